@@ -1,0 +1,13 @@
+//! Triumvir runs a plan through sandboxed WebAssembly agents and hands back a reviewed branch.
+
+mod cli;
+mod error;
+mod model;
+mod plan;
+mod project;
+mod registry;
+mod sandbox;
+mod team;
+
+pub use cli::main;
+pub use error::{Error, ErrorKind};

@@ -1,0 +1,5 @@
+//! The `triumvir` binary.
+
+fn main() -> std::process::ExitCode {
+    triumvir::main()
+}

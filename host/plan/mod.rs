@@ -1,0 +1,1 @@
+//! Markdown plans, read into task graphs.

@@ -1,0 +1,1 @@
+//! What the host knows about kinds of project: their commands, manifests and test output.

@@ -1,0 +1,1 @@
+//! Native commands, confined by the operating system.

@@ -1,0 +1,5 @@
+//! Who does what: roles and the task graph.
+
+mod role;
+
+pub use role::{Role, Writes};

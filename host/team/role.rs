@@ -1,0 +1,79 @@
+//! The roles that agents fill, and the ceiling on what each may change.
+
+use std::{fmt, str::FromStr};
+
+use serde::{Deserialize, Serialize};
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Role {
+    Implementer,
+    SpecReviewer,
+    QualityReviewer,
+    /// Any further review stage, such as a security review.
+    Reviewer,
+    Tester,
+    /// Answers a task without changing anything.
+    Worker,
+}
+
+/// The most that a role may write, whatever its plugin asks for and the user grants.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Writes {
+    Nothing,
+    Tests,
+    Anything,
+}
+
+impl Role {
+    pub const ALL: &[Self] = &[
+        Self::Implementer,
+        Self::SpecReviewer,
+        Self::QualityReviewer,
+        Self::Reviewer,
+        Self::Tester,
+        Self::Worker,
+    ];
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Implementer => "implementer",
+            Self::SpecReviewer => "spec-reviewer",
+            Self::QualityReviewer => "quality-reviewer",
+            Self::Reviewer => "reviewer",
+            Self::Tester => "tester",
+            Self::Worker => "worker",
+        }
+    }
+
+    pub fn writes(self) -> Writes {
+        match self {
+            Self::Implementer => Writes::Anything,
+            Self::Tester => Writes::Tests,
+            Self::SpecReviewer | Self::QualityReviewer | Self::Reviewer | Self::Worker => {
+                Writes::Nothing
+            }
+        }
+    }
+
+    pub fn reviews(self) -> bool {
+        matches!(self, Self::SpecReviewer | Self::QualityReviewer | Self::Reviewer)
+    }
+}
+
+impl fmt::Display for Role {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(self.name())
+    }
+}
+
+impl FromStr for Role {
+    type Err = String;
+
+    fn from_str(name: &str) -> Result<Self, String> {
+        Self::ALL.iter().copied().find(|role| role.name() == name).ok_or_else(|| {
+            let known: Vec<_> = Self::ALL.iter().map(|role| role.name()).collect();
+            format!("`{name}` is not a role; the roles are {}", known.join(", "))
+        })
+    }
+}

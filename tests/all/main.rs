@@ -1,0 +1,1 @@
+//! Tests of the real binary, in one executable because linking wasmtime is slow.

@@ -1,0 +1,3 @@
+//! Build and check steps that need more than `cargo test`.
+
+fn main() {}
