@@ -8,6 +8,7 @@ mod project;
 mod registry;
 mod sandbox;
 mod team;
+mod web;
 
 pub use cli::main;
 pub use error::{Error, ErrorKind};

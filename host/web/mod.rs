@@ -1,0 +1,5 @@
+//! Outgoing HTTP: the client that every module starts from.
+
+mod client;
+
+pub(crate) use client::client_builder;
