@@ -1,0 +1,147 @@
+//! A component that has been read and found to be an agent that this host can run.
+
+use std::{borrow::Cow, fmt};
+
+use sha2::{Digest, Sha256};
+use wasmparser::Parser;
+
+use super::{
+    Manifest,
+    component::{MANIFEST_SECTION, Outline},
+    text::printable,
+};
+use crate::error::{Error, Result};
+
+/// The version of `triumvir:agent` that this host speaks.
+pub const WIT_VERSION: &str = "0.1.0";
+
+const AGENT_INTERFACES: &[&str] =
+    &["types", "briefing", "log", "workspace", "history", "exec", "model", "http"];
+/// Linked with nothing granted, because language runtimes import them whether used or not.
+const WASI_PACKAGES: &[&str] =
+    &["wasi:cli", "wasi:clocks", "wasi:filesystem", "wasi:io", "wasi:random", "wasi:sockets"];
+
+const REBUILD: &str = "build it with `triumvir plugin build`";
+
+#[derive(Clone)]
+pub struct Plugin {
+    pub manifest: Manifest,
+    /// The SHA-256 of `bytes`, in lower-case hexadecimal.
+    pub digest: String,
+    /// Held in memory, so that replacing the file changes nothing for a run under way.
+    pub bytes: Cow<'static, [u8]>,
+}
+
+impl Plugin {
+    /// Checks a component's outline, without compiling it. `label` names it in messages.
+    pub fn parse(label: &str, bytes: Cow<'static, [u8]>) -> Result<Self> {
+        let outline = outline(label, &bytes)?;
+        // First, because another version's manifest may not parse either.
+        check_version(label, &outline)?;
+        let manifest = manifest(label, &outline)?;
+        check_shape(label, &outline)?;
+        Ok(Self { manifest, digest: digest(&bytes), bytes })
+    }
+}
+
+impl fmt::Debug for Plugin {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Plugin")
+            .field("manifest", &self.manifest)
+            .field("digest", &self.digest)
+            .finish_non_exhaustive()
+    }
+}
+
+pub(super) fn digest(bytes: &[u8]) -> String {
+    hex::encode(Sha256::digest(bytes))
+}
+
+/// The package, interface and version in `triumvir:agent/log@0.1.0`.
+fn split(import: &str) -> Option<(&str, &str, &str)> {
+    let (path, version) = import.split_once('@').unwrap_or((import, "(unversioned)"));
+    let (package, interface) = path.split_once('/')?;
+    Some((package, interface, version))
+}
+
+pub(super) fn outline<'a>(label: &str, bytes: &'a [u8]) -> Result<Outline<'a>> {
+    if Parser::is_core_wasm(bytes) {
+        return Err(Error::input(
+            format!("plugin {label} is a core WebAssembly module, not a component"),
+            REBUILD,
+        ));
+    }
+    if !Parser::is_component(bytes) {
+        return Err(Error::input(
+            format!("plugin {label} is not a WebAssembly component"),
+            "give the .wasm file that `triumvir plugin build` wrote",
+        ));
+    }
+    Outline::read(bytes).map_err(|cause| {
+        Error::input(
+            format!("plugin {label} is truncated or damaged: {cause}"),
+            "download or build it again",
+        )
+    })
+}
+
+fn check_version(label: &str, outline: &Outline) -> Result<()> {
+    for (package, _, version) in outline.imports.iter().filter_map(|import| split(import)) {
+        if package == "triumvir:agent" && version != WIT_VERSION {
+            let version = printable(version);
+            return Err(Error::input(
+                format!(
+                    "plugin {label} was built for triumvir:agent {version}, and this Triumvir \
+                     speaks {WIT_VERSION}"
+                ),
+                format!(
+                    "install a build of the plugin for {WIT_VERSION} (`triumvir plugin update`), \
+                     or a Triumvir that speaks {version}"
+                ),
+            ));
+        }
+    }
+    Ok(())
+}
+
+fn manifest(label: &str, outline: &Outline) -> Result<Manifest> {
+    let parsed = match outline.sections(MANIFEST_SECTION)[..] {
+        [] => {
+            return Err(Error::input(
+                format!("plugin {label} has no manifest (the `{MANIFEST_SECTION}` section)"),
+                format!("{REBUILD}, which embeds plugin.toml"),
+            ));
+        }
+        [one] => str::from_utf8(one.data).map_err(|e| e.to_string()).and_then(Manifest::parse),
+        _ => Err("there is more than one".into()),
+    };
+    parsed.map_err(|cause| {
+        Error::input(
+            format!("plugin {label} has a bad manifest: {cause}"),
+            format!("correct its plugin.toml and {REBUILD}"),
+        )
+    })
+}
+
+fn check_shape(label: &str, outline: &Outline) -> Result<()> {
+    let provided = |import: &str| match split(import) {
+        Some(("triumvir:agent", interface, _)) => AGENT_INTERFACES.contains(&interface),
+        Some((package, _, version)) => {
+            WASI_PACKAGES.contains(&package) && version.starts_with("0.2.")
+        }
+        None => false,
+    };
+    if let Some(import) = outline.imports.iter().find(|import| !provided(import)) {
+        return Err(Error::input(
+            format!("plugin {label} imports `{}`, which no agent is given", printable(import)),
+            format!("{REBUILD}; agents get triumvir:agent, and WASI 0.2 without wasi:http"),
+        ));
+    }
+    if !outline.functions.contains(&"run") {
+        return Err(Error::input(
+            format!("plugin {label} does not export the function `run`"),
+            "start from `triumvir plugin new`, which implements the `agent` world",
+        ));
+    }
+    Ok(())
+}

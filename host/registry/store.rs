@@ -1,0 +1,121 @@
+//! The user's installed plugins, and their consent to each build.
+//!
+//! Components are stored under their digest and never rewritten. One file lists them, so
+//! replacing that file is the single step at which an installation happens.
+
+use std::{
+    collections::BTreeMap,
+    fs, io,
+    path::{Path, PathBuf},
+};
+
+use serde::{Deserialize, Serialize};
+
+use super::{
+    Plugin,
+    lock::{LOCK_FILE, Lock, Pin},
+    plugin::digest,
+    text::{from_versioned_toml, printable},
+};
+use crate::error::{Doing, Error, Result};
+
+const VERSION: u32 = 1;
+
+#[derive(Debug, Clone)]
+pub struct Registry {
+    folder: PathBuf,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Installed {
+    version: u32,
+    /// The builds that the user consented to, by name. The last is used where no lock says.
+    #[serde(default)]
+    plugins: BTreeMap<String, Vec<Pin>>,
+}
+
+impl Registry {
+    pub fn new(data_dir: &Path) -> Self {
+        Self { folder: data_dir.join("plugins") }
+    }
+
+    /// The installed plugin `name`: the build that `lock` pins, else the one installed last.
+    pub fn resolve(&self, name: &str, lock: Option<&str>) -> Result<Plugin> {
+        let lock = Lock::parse(lock)?;
+        let builds = self.installed()?.plugins.remove(name).unwrap_or_default();
+        let Some(pin) = lock.plugins.get(name) else {
+            let build = builds.last().ok_or_else(|| not_installed(name))?;
+            return self.load(name, build);
+        };
+        let build = builds.iter().find(|build| build.sha256 == pin.sha256).ok_or_else(|| {
+            Error::input(
+                format!(
+                    "{LOCK_FILE} pins plugin `{name}` {} (sha256 {}), a build that you have not \
+                     installed and consented to",
+                    pin.version, pin.sha256
+                ),
+                "run `triumvir plugin sync` to see what it asks for and install it",
+            )
+        })?;
+        if build.publisher != pin.publisher {
+            return Err(Error::input(
+                format!("plugin `{name}` is not signed by the publisher that {LOCK_FILE} names"),
+                format!("restore {LOCK_FILE} from git, or install the plugin again"),
+            ));
+        }
+        self.load(name, build)
+    }
+
+    fn load(&self, name: &str, build: &Pin) -> Result<Plugin> {
+        let path = self.component_path(&build.sha256);
+        let damaged = |cause: &dyn std::fmt::Display| {
+            Error::input(
+                format!("plugin `{name}` cannot be loaded from {}: {cause}", path.display()),
+                format!("run `triumvir plugin sync`, or install it again from {}", build.source),
+            )
+        };
+        let bytes = fs::read(&path).map_err(|cause| damaged(&cause))?;
+        if digest(&bytes) != build.sha256 {
+            return Err(damaged(&"the file has changed since it was installed"));
+        }
+        Plugin::parse(&format!("`{name}`"), bytes.into())
+    }
+
+    fn component_path(&self, digest: &str) -> PathBuf {
+        self.folder.join(format!("{digest}.wasm"))
+    }
+
+    fn list_path(&self) -> PathBuf {
+        self.folder.join("installed.toml")
+    }
+
+    fn installed(&self) -> Result<Installed> {
+        let path = self.list_path();
+        let text = match fs::read_to_string(&path) {
+            Err(error) if error.kind() == io::ErrorKind::NotFound => {
+                return Ok(Installed { version: VERSION, plugins: BTreeMap::new() });
+            }
+            read => read.doing(format_args!("read {}", path.display()))?,
+        };
+        let checked = from_versioned_toml(&text, VERSION).and_then(|installed: Installed| {
+            for (name, builds) in &installed.plugins {
+                builds.iter().try_for_each(|build| build.check(name))?;
+            }
+            Ok(installed)
+        });
+        checked.map_err(|cause| {
+            Error::input(
+                format!("{} cannot be read: {cause}", path.display()),
+                "move it aside and install your plugins again",
+            )
+        })
+    }
+}
+
+fn not_installed(name: &str) -> Error {
+    Error::input(
+        format!("no plugin named `{}` is installed", printable(name)),
+        "see `triumvir plugin list`, or add it with `triumvir plugin install SOURCE`",
+    )
+}

@@ -1,0 +1,59 @@
+//! Text that a stranger wrote, on its way into a message.
+
+use serde::de::DeserializeOwned;
+
+/// The most characters of foreign text that a message quotes.
+const MAX_QUOTED: usize = 400;
+
+/// Whether `c` could move the cursor, reorder a line or hide in it.
+fn is_hidden(c: char) -> bool {
+    c.is_control()
+        || matches!(c, '\u{61c}' | '\u{200b}'..='\u{200f}' | '\u{2028}'..='\u{202e}')
+        || matches!(c, '\u{2060}'..='\u{206f}' | '\u{feff}' | '\u{e0000}'..='\u{e007f}')
+}
+
+pub(super) fn is_plain(text: &str) -> bool {
+    !text.contains(is_hidden)
+}
+
+/// `text` as one short line, with hidden characters spelled out.
+pub(super) fn printable(text: &str) -> String {
+    let mut line = String::new();
+    for (count, c) in text.chars().enumerate() {
+        if count == MAX_QUOTED {
+            line.push('…');
+            break;
+        }
+        if is_hidden(c) {
+            line.extend(c.escape_default());
+        } else {
+            line.push(c);
+        }
+    }
+    line
+}
+
+/// Parses TOML. The error gives the line's number but not its text.
+pub(super) fn from_toml<T: DeserializeOwned>(text: &str) -> Result<T, String> {
+    toml::from_str(text).map_err(|error| {
+        let start = error.span().map_or(0, |span| span.start);
+        let line = 1 + text.bytes().take(start).filter(|&byte| byte == b'\n').count();
+        format!("line {line}: {}", printable(error.message()))
+    })
+}
+
+/// Parses a stored file, first making sure that its `version` is `expected`.
+pub(super) fn from_versioned_toml<T: DeserializeOwned>(
+    text: &str,
+    expected: u32,
+) -> Result<T, String> {
+    #[derive(serde::Deserialize)]
+    struct Header {
+        version: u32,
+    }
+    let Header { version } = from_toml(text)?;
+    if version != expected {
+        return Err(format!("it has format version {version}, and this Triumvir reads {expected}"));
+    }
+    from_toml(text)
+}
