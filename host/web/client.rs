@@ -1,5 +1,6 @@
 //! The HTTP client that every module starts from: ring, the system's certificates, our name.
 
+use std::net::IpAddr;
 use std::sync::{Arc, LazyLock};
 
 use rustls::client::danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier};
@@ -8,6 +9,7 @@ use rustls::pki_types::{CertificateDer, ServerName, UnixTime};
 use rustls::{ClientConfig, DigitallySignedStruct, SignatureScheme};
 use rustls_platform_verifier::Verifier;
 
+#[allow(deprecated, reason = "ring has no post-quantum key exchange, but is far cheaper to build")]
 static RING: LazyLock<Arc<CryptoProvider>> = LazyLock::new(|| {
     // For crates that build their own client. It fails only if an embedder chose a provider first.
     let _ = ring::default_provider().install_default();
@@ -29,6 +31,17 @@ pub(crate) fn client_builder() -> reqwest::ClientBuilder {
     reqwest::Client::builder()
         .tls_backend_preconfigured(tls)
         .user_agent(concat!("triumvir/", env!("CARGO_PKG_VERSION")))
+}
+
+/// Whether the address is this machine's own, which no proxy could reach.
+pub(crate) fn is_loopback(url: &reqwest::Url) -> bool {
+    let host = url.host_str().unwrap_or_default().trim_matches(['[', ']']);
+    host == "localhost" || host.parse().is_ok_and(|address: IpAddr| address.is_loopback())
+}
+
+/// A failed request's causes, without its address, which may hold a key.
+pub(crate) fn describe(error: reqwest::Error) -> String {
+    format!("{:#}", anyhow::Error::new(error.without_url()))
 }
 
 /// The system's verifier, whose certificates are read at the first handshake and not before.
