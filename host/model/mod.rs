@@ -1,1 +1,17 @@
-//! Clients for model providers.
+//! Clients for model providers: Anthropic Messages, OpenAI Chat Completions and OpenAI Responses.
+
+mod client;
+mod conversation;
+mod fault;
+mod reply;
+mod settings;
+mod transport;
+mod usage;
+mod wire;
+
+pub(crate) use client::{Client, Wait};
+pub(crate) use conversation::{Conversation, Tool, ToolResult};
+pub(crate) use fault::Failure;
+pub(crate) use reply::{Reply, Stop, ToolCall};
+pub(crate) use settings::{Api, Settings};
+pub(crate) use usage::{Price, Usage};

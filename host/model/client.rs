@@ -1,0 +1,292 @@
+//! Gets one reply from a model: retries, rate limits and accounting.
+
+use std::fmt;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::time::Duration;
+
+use reqwest::header::{AUTHORIZATION, CONTENT_TYPE, HeaderMap, HeaderValue};
+use reqwest::{Url, redirect};
+use serde_json::Value;
+
+use super::fault::{Failure, Fault, Kind};
+use super::reply::Raw;
+use super::settings::MIN_OUTPUT_TOKENS;
+use super::wire::{self, Draft, Ending};
+use super::{Api, Conversation, Reply, Settings, Stop, Usage, transport};
+use crate::error::{Doing, Result};
+
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(15);
+const FIRST_BACKOFF: Duration = Duration::from_millis(500);
+const LONGEST_BACKOFF: Duration = Duration::from_secs(60);
+const MAX_PAUSES: usize = 8;
+const MAX_MESSAGE_CHARS: usize = 600;
+/// With less room than this for a reply, a context counts as full.
+const USEFUL_OUTPUT_TOKENS: u64 = 500;
+/// Code runs to three or four bytes a token, so an estimate errs high.
+const BYTES_PER_TOKEN: usize = 3;
+
+/// A pause before the next request.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub(crate) struct Wait {
+    pub duration: Duration,
+    pub reason: String,
+    /// Such a wait uses no retry.
+    pub rate_limit: bool,
+}
+
+pub(crate) struct Client {
+    settings: Settings,
+    key: Option<String>,
+    endpoint: Url,
+    http: reqwest::Client,
+    /// `max_output_tokens`, or less once the server has said that the model cannot give as much.
+    output_ceiling: AtomicU64,
+}
+
+impl fmt::Debug for Client {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Client").field("model", &self.settings.name).finish_non_exhaustive()
+    }
+}
+
+/// What one call has used of its allowance for trouble.
+#[derive(Default)]
+struct Patience {
+    retries: u64,
+    rate_limits: u64,
+    waited: Duration,
+}
+
+impl Client {
+    /// Checks the settings. Nothing is sent.
+    pub(crate) fn new(settings: Settings, key: Option<String>) -> Result<Self> {
+        settings.check()?;
+        let key = key.map(|key| key.trim().to_owned()).filter(|key| !key.is_empty());
+        let endpoint = settings.endpoint()?;
+        let mut http = crate::web::client_builder()
+            .default_headers(headers(&settings, key.as_deref())?)
+            .redirect(redirect::Policy::none())
+            .connect_timeout(CONNECT_TIMEOUT);
+        if crate::web::is_loopback(&endpoint) {
+            http = http.no_proxy();
+        }
+        let http = http.build().doing("set up the HTTP client")?;
+        let output_ceiling = settings.max_output_tokens.into();
+        Ok(Self { settings, key, endpoint, http, output_ceiling })
+    }
+
+    pub(crate) fn settings(&self) -> &Settings {
+        &self.settings
+    }
+
+    /// The most that the next reply can be billed, with its input at the dearest rate.
+    pub(crate) fn worst_case(&self, conversation: &Conversation) -> Usage {
+        let tokens = conversation.most_tokens();
+        let none = Usage { output: self.output_ceiling.load(Relaxed), ..Usage::default() };
+        let uncached = Usage { input: tokens, ..none };
+        let Some(price) = self.settings.price else { return uncached };
+        [Usage { cache_read: tokens, ..none }, Usage { cache_write: tokens, ..none }]
+            .into_iter()
+            .fold(uncached, |a, b| if price.cost(&b) > price.cost(&a) { b } else { a })
+    }
+
+    /// The reply to the conversation's last turn. Dropping the future abandons the request.
+    ///
+    /// `output_limit` lowers `max_output_tokens` for this call. `on_wait` hears of each pause
+    /// before it begins.
+    pub(crate) async fn complete(
+        &self,
+        conversation: &Conversation,
+        output_limit: Option<u64>,
+        on_wait: &(dyn Fn(Wait) + Send + Sync),
+    ) -> Result<Reply, Failure> {
+        let api = self.settings.api;
+        if conversation.api != api || !conversation.awaits_reply() {
+            let problem = "the conversation has no turn for this model to answer";
+            return Err(self.failure(problem, "report this as a bug in Triumvir"));
+        }
+        let mut limit = self.output_ceiling.load(Relaxed).min(output_limit.unwrap_or(u64::MAX));
+        let mut patience = Patience::default();
+        let mut usage = Usage::default();
+        let mut paused = Vec::new();
+        for _ in 0..=MAX_PAUSES {
+            let draft = self.draft(conversation, &paused, limit, &mut patience, on_wait).await?;
+            usage += draft.usage;
+            limit = limit.saturating_sub(draft.usage.output);
+            paused.extend(draft.items);
+            let stop = match draft.ending {
+                Ending::Stop(stop) => stop,
+                Ending::Paused if limit < MIN_OUTPUT_TOKENS => Stop::CutOff,
+                Ending::Paused => continue,
+            };
+            let content = wire::settle(api, paused, stop, conversation.turns.len());
+            let items = Value::from(content.items).to_string();
+            if items.len() > transport::MAX_REPLY_BYTES {
+                return Err(self.give_up(&transport::too_large()));
+            }
+            let raw = Raw { api, items, context: draft.counted.then(|| draft.usage.total()) };
+            return Ok(Reply { text: content.text, calls: content.calls, stop, usage, raw });
+        }
+        Err(self.failure("the model kept pausing its turn", "resume to ask again"))
+    }
+
+    /// One answer, after as many requests as that takes.
+    async fn draft(
+        &self,
+        conversation: &Conversation,
+        paused: &[Value],
+        mut limit: u64,
+        patience: &mut Patience,
+        on_wait: &(dyn Fn(Wait) + Send + Sync),
+    ) -> Result<Draft, Failure> {
+        let mut found_ceiling = false;
+        loop {
+            let fault = match self.attempt(conversation, paused, limit).await {
+                Ok(draft) => {
+                    if found_ceiling {
+                        self.output_ceiling.fetch_min(limit, Relaxed);
+                    }
+                    return Ok(draft);
+                }
+                Err(fault) => fault,
+            };
+            match fault.kind {
+                Kind::OutputLimit { in_context } if limit / 2 >= USEFUL_OUTPUT_TOKENS => {
+                    limit /= 2;
+                    found_ceiling = !in_context;
+                }
+                Kind::ContextFull | Kind::OutputLimit { in_context: true } => {
+                    return Ok(Draft::new(Vec::new(), Stop::ContextFull, Usage::default()));
+                }
+                _ => {
+                    let wait = self.wait_after(&fault, patience)?;
+                    let duration = wait.duration;
+                    on_wait(wait);
+                    tokio::time::sleep(duration).await;
+                }
+            }
+        }
+    }
+
+    async fn attempt(
+        &self,
+        conversation: &Conversation,
+        paused: &[Value],
+        limit: u64,
+    ) -> Result<Draft, Fault> {
+        let limit = limit.max(MIN_OUTPUT_TOKENS);
+        let body = wire::request(&self.settings, conversation, paused, limit).to_string();
+        let sent = body.len();
+        let request = self.http.post(self.endpoint.clone()).body(body);
+        let answer = transport::exchange(request, &self.settings).await?;
+        let mut draft = wire::read(self.settings.api, answer)?;
+
+        // A server that counts nothing must not make the budget endless.
+        let estimate = |bytes: usize| bytes.div_ceil(BYTES_PER_TOKEN) as u64;
+        draft.counted = draft.usage.prompt() > 0 && draft.usage.output > 0;
+        if draft.usage.prompt() == 0 {
+            draft.usage.input = estimate(sent).min(conversation.most_tokens());
+        }
+        if draft.usage.output == 0 {
+            let received = draft.items.iter().map(|item| item.to_string().len()).sum();
+            draft.usage.output = estimate(received).min(limit);
+        }
+        Ok(draft)
+    }
+
+    fn wait_after(&self, fault: &Fault, patience: &mut Patience) -> Result<Wait, Failure> {
+        let asked = fault.retry_after.unwrap_or_default();
+        let duration = match fault.kind {
+            Kind::Transient if patience.retries < self.settings.retries => {
+                patience.retries += 1;
+                backoff(patience.retries).max(asked.min(LONGEST_BACKOFF))
+            }
+            Kind::RateLimit => {
+                patience.rate_limits += 1;
+                // A server that keeps saying "at once" still gets a pause.
+                let least = fault.retry_after.map_or(patience.rate_limits, |_| 1);
+                let duration = backoff(least).max(asked);
+                patience.waited = patience.waited.saturating_add(duration);
+                if patience.waited > Duration::from_secs(self.settings.rate_limit_seconds) {
+                    return Err(self.give_up(fault));
+                }
+                duration
+            }
+            _ => return Err(self.give_up(fault)),
+        };
+        let rate_limit = fault.kind == Kind::RateLimit;
+        Ok(Wait { duration, reason: self.printable(&fault.words), rate_limit })
+    }
+
+    fn give_up(&self, fault: &Fault) -> Failure {
+        let fix = match (fault.kind, self.settings.key_variable()) {
+            (Kind::Final(fix), _) => fix.into(),
+            (Kind::Key, Some(variable)) => {
+                format!("check that {variable} holds a key that may use this model")
+            }
+            (Kind::Key, None) => "name the variable that holds the key in `key_env`".into(),
+            (Kind::RateLimit, _) => {
+                let when = fault.retry_after.map(|wait| format!("in {} s", wait.as_secs()));
+                let when = when.as_deref().unwrap_or("later");
+                format!("resume {when}, or raise the model's `rate_limit_seconds`")
+            }
+            (Kind::OutputLimit { .. } | Kind::ContextFull, _) => {
+                "lower the model's `max_output_tokens`".into()
+            }
+            (Kind::Transient, _) => {
+                "check that the server is up at that address, then resume".into()
+            }
+        };
+        self.failure(&fault.words, &fix)
+    }
+
+    fn failure(&self, words: &str, fix: &str) -> Failure {
+        let origin = self.endpoint.origin().ascii_serialization();
+        let message = format!("{} at {origin}: {}", self.settings.name, self.printable(words));
+        Failure { message, fix: fix.into() }
+    }
+
+    /// One bounded line. The key goes first, because a cut could leave half of it.
+    fn printable(&self, words: &str) -> String {
+        let words = self.key.as_ref().map_or(words.into(), |key| words.replace(key, "[key]"));
+        let mut chars = words.trim().chars().map(|c| if c.is_control() { ' ' } else { c });
+        let mut line: String = chars.by_ref().take(MAX_MESSAGE_CHARS).collect();
+        line.extend(chars.next().map(|_| '…'));
+        line
+    }
+}
+
+fn headers(settings: &Settings, key: Option<&str>) -> Result<HeaderMap> {
+    let mut headers = HeaderMap::new();
+    headers.insert(CONTENT_TYPE, HeaderValue::from_static("application/json"));
+    if settings.api == Api::Anthropic {
+        headers.insert("anthropic-version", HeaderValue::from_static("2023-06-01"));
+    }
+    let variable = settings.key_variable();
+    let Some(key) = key else {
+        return variable.map_or(Ok(headers), |variable| {
+            let fix = format!("set {variable} to the provider's key");
+            Err(settings.bad(&format!("{variable} is not set"), &fix))
+        });
+    };
+    let secret = |text: &str| {
+        let value = HeaderValue::from_str(text).ok().filter(|_| text.is_ascii());
+        let mut value = value.ok_or_else(|| {
+            let fix = format!("set {} to the key alone", variable.unwrap_or("the variable"));
+            settings.bad("the key holds a character that no key has", &fix)
+        })?;
+        value.set_sensitive(true);
+        Result::<_>::Ok(value)
+    };
+    match settings.api {
+        Api::Anthropic => headers.insert("x-api-key", secret(key)?),
+        _ => headers.insert(AUTHORIZATION, secret(&format!("Bearer {key}"))?),
+    };
+    Ok(headers)
+}
+
+/// The pause before the `nth` repeat, from 1. Jitter keeps parallel agents from returning together.
+fn backoff(nth: u64) -> Duration {
+    let full = FIRST_BACKOFF * (1 << (nth.clamp(1, 16) - 1));
+    full.min(LONGEST_BACKOFF).mul_f64(1.0 - fastrand::f64() / 4.0)
+}
