@@ -5,6 +5,8 @@ mod conversation;
 mod fault;
 mod reply;
 mod settings;
+#[cfg(test)]
+mod tests;
 mod transport;
 mod usage;
 mod wire;

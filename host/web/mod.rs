@@ -6,6 +6,8 @@ mod guard;
 mod hosts;
 mod message;
 mod pace;
+#[cfg(test)]
+mod tests;
 
 pub(crate) use client::{client_builder, describe, is_loopback};
 pub(crate) use credentials::{Credential, is_variable_name};

@@ -1,0 +1,146 @@
+//! Streams written out as servers send them, so that they owe nothing to the test kit's renderer.
+
+use proptest::prelude::*;
+use proptest::test_runner::RngSeed;
+use serde_json::{Value, json};
+use triumvir_testkit::{self as kit, Answer};
+
+use super::Rig;
+use crate::model::{Api, Reply, Stop, Usage, wire};
+
+async fn read(api: kit::Api, stream: &str) -> Reply {
+    let answer = Answer::status(200, &[("content-type", "text/event-stream")], stream);
+    Rig::with(api, "retries = 0", [answer]).complete().await.unwrap()
+}
+
+/// Each line becomes one event.
+fn events(lines: &str) -> String {
+    lines.trim().lines().map(|line| format!("data: {}\n\n", line.trim())).collect()
+}
+
+fn echo(reply: &Reply) -> Value {
+    serde_json::from_str(&reply.raw.items).unwrap()
+}
+
+const ANTHROPIC: &str = r#"
+    {"type":"message_start","message":{"usage":{"input_tokens":7,"cache_read_input_tokens":90,"cache_creation_input_tokens":null,"output_tokens":1}}}
+    {"type":"content_block_start","index":0,"content_block":{"type":"redacted_thinking","data":"AQ=="}}
+    {"type":"content_block_start","index":1,"content_block":{"type":"text","text":""}}
+    {"type":"content_block_delta","index":1,"delta":{"type":"text_delta","text":"Looking."}}
+    {"type":"content_block_start","index":2,"content_block":{"type":"thinking","thinking":"","signature":""}}
+    {"type":"content_block_delta","index":2,"delta":{"type":"signature_delta","signature":"Ag=="}}
+    {"type":"content_block_start","index":3,"content_block":{"type":"tool_use","id":"t","name":"bash"}}
+    {"type":"content_block_delta","index":3,"delta":{"type":"input_json_delta","partial_json":"{\"command\":\"ls\"}"}}
+    {"type":"message_delta","delta":{"stop_reason":"tool_use"},"usage":{"output_tokens":30}}
+    {"type":"message_stop"}"#;
+
+const CHAT: &str = r#"
+    {"choices":[{"delta":{"reasoning_content":"Hm"}}]}
+    {"choices":[{"delta":{"reasoning_content":"m.","reasoning_details":[{"type":"reasoning.text","index":0,"text":"a"}]}}]}
+    {"choices":[{"delta":{"reasoning_details":[{"type":"reasoning.text","index":0,"text":"b","signature":"s"}]}}]}
+    {"choices":[{"delta":{"tool_calls":[{"function":{"name":"bash","arguments":"{\"command\":"}}]}}]}
+    {"choices":[{"delta":{"tool_calls":[{"function":{"arguments":"\"ls\"}"}}]}}]}
+    {"choices":[{"delta":{"tool_calls":[{"function":{"name":"bash","arguments":{"command":"pwd"}}}]}}]}
+    {"choices":[{"delta":{},"finish_reason":"stop"}]}
+    {"choices":[],"usage":{"prompt_tokens":100,"prompt_tokens_details":{"cached_tokens":90},"completion_tokens":30}}"#;
+
+const RESPONSES: &str = r#"
+    {"type":"response.output_item.done","item":{"type":"reasoning","id":"rs","summary":[]}}
+    {"type":"response.output_item.done","item":{"type":"function_call","id":"fc","call_id":"c","name":"bash","arguments":""}}
+    {"type":"response.completed","response":{"output":[],"usage":{"input_tokens":100,"input_tokens_details":{"cached_tokens":90},"output_tokens":30}}}"#;
+
+#[tokio::test]
+async fn anthropic_thinking_is_echoed_exactly_and_in_place() {
+    let reply = read(kit::Api::Anthropic, &events(ANTHROPIC)).await;
+    let expected = json!([
+        {"type": "redacted_thinking", "data": "AQ=="},
+        {"type": "text", "text": "Looking."},
+        {"type": "thinking", "thinking": "", "signature": "Ag=="},
+        {"type": "tool_use", "id": "t", "name": "bash", "input": {"command": "ls"}},
+    ]);
+    assert_eq!(echo(&reply), expected);
+    assert_eq!(reply.usage, Usage { input: 7, cache_read: 90, cache_write: 0, output: 30 });
+}
+
+#[tokio::test]
+async fn only_a_known_good_stop_reason_lets_calls_run() {
+    for (reason, stop, text) in [
+        ("max_tokens", Stop::CutOff, "Looking."),
+        ("invented_next_year", Stop::CutOff, "Looking."),
+        ("schema_enforcement_failed", Stop::CutOff, ""),
+        ("refusal", Stop::Refused, ""),
+        ("model_context_window_exceeded", Stop::ContextFull, ""),
+    ] {
+        let stream = ANTHROPIC.replace(r#"reason":"tool_use"#, &format!(r#"reason":"{reason}"#));
+        let reply = read(kit::Api::Anthropic, &events(&stream)).await;
+        assert_eq!((reply.stop, reply.text.as_str(), reply.calls.len()), (stop, text, 0));
+        assert_eq!(reply.usage.output, 30, "discarded output is still billed");
+    }
+}
+
+#[tokio::test]
+async fn a_lax_chat_server_gets_ids_for_its_calls_and_its_reasoning_back() {
+    // It also sends a byte order mark, CRLF, and neither `[DONE]` nor a last blank line.
+    let stream = format!("\u{feff}{}", events(CHAT).trim_end().replace('\n', "\r\n"));
+    let reply = read(kit::Api::Openai, &stream).await;
+    let calls: Vec<_> = reply.calls.iter().map(|c| format!("{} {}", c.id, c.arguments)).collect();
+    assert_eq!(calls, [r#"call_1_0 {"command":"ls"}"#, r#"call_1_1 {"command":"pwd"}"#]);
+    let message = &echo(&reply)[0];
+    assert_eq!(message["reasoning_content"], "Hmm.");
+    let details = json!([{"type": "reasoning.text", "index": 0, "text": "ab", "signature": "s"}]);
+    assert_eq!(message["reasoning_details"], details);
+    assert_eq!(reply.usage, Usage { input: 10, cache_read: 90, cache_write: 0, output: 30 });
+}
+
+#[tokio::test]
+async fn reasoning_that_cannot_be_sent_back_takes_its_references_with_it() {
+    let reply = read(kit::Api::OpenaiResponses, &events(RESPONSES)).await;
+    let call = json!({"type": "function_call", "call_id": "c", "name": "bash", "arguments": "{}"});
+    assert_eq!(echo(&reply), json!([call]));
+    assert_eq!(reply.usage, Usage { input: 10, cache_read: 90, cache_write: 0, output: 30 });
+}
+
+fn pointers(value: &Value, at: &str, all: &mut Vec<String>) {
+    all.push(at.into());
+    for (key, inner) in value.as_object().into_iter().flatten() {
+        pointers(inner, &format!("{at}/{key}"), all);
+    }
+    for (index, inner) in value.as_array().into_iter().flatten().enumerate() {
+        pointers(inner, &format!("{at}/{index}"), all);
+    }
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig {
+        cases: 1000,
+        rng_seed: RngSeed::Fixed(1),
+        failure_persistence: None,
+        ..ProptestConfig::default()
+    })]
+
+    #[test]
+    fn a_damaged_stream_causes_no_panic_and_no_call_that_cannot_be_answered(
+        (api, stream) in prop::sample::select(vec![
+            (Api::Anthropic, ANTHROPIC), (Api::Openai, CHAT), (Api::OpenaiResponses, RESPONSES),
+        ]),
+        damage in prop::collection::vec(any::<(prop::sample::Index, prop::sample::Index)>(), 1..5),
+    ) {
+        let junk = [json!(null), json!(""), json!("x"), json!(u64::MAX), json!(-1), json!([1]), json!({})];
+        let parse = |line| serde_json::from_str::<Value>(line).unwrap();
+        let mut events: Value = stream.trim().lines().map(parse).collect();
+        for (place, value) in damage {
+            let mut places = Vec::new();
+            pointers(&events, "", &mut places);
+            *events.pointer_mut(&places[1 + place.index(places.len() - 1)]).unwrap() = value.get(&junk).clone();
+        }
+        let mut assembler = wire::assembler(api);
+        for event in events.as_array().unwrap() {
+            let _ = assembler.push(event.clone());
+        }
+        if let Some(Ok(draft)) = assembler.finish().map(|answer| wire::read(api, answer)) {
+            let calls = wire::settle(api, draft.items, Stop::Complete, 1).calls;
+            let ids: std::collections::HashSet<_> = calls.iter().map(|call| &call.id).collect();
+            prop_assert!(ids.len() == calls.len() && ids.iter().all(|id| !id.is_empty()));
+        }
+    }
+}
