@@ -15,3 +15,19 @@ macro_rules! bundle {
 }
 
 bundle!("echo", "implementer", "literal", "quality-reviewer", "spec-reviewer", "tester");
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::registry::Plugin;
+
+    #[test]
+    fn each_passes_the_checks_that_an_installed_plugin_must() {
+        for name in NAMES {
+            let manifest = Plugin::parse(name, find(name).unwrap().into()).unwrap().manifest;
+            assert_eq!(manifest.name, *name);
+            assert_eq!(manifest.version, env!("CARGO_PKG_VERSION"), "{name}");
+        }
+        assert_eq!(find("probe"), None);
+    }
+}

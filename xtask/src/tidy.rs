@@ -75,11 +75,11 @@ fn sources(folders: &[&str]) -> Vec<(String, String)> {
 }
 
 /// What the product's code in the chosen modules of the host names, of what it must not.
-fn breaches(chosen: impl Fn(&str) -> bool, banned: &str) -> Vec<String> {
+fn breaches(chosen: impl Fn(&[&str]) -> bool, banned: &str) -> Vec<String> {
     let mut breaches = Vec::new();
     for (path, code) in sources(&["host"]) {
         let parts: Vec<_> = path.trim_end_matches(".rs").split('/').collect();
-        if chosen(parts[1]) && !parts.contains(&"tests") {
+        if chosen(&parts[1..]) && !parts.contains(&"tests") {
             breaches.extend(named(&code, banned).iter().map(|name| format!("{path}: {name}")));
         }
     }
@@ -96,13 +96,15 @@ fn every_module_opens_with_a_doc_line() {
 
 #[test]
 fn pure_modules_import_nothing_impure() {
-    let found = breaches(|module| PURE.split(' ').any(|pure| pure == module), IMPURE);
+    let found = breaches(|module| PURE.split(' ').any(|pure| pure == module[0]), IMPURE);
     assert!(found.is_empty(), "pass the data in instead: {found:#?}");
 }
 
 #[test]
 fn only_the_cli_prints_or_reads_the_environment() {
-    let found = breaches(|module| !matches!(module, "cli" | "main"), CLI_ONLY);
+    // The supervisor is a process of its own, whose standard streams are pipes to the host.
+    let is_entry = |m: &[&str]| matches!(m, ["cli" | "main", ..] | ["sandbox", "supervisor", ..]);
+    let found = breaches(|module| !is_entry(module), CLI_ONLY);
     assert!(found.is_empty(), "move these to host/cli: {found:#?}");
 }
 

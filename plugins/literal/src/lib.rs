@@ -47,7 +47,10 @@ fn stage_task(task: &str, stage: &mut Stage<impl Host>) -> Result<(), String> {
     for step in steps::read(task, &named)? {
         let staged = match step.action {
             Action::Patch { path } => patch::stage(&step.body, path.as_deref(), stage),
-            Action::Write { path, extent } => whole::stage(&step.body, &path, extent, stage),
+            Action::Write { path, extent } => {
+                let modifies = named.iter().any(|f| f.path == path && f.intent == Intent::Modify);
+                whole::stage(&step.body, &path, extent, modifies, stage)
+            }
             Action::Run => {
                 scripts.push(step.body);
                 Ok(())

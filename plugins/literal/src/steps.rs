@@ -61,6 +61,7 @@ pub fn read(task: &str, named: &[NamedFile]) -> Result<Vec<Step>, String> {
         prose.clear();
     }
 
+    expand_short_names(named, &mut steps)?;
     let Some((position, block)) = unplaced.pop() else { return Ok(steps) };
     match unclaimed(named, &steps).as_slice() {
         [file] if unplaced.is_empty() => {
@@ -73,6 +74,32 @@ pub fn read(task: &str, named: &[NamedFile]) -> Result<Vec<Step>, String> {
             Err(format!("The block at line {line} of the task does not say which file it is."))
         }
     }
+}
+
+/// A step may say `lid.py` for the `src/lid.py` that the task lists.
+fn expand_short_names(named: &[NamedFile], steps: &mut [Step]) -> Result<(), String> {
+    for index in 0..steps.len() {
+        let Action::Write { path: short, .. } = &steps[index].action else { continue };
+        let stands_for = |file: &&NamedFile| file.path.ends_with(&format!("/{short}"));
+        let listed: Vec<_> = unclaimed(named, steps).into_iter().filter(stands_for).collect();
+        let order = named.iter().find(|f| f.path == *short && f.intent == Intent::Create);
+        let full = match (listed.as_slice(), named.iter().find(stands_for)) {
+            // A line that opens with "Create" gives the whole path.
+            _ if order.is_some_and(|order| order.after == ["create"]) => continue,
+            ([file], _) => file.path.clone(),
+            (_, Some(other)) if order.is_none() => {
+                return Err(format!(
+                    "The block at line {} of the task may be `{short}` or `{}`.",
+                    steps[index].line, other.path
+                ));
+            }
+            _ => continue,
+        };
+        if let Action::Write { path, .. } = &mut steps[index].action {
+            *path = full;
+        }
+    }
+    Ok(())
 }
 
 /// The files that the task says to create or modify and that no block is for yet.
@@ -134,7 +161,7 @@ fn classify(block: &Block, prose: &[&str], after_command: bool) -> Reading {
         if !target.as_ref().is_some_and(is_script) && !named_here && !block.body.starts_with("#!") {
             return Reading::Act(Action::Run);
         }
-    } else if !(creates && !files_in(lead).is_empty()) {
+    } else if !creates || files_in(lead).is_empty() {
         let starts_expected =
             plain_words(lead).first().is_some_and(|w| among("expected output", w));
         let shows_output = lead_says("expected output outputs print prints see");

@@ -49,6 +49,7 @@ fn a_whole_file_is_placed_by_its_lead_in_or_its_fence() {
         "`a/b.py`:\n```python",
         "Write `a/b.py`:\n```python",
         "- Create: `a/b.py`\n\n**Step 1: Write it**\n\n```python",
+        "- Create: `a/b.py`\n\n**Step 1: Create b.py**\n\n```python",
         "```python a/b.py",
         "```python title=\"a/b.py\"",
     ] {
@@ -57,6 +58,12 @@ fn a_whole_file_is_placed_by_its_lead_in_or_its_fence() {
     }
     let bench = applied(bench("Replace `src/kettle.py` with:\n```python\nx = 1\n```"));
     assert_eq!(bench.file("src/kettle.py").unwrap(), "x = 1\n");
+}
+
+#[test]
+fn two_files_may_share_a_name() {
+    let bench = applied(bench("Create `a.md`:\n```\n1\n```\nCreate `docs/a.md`:\n```\n2\n```"));
+    assert_eq!([bench.file("a.md").unwrap(), bench.file("docs/a.md").unwrap()], ["1\n", "2\n"]);
 }
 
 #[test]
@@ -96,6 +103,9 @@ fn what_needs_judgement_blocks_and_changes_nothing() {
         ("In `src/kettle.py`:\n```diff\n+x\n```", "no context"),
         ("Run:\n```sh\ngit mv src lib\n```", "by running `git mv src lib`"),
         ("Create `b.py`:\n```python\nx = 1", "never closed"),
+        ("Update `docs/a.txt` too.", "`docs/a.txt`, but no block says how"),
+        ("Modify `b.py`:\n```python\nx = 1\n```", "does not exist"),
+        ("About `src/kettle.py`.\nIn `kettle.py`:\n```python\nx = 1\n```", "may be `kettle.py` or"),
     ] {
         let summary = blocked(bench(&format!("{sound}{rest}")));
         assert!(summary.contains(why), "{rest}: {summary}");

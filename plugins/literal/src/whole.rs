@@ -21,16 +21,21 @@ pub enum Extent {
     Unsaid,
 }
 
+/// `modifies` is whether the task takes the file to exist.
 pub fn stage(
     body: &str,
     path: &str,
     extent: Extent,
+    modifies: bool,
     stage: &mut Stage<impl Host>,
 ) -> Result<(), String> {
     if body.lines().any(is_elision) {
         return Err(format!("leaves out some of `{path}`"));
     }
     let file = stage.file(path)?;
+    if file.is_none() && modifies && matches!(extent, Extent::Part | Extent::Unsaid) {
+        return Err(format!("changes `{path}`, which does not exist"));
+    }
     let old = file.take().unwrap_or_default();
     *file = Some(if is_crlf(&old) { to_crlf(body) } else { body.to_owned() });
 

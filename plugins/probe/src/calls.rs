@@ -21,7 +21,10 @@ pub fn step(
     let nothing = |()| String::new();
     Ok(match name {
         "briefing" => briefing::read(&arguments.word()?)?,
-        "note" => nothing(log::note(&arguments.rest())),
+        "note" => {
+            log::note(&arguments.rest());
+            String::new()
+        }
         "read" => lossy(&workspace::read(&arguments.word()?)?),
         "list" => {
             let listing = workspace::list_files(&arguments.rest())?;
