@@ -1,1 +1,188 @@
 //! Native commands, confined by the operating system.
+//!
+//! Each command becomes an [`Order`] for a supervisor, which is this binary run again. The
+//! supervisor confines the command, watches its limits and outlives all its descendants.
+
+mod denial;
+mod environment;
+#[cfg(target_os = "linux")]
+mod linux;
+mod mirrors;
+mod order;
+mod probe;
+mod settings;
+mod supervisor;
+mod toolchains;
+
+use std::collections::BTreeMap;
+use std::fs::{self, File, TryLockError};
+use std::io::ErrorKind;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
+use self::environment::Environment;
+use self::order::{Confinement, Grants, Order};
+pub use self::settings::{Backend, Settings};
+pub use self::supervisor::supervise_if_asked;
+use crate::error::{Doing, Error, Result};
+
+/// One command to run. Folders other than `tree` are made if they are missing.
+#[derive(Debug, Clone)]
+pub struct Job {
+    /// Run by `bash -c`, or by `sh -c` where there is no bash.
+    pub script: String,
+    pub stdin: Option<String>,
+    /// The working directory. It is writable, like `home` and `tmp`.
+    pub tree: PathBuf,
+    pub home: PathBuf,
+    pub tmp: PathBuf,
+    pub write: Vec<PathBuf>,
+    /// A path inside a writable one stays writable.
+    pub read: Vec<PathBuf>,
+    pub env: Vec<(String, String)>,
+    pub network: bool,
+    pub timeout: Duration,
+    /// Locked until the last descendant is gone: see [`wait_until_idle`]. Keep it out of the
+    /// writable folders.
+    pub guard: PathBuf,
+}
+
+/// How a command ended.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Outcome {
+    /// The exit status, or 128 plus the signal. Never 0 when `stopped_by` is set.
+    pub status: i32,
+    /// Standard output and error, interleaved, and clipped in the middle if too long.
+    pub output: String,
+    /// The limit that ended the command, in words that follow "stopped by".
+    pub stopped_by: Option<String>,
+    pub denial: Option<Denial>,
+}
+
+/// What the sandbox probably refused, read off a failed command's output.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Denial {
+    /// A path, or "the network".
+    pub resource: String,
+    /// The setting that would allow it, such as `sandbox.read`.
+    pub setting: String,
+    pub network: bool,
+}
+
+/// What is enforced on this machine.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Protection {
+    /// `bubblewrap`, `landlock` or `none`.
+    pub backend: String,
+    /// What a command can still do, one sentence each.
+    pub gaps: Vec<String>,
+    pub private_loopback: bool,
+}
+
+/// Runs commands under the best confinement that works here.
+#[derive(Debug)]
+pub struct Sandbox {
+    settings: Settings,
+    environment: Environment,
+    confinement: Confinement,
+    gaps: Vec<String>,
+}
+
+impl Sandbox {
+    /// Chooses a back end by trying it. `unsandboxed` turns confinement off, but keeps the clean
+    /// environment and the limits. `env` is the user's environment.
+    pub fn new(
+        settings: Settings,
+        unsandboxed: bool,
+        env: &BTreeMap<String, String>,
+    ) -> Result<Self> {
+        let settings = settings.resolve(env.get("HOME").map(Path::new))?;
+        let environment = Environment::discover(&settings, env);
+        let sandbox =
+            Self { settings, environment, confinement: Confinement::None, gaps: Vec::new() };
+        probe::choose(sandbox, unsandboxed)
+    }
+
+    pub fn protection(&self) -> Protection {
+        Protection {
+            backend: self.confinement.name().into(),
+            gaps: self.gaps.clone(),
+            private_loopback: matches!(self.confinement, Confinement::Bubblewrap(_))
+                && !self.settings.network,
+        }
+    }
+
+    /// Runs a command to its end. Dropping the future ends the command and its descendants.
+    pub async fn run(&self, job: Job) -> Result<Outcome> {
+        let order = self.order(job)?;
+        let mut outcome = order.carry_out().await?;
+        if outcome.status != 0 && self.confinement != Confinement::None {
+            outcome.denial = denial::find(&outcome.output, &order.grants);
+        }
+        Ok(outcome)
+    }
+
+    fn order(&self, job: Job) -> Result<Order> {
+        let real = |path: &Path| {
+            fs::canonicalize(path).doing(format_args!("open {} for a command", path.display()))
+        };
+        let made = |path: &Path| {
+            fs::create_dir_all(path).doing(format_args!("create {}", path.display()))?;
+            real(path)
+        };
+        let (tree, home, tmp) = (real(&job.tree)?, made(&job.home)?, made(&job.tmp)?);
+        let network = job.network || self.settings.network;
+        self.environment.mirrors.install(&home)?;
+
+        let mut read = [job.read, self.settings.read.clone()].concat();
+        read.extend_from_slice(&self.environment.readable);
+        if self.confinement == Confinement::Landlock {
+            read.extend(mirrors::cargo_configs_above(&tree));
+        }
+        let private = vec![tree.clone(), home.clone(), tmp.clone()];
+        let write = [private, job.write, self.settings.write.clone()].concat();
+
+        let mut env = self.environment.variables(&home, &tmp, network);
+        env.extend(job.env);
+        Ok(Order {
+            confinement: self.confinement.clone(),
+            shell: self.environment.shell.clone(),
+            script: job.script,
+            stdin: job.stdin,
+            tree,
+            tmp,
+            env,
+            grants: Grants::new(read, write, network),
+            limits: self.settings.limits(job.timeout),
+            guard: std::path::absolute(&job.guard).doing("locate the guard file")?,
+        })
+    }
+}
+
+/// Waits, for at most `deadline`, until no command that was given `guard` is left running.
+pub async fn wait_until_idle(guard: &Path, deadline: Duration) -> Result<()> {
+    let file = match File::open(guard) {
+        Err(error) if error.kind() == ErrorKind::NotFound => return Ok(()),
+        file => file.doing(format_args!("open {}", guard.display()))?,
+    };
+    let idle = async {
+        loop {
+            match file.try_lock() {
+                Ok(()) => return file.unlock(),
+                Err(TryLockError::Error(error)) => return Err(error),
+                Err(TryLockError::WouldBlock) => {
+                    tokio::time::sleep(Duration::from_millis(10)).await;
+                }
+            }
+        }
+    };
+    match tokio::time::timeout(deadline, idle).await {
+        Ok(locked) => locked.doing(format_args!("lock {}", guard.display())),
+        Err(_) => Err(Error::refused(
+            "a command of an earlier run is still running",
+            format!("try again when it has ended; its supervisor holds {}", guard.display()),
+        )),
+    }
+}

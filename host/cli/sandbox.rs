@@ -1,0 +1,124 @@
+//! `triumvir sandbox`: tries a command in the sandbox, in the current folder.
+
+use std::collections::BTreeMap;
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+use std::process::ExitCode;
+use std::time::Duration;
+
+use serde_json::json;
+use tokio::signal::unix::{SignalKind, signal};
+
+use crate::error::{Doing, Error, Result};
+use crate::sandbox::{self, Backend, Job, Outcome, Protection, Sandbox, Settings};
+
+const CLEANUP: Duration = Duration::from_secs(30);
+
+/// Try a command in the sandbox, with the current folder writable
+#[derive(Debug, clap::Args)]
+pub struct Command {
+    /// How to confine the command [default: sandbox.backend]
+    #[arg(long, value_enum)]
+    backend: Option<Backend>,
+    /// Allow the network, as for the setup command
+    #[arg(long)]
+    network: bool,
+    /// Keep only the clean environment and the limits
+    #[arg(long, conflicts_with = "backend")]
+    unsandboxed: bool,
+    /// Keep the private home, with its caches, in this folder [default: a temporary one]
+    #[arg(long, value_name = "DIR")]
+    home: Option<PathBuf>,
+    /// Give the command this text as its standard input
+    #[arg(long, value_name = "TEXT")]
+    input: Option<String>,
+    /// Stop the command after this long
+    #[arg(long, value_name = "SECONDS", default_value_t = 1800)]
+    timeout: u64,
+    /// A program and its arguments, or one shell script. Without it, shows what is enforced
+    #[arg(last = true, value_name = "COMMAND")]
+    words: Vec<String>,
+}
+
+impl Command {
+    /// Gives the command's own exit status.
+    pub async fn run(
+        self,
+        folder: &Path,
+        mut settings: Settings,
+        env: &BTreeMap<String, String>,
+        json: bool,
+    ) -> Result<ExitCode> {
+        settings.backend = self.backend.unwrap_or(settings.backend);
+        let sandbox = Sandbox::new(settings, self.unsandboxed, env)?;
+        let script = match self.words.as_slice() {
+            [] => return describe(&sandbox.protection(), json).map(|()| ExitCode::SUCCESS),
+            [script] => script.clone(),
+            words => {
+                shlex::try_join(words.iter().map(String::as_str)).doing("quote the command")?
+            }
+        };
+        let scratch = tempfile::tempdir().doing("create a temporary folder")?;
+        let guard = scratch.path().join("guard");
+        let job = Job {
+            script,
+            stdin: self.input,
+            tree: folder.to_owned(),
+            home: self.home.map_or_else(|| scratch.path().join("home"), |home| folder.join(home)),
+            tmp: scratch.path().join("tmp"),
+            write: Vec::new(),
+            read: Vec::new(),
+            env: Vec::new(),
+            network: self.network,
+            timeout: Duration::from_secs(self.timeout),
+            guard: guard.clone(),
+        };
+        let mut interrupt = signal(SignalKind::interrupt()).doing("watch for Ctrl-C")?;
+        let outcome = tokio::select! {
+            outcome = sandbox.run(job) => outcome,
+            _ = interrupt.recv() => Err(Error::interrupted()),
+        };
+        sandbox::wait_until_idle(&guard, CLEANUP).await?;
+        let outcome = outcome?;
+        report(&outcome, json)?;
+        Ok(u8::try_from(outcome.status).map_or(ExitCode::FAILURE, ExitCode::from))
+    }
+}
+
+fn describe(protection: &Protection, json: bool) -> Result<()> {
+    if json {
+        return print(&format!("{}\n", json!(protection)));
+    }
+    let loopback = if protection.private_loopback { "yes" } else { "no" };
+    let gaps: String = protection.gaps.iter().map(|gap| format!("Gap: {gap}\n")).collect();
+    print(&format!("Back end: {}\nPrivate loopback: {loopback}\n{gaps}", protection.backend))
+}
+
+fn report(outcome: &Outcome, json: bool) -> Result<()> {
+    if json {
+        return print(&format!("{}\n", json!(outcome)));
+    }
+    print(&inert(&outcome.output))?;
+    if let Some(limit) = &outcome.stopped_by {
+        eprintln!("triumvir: stopped by {limit}");
+    }
+    if let Some(denial) = &outcome.denial {
+        let (resource, setting) = (inert(&denial.resource), &denial.setting);
+        eprintln!("triumvir: the sandbox seems to have refused {resource}; see {setting}");
+    }
+    Ok(())
+}
+
+/// A confined command must not drive the terminal.
+fn inert(text: &str) -> String {
+    text.replace("\r\n", "\n")
+        .replace(|c: char| c.is_control() && c != '\n' && c != '\t', "\u{fffd}")
+}
+
+fn print(text: &str) -> Result<()> {
+    let mut stdout = io::stdout();
+    match stdout.write_all(text.as_bytes()).and_then(|()| stdout.flush()) {
+        Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(()),
+        written => written.doing("print the result"),
+    }
+}

@@ -1,0 +1,126 @@
+//! What commands get of the user's environment: a few variables, and the paths that those name.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+use super::Settings;
+use super::mirrors::Mirrors;
+use super::toolchains::{self, Private};
+
+type Variables = BTreeMap<String, String>;
+
+const PASSED_ON: &str = "LANG LANGUAGE LC_ALL LC_CTYPE TZ USER LOGNAME RUSTUP_TOOLCHAIN \
+    RUSTUP_AUTO_INSTALL PYENV_VERSION RBENV_VERSION GOTOOLCHAIN CARGO_BUILD_JOBS";
+
+/// Variables that locate a toolchain, and where it is in the user's home when they are unset.
+const ROOTS: [(&str, Option<&str>); 5] = [
+    ("RUSTUP_HOME", Some(".rustup")),
+    ("PYENV_ROOT", Some(".pyenv")),
+    ("RBENV_ROOT", Some(".rbenv")),
+    ("GOROOT", None),
+    ("JAVA_HOME", None),
+];
+
+/// Package managers then use their caches, or fail at once, instead of retrying for minutes.
+const OFFLINE: [(&str, &str); 5] = [
+    ("CARGO_NET_OFFLINE", "true"),
+    ("GOPROXY", "off"),
+    ("PIP_RETRIES", "0"),
+    ("UV_OFFLINE", "1"),
+    ("npm_config_offline", "true"),
+];
+
+const PLAIN: [(&str, &str); 5] = [
+    ("GIT_CONFIG_NOSYSTEM", "1"),
+    ("GIT_TERMINAL_PROMPT", "0"),
+    ("NO_COLOR", "1"),
+    ("TERM", "dumb"),
+    ("npm_config_update_notifier", "false"),
+];
+
+/// Where `setup` installs programs, in the private home.
+const PRIVATE_BINS: [&str; 3] = [".local/bin", ".cargo/bin", "go/bin"];
+
+#[derive(Debug)]
+pub struct Environment {
+    pub shell: PathBuf,
+    pub readable: Vec<PathBuf>,
+    pub mirrors: Mirrors,
+    search_path: Vec<PathBuf>,
+    inherited: Variables,
+    configured: Variables,
+}
+
+impl Environment {
+    pub fn discover(settings: &Settings, env: &Variables) -> Self {
+        let path = |name: &str| env.get(name).map(PathBuf::from).filter(|path| path.is_absolute());
+        let in_home = |name: &str| Some(path("HOME")?.join(name));
+        let named = "HOME CARGO_HOME XDG_CONFIG_HOME XDG_DATA_HOME XDG_STATE_HOME XDG_CACHE_HOME";
+        let usual = ".cargo .config .cache .ssh .local/share .local/state";
+        let private = Private::new(
+            (named.split(' ').filter_map(path))
+                .chain(usual.split(' ').filter_map(in_home))
+                .chain(["/tmp".into()]),
+        );
+
+        let search_path = env.get("PATH").map_or("/usr/local/bin:/usr/bin:/bin", String::as_str);
+        let search_path: Vec<_> =
+            std::env::split_paths(search_path).filter(|folder| folder.is_absolute()).collect();
+        let mut readable = toolchains::system();
+        readable.extend(toolchains::behind(&search_path, &readable, &private));
+
+        let pass_on = |name: &str| Some((name.to_owned(), env.get(name)?.clone()));
+        let mut inherited: Variables = PASSED_ON.split_whitespace().filter_map(pass_on).collect();
+        for (name, usual) in ROOTS {
+            let root = path(name).or_else(|| in_home(usual?));
+            if let Some(root) = root.filter(|root| private.allows(root)) {
+                readable.extend(toolchains::contents(&root));
+                inherited.insert(name.into(), root.to_string_lossy().into());
+            }
+        }
+        let mirrors = Mirrors::discover(env);
+        readable.extend(mirrors.paths().filter(|path| private.allows(path)));
+        readable.retain(|path| path.exists());
+
+        let configured = settings.env.iter().filter_map(|entry| match entry.split_once('=') {
+            Some((name, value)) => Some((name.into(), value.into())),
+            None => pass_on(entry),
+        });
+        Self {
+            shell: Path::new(if Path::new("/bin/bash").exists() { "/bin/bash" } else { "/bin/sh" })
+                .into(),
+            configured: configured.collect(),
+            readable,
+            mirrors,
+            search_path,
+            inherited,
+        }
+    }
+
+    pub fn find_program(&self, name: &str) -> Option<PathBuf> {
+        let mut candidates = self.search_path.iter().map(|folder| folder.join(name));
+        candidates.find(|path| toolchains::is_program(path))
+    }
+
+    /// Caches follow `HOME`, because no variable that would move them is passed on.
+    pub fn variables(&self, home: &Path, tmp: &Path, network: bool) -> Variables {
+        let owned = |(name, value): (&str, &str)| (name.to_owned(), value.to_owned());
+        let search_path = (self.search_path.iter().cloned())
+            .chain(PRIVATE_BINS.map(|bin| home.join(bin)))
+            .map(|folder| folder.to_string_lossy().into_owned())
+            .collect::<Vec<_>>();
+
+        let mut variables = self.inherited.clone();
+        variables.extend(PLAIN.map(owned));
+        variables.extend(self.mirrors.variables(network));
+        if !network {
+            variables.extend(OFFLINE.map(owned));
+        }
+        variables.insert("PATH".into(), search_path.join(":"));
+        for (name, path) in [("HOME", home), ("TMPDIR", tmp), ("SHELL", &self.shell)] {
+            variables.insert(name.into(), path.to_string_lossy().into());
+        }
+        variables.extend(self.configured.clone());
+        variables
+    }
+}

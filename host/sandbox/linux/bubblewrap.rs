@@ -1,0 +1,87 @@
+//! The preferred back end: fresh namespaces in which only the granted paths exist.
+
+use std::ffi::OsStr;
+use std::fs::File;
+use std::io::{self, Seek, Write};
+use std::os::fd::IntoRawFd;
+use std::os::unix::ffi::OsStrExt;
+use std::path::Path;
+use std::process::Command;
+
+use rustix::fs::{MemfdFlags, memfd_create};
+
+use super::landlock::hide_abstract_sockets;
+use super::seccomp::Filter;
+use crate::sandbox::order::Order;
+
+/// The order's shell under `bwrap`, whose own environment stays as empty as the supervisor's:
+/// the command can read it.
+pub fn shell(program: &Path, order: &Order) -> io::Result<Command> {
+    let grants = &order.grants;
+    let filter = Filter {
+        internet: true,
+        unix_sockets: !grants.network || hide_abstract_sockets(),
+        truncation: true,
+        signal_owners: true,
+        supervisor: None,
+    };
+    let filter = inheritable(&filter.compile_to_bytes()?)?;
+
+    let mut options = Options::default();
+    options.add(["--unshare-all", "--die-with-parent", "--cap-drop", "ALL", "--seccomp", &filter]);
+    if grants.network {
+        options.add(["--share-net"]);
+    }
+    options.add(["--proc", "/proc", "--dev", "/dev", "--tmpfs", "/dev/shm"]);
+
+    // Parents are mounted before their children.
+    let mut mounts: Vec<_> = (grants.read.iter().map(|path| (path, "--ro-bind-try")))
+        .chain(grants.write.iter().map(|path| (path, "--bind")))
+        .collect();
+    mounts.sort();
+    // Mount points must never be made in a folder where an earlier command could leave links.
+    if mounts.iter().any(|(path, _)| path.starts_with("/tmp")) {
+        options.add(["--tmpfs", "/tmp"]);
+    } else {
+        options.add([Path::new("--bind"), &order.tmp, Path::new("/tmp")]);
+    }
+    for (path, how) in mounts {
+        options.add([Path::new(how), path, path]);
+    }
+    options.add(["--remount-ro", "/dev", "--remount-ro", "/"]);
+    options.add([Path::new("--chdir"), &order.tree]);
+    for (name, value) in &order.env {
+        options.add(["--setenv", name, value]);
+    }
+
+    let mut command = Command::new(program);
+    command.args(["--args", &options.into_descriptor()?, "--"]).arg(&order.shell);
+    Ok(command)
+}
+
+/// Options go through a file, to keep the command's variables out of the process list.
+#[derive(Default)]
+struct Options(Vec<Vec<u8>>);
+
+impl Options {
+    fn add<const N: usize>(&mut self, words: [impl AsRef<OsStr>; N]) {
+        self.0.extend(words.map(|word| word.as_ref().as_bytes().to_vec()));
+    }
+
+    fn into_descriptor(self) -> io::Result<String> {
+        if self.0.iter().any(|word| word.contains(&0)) {
+            return Err(io::Error::other("a variable holds a NUL byte"));
+        }
+        let mut bytes = self.0.join(&0);
+        bytes.push(0);
+        inheritable(&bytes)
+    }
+}
+
+/// The number of a descriptor that holds `bytes`, and that `bwrap` will inherit, read and close.
+fn inheritable(bytes: &[u8]) -> io::Result<String> {
+    let mut file = File::from(memfd_create("bwrap", MemfdFlags::empty())?);
+    file.write_all(bytes)?;
+    file.rewind()?;
+    Ok(file.into_raw_fd().to_string())
+}

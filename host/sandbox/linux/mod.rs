@@ -1,0 +1,5 @@
+//! The two back ends, and the system call filter that both use.
+
+pub mod bubblewrap;
+pub mod landlock;
+mod seccomp;

@@ -1,0 +1,235 @@
+//! Carries the user's mirror, proxy and certificate settings into the sandbox, without secrets.
+//!
+//! Only named settings pass, and addresses lose their user, password and query. Mirrors apply
+//! offline too, because Cargo and uv file their caches under the mirror's address.
+
+use std::collections::BTreeMap;
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::sync::LazyLock;
+
+use cap_std::fs::Dir;
+use regex::Regex;
+use toml::{Table, Value};
+
+use crate::error::{Doing, Result};
+
+/// Matched in either letter case, like [`PROXY_VARIABLES`].
+const VARIABLES: &str = "SSL_CERT_FILE SSL_CERT_DIR CURL_CA_BUNDLE REQUESTS_CA_BUNDLE \
+    GIT_SSL_CAINFO NODE_EXTRA_CA_CERTS NIX_SSL_CERT_FILE CARGO_HTTP_CAINFO \
+    PIP_CERT PIP_INDEX_URL PIP_EXTRA_INDEX_URL PIP_TRUSTED_HOST PIP_FIND_LINKS PIP_NO_INDEX \
+    PIP_DEFAULT_TIMEOUT UV_INDEX UV_DEFAULT_INDEX UV_INDEX_URL UV_EXTRA_INDEX_URL UV_FIND_LINKS \
+    UV_NATIVE_TLS UV_SYSTEM_CERTS UV_HTTP_TIMEOUT UV_PYTHON_INSTALL_MIRROR \
+    NPM_CONFIG_REGISTRY NPM_CONFIG_CAFILE YARN_NPM_REGISTRY_SERVER COREPACK_NPM_REGISTRY \
+    GOPROXY GOSUMDB GONOSUMDB GONOPROXY GOPRIVATE GOINSECURE";
+const PROXY_VARIABLES: &str = "HTTP_PROXY HTTPS_PROXY ALL_PROXY NO_PROXY CARGO_HTTP_PROXY \
+    PIP_PROXY NPM_CONFIG_PROXY NPM_CONFIG_HTTPS_PROXY NPM_CONFIG_NOPROXY";
+
+const NPM_KEYS: &str = "registry proxy https-proxy noproxy cafile strict-ssl nodedir";
+const PIP_KEYS: &str = "index-url extra-index-url trusted-host find-links no-index cert proxy";
+const GO_KEYS: &str = "GOPROXY GOSUMDB GONOSUMDB GONOPROXY GOPRIVATE GOINSECURE";
+const CARGO_KEYS: &str = "source.*.replace-with source.*.registry source.*.local-registry \
+    source.*.directory registries.*.index http.proxy http.cainfo net.git-fetch-with-cli";
+const UV_KEYS: &str = "index-url extra-index-url find-links native-tls system-certs \
+    index.name index.url index.default index.explicit pip.index-url pip.extra-index-url";
+
+#[derive(Debug, Default)]
+pub struct Mirrors {
+    variables: BTreeMap<String, String>,
+    /// Contents by path in the private home.
+    files: BTreeMap<&'static str, String>,
+}
+
+impl Mirrors {
+    pub fn discover(env: &BTreeMap<String, String>) -> Self {
+        let path = |name: &str| env.get(name).map(PathBuf::from);
+        let in_home = |name: &str| Some(path("HOME")?.join(name));
+        let in_config =
+            |name: &str| Some(path("XDG_CONFIG_HOME").or_else(|| in_home(".config"))?.join(name));
+        let in_cargo =
+            |name: &str| Some(path("CARGO_HOME").or_else(|| in_home(".cargo"))?.join(name));
+
+        // In each list, later files win.
+        let npm = [in_home(".npmrc"), path("NPM_CONFIG_USERCONFIG")];
+        let pip = [
+            Some("/etc/pip.conf".into()),
+            in_home(".pip/pip.conf"),
+            in_config("pip/pip.conf"),
+            path("PIP_CONFIG_FILE"),
+        ];
+        let cargo = [in_cargo("config.toml"), in_cargo("config")];
+        let uv = [Some("/etc/uv/uv.toml".into()), in_config("uv/uv.toml"), path("UV_CONFIG_FILE")];
+        let is_npm_key = |key: &str| lists(NPM_KEYS, key) || key.ends_with(":registry");
+        let pip = assignments(&read(pip), |key| lists(PIP_KEYS, &key.replace('_', "-")));
+        let go = assignments(&read([in_config("go/env")]), |key| lists(GO_KEYS, key));
+        let files = [
+            (".npmrc", assignments(&read(npm), is_npm_key)),
+            (".config/pip/pip.conf", if pip.is_empty() { pip } else { format!("[global]\n{pip}") }),
+            (".config/go/env", go),
+            (".cargo/config.toml", tables(&read(cargo), CARGO_KEYS)),
+            (".config/uv/uv.toml", tables(&read(uv), UV_KEYS)),
+        ];
+
+        let is_wanted = |name: &str| {
+            let is_cargo_index = name.starts_with("CARGO_REGISTRIES_") && name.ends_with("_INDEX");
+            lists(VARIABLES, name) || lists(PROXY_VARIABLES, name) || is_cargo_index
+        };
+        Self {
+            variables: (env.iter().filter(|(name, _)| is_wanted(name)))
+                .map(|(name, value)| (name.clone(), without_secrets(value)))
+                .collect(),
+            files: files.into_iter().filter(|(_, text)| !text.is_empty()).collect(),
+        }
+    }
+
+    /// Without the network, a proxy would only divert tests from their own loopback servers.
+    pub fn variables(&self, network: bool) -> impl Iterator<Item = (String, String)> {
+        let variables = self.variables.clone().into_iter();
+        variables.filter(move |(name, _)| network || !lists(PROXY_VARIABLES, name))
+    }
+
+    /// The certificates and local mirrors that the settings name.
+    pub fn paths(&self) -> impl Iterator<Item = PathBuf> {
+        (self.variables.values().chain(self.files.values()))
+            .flat_map(|text| text.split(['=', '"', ',', ' ', '\n']))
+            .map(|word| PathBuf::from(word.trim_start_matches("file://")))
+            .filter(|path| path.is_absolute())
+    }
+
+    /// Writes the files into a private home, where earlier commands may have left links or pipes.
+    pub fn install(&self, home: &Path) -> Result<()> {
+        let home = Dir::open_ambient_dir(home, cap_std::ambient_authority())
+            .doing(format_args!("open {}", home.display()))?;
+        for (path, text) in &self.files {
+            let folder = Path::new(path).parent().unwrap_or(Path::new(""));
+            // A command that spoils its own home loses only its mirror, so failures are ignored.
+            let _ = home.create_dir_all(folder).and_then(|()| {
+                let mut only_new = cap_std::fs::OpenOptions::new();
+                let draft = format!("{path}.{:?}", std::thread::current().id());
+                let mut file = home.open_with(&draft, only_new.write(true).create_new(true))?;
+                std::io::Write::write_all(&mut file, text.as_bytes())?;
+                home.rename(&draft, &home, path)
+            });
+        }
+        Ok(())
+    }
+}
+
+/// Cargo reads every configuration above the tree, the user's too, and fails on one that it can
+/// see but not open. These are the ones that hold no secret.
+pub fn cargo_configs_above(tree: &Path) -> Vec<PathBuf> {
+    let is_public = |text: String| {
+        let lower = text.to_lowercase();
+        let hints = ["token", "secret", "password", "env"];
+        !hints.iter().any(|hint| lower.contains(hint)) && without_secrets(&text) == text
+    };
+    (tree.ancestors().skip(1))
+        .flat_map(|folder| [".cargo/config.toml", ".cargo/config"].map(|name| folder.join(name)))
+        .filter(|path| path.is_file() && fs::read_to_string(path).is_ok_and(is_public))
+        .collect()
+}
+
+fn lists(list: &str, name: &str) -> bool {
+    list.split_whitespace().any(|listed| listed.eq_ignore_ascii_case(name))
+}
+
+fn read(paths: impl IntoIterator<Item = Option<PathBuf>>) -> Vec<String> {
+    let texts = paths.into_iter().filter_map(|path| fs::read_to_string(path?).ok());
+    texts.map(|text| text.trim_start_matches('\u{feff}').to_owned()).collect()
+}
+
+fn without_secrets(text: &str) -> String {
+    static SECRETS: LazyLock<Regex> = LazyLock::new(|| {
+        let (user, bare_user, query) = (r"(://)[^/ \n]*@", r"^[^/: \n]+:[^/ \n]*@", r"\?[^,| \n]*");
+        Regex::new(&[user, bare_user, query].join("|")).expect("the pattern is valid")
+    });
+    if text.contains(['@', '?']) { SECRETS.replace_all(text, "$1").into() } else { text.into() }
+}
+
+/// The wanted `key = value` lines of INI-like files, with their indented continuations.
+fn assignments(texts: &[String], is_wanted: impl Fn(&str) -> bool) -> String {
+    let mut values: BTreeMap<&str, String> = BTreeMap::new();
+    let mut current = None;
+    for line in texts.iter().flat_map(|text| text.lines()) {
+        let assignment = line.split_once('=').filter(|(key, _)| !key.contains("://"));
+        if let Some((key, value)) = assignment {
+            current = Some(key.trim()).filter(|key| is_wanted(key) && !key.starts_with(['#', ';']));
+            values.extend(current.map(|key| (key, without_secrets(value.trim()))));
+        } else if !line.starts_with([' ', '\t']) || line.trim().starts_with(['#', ';']) {
+            current = None;
+        } else if let Some(value) = current.and_then(|key| values.get_mut(key)) {
+            *value = format!("{value} {}", without_secrets(line.trim())).trim().into();
+        }
+    }
+    values.iter().map(|(key, value)| format!("{key}={value}\n")).collect()
+}
+
+/// The wanted keys of TOML files. In `keys`, `*` stands for any one name.
+fn tables(texts: &[String], keys: &str) -> String {
+    let all: Table = texts.iter().filter_map(|text| text.parse::<Table>().ok()).flatten().collect();
+    let patterns: Vec<Vec<&str>> =
+        keys.split_whitespace().map(|key| key.split('.').collect()).collect();
+    let patterns: Vec<&[&str]> = patterns.iter().map(Vec::as_slice).collect();
+    match keep(Value::Table(all), &patterns) {
+        Some(Value::Table(kept)) => kept.to_string(),
+        _ => String::new(),
+    }
+}
+
+fn keep(value: Value, patterns: &[&[&str]]) -> Option<Value> {
+    match value {
+        Value::Table(table) => {
+            let kept = table.into_iter().filter_map(|(key, value)| {
+                let below = patterns.iter().filter_map(|pattern| pattern.split_first());
+                let below = below.filter(|(first, _)| **first == "*" || **first == key);
+                let value = keep(value, &below.map(|(_, rest)| rest).collect::<Vec<_>>())?;
+                Some((key, value))
+            });
+            Some(kept.collect::<Table>()).filter(|kept| !kept.is_empty()).map(Value::Table)
+        }
+        Value::Array(items) => {
+            let kept: Vec<_> = items.into_iter().filter_map(|item| keep(item, patterns)).collect();
+            (!kept.is_empty()).then_some(Value::Array(kept))
+        }
+        _ if !patterns.iter().any(|rest| rest.is_empty()) => None,
+        Value::String(text) => Some(without_secrets(&text).into()),
+        other => Some(other),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn addresses_lose_their_secrets() {
+        for (given, kept) in [
+            ("https://me:p@ss@mirror.test/simple", "https://mirror.test/simple"),
+            ("https://me:a,b|c@mirror.test/", "https://mirror.test/"),
+            ("https://me:pässe@mirror.test/", "https://mirror.test/"),
+            ("me:pass@proxy.test:3128", "proxy.test:3128"),
+            (
+                "https://a.test/x?token=1,https://t@b.test|off",
+                "https://a.test/x,https://b.test|off",
+            ),
+            ("https://mirror.test/@scope/", "https://mirror.test/@scope/"),
+        ] {
+            assert_eq!(without_secrets(given), kept);
+        }
+    }
+
+    #[test]
+    fn only_wanted_assignments_pass() {
+        let text = "[global]\r\nindex-url =\r\n  https://t@a.test\r\n  https://b.test?k=v\r\n\
+            password = x\r\n  y\r\n";
+        let kept = assignments(&[text.into()], |key| key == "index-url");
+        assert_eq!(kept, "index-url=https://a.test https://b.test\n");
+    }
+
+    #[test]
+    fn only_wanted_toml_keys_pass() {
+        let text = "[registries.a]\nindex = 'https://t@a.test'\ntoken = 'x'\n[env]\nKEY = 'y'";
+        let kept = tables(&[text.into()], CARGO_KEYS);
+        assert_eq!(kept, "[registries.a]\nindex = \"https://a.test\"\n");
+    }
+}
