@@ -4,6 +4,7 @@ mod bundled;
 mod cli;
 mod error;
 mod model;
+mod pattern;
 mod plan;
 mod project;
 mod registry;

@@ -1,0 +1,187 @@
+//! Orders the tasks: a chain, loosened by `[P]` marks and by stated dependencies.
+
+use std::collections::{BTreeSet, HashMap};
+use std::ops::RangeInclusive;
+
+use super::lines::Line;
+use super::outline::{Item, Outline};
+use super::{Dialect, Task, Warning};
+use crate::pattern::pattern;
+
+/// The most edges that one statement or one parallel run gives a task, which keeps their number
+/// linear. Past it the task waits for everything above it instead.
+const MAX_FAN_IN: usize = 32;
+
+/// What a task says about its dependencies.
+#[derive(Default)]
+struct Stated {
+    needs: Vec<usize>,
+    /// The statement was understood to its end, so it can stand in for the chain.
+    is_whole: bool,
+    /// `Dependencies: none`, which may be about libraries.
+    is_vague: bool,
+}
+
+/// For each id, the positions of its task or of its first and last descendant.
+type Positions = HashMap<String, RangeInclusive<usize>>;
+
+pub(super) fn link(
+    lines: &[Line],
+    outline: &Outline,
+    tasks: &mut [Task],
+    warnings: &mut Vec<Warning>,
+) {
+    let items: Vec<_> = outline.tasks().collect();
+    let mut positions = Positions::new();
+    for (at, item) in items.iter().enumerate() {
+        positions.entry(item.id.to_lowercase()).or_insert(at..=at);
+    }
+    // An edge names an id, so a task that repeats one stays out of the graph.
+    let is_linked: Vec<_> = (items.iter().enumerate())
+        .map(|(at, item)| *positions[&item.id.to_lowercase()].start() == at)
+        .collect();
+    for (at, item) in items.iter().enumerate() {
+        for parent in outline.ancestors(item) {
+            let span = positions.entry(outline.items[parent].id.to_lowercase()).or_insert(at..=at);
+            *span = *span.start()..=at.max(*span.end());
+        }
+    }
+
+    let mut stated: Vec<_> =
+        items.iter().map(|it| statements(lines, it, &positions, warnings)).collect();
+    for (at, stated) in stated.iter_mut().enumerate() {
+        stated.needs.retain(|&need| need != at && is_linked[need]);
+    }
+    let states_edges = stated.iter().any(|stated| !stated.needs.is_empty());
+
+    // The tasks that nothing waits for yet: waiting for these is waiting for all so far.
+    let mut ends = BTreeSet::new();
+    // The last task of the current parallel run, and what the whole run waits for.
+    let mut run: Option<(usize, Vec<usize>)> = None;
+    for at in order(&mut stated, &items, warnings).into_iter().filter(|&at| is_linked[at]) {
+        let Stated { needs, is_whole, is_vague } = &stated[at];
+        // In spec-kit, only `[P]` frees a task from those above it.
+        let replaces_chain =
+            *is_whole && (states_edges || !is_vague) && outline.dialect != Dialect::Speckit;
+        let joined = run.take().filter(|(last, _)| {
+            items[at].parallel && *last < at && are_neighbours(lines, items[*last], items[at])
+        });
+        let chain = match joined {
+            Some((_, shared)) => shared,
+            None if replaces_chain => Vec::new(),
+            None => ends.iter().copied().collect(),
+        };
+        let needs: BTreeSet<_> = needs.iter().chain(&chain).copied().collect();
+        if items[at].parallel && !replaces_chain {
+            run = Some((at, if chain.len() > MAX_FAN_IN { vec![at] } else { chain }));
+        }
+        for need in &needs {
+            ends.remove(need);
+        }
+        ends.insert(at);
+        tasks[at].needs = needs.into_iter().map(|need| items[need].id.clone()).collect();
+    }
+}
+
+/// Whether two `[P]` tasks are of one group: "write the tests" must not run beside the next heading.
+fn are_neighbours(lines: &[Line], above: &Item, below: &Item) -> bool {
+    above.parent == below.parent
+        && lines[above.end..below.start].iter().take(100).all(|line| line.heading().is_none())
+        && below.start - above.end <= 100
+}
+
+/// File order, except that a task comes after those it names. An edge that closes a cycle is dropped.
+fn order(stated: &mut [Stated], items: &[&Item], warnings: &mut Vec<Warning>) -> Vec<usize> {
+    let (mut is_entered, mut is_placed) = (vec![false; items.len()], vec![false; items.len()]);
+    let mut order = Vec::new();
+    for root in 0..items.len() {
+        let mut path = vec![root];
+        while let Some(&at) = path.last().filter(|&&at| !is_placed[at]) {
+            is_entered[at] = true;
+            match stated[at].needs.iter().copied().find(|&need| !is_placed[need]) {
+                Some(need) if is_entered[need] => {
+                    stated[at].needs.retain(|&other| other != need);
+                    let message = format!(
+                        "{} and {} depend on each other, so this dependency is ignored; remove one",
+                        items[at].id, items[need].id
+                    );
+                    warnings.push(Warning::note(items[at].start, message));
+                }
+                Some(need) => path.push(need),
+                None => {
+                    is_placed[at] = true;
+                    order.extend(path.pop());
+                }
+            }
+        }
+    }
+    order
+}
+
+/// Reads `(depends on T1, T2)` in a task's first line, and `Depends on: …` lines in its body.
+fn statements(
+    lines: &[Line],
+    item: &Item,
+    positions: &Positions,
+    warnings: &mut Vec<Warning>,
+) -> Stated {
+    let in_title = pattern!(r"(?i)(?:depends on|blocked by|\((?:after|needs|requires)\b):?([^)]*)");
+    let in_body = pattern!(concat!(
+        r"(?i)^[\s*_>(-]*(?:depends(?: on)?|blocked by|(?:dependencies|prerequisites?|requires|依赖)",
+        r"[*_]*[:：])[*_]*[:：]?(.*)"
+    ));
+    let mut stated = Stated::default();
+    let mut is_first = true;
+    for index in item.span().filter(|&index| lines[index].is_prose()) {
+        let (form, text) =
+            (if index == item.start { in_title } else { in_body }, lines[index].text);
+        let Some(list) = form.captures(text).and_then(|found| found.get(1)) else { continue };
+        let is_vague = pattern!(r"(?i)dependencies|prerequisite|requires|依赖").is_match(text);
+        let (needs, unread) = list_of_tasks(list.as_str(), positions);
+        let says_none = pattern!(r"(?i)^[\s*_]*(?:none|nothing|无)[\s*_.]*(?:$|\()");
+        let says_none = says_none.is_match(list.as_str());
+        let is_whole = says_none || unread.is_none() && !needs.is_empty();
+        if let Some(id) =
+            unread.filter(|word| pattern!(r"^[TU]?[0-9][0-9.]*[a-z]?$").is_match(word))
+        {
+            let message = format!(
+                "the dependency on {id} names no task, or too many, so this task waits for all \
+                 above it; correct the id"
+            );
+            warnings.push(Warning::note(index, message));
+        }
+        stated.is_whole = is_whole && (is_first || stated.is_whole);
+        stated.is_vague = is_vague && says_none;
+        stated.needs.extend(needs);
+        is_first = false;
+    }
+    if stated.needs.len() > MAX_FAN_IN {
+        return Stated::default();
+    }
+    stated
+}
+
+/// The tasks that `list` starts with, and the first word that is not one.
+fn list_of_tasks<'a>(list: &'a str, positions: &Positions) -> (Vec<usize>, Option<&'a str>) {
+    let mut needs: Vec<usize> = Vec::new();
+    let mut is_range = false;
+    for word in pattern!(r"\([^)0-9]*\)|[\pL\pN]+(?:\.[0-9]+[a-z]?)*|[-–]|\.\.").find_iter(list) {
+        let lower = word.as_str().to_lowercase();
+        match lower.as_str() {
+            "task" | "tasks" | "任务" | "and" => {}
+            "-" | "–" | ".." | "to" | "through" => is_range = true,
+            remark if remark.starts_with('(') => {}
+            id => {
+                let Some(span) = positions.get(id) else { return (needs, Some(word.as_str())) };
+                let from = needs.last().filter(|_| is_range).map_or(*span.start(), |last| last + 1);
+                let from = from.min(*span.start());
+                if needs.len() + span.end() - from >= MAX_FAN_IN {
+                    return (needs, Some(word.as_str()));
+                }
+                needs.extend(from..=*span.end());
+                is_range = false;
+            }
+        }
+    }
+    (needs, None)
+}

@@ -1,0 +1,164 @@
+//! The forms of a single line that start a task or carry a checkbox.
+
+use std::ops::Range;
+
+use super::lines::Line;
+use crate::pattern::pattern;
+
+/// The ways to start a task.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub(super) enum Form {
+    /// `### Task 1: Boil`
+    TaskHeading,
+    /// `### T005 — Boil`, `### U1. Boil`
+    IdHeading,
+    /// `- [ ] T001 Boil`
+    IdBox,
+    /// `- [ ] 1.1 Boil`
+    NumberBox,
+    /// `- [ ] Task: Boil`
+    TaskBox,
+}
+
+impl Form {
+    pub fn is_heading(self) -> bool {
+        matches!(self, Self::TaskHeading | Self::IdHeading)
+    }
+}
+
+/// A line that has the form of a task's first line.
+pub(super) struct Opening<'a> {
+    pub form: Form,
+    /// Empty for a `Task:` box.
+    pub id: &'a str,
+    pub title: String,
+    /// A heading's level or a box's indentation.
+    pub depth: usize,
+    /// Marked `[P]`.
+    pub parallel: bool,
+    /// No separator follows the id, so the line may only mention a task.
+    pub is_loose: bool,
+}
+
+pub(super) struct Checkbox<'a> {
+    /// What is between the brackets.
+    pub mark: &'a str,
+    /// The bytes of the file that ticking replaces.
+    pub bytes: Range<usize>,
+    pub is_starred: bool,
+    pub text: &'a str,
+}
+
+impl Checkbox<'_> {
+    pub fn is_ticked(&self) -> bool {
+        self.mark.trim().eq_ignore_ascii_case("x")
+    }
+
+    pub fn has_known_mark(&self) -> bool {
+        self.is_ticked() || matches!(self.mark.trim(), "" | "-")
+    }
+}
+
+macro_rules! keyword {
+    () => {
+        "(?i:task|iteration|任务|任務|タスク|작업|태스크|задача|задание|завдання|tarea|tarefa|tâche|\
+         tache|aufgabe|taak|compito|attività|zadanie|úkol|uppgift|oppgave|opgave|tehtävä|feladat|\
+         görev|tugas|nhiệm vụ|εργασία|משימה|مهمة|कार्य)"
+    };
+}
+
+/// What may follow an id's first number. The bounds keep ids short and their numbers in a `u64`.
+macro_rules! id_tail {
+    () => {
+        r"(?:[.-][0-9]{1,6}){0,7}(?:\.?[a-zA-Z][0-9]{0,2}(?-u:\b))?"
+    };
+}
+
+/// The box of a list item or a heading. `[P]` and `[1]` are a tag and a reference, not boxes.
+pub(super) fn checkbox<'a>(line: &Line<'a>) -> Option<Checkbox<'a>> {
+    let (bullet, rest) = line.text.split_once('[')?;
+    let (mark, after) = rest.split_once(']')?;
+    let is_box = pattern!(r"^\s*(?:(?:[-*+]|[0-9]{1,9}[.)])\s*|#{1,6}\s+)$").is_match(bullet)
+        && pattern!(r"^ ?(?:[^0-9P]|\W{0,2}|(?i:wip|todo|done|skip|skipped|blocked|n/a)) ?$")
+            .is_match(mark)
+        && !after.starts_with('(');
+    let starred = ["* ", "\\* "].iter().find_map(|star| after.strip_prefix(star));
+    let start = line.offset + bullet.len() + 1;
+    is_box.then(|| Checkbox {
+        mark,
+        bytes: start..start + mark.len(),
+        is_starred: starred.is_some(),
+        text: starred.unwrap_or(after).trim(),
+    })
+}
+
+/// The task that `line` would start if it were prose.
+pub(super) fn opening<'a>(line: &Line<'a>) -> Option<Opening<'a>> {
+    if let Some((level, text)) = line.heading_anywhere() {
+        let text = checkbox(line).map_or(text, |checkbox| checkbox.text);
+        return worded(text, Form::TaskHeading, level).or_else(|| {
+            let id = pattern!(concat!("^[TU]-?[0-9]{1,6}", id_tail!())).find(undecorated(text))?;
+            titled(text, id.as_str(), &undecorated(text)[id.end()..], Form::IdHeading, level)
+        });
+    }
+    let (text, indent) = (checkbox(line)?.text, line.indent());
+    let bare = pattern!(r"^(?:\[P\]\s*)?[*_~`\[]*").find(text).map_or(text, |m| &text[m.end()..]);
+    if let Some(id) = pattern!(concat!("^[Tt]-?[0-9]{1,6}", id_tail!())).find(bare) {
+        let opening = titled(text, id.as_str(), &bare[id.end()..], Form::IdBox, indent)?;
+        return Some(Opening { is_loose: false, ..opening });
+    }
+    if let Some(id) = pattern!(r"^[0-9]{1,6}(?:\.[0-9]{1,6}){0,7}(?:[a-z](?-u:\b))?").find(bare) {
+        let rest = &bare[id.end()..];
+        let opening = titled(text, id.as_str(), rest, Form::NumberBox, indent)?;
+        let is_loose = opening.is_loose && !opening.id.contains('.');
+        return (!rest.starts_with(['%', '+', '/', ',']))
+            .then_some(Opening { is_loose, ..opening });
+    }
+    if let Some(word) = pattern!(concat!("^", keyword!(), r"[*_]*\s*[:：]")).find(bare) {
+        return titled(text, "", &bare[word.end()..], Form::TaskBox, indent)
+            .map(|opening| Opening { is_loose: false, ..opening });
+    }
+    worded(text, Form::TaskBox, indent)
+}
+
+/// Reads `Task 3: title`, in any language that is known.
+pub(super) fn worded(text: &str, form: Form, depth: usize) -> Option<Opening<'_>> {
+    let bare = undecorated(text);
+    let word = pattern!(concat!("^", keyword!(), r"[\s*_]*[#№]?")).find(bare)?;
+    let rest = &bare[word.end()..];
+    let id = pattern!(concat!("^(?:[A-Z]{1,3}[.-]?)?[0-9]{1,6}", id_tail!(), r"|^[A-M](?-u:\b)"));
+    let id = id.find(rest)?.as_str();
+    let opening = titled(text, id, &rest[id.len()..], form, depth)?;
+    (!opening.is_loose || id.contains(|c: char| c.is_ascii_digit())).then_some(opening)
+}
+
+/// Drops the emoji, emphasis, status tag or section number before a heading's first word.
+fn undecorated(text: &str) -> &str {
+    let decoration = pattern!(r"^(?:\[\w+\]\s|[0-9.]+[.)]\s|[0-9]\u{fe0f}|[^\pL\pN(])*");
+    decoration.find(text).map_or(text, |found| &text[found.end()..])
+}
+
+/// Completes an opening from `rest`, the end of `whole` that follows the id.
+fn titled<'a>(
+    whole: &str,
+    id: &'a str,
+    rest: &str,
+    form: Form,
+    depth: usize,
+) -> Option<Opening<'a>> {
+    if !id.is_empty() && rest.starts_with(|c: char| c.is_ascii_alphanumeric() || c == '\'') {
+        return None;
+    }
+    let separator = pattern!(r"^[*_~`\]]*(?:\s*[:：]|[.)、．]|\s+[-–—|]+\s|\s*—+|-\s|\s*$)");
+    let separator = separator.find(rest);
+    let title = &rest[separator.map_or(0, |found| found.end())..];
+    let lead = pattern!(r"^(?:[*_~`\]]+(?:\s|$))?(?:\s*\[(?:P[0-9]?|US[0-9][^\]]*)\])*\s*");
+    let title = title[lead.find(title).map_or(0, |found| found.end())..].trim_end();
+
+    // Emphasis that opened before the id and closes in the title is no part of the title.
+    let before = &whole.trim_end()[..whole.trim_end().len() - title.len()];
+    let unclosed = ["**", "__", "~~"].into_iter().filter(|m| before.matches(m).count() % 2 == 1);
+    let title = unclosed.fold(title.to_owned(), |title, mark| title.replacen(mark, "", 1));
+    let parallel = before.contains("[P]") || title.ends_with("[P]");
+    Some(Opening { form, id, title, depth, parallel, is_loose: separator.is_none() })
+}
