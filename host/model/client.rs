@@ -66,6 +66,8 @@ impl Client {
         let mut http = crate::web::client_builder()
             .default_headers(headers(&settings, key.as_deref())?)
             .redirect(redirect::Policy::none())
+            // A kept connection may be closed or stalled, and a handshake is cheap beside a reply.
+            .pool_max_idle_per_host(0)
             .connect_timeout(CONNECT_TIMEOUT);
         if crate::web::is_loopback(&endpoint) {
             http = http.no_proxy();
@@ -180,6 +182,13 @@ impl Client {
         let request = self.http.post(self.endpoint.clone()).body(body);
         let answer = transport::exchange(request, &self.settings).await?;
         let mut draft = wire::read(self.settings.api, answer)?;
+        // llama.cpp calls a response complete even when the limit ended it within a call.
+        if self.settings.api == Api::OpenaiResponses
+            && draft.usage.output == limit
+            && matches!(draft.ending, Ending::Stop(Stop::Complete))
+        {
+            draft.ending = Stop::CutOff.into();
+        }
 
         // A server that counts nothing must not make the budget endless.
         let estimate = |bytes: usize| bytes.div_ceil(BYTES_PER_TOKEN) as u64;

@@ -100,6 +100,13 @@ async fn reasoning_that_cannot_be_sent_back_takes_its_references_with_it() {
     assert_eq!(reply.usage, Usage { input: 10, cache_read: 90, cache_write: 0, output: 30 });
 }
 
+#[tokio::test]
+async fn a_response_that_used_its_whole_limit_is_cut_off_whatever_it_says() {
+    let stream = RESPONSES.replace(r#""output_tokens":30"#, r#""output_tokens":32000"#);
+    let reply = read(kit::Api::OpenaiResponses, &events(&stream)).await;
+    assert_eq!((reply.stop, reply.calls.len()), (Stop::CutOff, 0));
+}
+
 fn pointers(value: &Value, at: &str, all: &mut Vec<String>) {
     all.push(at.into());
     for (key, inner) in value.as_object().into_iter().flatten() {
