@@ -3,6 +3,7 @@
 mod bundled;
 mod cli;
 mod error;
+mod git;
 mod model;
 mod pattern;
 mod plan;

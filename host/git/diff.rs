@@ -1,0 +1,188 @@
+//! What changed between two trees: as a list, as lines and as a patch.
+
+use std::os::unix::ffi::OsStrExt;
+
+use git2::{Diff, DiffDelta, DiffFile, DiffFindOptions, DiffOptions, FileMode};
+use git2::{Index, IndexEntry, IndexTime, Patch, Repository};
+use serde::{Deserialize, Serialize};
+
+use super::Repo;
+use super::program::text;
+use super::tree::{Delta, Entry};
+use crate::error::Result;
+use crate::project::FileChange;
+
+/// A larger file counts as binary, and is never loaded.
+const MAX_TEXT_BYTES: usize = 64 << 20;
+/// As in git, a NUL among this many leading bytes makes a file binary.
+const SNIFFED_BYTES: usize = 8000;
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct Change {
+    pub path: String,
+    /// The former path of a renamed file.
+    pub old_path: Option<String>,
+    pub kind: ChangeKind,
+    pub binary: bool,
+    pub lines_added: u32,
+    pub lines_removed: u32,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum ChangeKind {
+    Added,
+    Modified,
+    Deleted,
+    Renamed,
+}
+
+impl Repo {
+    pub fn changes(&self, from: &str, to: &str) -> Result<Vec<Change>> {
+        let mut changes = Vec::new();
+        self.each_change(from, to, &|_| true, |change, _| {
+            changes.push(change);
+            Ok(true)
+        })?;
+        Ok(changes)
+    }
+
+    /// The added and removed lines of each file, without their line endings.
+    pub fn lines_changed(&self, from: &str, to: &str) -> Result<Vec<FileChange>> {
+        let mut files = Vec::new();
+        self.each_change(from, to, &|_| true, |change, patch| {
+            let (mut added, mut removed) = (Vec::new(), Vec::new());
+            if let Some(mut patch) = patch {
+                patch.print(&mut |_, _, line| {
+                    let content = || text(line.content()).trim_end_matches(['\r', '\n']).to_owned();
+                    match (line.origin(), line.new_lineno()) {
+                        ('+', Some(number)) => added.push((number, content())),
+                        ('-', _) => removed.push(content()),
+                        _ => {}
+                    }
+                    true
+                })?;
+            }
+            let Change { path, old_path, kind, .. } = change;
+            let deleted = kind == ChangeKind::Deleted;
+            files.push(FileChange { path, old_path, deleted, added, removed });
+            Ok(true)
+        })?;
+        Ok(files)
+    }
+
+    /// A unified diff of the paths that `keep` accepts, or `None` if it exceeds `max_bytes`.
+    pub fn diff(
+        &self,
+        from: &str,
+        to: &str,
+        keep: &dyn Fn(&str) -> bool,
+        max_bytes: usize,
+    ) -> Result<Option<String>> {
+        let mut diff = String::new();
+        self.each_change(from, to, keep, |change, patch| {
+            diff += &match patch {
+                Some(mut patch) => text(&patch.to_buf()?),
+                None => binary_notice(&change),
+            };
+            Ok(diff.len() <= max_bytes)
+        })?;
+        Ok((diff.len() <= max_bytes).then_some(diff))
+    }
+
+    /// Calls `visit` until it returns false. A binary file comes without a patch.
+    fn each_change(
+        &self,
+        from: &str,
+        to: &str,
+        keep: &dyn Fn(&str) -> bool,
+        mut visit: impl FnMut(Change, Option<Patch>) -> Result<bool, git2::Error>,
+    ) -> Result<()> {
+        // Hidden paths go before renames are looked for, so they cannot turn up as one's source.
+        let mut deltas = self.deltas(Some(from), to)?;
+        deltas.retain(|delta| keep(&delta.name()));
+        self.with(format_args!("compare {from} with {to}"), |git| {
+            self.obtain_all(git, &deltas)?;
+            let diff = with_renames(git, &deltas)?;
+            for (position, delta) in diff.deltas().enumerate() {
+                let binary =
+                    is_binary(git, &delta.old_file())? || is_binary(git, &delta.new_file())?;
+                let patch = if binary { None } else { Patch::from_diff(&diff, position)? };
+                let (_, added, removed) =
+                    patch.as_ref().map_or(Ok((0, 0, 0)), Patch::line_stats)?;
+                if !visit(describe(&delta, binary, added, removed), patch)? {
+                    break;
+                }
+            }
+            Ok(())
+        })
+    }
+}
+
+fn with_renames<'r>(git: &'r Repository, deltas: &[Delta]) -> Result<Diff<'r>, git2::Error> {
+    let side = |pick: fn(&Delta) -> Option<Entry>| {
+        let mut index = Index::new_ext(git.object_format())?;
+        for delta in deltas {
+            let Some(Entry { id, mode }) = pick(delta) else { continue };
+            index.add(&IndexEntry {
+                id,
+                mode: mode.cast_unsigned(),
+                path: delta.path.as_os_str().as_bytes().to_vec(),
+                ctime: IndexTime::new(0, 0),
+                mtime: IndexTime::new(0, 0),
+                dev: 0,
+                ino: 0,
+                uid: 0,
+                gid: 0,
+                file_size: 0,
+                flags: 0,
+                flags_extended: 0,
+            })?;
+        }
+        Ok::<_, git2::Error>(index)
+    };
+    // Content alone decides what is binary: neither attributes nor settings may hide a change.
+    let mut options = DiffOptions::new();
+    options.force_text(true).context_lines(3).id_abbrev(7).old_prefix("a/")?.new_prefix("b/")?;
+    let (old, new) = (side(|delta| delta.old)?, side(|delta| delta.new)?);
+    let mut diff = git.diff_index_to_index(&old, &new, Some(&mut options))?;
+    diff.find_similar(Some(DiffFindOptions::new().renames(true).rename_limit(1000)))?;
+    Ok(diff)
+}
+
+fn is_binary(git: &Repository, file: &DiffFile) -> Result<bool, git2::Error> {
+    if file.id().is_zero() || file.mode() == FileMode::Commit {
+        return Ok(false);
+    }
+    Ok(git.odb()?.read_header(file.id())?.0 > MAX_TEXT_BYTES
+        || git.find_blob(file.id())?.content().iter().take(SNIFFED_BYTES).any(|&byte| byte == 0))
+}
+
+fn describe(delta: &DiffDelta, binary: bool, added: usize, removed: usize) -> Change {
+    let kind = match delta.status() {
+        git2::Delta::Added => ChangeKind::Added,
+        git2::Delta::Deleted => ChangeKind::Deleted,
+        git2::Delta::Renamed => ChangeKind::Renamed,
+        _ => ChangeKind::Modified,
+    };
+    let name = |file: DiffFile| text(file.path_bytes().unwrap_or_default());
+    Change {
+        path: name(delta.new_file()),
+        old_path: (kind == ChangeKind::Renamed).then(|| name(delta.old_file())),
+        kind,
+        binary,
+        lines_added: u32::try_from(added).unwrap_or(u32::MAX),
+        lines_removed: u32::try_from(removed).unwrap_or(u32::MAX),
+    }
+}
+
+fn binary_notice(change: &Change) -> String {
+    let old = format!("a/{}", change.old_path.as_ref().unwrap_or(&change.path).escape_debug());
+    let new = format!("b/{}", change.path.escape_debug());
+    let (before, after) = match change.kind {
+        ChangeKind::Added => ("/dev/null", new.as_str()),
+        ChangeKind::Deleted => (old.as_str(), "/dev/null"),
+        ChangeKind::Modified | ChangeKind::Renamed => (old.as_str(), new.as_str()),
+    };
+    format!("diff --git {old} {new}\nBinary files {before} and {after} differ\n")
+}

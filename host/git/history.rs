@@ -1,0 +1,72 @@
+//! Commits and their ancestry.
+
+use git2::Repository;
+use serde::{Deserialize, Serialize};
+
+use super::Repo;
+use super::program::text;
+use super::repo::{commit_at, optional};
+use crate::error::Result;
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct Commit {
+    pub id: String,
+    /// The author's name.
+    pub author: String,
+    /// When it was authored, in seconds since the Unix epoch.
+    pub time: i64,
+    pub message: String,
+}
+
+impl Repo {
+    /// Whether `ancestor` is `descendant` or in its history.
+    pub fn is_ancestor(&self, ancestor: &str, descendant: &str) -> Result<bool> {
+        self.with(format_args!("compare {ancestor} with {descendant}"), |git| {
+            let (old, new) = (commit_at(git, ancestor)?.id(), commit_at(git, descendant)?.id());
+            Ok(old == new || git.graph_descendant_of(new, old)?)
+        })
+    }
+
+    pub fn merge_base(&self, a: &str, b: &str) -> Result<Option<String>> {
+        self.with(format_args!("find the merge base of {a} and {b}"), |git| {
+            let base = git.merge_base(commit_at(git, a)?.id(), commit_at(git, b)?.id());
+            Ok(optional(base)?.map(|id| id.to_string()))
+        })
+    }
+
+    /// Up to `count` commits along first parents, newest first.
+    pub fn log(&self, head: &str, count: usize) -> Result<Vec<Commit>> {
+        self.with(format_args!("read the history of {head}"), |git| {
+            let parent =
+                |commit: &git2::Commit| commit.parent_ids().next().map(|id| git.find_commit(id));
+            std::iter::successors(Some(commit_at(git, head)), |last| parent(last.as_ref().ok()?))
+                .take(count)
+                .map(|commit| Ok(describe(&commit?)))
+                .collect()
+        })
+    }
+
+    /// The commits that `head` has and `base` lacks, along first parents, oldest first.
+    pub fn range(&self, base: &str, head: &str) -> Result<Vec<Commit>> {
+        self.with(format_args!("read {base}..{head}"), |git| first_parents(git, base, head))
+    }
+}
+
+fn first_parents(git: &Repository, base: &str, head: &str) -> Result<Vec<Commit>, git2::Error> {
+    let mut walk = git.revwalk()?;
+    walk.push(commit_at(git, head)?.id())?;
+    walk.hide(commit_at(git, base)?.id())?;
+    walk.simplify_first_parent()?;
+    walk.set_sorting(git2::Sort::TOPOLOGICAL | git2::Sort::REVERSE)?;
+    walk.map(|id| Ok(describe(&git.find_commit(id?)?))).collect()
+}
+
+fn describe(commit: &git2::Commit) -> Commit {
+    let author = commit.author();
+    Commit {
+        id: commit.id().to_string(),
+        author: text(author.name_bytes()),
+        time: author.when().seconds(),
+        message: text(commit.message_bytes()),
+    }
+}

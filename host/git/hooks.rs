@@ -1,0 +1,96 @@
+//! Prepares the user's commit hooks for a run inside the sandbox.
+
+use std::fs::{self, OpenOptions};
+use std::io::{self, Read};
+use std::os::unix::fs::{OpenOptionsExt, PermissionsExt};
+use std::path::{Path, PathBuf};
+
+use super::program::text;
+use super::{Slot, disk};
+use crate::error::{Doing, Error, Result};
+
+const MESSAGE_FILE: &str = "COMMIT_EDITMSG";
+const MAX_MESSAGE_BYTES: u64 = 1 << 20;
+
+/// The hooks of `git commit -m`, in order, with their arguments.
+const HOOKS: [(&str, &str); 3] = [
+    ("pre-commit", ""),
+    ("prepare-commit-msg", r#" "$message" message"#),
+    ("commit-msg", r#" "$message""#),
+];
+
+/// A bash script that fails if a hook does, and what it must be able to read.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub(crate) struct Hooks {
+    pub script: String,
+    pub read: Vec<PathBuf>,
+}
+
+impl Slot {
+    /// The user's own commit hooks, set up to judge all changes since the last checkout's `head`.
+    pub fn commit_hooks(&self, message: &str) -> Result<Option<Hooks>> {
+        let configured = self.repo.configured_path("core.hookspath");
+        let dir = configured.unwrap_or_else(|| self.repo.common_dir().join("hooks"));
+        let Ok(dir) = dir.canonicalize() else { return Ok(None) };
+        // Husky has a stub for every hook in `_`, which runs the real one from the folder above.
+        let husky = dir.parent().filter(|_| dir.ends_with("_") && dir.join("h").is_file());
+        let present = |name: &str| {
+            is_executable(&dir.join(name)) && husky.is_none_or(|real| real.join(name).is_file())
+        };
+        let hooks: Vec<_> = HOOKS.into_iter().filter(|(name, _)| present(name)).collect();
+        if hooks.is_empty() {
+            return Ok(None);
+        }
+
+        // An agent's own commits or settings must not hide anything from the hooks.
+        let head = self.state().head.clone();
+        self.rebuild_private(&head.ok_or("nothing is checked out").doing("run the hooks")?)?;
+        self.link_private()?;
+        let file = self.private_dir().join(MESSAGE_FILE);
+        disk::create(&file, format!("{}\n", message.trim_end()))?;
+
+        let mut script = format!("set -e\nexport GIT_EDITOR=:\nmessage={}\n", quoted(&file)?);
+        script += "git add --all\n";
+        let mut read = vec![dir.parent().filter(|_| dir.ends_with("_")).unwrap_or(&dir).to_owned()];
+        for (name, arguments) in hooks {
+            let hook = dir.join(name);
+            script += &format!("{}{arguments}\n", quoted(&hook)?);
+            read.extend(hook.canonicalize());
+        }
+        // Hooks kept at the top of the checkout must not expose all of it.
+        read.retain(|path| {
+            !self.repo.root().starts_with(path) && !self.repo.common_dir().starts_with(path)
+        });
+        read.dedup_by(|path, kept| path.starts_with(kept));
+        Ok(Some(Hooks { script, read }))
+    }
+
+    /// The commit message as the hooks left it.
+    pub fn hooked_message(&self) -> Result<String> {
+        let read = || {
+            let file = OpenOptions::new()
+                .read(true)
+                .custom_flags(libc::O_NOFOLLOW | libc::O_NONBLOCK)
+                .open(self.private_dir().join(MESSAGE_FILE))?;
+            let found = file.metadata()?;
+            if !found.is_file() || found.len() > MAX_MESSAGE_BYTES {
+                return Err(io::Error::other("it is not a regular file of at most 1 MiB"));
+            }
+            let mut message = Vec::new();
+            file.take(MAX_MESSAGE_BYTES).read_to_end(&mut message)?;
+            Ok(text(&message))
+        };
+        read().doing("read the commit message that the hooks left")
+    }
+}
+
+fn is_executable(path: &Path) -> bool {
+    fs::metadata(path).is_ok_and(|file| file.is_file() && file.permissions().mode() & 0o111 != 0)
+}
+
+fn quoted(path: &Path) -> Result<String> {
+    let quoted = path.to_str().and_then(|path| shlex::try_quote(path).ok());
+    quoted.map(Into::into).ok_or_else(|| {
+        Error::input(format!("the path {} is not UTF-8", path.display()), "rename that folder")
+    })
+}

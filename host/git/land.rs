@@ -1,0 +1,310 @@
+//! Fast-forwards a branch together with the checkout that has it, surviving a kill at any point.
+//!
+//! New files are first written to a staging folder, while the checkout and its filter scripts are
+//! still as the user left them. Then the branch moves, the files are renamed into place, and the
+//! index follows. From the first rename on, no filter runs.
+
+use std::collections::BTreeSet;
+use std::fs::{self, File};
+use std::io::{self, ErrorKind, Write};
+use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+
+use serde::{Deserialize, Serialize};
+
+use super::obstacles::{as_path, in_the_way};
+use super::program::Git;
+use super::refs::moved;
+use super::{Repo, disk};
+use crate::error::{Doing, Error, Result};
+
+const PLAN_VERSION: u32 = 1;
+/// Tells our `index.lock` from that of a running git.
+const LOCK_CONTENT: &[u8] = b"held by triumvir merge\n";
+
+/// Written once all files are staged, and before anything of the user's changes.
+#[derive(Serialize, Deserialize)]
+struct Plan {
+    version: u32,
+    to: String,
+    steps: Vec<Step>,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Step {
+    path: Vec<u8>,
+    /// The file that was found fit to replace, if there was one.
+    seen: Option<Stamp>,
+    /// Whether a new version was staged. If not, the file only goes.
+    staged: bool,
+}
+
+/// A file's inode, size and time of modification.
+type Stamp = (u64, u64, i64, i64);
+
+impl Repo {
+    /// Moves `branch` from `from` to `to`, and with it the files of the worktree that has it.
+    /// A refusal changes nothing. After a kill, the same call completes the work.
+    pub async fn land(&self, branch: &str, from: Option<&str>, to: &str) -> Result<()> {
+        let name = format!("refs/heads/{branch}");
+        let has_moved = self.check_branch(&name, from, to)?;
+        let advance = || if has_moved { Ok(()) } else { self.move_ref(&name, to, from) };
+        let Some(checkout) = self.checkout_of(branch)? else { return advance() };
+
+        let landing = Landing::new(&checkout, from, to);
+        let _lock = IndexLock::take(&checkout)?;
+        let plan = match landing.unfinished().filter(|_| has_moved) {
+            Some(plan) => {
+                landing.check_untouched(&plan)?;
+                landing.redo_index().await?;
+                plan
+            }
+            None => {
+                let prepared = landing.prepare().await.and_then(|plan| {
+                    landing.check_untouched(&plan)?;
+                    advance().map(|()| plan)
+                });
+                prepared.or_else(|cause| disk::remove(&landing.folder).and(Err(cause)))?
+            }
+        };
+        landing.apply(&plan).await
+    }
+
+    /// Refuses whatever `land` would refuse, and changes nothing.
+    pub async fn check_landing(&self, branch: &str, from: Option<&str>, to: &str) -> Result<()> {
+        let has_moved = self.check_branch(&format!("refs/heads/{branch}"), from, to)?;
+        let Some(checkout) = self.checkout_of(branch)? else { return Ok(()) };
+        IndexLock::check(&checkout)?;
+        let landing = Landing::new(&checkout, from, to);
+        match landing.unfinished().filter(|_| has_moved) {
+            Some(plan) => landing.check_untouched(&plan),
+            None => checkout.pending_changes(from, to).await.map(drop),
+        }
+    }
+
+    /// Returns whether the branch is at `to` already.
+    fn check_branch(&self, name: &str, from: Option<&str>, to: &str) -> Result<bool> {
+        let tip = self.read_ref(name)?;
+        if tip.as_deref() != from && tip.as_deref() != Some(to) {
+            return Err(moved(name, tip.as_deref(), from));
+        }
+        if let Some(from) = from
+            && !self.is_ancestor(from, to)?
+        {
+            return Err(Error::refused(
+                format!("{name} has commits that {to:.12} lacks, so it cannot be fast-forwarded"),
+                "bring the branch up to date with its remote, then try again",
+            ));
+        }
+        Ok(tip.as_deref() == Some(to))
+    }
+
+    fn checkout_of(&self, branch: &str) -> Result<Option<Self>> {
+        let Some(root) = self.checked_out_at(branch)? else { return Ok(None) };
+        // Opened afresh, so that a filter set up since the start is known.
+        let checkout = self.other(&root)?;
+        checkout.check_no_operation()?;
+        Ok(Some(checkout))
+    }
+}
+
+struct Landing<'a> {
+    repo: &'a Repo,
+    from: Option<&'a str>,
+    to: &'a str,
+    folder: PathBuf,
+}
+
+impl<'a> Landing<'a> {
+    fn new(repo: &'a Repo, from: Option<&'a str>, to: &'a str) -> Self {
+        Self { repo, from, to, folder: repo.git_dir().join("triumvir-landing") }
+    }
+
+    fn unfinished(&self) -> Option<Plan> {
+        let json = fs::read(self.folder.join("plan.json")).ok()?;
+        let plan: Plan = serde_json::from_slice(&json).ok()?;
+        (plan.version == PLAN_VERSION && plan.to == self.to).then_some(plan)
+    }
+
+    async fn prepare(&self) -> Result<Plan> {
+        let (repo, files) = (self.repo, self.folder.join("files"));
+        let deltas = repo.pending_changes(self.from, self.to).await?;
+        let seen: Vec<_> = deltas.iter().map(|delta| self.stamp(&delta.path)).collect();
+        disk::remove(&self.folder)?;
+        self.advance_index(&files, |git| repo.config().filtering_from(repo.root(), git)).await?;
+
+        let steps = deltas.iter().zip(seen).map(|(delta, seen)| Step {
+            path: delta.path.as_os_str().as_bytes().to_vec(),
+            seen,
+            staged: delta.new.is_some() && disk::inspect(&files, &delta.path).is_some(),
+        });
+        let plan = Plan { version: PLAN_VERSION, to: self.to.into(), steps: steps.collect() };
+        let json = serde_json::to_vec(&plan).doing("encode the landing")?;
+        disk::replace(&self.folder.join("plan.json"), json)?;
+        Ok(plan)
+    }
+
+    /// The user may have staged other things since the kill.
+    async fn redo_index(&self) -> Result<()> {
+        let scratch = self.folder.join("scratch");
+        self.advance_index(&scratch, |git| self.repo.config().without_filters(git)).await
+    }
+
+    /// Fast-forwards a copy of the user's index. Git writes only the changed files, into `files`.
+    async fn advance_index(&self, files: &Path, filters: impl FnOnce(Git) -> Git) -> Result<()> {
+        let (original, index) = (self.repo.git_dir().join("index"), self.folder.join("index"));
+        for stale in [files, &index, &index.with_extension("lock")] {
+            disk::remove(stale)?;
+        }
+        disk::make_folder(files)?;
+        if original.exists() {
+            disk::copy_index(&original, &index)?;
+        }
+        let empty = || self.repo.with("write a tree", |git| git.treebuilder(None)?.write());
+        let from = match self.from {
+            Some(from) => from.to_owned(),
+            None => empty()?.to_string(),
+        };
+        let git = filters(self.repo.git_on(files, &index));
+        git.subcommand("read-tree", &["-m", "-u", &from, self.to]).run().await?;
+        if original.exists() { disk::copy_time(&original, &index) } else { Ok(()) }
+    }
+
+    /// The steps that may still have to be carried out.
+    fn remaining<'p>(&self, plan: &'p Plan) -> Vec<(&'p Path, &'p Step)> {
+        let files = self.folder.join("files");
+        let steps = plan.steps.iter().map(|step| (as_path(&step.path), step));
+        steps.filter(|(path, step)| !step.staged || disk::inspect(&files, path).is_some()).collect()
+    }
+
+    fn check_untouched(&self, plan: &Plan) -> Result<()> {
+        let touched: BTreeSet<_> = (self.remaining(plan).into_iter())
+            .filter(|(path, step)| self.stamp(path).is_some_and(|now| Some(now) != step.seen))
+            .map(|(path, _)| path.to_owned())
+            .collect();
+        if touched.is_empty() { Ok(()) } else { Err(in_the_way(self.repo.root(), &touched)) }
+    }
+
+    fn stamp(&self, path: &Path) -> Option<Stamp> {
+        let file = disk::inspect(self.repo.root(), path).filter(|found| !found.is_dir())?;
+        Some((file.ino(), file.size(), file.mtime(), file.mtime_nsec()))
+    }
+
+    async fn apply(&self, plan: &Plan) -> Result<()> {
+        let (repo, root) = (self.repo, self.repo.root());
+        let (writes, removals): (Vec<_>, Vec<_>) =
+            self.remaining(plan).into_iter().partition(|(_, step)| step.staged);
+        for (path, _) in removals {
+            if self.stamp(path).is_some() {
+                disk::remove(&root.join(path))?;
+            }
+            if disk::blocking_parent(root, path).is_none() {
+                // Only empty folders go, so failures are expected.
+                for folder in path.ancestors().filter(|at| *at != Path::new("")) {
+                    let _ = fs::remove_dir(root.join(folder));
+                }
+            }
+        }
+        for (path, _) in writes {
+            let target = disk::make_way(root, path)?;
+            put(&self.folder.join("files").join(path), &target)
+                .doing(format_args!("write {}", target.display()))?;
+        }
+
+        let index = self.folder.join("index");
+        let git = repo.config().without_filters(repo.git_on(root, &index));
+        git.subcommand("update-index", &["-q", "--ignore-submodules", "--refresh"]).run().await?;
+        fs::rename(index, repo.git_dir().join("index")).doing("update the index")?;
+        disk::remove(&self.folder.join("plan.json"))?;
+        disk::remove(&self.folder)
+    }
+}
+
+/// Moves a staged file, link or submodule folder into place.
+fn put(staged: &Path, target: &Path) -> io::Result<()> {
+    let kind = fs::symlink_metadata(staged)?.file_type();
+    match fs::symlink_metadata(target).map(|found| found.is_dir()) {
+        Ok(true) if kind.is_dir() => return Ok(()),
+        Ok(true) => remove_empty(target)?,
+        Ok(false) if kind.is_dir() => fs::remove_file(target)?,
+        _ => {}
+    }
+    if kind.is_dir() {
+        return fs::create_dir(target);
+    }
+    match fs::rename(staged, target) {
+        // A linked worktree can be on another file system than its git directory.
+        Err(cause) if cause.kind() == ErrorKind::CrossesDevices => {
+            let beside = target.parent().unwrap_or(target);
+            let copy =
+                tempfile::Builder::new().make_in(beside, |copy| match kind.is_symlink() {
+                    true => std::os::unix::fs::symlink(fs::read_link(staged)?, copy),
+                    false => fs::copy(staged, copy).map(drop),
+                })?;
+            copy.persist(target)?;
+            fs::remove_file(staged)
+        }
+        other => other,
+    }
+}
+
+/// Removes a folder that holds nothing but folders.
+fn remove_empty(folder: &Path) -> io::Result<()> {
+    for entry in fs::read_dir(folder)? {
+        let entry = entry?;
+        if entry.file_type()?.is_dir() {
+            remove_empty(&entry.path())?;
+        }
+    }
+    fs::remove_dir(folder)
+}
+
+/// Git's own `index.lock`. Ours also carries a file lock, which tells whether its owner lives.
+struct IndexLock {
+    path: PathBuf,
+    _file: File,
+}
+
+impl IndexLock {
+    /// Refuses if the index is in use. Returns the lock that a killed landing left, if any.
+    fn check(repo: &Repo) -> Result<Option<File>> {
+        let path = repo.git_dir().join("index.lock");
+        let Ok(file) = File::open(&path) else { return Ok(None) };
+        let ours = fs::read(&path).is_ok_and(|content| content == LOCK_CONTENT);
+        let inode = |found: io::Result<fs::Metadata>| found.ok().map(|found| found.ino());
+        let abandoned =
+            ours && file.try_lock().is_ok() && inode(file.metadata()) == inode(path.metadata());
+        if abandoned { Ok(Some(file)) } else { Err(busy(&path)) }
+    }
+
+    fn take(repo: &Repo) -> Result<Self> {
+        let path = repo.git_dir().join("index.lock");
+        if let Some(file) = Self::check(repo)? {
+            return Ok(Self { path, _file: file });
+        }
+        let create = || {
+            let mut draft = tempfile::NamedTempFile::new_in(repo.git_dir())?;
+            draft.write_all(LOCK_CONTENT)?;
+            draft.as_file().lock()?;
+            io::Result::Ok(draft.persist_noclobber(&path)?)
+        };
+        match create() {
+            Err(cause) if cause.kind() == ErrorKind::AlreadyExists => Err(busy(&path)),
+            created => Ok(Self { _file: created.doing("lock the index")?, path }),
+        }
+    }
+}
+
+impl Drop for IndexLock {
+    fn drop(&mut self) {
+        let _ = fs::remove_file(&self.path);
+    }
+}
+
+fn busy(lock: &Path) -> Error {
+    Error::refused(
+        format!("another git command is using the checkout: {} exists", lock.display()),
+        "let it finish, or delete that file if none is running; then try again",
+    )
+}

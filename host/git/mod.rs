@@ -1,0 +1,32 @@
+//! Everything that touches git: the user's repository, and the slots in which tasks are worked on.
+//!
+//! libgit2 serves reads, diffs, refs and in-memory trees. The `git` program serves whatever must
+//! honour filters, signing or credentials. Object ids are lower-case hex, and a `rev` is the id of
+//! a commit or a tree.
+
+mod base;
+mod commit;
+mod config;
+mod copies;
+mod diff;
+mod disk;
+mod history;
+mod hooks;
+mod land;
+mod obstacles;
+mod private;
+mod program;
+mod refs;
+mod repo;
+mod slot;
+mod submodules;
+mod tree;
+
+pub(crate) use base::StartPoint;
+pub(crate) use diff::{Change, ChangeKind};
+pub(crate) use history::Commit;
+pub(crate) use hooks::Hooks;
+pub(crate) use private::Access;
+pub(crate) use repo::Repo;
+pub(crate) use slot::Slot;
+pub(crate) use tree::Merged;

@@ -1,0 +1,121 @@
+//! The throwaway git directory that sandboxed commands see in place of the user's.
+
+use std::fs;
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+
+use super::{Slot, disk};
+use crate::error::Result;
+
+/// Settings that say how files map to blobs. They hold no secret and name no program.
+const SHARED_SETTINGS: &[&str] =
+    &["autocrlf", "eol", "filemode", "ignorecase", "precomposeunicode", "symlinks"];
+
+/// What a sandboxed command needs in order to work in a slot.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub(crate) struct Access {
+    pub write: Vec<PathBuf>,
+    pub read: Vec<PathBuf>,
+    pub env: Vec<(String, String)>,
+}
+
+impl Slot {
+    pub fn access(&self) -> Access {
+        let private = self.private_dir();
+        Access {
+            write: [self.tree(), &private, self.home(), self.tmp()].map(Path::to_owned).into(),
+            read: self.object_dirs(),
+            env: vec![("GIT_CONFIG_NOSYSTEM".into(), "1".into())],
+        }
+    }
+
+    pub(super) fn private_dir(&self) -> PathBuf {
+        self.folder.join("git")
+    }
+
+    /// Points the tree's `.git` at the private directory, whatever was made of it.
+    pub(super) fn link_private(&self) -> Result<()> {
+        let link = self.tree().join(".git");
+        disk::remove(&link)?;
+        disk::create(
+            &link,
+            [b"gitdir: ", self.private_dir().as_os_str().as_bytes(), b"\n"].concat(),
+        )
+    }
+
+    /// Makes the private directory anew, at commit `head` and with a copy of the slot's index.
+    pub(super) fn rebuild_private(&self, head: &str) -> Result<()> {
+        let (dir, common) = (self.private_dir(), self.repo.common_dir());
+        disk::remove(&dir)?;
+        for folder in ["info", "objects/info", "refs/heads"] {
+            disk::make_folder(&dir.join(folder))?;
+        }
+        disk::create(&dir.join("HEAD"), "ref: refs/heads/work\n")?;
+        disk::create(&dir.join("refs/heads/work"), format!("{head}\n"))?;
+        disk::create(&dir.join("packed-refs"), self.packed_tags()?)?;
+        disk::create(&dir.join("config"), self.private_config())?;
+        disk::create(&dir.join("info/exclude"), self.ignore_rules())?;
+        let objects = common.join("objects");
+        disk::create(&dir.join("objects/info/alternates"), objects.as_os_str().as_bytes())?;
+        if let Ok(shallow) = fs::read(common.join("shallow")) {
+            disk::create(&dir.join("shallow"), shallow)?;
+        }
+        disk::copy_index(&self.index(), &dir.join("index"))
+    }
+
+    fn private_config(&self) -> String {
+        let mut config = match self.repo.format() {
+            git2::ObjectFormat::Sha256 => {
+                "[extensions]\nobjectformat = sha256\n[core]\nrepositoryformatversion = 1\n"
+            }
+            _ => "[core]\nrepositoryformatversion = 0\n",
+        }
+        .to_owned();
+        for name in SHARED_SETTINGS {
+            let value = self.repo.config().get(&format!("core.{name}"));
+            if let Some(value) = value.filter(|value| value.chars().all(char::is_alphanumeric)) {
+                config += &format!("{name} = {value}\n");
+            }
+        }
+        config + "[user]\nname = Triumvir\nemail = triumvir@localhost\n[gc]\nauto = 0\n"
+    }
+
+    /// Builds derive version numbers from `git describe`.
+    fn packed_tags(&self) -> Result<&str> {
+        if let Some(tags) = self.tags.get() {
+            return Ok(tags);
+        }
+        let tags = self.repo.refs("refs/tags/")?;
+        Ok(self
+            .tags
+            .get_or_init(|| tags.iter().map(|(name, id)| format!("{id} {name}\n")).collect()))
+    }
+
+    /// What the host ignores beyond `.gitignore`, so that `git status` agrees with a snapshot.
+    fn ignore_rules(&self) -> Vec<u8> {
+        let repo = &self.repo;
+        let global = repo.configured_path("core.excludesfile").or_else(|| {
+            let default = repo.var("HOME").map(|home| Path::new(home).join(".config"));
+            Some(repo.var("XDG_CONFIG_HOME").map(PathBuf::from).or(default)?.join("git/ignore"))
+        });
+        let files = global.into_iter().chain([repo.common_dir().join("info/exclude")]);
+        let mut rules: Vec<_> = files.filter_map(|file| fs::read(file).ok()).collect();
+        rules.extend(self.exclude_patterns(Path::new("")).into_iter().map(String::into_bytes));
+        rules.join(&b'\n')
+    }
+
+    /// The repository's object folder, and those that it borrows from in turn.
+    fn object_dirs(&self) -> Vec<PathBuf> {
+        let mut found = Vec::new();
+        let mut pending = vec![self.repo.common_dir().join("objects")];
+        while let Some(dir) = pending.pop() {
+            let Ok(dir) = dir.canonicalize() else { continue };
+            if !found.contains(&dir) {
+                let borrowed = fs::read_to_string(dir.join("info/alternates")).unwrap_or_default();
+                pending.extend(borrowed.lines().map(|line| dir.join(line)));
+                found.push(dir);
+            }
+        }
+        found
+    }
+}

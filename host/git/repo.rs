@@ -1,0 +1,216 @@
+//! Finding the user's repository, and the two ways into it: libgit2 and the `git` program.
+
+use std::collections::BTreeMap;
+use std::fmt::Display;
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::Duration;
+
+use git2::{ErrorCode, Index, ObjectFormat, Oid, Repository, RepositoryOpenFlags, Tree};
+
+use super::config::Config;
+use super::program::{Git, Program};
+use crate::error::{Doing, Error, Result};
+
+/// The user's repository, as seen from one of its checkouts.
+#[derive(Clone)]
+pub(crate) struct Repo(Arc<Shared>);
+
+struct Shared {
+    root: PathBuf,
+    git_dir: PathBuf,
+    common_dir: PathBuf,
+    format: ObjectFormat,
+    program: Program,
+    config: Config,
+    /// A libgit2 handle serves one thread at a time, and is worth keeping for its caches.
+    idle: Mutex<Vec<Repository>>,
+}
+
+impl Repo {
+    /// Finds the repository that holds `dir`. Each run of git gets `env` and ends at `timeout`.
+    pub fn discover(dir: &Path, env: &BTreeMap<String, String>, timeout: Duration) -> Result<Self> {
+        let program = Program::new(env, timeout);
+        let ceilings = program.var("GIT_CEILING_DIRECTORIES").into_iter();
+        let ceilings = ceilings.flat_map(|list| list.split(':'));
+        let found = Repository::open_ext(dir, RepositoryOpenFlags::empty(), ceilings)
+            .map_err(|cause| unopened(dir, &cause))?;
+        let repo = Self::adopt(&found, program)?;
+        let shown = repo.root().display();
+        if found.head().is_err() && repo.refs("refs/heads/")?.is_empty() {
+            return Err(Error::input(
+                format!("the repository at {shown} has no commits"),
+                "make one: git commit --allow-empty -m \"Start\"",
+            ));
+        }
+        let filters = repo.config().each("remote", "partialclonefilter");
+        if filters.iter().any(|(_, filter)| filter.contains("tree:")) {
+            return Err(Error::input(
+                format!("{shown} is a treeless partial clone, which libgit2 cannot read"),
+                "clone it again with --filter=blob:none, or with no filter",
+            ));
+        }
+        Ok(repo)
+    }
+
+    /// The repository checked out exactly at `root`, such as a submodule or another worktree.
+    pub(super) fn other(&self, root: &Path) -> Result<Self> {
+        let found = Repository::open(root).map_err(|cause| unopened(root, &cause))?;
+        Self::adopt(&found, self.0.program.clone())
+    }
+
+    fn adopt(found: &Repository, program: Program) -> Result<Self> {
+        let real = |path: &Path| path.canonicalize().doing(format_args!("find {}", path.display()));
+        let root = real(found.workdir().ok_or_else(|| {
+            Error::input(
+                format!("{} is a bare repository", found.path().display()),
+                "run this in a clone or a worktree of it",
+            )
+        })?)?;
+        let git_dir = real(found.path())?;
+        Ok(Self(Arc::new(Shared {
+            config: Config::read(program.at(&root).env("GIT_DIR", &git_dir))?,
+            common_dir: real(found.commondir())?,
+            format: found.object_format(),
+            idle: Mutex::default(),
+            root,
+            git_dir,
+            program,
+        })))
+    }
+
+    /// The top of the user's checkout.
+    pub fn root(&self) -> &Path {
+        &self.0.root
+    }
+
+    /// The git directory that all worktrees share.
+    pub fn common_dir(&self) -> &Path {
+        &self.0.common_dir
+    }
+
+    pub(super) fn git_dir(&self) -> &Path {
+        &self.0.git_dir
+    }
+
+    pub(super) fn config(&self) -> &Config {
+        &self.0.config
+    }
+
+    pub(super) fn format(&self) -> ObjectFormat {
+        self.0.format
+    }
+
+    pub(super) fn var(&self, name: &str) -> Option<&str> {
+        self.0.program.var(name)
+    }
+
+    /// A setting that names a path, made absolute.
+    pub(super) fn configured_path(&self, key: &str) -> Option<PathBuf> {
+        let value = self.config().get(key)?;
+        Some(match value.strip_prefix("~/") {
+            Some(rest) => Path::new(self.var("HOME")?).join(rest),
+            None => self.root().join(value),
+        })
+    }
+
+    /// Git in the user's checkout.
+    pub(super) fn git(&self) -> Git {
+        self.git_in(self.root())
+    }
+
+    /// Git on other files and another index than the user's, with no filter set up or disabled.
+    pub(super) fn git_on(&self, tree: &Path, index: &Path) -> Git {
+        self.git_in(tree).env("GIT_INDEX_FILE", index)
+    }
+
+    fn git_in(&self, tree: &Path) -> Git {
+        self.0.program.at(tree).env("GIT_DIR", self.git_dir()).env("GIT_WORK_TREE", tree)
+    }
+
+    /// Runs `work` with a libgit2 handle. `action` completes the words "could not".
+    pub(super) fn with<T>(
+        &self,
+        action: impl Display,
+        work: impl FnOnce(&Repository) -> Result<T, git2::Error>,
+    ) -> Result<T> {
+        self.try_with(work).map_err(|cause| cause.message().to_owned()).doing(action)
+    }
+
+    pub(super) fn try_with<T>(
+        &self,
+        work: impl FnOnce(&Repository) -> Result<T, git2::Error>,
+    ) -> Result<T, git2::Error> {
+        let idle = self.idle().pop();
+        let git = idle.map_or_else(|| self.open(), Ok)?;
+        let result = work(&git);
+        self.idle().push(git);
+        result
+    }
+
+    fn open(&self) -> Result<Repository, git2::Error> {
+        let git = Repository::open(self.root())?;
+        // libgit2 looks for attributes in the index, and cannot read a sparse or split one.
+        git.set_index(&mut Index::new_ext(self.format())?)?;
+        Ok(git)
+    }
+
+    /// Drops what libgit2 reads only on opening, such as where a shallow history ends.
+    pub(super) fn reopen(&self) {
+        self.idle().clear();
+    }
+
+    fn idle(&self) -> MutexGuard<'_, Vec<Repository>> {
+        self.0.idle.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    pub(super) fn is_partial(&self) -> bool {
+        !self.config().each("remote", "promisor").is_empty()
+    }
+
+    /// Has git download a blob that a partial clone lacks, which libgit2 cannot do.
+    pub(super) fn obtain(&self, git: &Repository, blob: Oid) -> Result<(), git2::Error> {
+        if self.is_partial() && !git.odb()?.exists(blob) {
+            let fetch = self.git().subcommand("cat-file", &["-s", &blob.to_string()]);
+            fetch.run_blocking().map_err(|cause| git2::Error::from_str(&cause.to_string()))?;
+        }
+        Ok(())
+    }
+}
+
+fn unopened(dir: &Path, cause: &git2::Error) -> Error {
+    let shown = dir.display();
+    match cause.code() {
+        ErrorCode::NotFound => Error::input(
+            format!("{shown} is not in a git repository"),
+            "go to one, name one with -C, or make one with `git init`",
+        ),
+        ErrorCode::Owner => Error::input(
+            format!("the repository at {shown} belongs to another user"),
+            "if you trust it: git config --global --add safe.directory <its top folder>",
+        ),
+        _ => Error::input(
+            format!("libgit2 cannot open the repository at {shown}: {}", cause.message()),
+            "work in a plain clone of it",
+        ),
+    }
+}
+
+pub(super) fn tree_at<'r>(git: &'r Repository, rev: &str) -> Result<Tree<'r>, git2::Error> {
+    git.revparse_single(rev)?.peel_to_tree()
+}
+
+pub(super) fn commit_at<'r>(
+    git: &'r Repository,
+    rev: &str,
+) -> Result<git2::Commit<'r>, git2::Error> {
+    git.revparse_single(rev)?.peel_to_commit()
+}
+
+/// Turns "not found" into `None`.
+pub(super) fn optional<T>(result: Result<T, git2::Error>) -> Result<Option<T>, git2::Error> {
+    match result {
+        Err(cause) if cause.code() == ErrorCode::NotFound => Ok(None),
+        other => other.map(Some),
+    }
+}

@@ -1,0 +1,277 @@
+//! Reading, comparing, editing and merging trees, all without a checkout.
+
+use std::collections::BTreeMap;
+use std::ffi::OsStr;
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Component, Path, PathBuf};
+
+use git2::{Index, IndexConflict, MergeFileOptions, Oid, Repository, Tree, TreeEntry};
+
+use super::Repo;
+use super::program::text;
+use super::repo::{optional, tree_at};
+use crate::error::{Error, Result};
+
+const FILE: i32 = 0o100_644;
+const EXECUTABLE: i32 = 0o100_755;
+const FOLDER: i32 = 0o040_000;
+pub(super) const GITLINK: i32 = 0o160_000;
+
+/// The outcome of a three-way merge.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub(crate) struct Merged {
+    /// Holds conflict markers where both sides changed the same lines.
+    pub tree: String,
+    pub conflicts: Vec<String>,
+}
+
+/// What a tree holds under one name.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(super) struct Entry {
+    pub id: Oid,
+    pub mode: i32,
+}
+
+impl Entry {
+    fn of(entry: &TreeEntry) -> Self {
+        Self { id: entry.id(), mode: entry.filemode() }
+    }
+
+    fn is_file(self) -> bool {
+        matches!(self.mode, FILE | EXECUTABLE)
+    }
+}
+
+/// A file, link or submodule that differs between two trees.
+pub(super) struct Delta {
+    pub path: PathBuf,
+    pub old: Option<Entry>,
+    pub new: Option<Entry>,
+}
+
+impl Delta {
+    pub fn name(&self) -> String {
+        self.path.to_string_lossy().into_owned()
+    }
+}
+
+impl Repo {
+    pub fn tree_of(&self, rev: &str) -> Result<String> {
+        self.with(format_args!("read {rev}"), |git| Ok(tree_at(git, rev)?.id().to_string()))
+    }
+
+    /// A regular file as git stores it, or `None` if there is none. A larger one is an error.
+    pub fn read_file(&self, rev: &str, path: &str, max_bytes: usize) -> Result<Option<Vec<u8>>> {
+        let Some(file) = self.entry(rev, path)?.filter(|entry| entry.is_file()) else {
+            return Ok(None);
+        };
+        self.with(format_args!("read {path}"), |git| {
+            self.obtain(git, file.id)?;
+            let (size, _) = git.odb()?.read_header(file.id)?;
+            if size > max_bytes {
+                let cause = format!("it has {size} bytes, and the limit is {max_bytes}");
+                return Err(git2::Error::from_str(&cause));
+            }
+            Ok(Some(git.find_blob(file.id)?.content().to_vec()))
+        })
+    }
+
+    /// The path of every file and symbolic link.
+    pub fn files(&self, rev: &str) -> Result<Vec<String>> {
+        let all = self.deltas(None, rev)?.into_iter();
+        let files = all.filter(|delta| delta.new.is_some_and(|entry| entry.mode != GITLINK));
+        Ok(files.map(|delta| delta.name()).collect())
+    }
+
+    /// Every path that differs. A renamed file appears under both of its names.
+    pub fn changed_paths(&self, from: &str, to: &str) -> Result<Vec<String>> {
+        Ok(self.deltas(Some(from), to)?.iter().map(Delta::name).collect())
+    }
+
+    /// The tree of `rev` with files written, or removed for `None`. Executables stay executable.
+    pub fn edit_tree(&self, rev: &str, files: &[(String, Option<Vec<u8>>)]) -> Result<String> {
+        let mut edits = Vec::new();
+        for (name, content) in files {
+            let refusal = |cause: &str| {
+                Error::input(format!("cannot write `{name}`: {cause}"), "choose another path")
+            };
+            let path = inside(name).ok_or_else(|| refusal("it is not inside the repository"))?;
+            let Some(content) = content else {
+                edits.push((path, None));
+                continue;
+            };
+            for parent in path.ancestors().skip(1).map(Path::to_string_lossy) {
+                if self.entry(rev, &parent)?.is_some_and(|entry| entry.mode != FOLDER) {
+                    return Err(refusal(&format!("`{parent}` is not a folder")));
+                }
+            }
+            let mode = match self.entry(rev, name)?.map(|entry| entry.mode) {
+                Some(FOLDER | GITLINK) => return Err(refusal("it is a folder")),
+                Some(EXECUTABLE) => EXECUTABLE,
+                _ => FILE,
+            };
+            let id = self.with(format_args!("store {name}"), |git| git.blob(content))?;
+            edits.push((path, Some(Entry { id, mode })));
+        }
+        self.rewrite(rev, &edits)
+    }
+
+    /// The tree of `rev` with `paths`, and all below them, as they are in `from`.
+    pub fn restore_paths(&self, rev: &str, from: &str, paths: &[String]) -> Result<String> {
+        let wanted: std::collections::HashSet<_> = paths.iter().map(Path::new).collect();
+        let mut deltas = self.deltas(Some(rev), from)?;
+        deltas.retain(|delta| Path::new(&delta.name()).ancestors().any(|at| wanted.contains(at)));
+        self.rewrite(rev, &Vec::from_iter(deltas.into_iter().map(|delta| (delta.path, delta.new))))
+    }
+
+    /// Merges in memory. No merge driver is run.
+    pub fn merge_trees(&self, base: &str, ours: &str, theirs: &str) -> Result<Merged> {
+        let (base, ours, theirs) =
+            (self.tree_of(base)?, self.tree_of(ours)?, self.tree_of(theirs)?);
+        if base == ours || base == theirs {
+            let tree = if base == ours { theirs } else { ours };
+            return Ok(Merged { tree, conflicts: Vec::new() });
+        }
+        let mut changed = self.deltas(Some(&base), &ours)?;
+        changed.extend(self.deltas(Some(&base), &theirs)?);
+        self.with("merge", |git| {
+            self.obtain_all(git, &changed)?;
+            let [base, ours, theirs] = [&base, &ours, &theirs].map(|rev| tree_at(git, rev));
+            let mut index = git.merge_trees(&base?, &ours?, &theirs?, None)?;
+            let unsettled: Vec<_> = index.conflicts()?.collect::<Result<_, _>>()?;
+            let mut conflicts = Vec::new();
+            for conflict in unsettled {
+                conflicts.extend(mark_conflict(git, &mut index, conflict)?);
+            }
+            Ok(Merged { tree: index.write_tree_to(git)?.to_string(), conflicts })
+        })
+    }
+
+    pub(super) fn entry(&self, rev: &str, path: &str) -> Result<Option<Entry>> {
+        let Some(path) = inside(path) else { return Ok(None) };
+        self.with(format_args!("read {} in {rev}", path.display()), |git| {
+            Ok(optional(tree_at(git, rev)?.get_path(&path))?.as_ref().map(Entry::of))
+        })
+    }
+
+    /// What differs, sorted by path. Unlike libgit2's diff, this never enters equal folders.
+    pub(super) fn deltas(&self, from: Option<&str>, to: &str) -> Result<Vec<Delta>> {
+        self.with(format_args!("read the files of {to}"), |git| {
+            let from = from.map(|rev| tree_at(git, rev)).transpose()?.map(|tree| tree.id());
+            let mut folders = vec![(PathBuf::new(), [from, Some(tree_at(git, to)?.id())])];
+            let mut deltas = Vec::new();
+            while let Some((folder, sides)) = folders.pop() {
+                let mut names = BTreeMap::<Vec<u8>, [Option<Entry>; 2]>::new();
+                for (side, id) in sides.into_iter().enumerate() {
+                    let Some(id) = id else { continue };
+                    for entry in &git.find_tree(id)? {
+                        names.entry(entry.name_bytes().into()).or_default()[side] =
+                            Some(Entry::of(&entry));
+                    }
+                }
+                for (name, pair) in names.into_iter().filter(|(_, [old, new])| old != new) {
+                    let path = folder.join(OsStr::from_bytes(&name));
+                    let below = pair.map(|side| side.filter(|e| e.mode == FOLDER).map(|e| e.id));
+                    let [old, new] = pair.map(|side| side.filter(|e| e.mode != FOLDER));
+                    if below != [None, None] {
+                        folders.push((path.clone(), below));
+                    }
+                    if old != new {
+                        deltas.push(Delta { path, old, new });
+                    }
+                }
+            }
+            deltas.sort_by(|a, b| a.path.as_os_str().cmp(b.path.as_os_str()));
+            Ok(deltas)
+        })
+    }
+
+    pub(super) fn obtain_all(&self, git: &Repository, deltas: &[Delta]) -> Result<(), git2::Error> {
+        let entries = deltas.iter().flat_map(|delta| [delta.old, delta.new]).flatten();
+        entries.filter(|entry| entry.mode != GITLINK).try_for_each(|blob| self.obtain(git, blob.id))
+    }
+
+    fn rewrite(&self, rev: &str, edits: &[(PathBuf, Option<Entry>)]) -> Result<String> {
+        let edits: Vec<_> = edits.iter().map(|(path, entry)| (path.as_path(), *entry)).collect();
+        self.with("write a tree", |git| {
+            Ok(rewritten(git, Some(&tree_at(git, rev)?), &edits)?.write()?.to_string())
+        })
+    }
+}
+
+/// `path` without `./` or a final slash, if it names something below the top.
+pub(super) fn inside(path: &str) -> Option<PathBuf> {
+    let parts = Path::new(path).components().filter(|part| *part != Component::CurDir);
+    let clean: PathBuf = parts.collect();
+    let plain = clean.components().all(|part| matches!(part, Component::Normal(n) if n != ".git"));
+    (plain && !clean.as_os_str().is_empty() && !path.contains('\0')).then_some(clean)
+}
+
+fn rewritten<'r>(
+    git: &'r Repository,
+    tree: Option<&Tree>,
+    edits: &[(&Path, Option<Entry>)],
+) -> Result<git2::TreeBuilder<'r>, git2::Error> {
+    let mut builder = git.treebuilder(tree)?;
+    let mut below = BTreeMap::<&OsStr, Vec<_>>::new();
+    for &(path, entry) in edits {
+        let mut parts = path.iter();
+        let Some(name) = parts.next() else { continue };
+        match (parts.as_path(), entry) {
+            (rest, _) if !rest.as_os_str().is_empty() => {
+                below.entry(name).or_default().push((rest, entry));
+            }
+            (_, Some(entry)) => drop(builder.insert(name, entry.id, entry.mode)?),
+            (_, None) if builder.get(name)?.is_some() => builder.remove(name)?,
+            (_, None) => {}
+        }
+    }
+    for (name, edits) in below {
+        let folder = builder.get(name)?.as_ref().map(Entry::of).filter(|e| e.mode == FOLDER);
+        let old = folder.map(|folder| git.find_tree(folder.id)).transpose()?;
+        let new = rewritten(git, old.as_ref(), &edits)?;
+        if !new.is_empty() {
+            builder.insert(name, new.write()?, FOLDER)?;
+        } else if old.is_some() {
+            builder.remove(name)?;
+        }
+    }
+    Ok(builder)
+}
+
+/// Replaces a conflict by a file with markers, or by the side that has one. Returns its path.
+fn mark_conflict(
+    git: &Repository,
+    index: &mut Index,
+    IndexConflict { ancestor, our, their }: IndexConflict,
+) -> Result<Option<String>, git2::Error> {
+    let Some(path) = [&their, &our, &ancestor].into_iter().flatten().next().map(|e| e.path.clone())
+    else {
+        return Ok(None);
+    };
+    let text_of = |side: &Option<git2::IndexEntry>| match side {
+        Some(entry) if matches!(entry.mode.cast_signed(), FILE | EXECUTABLE) => {
+            git.find_blob(entry.id).map(|blob| (!blob.is_binary()).then(|| blob.content().to_vec()))
+        }
+        _ => Ok(None),
+    };
+    let marked = match (text_of(&our)?, text_of(&their)?) {
+        (Some(ours), Some(theirs)) => {
+            let base = text_of(&ancestor)?.unwrap_or_default();
+            let [base, ours, theirs] = [&base, &ours, &theirs].map(|content| {
+                let mut input = git2::MergeFileInput::new();
+                input.content(content);
+                input
+            });
+            let mut labels = MergeFileOptions::new();
+            labels.our_label("ours")?.their_label("theirs")?;
+            Some(git.blob(git2::merge_file(&base, &ours, &theirs, Some(&mut labels))?.content())?)
+        }
+        _ => None,
+    };
+    optional(index.conflict_remove(Path::new(OsStr::from_bytes(&path))))?;
+    if let Some(side) = their.or(our) {
+        index.add(&git2::IndexEntry { id: marked.unwrap_or(side.id), flags: 0, ..side })?;
+    }
+    Ok(Some(text(&path)))
+}
