@@ -1,5 +1,8 @@
 //! The outermost sections of a component: what it imports and exports, and what is embedded in it.
 
+use std::ops::Range;
+
+use wasm_encoder::{ComponentSection, CustomSection};
 use wasmparser::{Chunk, ComponentExternalKind, ComponentTypeRef, Parser, Payload};
 
 use super::text::printable;
@@ -17,6 +20,8 @@ pub(super) struct Outline<'a> {
 pub(super) struct Section<'a> {
     pub name: &'a str,
     pub data: &'a [u8],
+    /// Where the whole section lies in the file.
+    pub range: Range<usize>,
 }
 
 impl<'a> Outline<'a> {
@@ -53,7 +58,8 @@ impl<'a> Outline<'a> {
                     }
                 }
                 Payload::CustomSection(section) => {
-                    outline.custom.push(Section { name: section.name(), data: section.data() });
+                    let (name, data) = (section.name(), section.data());
+                    outline.custom.push(Section { name, data, range: at - consumed..at });
                 }
                 Payload::End(_) => return Ok(outline),
                 _ => {}
@@ -64,4 +70,8 @@ impl<'a> Outline<'a> {
     pub fn sections(&self, name: &str) -> Vec<&Section<'a>> {
         self.custom.iter().filter(|section| section.name == name).collect()
     }
+}
+
+pub(super) fn append_section(component: &mut Vec<u8>, name: &str, data: &[u8]) {
+    CustomSection { name: name.into(), data: data.into() }.append_to_component(component);
 }

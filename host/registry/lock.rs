@@ -1,17 +1,19 @@
 //! `triumvir.lock`: which build of each plugin a repository uses. It grants nothing.
 
-use std::collections::BTreeMap;
+use std::{collections::BTreeMap, io, path::Path};
 
 use serde::{Deserialize, Serialize};
 
 use super::{
+    files,
     manifest::{check_name, check_version},
     text::{from_versioned_toml, is_plain},
 };
-use crate::error::{Error, Result};
+use crate::error::{Doing, Error, Result};
 
 pub const LOCK_FILE: &str = "triumvir.lock";
 const VERSION: u32 = 1;
+const RESTORE: &str = "restore it from git, or delete it and install its plugins again";
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -42,12 +44,29 @@ impl Lock {
             lock.plugins.iter().try_for_each(|(name, pin)| pin.check(name))?;
             Ok(lock)
         });
-        checked.map_err(|cause| {
-            Error::input(
-                format!("{LOCK_FILE} cannot be read: {cause}"),
-                "restore it from git, or delete it and install its plugins again",
-            )
-        })
+        checked
+            .map_err(|cause| Error::input(format!("{LOCK_FILE} cannot be read: {cause}"), RESTORE))
+    }
+
+    /// The text of the lock file in a repository's root, if it has one.
+    pub fn text(root: &Path) -> Result<Option<String>> {
+        match files::read_text(&root.join(LOCK_FILE)) {
+            Ok(text) => Ok(Some(text)),
+            Err(cause) if cause.kind() == io::ErrorKind::NotFound => Ok(None),
+            Err(cause) => {
+                Err(Error::input(format!("{LOCK_FILE} cannot be read: {cause}"), RESTORE))
+            }
+        }
+    }
+
+    pub(super) fn read(root: Option<&Path>) -> Result<Self> {
+        Self::parse(root.map(Self::text).transpose()?.flatten().as_deref())
+    }
+
+    pub(super) fn write(&self, root: &Path) -> Result<()> {
+        let body = toml::to_string(self).doing("write the lock file")?;
+        let text = format!("# Written by `triumvir plugin`. Commit it; it grants nothing.\n{body}");
+        files::replace(&root.join(LOCK_FILE), text.as_bytes())
     }
 }
 
@@ -55,8 +74,7 @@ impl Pin {
     pub(super) fn check(&self, name: &str) -> Result<(), String> {
         check_name(name)?;
         check_version(&self.version)?;
-        let hexadecimal = self.sha256.bytes().all(|b| matches!(b, b'0'..=b'9' | b'a'..=b'f'));
-        if self.sha256.len() != 64 || !hexadecimal {
+        if !is_sha256(&self.sha256) {
             return Err(format!("the sha256 of `{name}` is not 64 lower-case hexadecimal digits"));
         }
         if !is_plain(&self.source) || !self.publisher.as_deref().is_none_or(is_plain) {
@@ -64,4 +82,8 @@ impl Pin {
         }
         Ok(())
     }
+}
+
+pub(super) fn is_sha256(text: &str) -> bool {
+    text.len() == 64 && text.bytes().all(|byte| matches!(byte, b'0'..=b'9' | b'a'..=b'f'))
 }

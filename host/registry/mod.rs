@@ -1,12 +1,28 @@
 //! Plugins: manifests, installation, the lock file, consent and signatures.
 
 mod component;
+mod consent;
+mod fetch;
+pub mod files;
+mod installer;
 mod lock;
 mod manifest;
+mod oci;
+mod permissions;
 mod plugin;
+mod signature;
+mod source;
 mod store;
 mod text;
+mod vet;
 
-pub use manifest::{Capabilities, Manifest};
-pub use plugin::Plugin;
+pub use fetch::Fetcher;
+pub use installer::{Expected, Installer, Proposal};
+pub use lock::{LOCK_FILE, Lock, Pin};
+pub use manifest::{Capabilities, Manifest, check_name};
+pub use permissions::Permission;
+pub use plugin::{Plugin, WIT_VERSION};
+pub use signature::SigningKey;
+pub use source::{Reference, Source};
 pub use store::Registry;
+pub use text::printable;

@@ -1,19 +1,23 @@
 //! A component that has been read and found to be an agent that this host can run.
 
-use std::{borrow::Cow, fmt};
+use std::{borrow::Cow, fmt, path::Path};
 
 use sha2::{Digest, Sha256};
 use wasmparser::Parser;
 
 use super::{
     Manifest,
-    component::{MANIFEST_SECTION, Outline},
+    component::{MANIFEST_SECTION, Outline, append_section},
+    files,
     text::printable,
 };
 use crate::error::{Error, Result};
 
 /// The version of `triumvir:agent` that this host speaks.
 pub const WIT_VERSION: &str = "0.1.0";
+
+/// The largest plugin that is read or downloaded. One in Python is about 18 MiB.
+pub(super) const MAX_PLUGIN_BYTES: u64 = 128 << 20;
 
 const AGENT_INTERFACES: &[&str] =
     &["types", "briefing", "log", "workspace", "history", "exec", "model", "http"];
@@ -41,6 +45,31 @@ impl Plugin {
         let manifest = manifest(label, &outline)?;
         check_shape(label, &outline)?;
         Ok(Self { manifest, digest: digest(&bytes), bytes })
+    }
+
+    /// Makes a plugin of a component that has no manifest yet.
+    pub fn assemble(label: &str, mut component: Vec<u8>, manifest: &str) -> Result<Self> {
+        append_section(&mut component, MANIFEST_SECTION, manifest.as_bytes());
+        Self::parse(label, component.into())
+    }
+
+    /// Reads a component from a file.
+    pub fn read(path: &Path) -> Result<Self> {
+        let label = printable(&path.to_string_lossy());
+        let bytes = files::read(path, MAX_PLUGIN_BYTES).map_err(|cause| {
+            Error::input(
+                format!("cannot read the plugin {label}: {cause}"),
+                "give a .wasm file, an https:// address or an oci:// reference",
+            )
+        })?;
+        Self::parse(&label, bytes.into())
+    }
+
+    /// The interfaces of `triumvir:agent` that the component imports.
+    pub fn interfaces(&self) -> Result<Vec<&str>> {
+        let imports = outline(&self.manifest.name, &self.bytes)?.imports;
+        let ours = imports.into_iter().filter_map(split).filter(|i| i.0 == "triumvir:agent");
+        Ok(ours.map(|(_, interface, _)| interface).collect())
     }
 }
 

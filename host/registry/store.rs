@@ -5,14 +5,16 @@
 
 use std::{
     collections::BTreeMap,
-    fs, io,
+    fs::{self, DirBuilder, File},
+    io,
+    os::unix::fs::DirBuilderExt,
     path::{Path, PathBuf},
 };
 
 use serde::{Deserialize, Serialize};
 
 use super::{
-    Plugin,
+    Plugin, files,
     lock::{LOCK_FILE, Lock, Pin},
     plugin::digest,
     text::{from_versioned_toml, printable},
@@ -43,7 +45,7 @@ impl Registry {
     /// The installed plugin `name`: the build that `lock` pins, else the one installed last.
     pub fn resolve(&self, name: &str, lock: Option<&str>) -> Result<Plugin> {
         let lock = Lock::parse(lock)?;
-        let builds = self.installed()?.plugins.remove(name).unwrap_or_default();
+        let builds = self.builds(name)?;
         let Some(pin) = lock.plugins.get(name) else {
             let build = builds.last().ok_or_else(|| not_installed(name))?;
             return self.load(name, build);
@@ -67,7 +69,28 @@ impl Registry {
         self.load(name, build)
     }
 
-    fn load(&self, name: &str, build: &Pin) -> Result<Plugin> {
+    /// The builds of `name` that the user consented to, the default one last.
+    pub(super) fn builds(&self, name: &str) -> Result<Vec<Pin>> {
+        Ok(self.all()?.remove(name).unwrap_or_default())
+    }
+
+    pub(super) fn all(&self) -> Result<BTreeMap<String, Vec<Pin>>> {
+        Ok(self.installed()?.plugins)
+    }
+
+    /// Waits until no other process is changing the store.
+    pub(super) fn edit(&self) -> Result<Edit<'_>> {
+        let guard = DirBuilder::new()
+            .recursive(true)
+            .mode(0o700)
+            .create(&self.folder)
+            .and_then(|()| File::create(self.folder.join(".lock")))
+            .and_then(|file| file.lock().map(|()| file))
+            .doing(format_args!("lock {}", self.folder.display()))?;
+        Ok(Edit { registry: self, installed: self.installed()?, _guard: guard })
+    }
+
+    pub(super) fn load(&self, name: &str, build: &Pin) -> Result<Plugin> {
         let path = self.component_path(&build.sha256);
         let damaged = |cause: &dyn std::fmt::Display| {
             Error::input(
@@ -113,7 +136,48 @@ impl Registry {
     }
 }
 
-fn not_installed(name: &str) -> Error {
+/// The right to change the store, held until it is dropped.
+pub(super) struct Edit<'a> {
+    registry: &'a Registry,
+    installed: Installed,
+    _guard: File,
+}
+
+impl Edit<'_> {
+    /// Stores a build and records consent to it. As `default`, it serves where no lock says.
+    pub fn add(&mut self, plugin: &Plugin, build: Pin, default: bool) -> Result<()> {
+        files::replace(&self.registry.component_path(&plugin.digest), &plugin.bytes)?;
+        let builds = self.installed.plugins.entry(plugin.manifest.name.clone()).or_default();
+        if default {
+            builds.retain(|known| known.sha256 != build.sha256);
+            builds.push(build);
+        } else if builds.iter().all(|known| known.sha256 != build.sha256) {
+            builds.insert(0, build);
+        }
+        self.save()
+    }
+
+    /// Forgets and deletes every build of `name`, and returns them.
+    pub fn remove(&mut self, name: &str) -> Result<Vec<Pin>> {
+        let builds = self.installed.plugins.remove(name).unwrap_or_default();
+        self.save()?;
+        for build in &builds {
+            let path = self.registry.component_path(&build.sha256);
+            match fs::remove_file(&path) {
+                Err(error) if error.kind() == io::ErrorKind::NotFound => {}
+                removed => removed.doing(format_args!("remove {}", path.display()))?,
+            }
+        }
+        Ok(builds)
+    }
+
+    fn save(&self) -> Result<()> {
+        let text = toml::to_string(&self.installed).doing("list the installed plugins")?;
+        files::replace(&self.registry.list_path(), text.as_bytes())
+    }
+}
+
+pub(super) fn not_installed(name: &str) -> Error {
     Error::input(
         format!("no plugin named `{}` is installed", printable(name)),
         "see `triumvir plugin list`, or add it with `triumvir plugin install SOURCE`",

@@ -17,7 +17,7 @@ pub(super) fn is_plain(text: &str) -> bool {
 }
 
 /// `text` as one short line, with hidden characters spelled out.
-pub(super) fn printable(text: &str) -> String {
+pub fn printable(text: &str) -> String {
     let mut line = String::new();
     for (count, c) in text.chars().enumerate() {
         if count == MAX_QUOTED {

@@ -1,0 +1,106 @@
+//! A user's consent as a file, for a machine where nobody can be asked.
+
+use std::{collections::BTreeMap, path::Path};
+
+use serde::{Deserialize, Serialize};
+
+use super::{
+    Capabilities, Plugin, files,
+    lock::{LOCK_FILE, Pin},
+    permissions::{Permission, PermissionDiff},
+    text::from_versioned_toml,
+};
+use crate::{
+    error::{Doing, Error, Result},
+    team::Role,
+};
+
+const VERSION: u32 = 1;
+const RENEW: &str = "review it on your own machine with `triumvir plugin sync`, then renew the file \
+                     with `triumvir plugin list --export-consent`";
+
+#[derive(Debug, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Consent {
+    version: u32,
+    #[serde(default)]
+    plugins: BTreeMap<String, Grant>,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Grant {
+    sha256: String,
+    roles: Vec<Role>,
+    capabilities: Capabilities,
+}
+
+impl Consent {
+    pub(super) fn to(plugins: Vec<Plugin>) -> Self {
+        let grants = plugins.into_iter().map(|Plugin { manifest, digest, .. }| {
+            let (roles, capabilities) = (manifest.roles, manifest.capabilities);
+            (manifest.name, Grant { sha256: digest, roles, capabilities })
+        });
+        Self { version: VERSION, plugins: grants.collect() }
+    }
+
+    pub fn to_toml(&self) -> Result<String> {
+        toml::to_string(self).doing("write the consent")
+    }
+
+    /// Reads the file, which the repository at `root` must not be able to supply.
+    pub(super) fn read(path: &Path, root: &Path) -> Result<Self> {
+        let unusable = |cause: String| {
+            Error::input(
+                format!("the consent file {} cannot be used: {cause}", path.display()),
+                "make it with `triumvir plugin list --export-consent`, and keep it outside the \
+                 repository",
+            )
+        };
+        // A link in the repository is the repository's too, wherever it points.
+        let inside = |path: &Path| path.canonicalize().is_ok_and(|real| real.starts_with(root));
+        if inside(path) || path.parent().is_some_and(inside) {
+            return Err(unusable(
+                "it is in the repository, where a pull request could edit it".into(),
+            ));
+        }
+        let text = files::read_text(path).map_err(|cause| unusable(cause.to_string()))?;
+        let consent: Self = from_versioned_toml(&text, VERSION).map_err(unusable)?;
+        consent.plugins.values().try_for_each(|it| it.capabilities.check()).map_err(unusable)?;
+        Ok(consent)
+    }
+
+    /// Checks a pin before anything is fetched from the address that the repository gave for it.
+    pub(super) fn check_pin(&self, name: &str, pin: &Pin) -> Result<()> {
+        if self.plugins.get(name).is_some_and(|grant| grant.sha256 == pin.sha256) {
+            return Ok(());
+        }
+        Err(Error::refused(
+            format!(
+                "{LOCK_FILE} pins plugin `{name}` {} (sha256 {}), a build that the consent file \
+                 does not cover",
+                pin.version, pin.sha256
+            ),
+            RENEW,
+        ))
+    }
+
+    pub(super) fn check_permissions(&self, plugin: &Plugin) -> Result<()> {
+        let name = &plugin.manifest.name;
+        let granted =
+            self.plugins.get(name).map(|it| Permission::list(&it.roles, &it.capabilities));
+        let diff =
+            PermissionDiff::between(&granted.unwrap_or_default(), &plugin.manifest.permissions());
+        if diff.wider.is_empty() {
+            return Ok(());
+        }
+        let wider: Vec<_> = diff.wider.iter().map(Permission::to_string).collect();
+        Err(Error::refused(
+            format!(
+                "plugin `{name}` asks for more than the consent file gives: {}",
+                wider.join("; ")
+            ),
+            RENEW,
+        ))
+    }
+}
