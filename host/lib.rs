@@ -1,5 +1,6 @@
 //! Triumvir runs a plan through sandboxed WebAssembly agents and hands back a reviewed branch.
 
+mod authoring;
 mod bundled;
 mod cli;
 mod error;

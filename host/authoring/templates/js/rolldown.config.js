@@ -1,0 +1,2 @@
+// The build bundles src/ with its npm packages. These imports are the host's to fill.
+export default { external: [/^triumvir:/] };
