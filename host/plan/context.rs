@@ -1,6 +1,6 @@
 //! Shares out the text around the tasks: the preamble, phases, parents' steps and asides.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::ops::Range;
 
 use super::lines::{self, Kind, Line};
@@ -163,20 +163,27 @@ struct Parents<'a> {
     /// Those with an unfinished child that is not optional.
     with_required_work: HashSet<usize>,
     assigned: HashSet<usize>,
+    /// Each one's text and whether it has steps, worked out once for all its children.
+    texts: HashMap<usize, (String, bool)>,
 }
 
 impl<'a> Parents<'a> {
     fn of(lines: &'a [Line<'a>], outline: &'a Outline) -> Self {
         let required = outline.tasks().filter(|task| !task.done && !task.optional);
         let with_required_work = required.flat_map(|task| outline.ancestors(task)).collect();
-        Self { lines, outline, with_required_work, assigned: HashSet::new() }
+        let parents = outline.items.iter().enumerate().filter(|(_, item)| item.is_parent);
+        let blocks = parents.map(|(at, parent)| (at, &lines[parent.span()]));
+        let texts =
+            blocks.map(|(at, block)| (at, (lines::join(block), has_steps(block)))).collect();
+        Self { lines, outline, with_required_work, assigned: HashSet::new(), texts }
     }
 
     fn brief(&mut self, item: &Item, task: &mut Task, warnings: &mut Vec<Warning>) {
         for at in self.outline.ancestors(item).collect::<Vec<_>>().into_iter().rev() {
             let parent = &self.outline.items[at];
+            let (text, has_steps) = &self.texts[&at];
             let is_due = !task.done && !parent.done && !self.assigned.contains(&at);
-            let is_work = is_due && self.has_steps(parent);
+            let is_work = is_due && *has_steps;
             if is_work
                 && task.optional
                 && !parent.optional
@@ -195,13 +202,8 @@ impl<'a> Parents<'a> {
                 self.assigned.insert(at);
             }
             append(&mut task.context, if is_work { PARENT_TO_DO } else { PARENT_BACKGROUND });
-            append(&mut task.context, &lines::join(&self.lines[parent.span()]));
+            append(&mut task.context, text);
         }
-    }
-
-    fn has_steps(&self, parent: &Item) -> bool {
-        let is_reference = |line: &Line| line.text.trim_start_matches([' ', '-']).starts_with('_');
-        self.lines[parent.span()].iter().skip(1).any(|l| !l.is_blank() && !is_reference(l))
     }
 
     fn report_unassigned(&self, warnings: &mut Vec<Warning>) {
@@ -211,18 +213,24 @@ impl<'a> Parents<'a> {
         };
         let (unfinished, required) = (above(|task| !task.done), above(|task| !task.optional));
         for (at, parent) in outline.items.iter().enumerate() {
-            let has_box = syntax::checkbox(&self.lines[parent.start]).is_some();
-            if parent.is_parent && has_box && !parent.done && !unfinished.contains(&at) {
+            let is_open = !parent.done && !parent.open_marks.is_empty();
+            if parent.is_parent && is_open && !unfinished.contains(&at) {
                 let message = format!(
                     "{} is open but all its children are ticked, so it will not run; tick it, or \
                      add a child for what is left",
                     parent.id
                 );
-                let holds_the_work = self.has_steps(parent) && !required.contains(&at);
+                let has_open_steps = syntax::checkbox(&self.lines[parent.start]).is_none();
+                let holds_the_work = has_open_steps || self.texts[&at].1 && !required.contains(&at);
                 warnings.push(Warning::note(parent.start, message).blocking_if(holds_the_work));
             }
         }
     }
+}
+
+fn has_steps(block: &[Line]) -> bool {
+    let is_reference = |line: &Line| line.text.trim_start_matches([' ', '-']).starts_with('_');
+    block.iter().skip(1).any(|line| !line.is_blank() && !line.is_rule() && !is_reference(line))
 }
 
 fn append(text: &mut String, paragraph: &str) {

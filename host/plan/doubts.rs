@@ -14,6 +14,7 @@ pub(super) fn about(lines: &[Line], outline: &Outline, is_guessed: bool) -> Vec<
     warnings.extend(fenced_tasks(lines, outline));
     warnings.extend(gaps(outline));
     warnings.extend(near_misses(lines, outline));
+    warnings.extend(masked_tasks(lines, outline));
     warnings.extend(boxes(lines, outline));
     warnings.extend(outline.tasks().filter_map(|task| {
         let message = "this task is deferred, and counts as optional; remove it if it must not run";
@@ -90,8 +91,9 @@ fn fenced_tasks(lines: &[Line], outline: &Outline) -> Vec<Warning> {
     code.filter_map(|(index, line)| {
         let it = syntax::opening(line).filter(|it| outline.dialect.reads(it.form))?;
         // `# Task 3` in code is far more often a comment than a heading.
+        let is_comment = it.form.is_heading() && it.depth == 1;
         let is_lost = !known.contains(it.id)
-            && !(it.form.is_heading() && it.depth == 1)
+            && !is_comment
             && (line.kind == Kind::Unbalanced || fills_a_gap(outline, index, it.id));
         is_lost.then(|| {
             let message = format!(
@@ -157,6 +159,22 @@ fn near_misses(lines: &[Line], outline: &Outline) -> Vec<Warning> {
         .filter(|(index, line)| line.is_prose() && !starts_item(*index) && is_miss(*index, line))
         .map(|(index, _)| Warning::blocking(index, message))
         .collect()
+}
+
+/// Lines that would start a task but for characters that their author cannot see.
+fn masked_tasks(lines: &[Line], outline: &Outline) -> Vec<Warning> {
+    let unseen = pattern!(r"\x1b\[[0-9;]*m|\p{Cf}|[\p{Cc}&&[^\t]]");
+    let starts_a_task =
+        |line: &Line| syntax::opening(line).is_some_and(|it| outline.dialect.reads(it.form));
+    let is_masked = |line: &Line| {
+        line.is_prose()
+            && unseen.is_match(line.text)
+            && !starts_a_task(line)
+            && starts_a_task(&Line { text: &unseen.replace_all(line.text, ""), ..*line })
+    };
+    let message = "invisible characters or colour codes hide the task on this line; retype it";
+    let masked = lines.iter().enumerate().filter(|(_, line)| is_masked(line));
+    masked.map(|(index, _)| Warning::blocking(index, message)).collect()
 }
 
 /// Marks that mean nothing to us, and open boxes that no task holds.

@@ -24,6 +24,7 @@ use outline::Outline;
 
 /// The largest plan that is read.
 pub(crate) const MAX_BYTES: usize = 16 << 20;
+const MAX_LINES: usize = 2_000_000;
 const MAX_TASKS: usize = 100_000;
 const MAX_WARNINGS: usize = 100;
 
@@ -86,6 +87,10 @@ impl Warning {
 pub(crate) fn read(text: &str, dialect: Option<Dialect>) -> Result<Plan> {
     if text.len() > MAX_BYTES {
         let message = format!("the plan is larger than the limit of {} MiB", MAX_BYTES >> 20);
+        return Err(Error::input(message, "split it into several plans"));
+    }
+    if text.matches('\n').count().max(text.matches('\r').count()) > MAX_LINES {
+        let message = format!("the plan is longer than the limit of {MAX_LINES} lines");
         return Err(Error::input(message, "split it into several plans"));
     }
     let Reading { lines, outline, mut warnings } = Reading::of(text, dialect);

@@ -49,10 +49,17 @@ pub(super) fn link(
 
     let mut stated: Vec<_> =
         items.iter().map(|it| statements(lines, it, &positions, warnings)).collect();
+    let outside =
+        (0..lines.len()).filter(|&at| lines[at].is_prose() && outline.item_at(at).is_none());
+    for (first, then) in outside.flat_map(|at| rules(lines[at].text, &positions)) {
+        if stated[then].needs.len() < MAX_FAN_IN {
+            stated[then].needs.push(first);
+        }
+    }
     for (at, stated) in stated.iter_mut().enumerate() {
         stated.needs.retain(|&need| need != at && is_linked[need]);
     }
-    let states_edges = stated.iter().any(|stated| !stated.needs.is_empty());
+    let states_edges = stated.iter().any(|stated| stated.is_whole && !stated.needs.is_empty());
 
     // The tasks that nothing waits for yet: waiting for these is waiting for all so far.
     let mut ends = BTreeSet::new();
@@ -161,11 +168,37 @@ fn statements(
     stated
 }
 
+/// The (first, then) pairs in a line outside the tasks, such as `T3 blocks T5, T6` or `T1 → T2`.
+/// These add edges and never stand in for the chain.
+fn rules(line: &str, positions: &Positions) -> Vec<(usize, usize)> {
+    let verb =
+        pattern!(r"(?i)\b(?:(depends? on|requires?)|blocks?|(?:must complete )?before)\b|→|->");
+    // Bare numbers in prose are more often steps or phases than tasks.
+    let names_tasks = pattern!(r"(?i)^[\s*_`-]*(?:[TU]-?|tasks? )[0-9]");
+    if !names_tasks.is_match(line) {
+        return Vec::new();
+    }
+    let sides: Vec<_> = verb.split(line).take(MAX_FAN_IN).collect();
+    let mut pairs = Vec::new();
+    for (verb, sides) in verb.captures_iter(line).zip(sides.windows(2)) {
+        let (left, unread) = list_of_tasks(sides[0], positions);
+        if unread.is_some() || !names_tasks.is_match(sides[1]) {
+            break;
+        }
+        let (right, _) = list_of_tasks(sides[1], positions);
+        let (first, then) = if verb.get(1).is_some() { (right, left) } else { (left, right) };
+        pairs.extend(first.iter().flat_map(|&first| then.iter().map(move |&then| (first, then))));
+    }
+    pairs
+}
+
 /// The tasks that `list` starts with, and the first word that is not one.
 fn list_of_tasks<'a>(list: &'a str, positions: &Positions) -> (Vec<usize>, Option<&'a str>) {
     let mut needs: Vec<usize> = Vec::new();
     let mut is_range = false;
-    for word in pattern!(r"\([^)0-9]*\)|[\pL\pN]+(?:\.[0-9]+[a-z]?)*|[-–]|\.\.").find_iter(list) {
+    for word in
+        pattern!(r"\([^)0-9]*\)|(?:[TU]-)?[\pL\pN]+(?:\.[0-9]+[a-z]?)*|[-–]|\.\.").find_iter(list)
+    {
         let lower = word.as_str().to_lowercase();
         match lower.as_str() {
             "task" | "tasks" | "任务" | "and" => {}

@@ -22,7 +22,7 @@ pub(super) struct Item {
     pub done: bool,
     pub optional: bool,
     pub parallel: bool,
-    open_marks: Vec<Range<usize>>,
+    pub open_marks: Vec<Range<usize>>,
 }
 
 impl Item {
@@ -121,11 +121,14 @@ impl Outline {
             }
             let (copy, kept) = (&self.items[short], &self.items[full]);
             let message = format!(
-                "{} is listed again on line {}, and counts once; remove one of the two",
+                "{} is listed again on line {}, and counts once; remove or renumber one of the two",
                 copy.id,
                 kept.start + 1
             );
-            self.warnings.push(Warning::note(copy.start, message));
+            // Numbering that restarts in each phase repeats titles too, as in "1. Write the tests".
+            let may_be_work =
+                later - earlier > 1 && !copy.done && (length(short) > 0 || length(full) == 0);
+            self.warnings.push(Warning::note(copy.start, message).blocking_if(may_be_work));
             dropped.insert(copy.start);
             let (done, marks) = (copy.done, copy.open_marks.clone());
             let kept = &mut self.items[full];

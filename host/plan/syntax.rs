@@ -70,7 +70,7 @@ macro_rules! keyword {
 /// What may follow an id's first number. The bounds keep ids short and their numbers in a `u64`.
 macro_rules! id_tail {
     () => {
-        r"(?:[.-][0-9]{1,6}){0,7}(?:\.?[a-zA-Z][0-9]{0,2}(?-u:\b))?"
+        r"(?:[a-zA-Z]?\.[0-9]{1,6}|-[0-9]{1,6}){0,7}(?:\.?[a-zA-Z][0-9]{0,2}(?-u:\b))?"
     };
 }
 
@@ -79,10 +79,10 @@ pub(super) fn checkbox<'a>(line: &Line<'a>) -> Option<Checkbox<'a>> {
     let (bullet, rest) = line.text.split_once('[')?;
     let (mark, after) = rest.split_once(']')?;
     let is_box = pattern!(r"^\s*(?:(?:[-*+]|[0-9]{1,9}[.)])\s*|#{1,6}\s+)$").is_match(bullet)
-        && pattern!(r"^ ?(?:[^0-9P]|\W{0,2}|(?i:wip|todo|done|skip|skipped|blocked|n/a)) ?$")
+        && pattern!(r"^ ?(?:[^0-9Pp]|\W{0,2}|(?i:wip|todo|done|skip|skipped|blocked|n/a)) ?$")
             .is_match(mark)
         && !after.starts_with('(');
-    let starred = ["* ", "\\* "].iter().find_map(|star| after.strip_prefix(star));
+    let starred = ["* ", "\\* ", " * "].iter().find_map(|star| after.strip_prefix(star));
     let start = line.offset + bullet.len() + 1;
     is_box.then(|| Checkbox {
         mark,
@@ -97,17 +97,22 @@ pub(super) fn opening<'a>(line: &Line<'a>) -> Option<Opening<'a>> {
     if let Some((level, text)) = line.heading_anywhere() {
         let text = checkbox(line).map_or(text, |checkbox| checkbox.text);
         return worded(text, Form::TaskHeading, level).or_else(|| {
-            let id = pattern!(concat!("^[TU]-?[0-9]{1,6}", id_tail!())).find(undecorated(text))?;
+            let id =
+                pattern!(concat!("^[TUtu]-?[0-9]{1,6}", id_tail!())).find(undecorated(text))?;
             titled(text, id.as_str(), &undecorated(text)[id.end()..], Form::IdHeading, level)
         });
     }
     let (text, indent) = (checkbox(line)?.text, line.indent());
-    let bare = pattern!(r"^(?:\[P\]\s*)?[*_~`\[]*").find(text).map_or(text, |m| &text[m.end()..]);
+    let bare = pattern!(r"^(?:(?i:\[(?:P[0-9]?|US[0-9]+)\])|[*_~`\[\s\p{So}\u{fe0f}])*")
+        .find(text)
+        .map_or(text, |m| &text[m.end()..]);
     if let Some(id) = pattern!(concat!("^[Tt]-?[0-9]{1,6}", id_tail!())).find(bare) {
         let opening = titled(text, id.as_str(), &bare[id.end()..], Form::IdBox, indent)?;
         return Some(Opening { is_loose: false, ..opening });
     }
-    if let Some(id) = pattern!(r"^[0-9]{1,6}(?:\.[0-9]{1,6}){0,7}(?:[a-z](?-u:\b))?").find(bare) {
+    if let Some(id) =
+        pattern!(r"^[0-9]{1,6}(?:[a-zA-Z]?\.[0-9]{1,6}){0,7}(?:[a-zA-Z](?-u:\b))?").find(bare)
+    {
         let rest = &bare[id.end()..];
         let opening = titled(text, id.as_str(), rest, Form::NumberBox, indent)?;
         let is_loose = opening.is_loose && !opening.id.contains('.');
@@ -124,7 +129,7 @@ pub(super) fn opening<'a>(line: &Line<'a>) -> Option<Opening<'a>> {
 /// Reads `Task 3: title`, in any language that is known.
 pub(super) fn worded(text: &str, form: Form, depth: usize) -> Option<Opening<'_>> {
     let bare = undecorated(text);
-    let word = pattern!(concat!("^", keyword!(), r"[\s*_]*[#№]?")).find(bare)?;
+    let word = pattern!(concat!("^", keyword!(), r"[\s*_]*[#№-]?")).find(bare)?;
     let rest = &bare[word.end()..];
     let id = pattern!(concat!("^(?:[A-Z]{1,3}[.-]?)?[0-9]{1,6}", id_tail!(), r"|^[A-M](?-u:\b)"));
     let id = id.find(rest)?.as_str();
@@ -152,13 +157,14 @@ fn titled<'a>(
     let separator = pattern!(r"^[*_~`\]]*(?:\s*[:：]|[.)、．]|\s+[-–—|]+\s|\s*—+|-\s|\s*$)");
     let separator = separator.find(rest);
     let title = &rest[separator.map_or(0, |found| found.end())..];
-    let lead = pattern!(r"^(?:[*_~`\]]+(?:\s|$))?(?:\s*\[(?:P[0-9]?|US[0-9][^\]]*)\])*\s*");
+    let lead = pattern!(r"^(?:[*_~`\]]+(?:\s|$))?(?:\s*\[(?i:P[0-9]?|US[0-9][^\]]*)\])*\s*");
     let title = title[lead.find(title).map_or(0, |found| found.end())..].trim_end();
 
     // Emphasis that opened before the id and closes in the title is no part of the title.
     let before = &whole.trim_end()[..whole.trim_end().len() - title.len()];
     let unclosed = ["**", "__", "~~"].into_iter().filter(|m| before.matches(m).count() % 2 == 1);
     let title = unclosed.fold(title.to_owned(), |title, mark| title.replacen(mark, "", 1));
-    let parallel = before.contains("[P]") || title.ends_with("[P]");
+    let parallel = pattern!(r"(?i)\[P\]").is_match(before)
+        || pattern!(r"^(?:\[[^\]]*\] )*(?:\[P\]|\(P\))|\[P\]$").is_match(&title);
     Some(Opening { form, id, title, depth, parallel, is_loose: separator.is_none() })
 }

@@ -46,6 +46,7 @@ fn every_spelling_of_a_heading_gives_the_same_task() {
         "### Задача 1: Boil",
         "### Iteration 1: Boil",
         "### [ ] Task 1: Boil",
+        "### TASK-1 - Boil",
     ] {
         for end in ["\n", "\r\n", "\r"] {
             let plan = runs(&format!("\u{feff}{heading}{end}water{end}"), &["1"]);
@@ -107,11 +108,14 @@ fn doubts_that_could_lose_or_invent_a_task_block() {
         ("## Task 1: A\nx\n## Task 1: A\ny", 3),
         ("## Task 1: A\n## Taks 2: B\n## Task 3: C", 2),
         ("## Task 1: A\n##Task 2: B", 2),
+        ("\x1b[1m## Task 1: A\x1b[0m\n## Task 2: B", 1),
+        ("- [ ] T1 A\n\u{feff}- [ ] T2 B", 2),
         ("## Task 1: A\n**Task 2: B**\n## Task 3: C", 2),
         ("## Task 1: A\n## Task N: B", 2),
         ("## Task 1: A\n## More\n- [ ] T001 B", 3),
         ("- [ ] T001 A\n- [ ] Write the guide", 2),
         ("- [ ] T001 A\n- [in review] T002 B\n- [ ] T003 C", 2),
+        ("## Task 1: A\n- [ ] wire it\n### Task 1a: B\n- [x] test it", 1),
         ("- [ ] 1. A\n  - wire it\n- [x]* 1.1 Test it", 1),
     ] {
         assert_eq!(blocking(&plan(text)), [line], "{text}");
@@ -126,6 +130,7 @@ fn ids_nest_only_where_a_task_is_split() {
     for group in ["Task 1-3: All", "Task 1, 2, 3: All", "Tasks 1–3", "Task 1 + Task 2 + Task 3"] {
         runs(&format!("## {group}\n### Task 1: A\n### Task 2: B\n### Task 3: C"), &["1", "2", "3"]);
     }
+    runs("## Task 4a.1: A\n## Task 4a.2: B\n## Task 4b.1: C", &["4a.1", "4a.2", "4b.1"]);
     runs("# Task 42: The ticket\n## Task 1: A\n## Task 2: B", &["1", "2"]);
 }
 
@@ -152,6 +157,12 @@ fn a_list_given_twice_counts_once() {
         assert_eq!((plan.tasks[0].line, plan.tasks[0].done, plan.tasks[1].done), (4, true, false));
     }
     runs("- [x] 1. Lid\n- [-] 1. Lid\n  - [ ] 1.1 Hinge", &["1.1"]);
+}
+
+#[test]
+fn numbering_that_restarts_is_not_taken_for_a_summary() {
+    let phase = |name| format!("## {name}\n### Task 1: Test\n{name}\n### Task 2: Build\n{name}\n");
+    assert_eq!(blocking(&plan(&(phase("Lid") + &phase("Base")))), [2, 4]);
 }
 
 #[test]
@@ -249,6 +260,7 @@ fn what_is_no_plan_or_too_large_is_refused() {
         assert!(read(text, None).unwrap_err().to_string().contains("no tasks found"), "{text}");
     }
     assert!(read(&"x".repeat(MAX_BYTES + 1), None).unwrap_err().to_string().contains("16 MiB"));
+    assert!(read(&"\n".repeat(MAX_LINES + 1), None).unwrap_err().to_string().contains("lines"));
     let tasks: String = (1..300).map(|n| format!("- [ ] T{n} x\n")).collect();
     let shared = format!("## A\n{}\n{tasks}## B\n- [ ] T300 x", "long".repeat(1 << 18));
     assert!(read(&shared, None).unwrap_err().to_string().contains("256 MiB"));
@@ -268,6 +280,19 @@ fn marks_and_statements_loosen_the_chain() {
     assert_eq!(third("Depends on: Task 4"), ["", "1", "4", "2"]);
     for unclear in ["Dependencies: serde 1", "Dependencies: none", "Depends on: Task 9"] {
         assert_eq!(third(unclear), ["", "1", "2", "3"], "{unclear}");
+    }
+}
+
+#[test]
+fn rules_outside_the_tasks_add_edges() {
+    let with = |rule| {
+        needs(&format!("- [ ] T1 [P] a\n- [ ] 🔥 T2 [p] b\n- [ ] [P] T3 c\n## Order\n{rule}"))
+    };
+    assert_eq!(with("- T1 blocks T2, T3"), ["", "T1", "T1"]);
+    assert_eq!(with("- **T3** depends on T1-T2"), ["", "", "T1 T2"]);
+    assert_eq!(with("T1 → T2 → T3"), ["", "T1", "T2"]);
+    for prose in ["T1 never blocks T2", "T1 requires 2 people", "See T1 before T2"] {
+        assert_eq!(with(prose), ["", "", ""], "{prose}");
     }
 }
 
@@ -308,6 +333,7 @@ fn any_line() -> impl Strategy<Value = String> {
     prop_oneof![
         r"#{1,4} (✅ |\*\*)?(Task |任务|T|U|Phase )[1-4](a|b|\.1|-2)?(:|：| —|) (\[P\] )?[é*]{0,2}",
         r" {0,4}- \[[ x~é]?\]\*? (T[1-4]|[1-3]\.([1-2]\.?){0,2}|Task:|Task 1:|x)( \[P\])? é?",
+        r"T[1-4] (blocks|depends on|→) T[1-4]",
         r"Depends on: (T|Task )?[1-4](-[1-4]|, [1-4]\.1)?",
         r" {0,4}(```|````|~~~)(md|sh)?|---|<!--|-->|\r|",
         r"\PC{0,12}",
@@ -337,7 +363,10 @@ proptest! {
         prop_assert!(placed.len() == plan.tasks.len() || !blocking(&plan).is_empty());
         for task in &plan.tasks {
             let ticked = tick(&text, plan.dialect, &task.id);
-            prop_assert_eq!(ticked.lines().count(), text.lines().count());
+            let unmarked = |text: &str| {
+                crate::pattern::pattern!(r"\[.?\]").replace_all(text, "[]").into_owned()
+            };
+            prop_assert_eq!(unmarked(&ticked), unmarked(&text));
         }
     }
 
