@@ -58,12 +58,13 @@ impl Command {
                 shlex::try_join(words.iter().map(String::as_str)).doing("quote the command")?
             }
         };
+        let folder = folder.canonicalize().doing(format_args!("open {}", folder.display()))?;
         let scratch = tempfile::tempdir().doing("create a temporary folder")?;
         let guard = scratch.path().join("guard");
         let job = Job {
             script,
             stdin: self.input,
-            tree: folder.to_owned(),
+            tree: folder.clone(),
             home: self.home.map_or_else(|| scratch.path().join("home"), |home| folder.join(home)),
             tmp: scratch.path().join("tmp"),
             write: Vec::new(),

@@ -22,8 +22,9 @@ const UNREACHABLE: [&str; 7] = [
     "network unreachable",
 ];
 
-/// How Cargo, npm, Go and uv say that a package is not in the cache.
-const NOT_FETCHED: [&str; 6] = [
+/// How pip, Cargo, npm, Go and uv say that a package is not in the cache.
+const NOT_FETCHED: [&str; 7] = [
+    "after connection broken by",
     "but --offline was specified",
     "you're using offline mode",
     "code enotcached",

@@ -25,7 +25,7 @@ const ROOTS: [(&str, Option<&str>); 5] = [
 const OFFLINE: [(&str, &str); 5] = [
     ("CARGO_NET_OFFLINE", "true"),
     ("GOPROXY", "off"),
-    ("PIP_RETRIES", "0"),
+    ("PIP_RETRIES", "1"),
     ("UV_OFFLINE", "1"),
     ("npm_config_offline", "true"),
 ];

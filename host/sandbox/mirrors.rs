@@ -5,10 +5,11 @@
 
 use std::collections::BTreeMap;
 use std::fs;
+use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 
-use cap_std::fs::Dir;
+use cap_std::fs::{Dir, OpenOptions};
 use regex::Regex;
 use toml::{Table, Value};
 
@@ -104,10 +105,11 @@ impl Mirrors {
             let folder = Path::new(path).parent().unwrap_or(Path::new(""));
             // A command that spoils its own home loses only its mirror, so failures are ignored.
             let _ = home.create_dir_all(folder).and_then(|()| {
-                let mut only_new = cap_std::fs::OpenOptions::new();
+                let mut only_new = OpenOptions::new();
                 let draft = format!("{path}.{:?}", std::thread::current().id());
+                let _ = home.remove_file(&draft);
                 let mut file = home.open_with(&draft, only_new.write(true).create_new(true))?;
-                std::io::Write::write_all(&mut file, text.as_bytes())?;
+                file.write_all(text.as_bytes())?;
                 home.rename(&draft, &home, path)
             });
         }

@@ -28,7 +28,7 @@ pub use self::settings::{Backend, Settings};
 pub use self::supervisor::supervise_if_asked;
 use crate::error::{Doing, Error, Result};
 
-/// One command to run. Folders other than `tree` are made if they are missing.
+/// One command to run. Paths are absolute. `home` and `tmp` are made if they are missing.
 #[derive(Debug, Clone)]
 pub struct Job {
     /// Run by `bash -c`, or by `sh -c` where there is no bash.
@@ -125,14 +125,11 @@ impl Sandbox {
     }
 
     fn order(&self, job: Job) -> Result<Order> {
-        let real = |path: &Path| {
-            fs::canonicalize(path).doing(format_args!("open {} for a command", path.display()))
-        };
-        let made = |path: &Path| {
-            fs::create_dir_all(path).doing(format_args!("create {}", path.display()))?;
-            real(path)
-        };
-        let (tree, home, tmp) = (real(&job.tree)?, made(&job.home)?, made(&job.tmp)?);
+        let tree = real(&job.tree)?;
+        let mut write = vec![job.tree, tree.clone()];
+        write.extend(job.write.into_iter().chain(self.settings.write.clone()));
+        let home = private_folder(job.home, &mut write)?;
+        let tmp = private_folder(job.tmp, &mut write)?;
         let network = job.network || self.settings.network;
         self.environment.mirrors.install(&home)?;
 
@@ -141,8 +138,6 @@ impl Sandbox {
         if self.confinement == Confinement::Landlock {
             read.extend(mirrors::cargo_configs_above(&tree));
         }
-        let private = vec![tree.clone(), home.clone(), tmp.clone()];
-        let write = [private, job.write, self.settings.write.clone()].concat();
 
         let mut env = self.environment.variables(&home, &tmp, network);
         env.extend(job.env);
@@ -159,6 +154,28 @@ impl Sandbox {
             guard: std::path::absolute(&job.guard).doing("locate the guard file")?,
         })
     }
+}
+
+fn real(path: &Path) -> Result<PathBuf> {
+    fs::canonicalize(path).doing(format_args!("open {} for a command", path.display()))
+}
+
+/// Makes `folder`, adds it to `writable`, and gives its real name.
+fn private_folder(folder: PathBuf, writable: &mut Vec<PathBuf>) -> Result<PathBuf> {
+    // Inside a writable folder, an earlier command may have put a link in its place.
+    let outer = writable.iter().filter(|outer| folder.starts_with(outer)).min();
+    if let (Some(outer), Some(nearest)) = (outer, folder.ancestors().find(|path| path.exists()))
+        && !real(nearest)?.starts_with(real(outer)?)
+    {
+        return Err(Error::refused(
+            format!("{} leads out of {}", folder.display(), outer.display()),
+            "remove the link, or use another folder",
+        ));
+    }
+    fs::create_dir_all(&folder).doing(format_args!("create {}", folder.display()))?;
+    let real = real(&folder)?;
+    writable.push(folder);
+    Ok(real)
 }
 
 /// Waits, for at most `deadline`, until no command that was given `guard` is left running.

@@ -1,1 +1,3 @@
 //! Tests of the real binary, in one executable because linking wasmtime is slow.
+
+mod sandbox;

@@ -1,6 +1,7 @@
 //! Build and check steps that need more than `cargo test`.
 
 mod plugins;
+mod sandbox;
 #[cfg(test)]
 mod tidy;
 mod tree;
@@ -12,10 +13,13 @@ use clap::Parser;
 enum Task {
     /// Rebuild the bundled components and the probe from plugins/ and wit/
     Plugins,
+    /// Test the sandbox under bubblewrap, and with real Cargo, npm, Python and Go projects
+    Sandbox,
 }
 
 fn main() -> anyhow::Result<()> {
     match Task::parse() {
         Task::Plugins => plugins::build(),
+        Task::Sandbox => sandbox::check(),
     }
 }

@@ -140,7 +140,6 @@ impl Filter {
         }
         if !self.signal_owners {
             rules.push((libc::SYS_fcntl, vec![(1, Eq, F_SETSIG)]));
-            rules.push((libc::SYS_fcntl, vec![(1, Eq, libc::F_SETOWN)]));
         }
         rules.extend(self.supervisor.into_iter().flat_map(|id| shield(id.cast_signed())));
         rules
@@ -190,4 +189,42 @@ fn refuse(rules: Vec<Rule>, errno: c_int) -> Result<BpfProgram, BackendError> {
 
 fn instruction(code: u32, k: u32) -> sock_filter {
     sock_filter { code: code as u16, jt: 0, jf: 0, k }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::os::unix::net::{UnixDatagram, UnixListener, UnixStream};
+
+    use rustix::fs::{Mode, OFlags, open};
+    use rustix::io::Errno;
+    use rustix::process::{getpid, test_kill_process};
+
+    use super::*;
+
+    /// The conformance suite reaches these rules only on a kernel that needs them.
+    #[test]
+    fn the_filter_stands_in_for_what_an_older_landlock_lacks() {
+        let folder = tempfile::tempdir().unwrap();
+        let (file, socket) = (folder.path().join("file"), folder.path().join("socket"));
+        std::fs::write(&file, "kept").unwrap();
+        let filter = Filter {
+            internet: false,
+            unix_sockets: false,
+            truncation: false,
+            signal_owners: false,
+            supervisor: Some(std::process::id()),
+        };
+        let filtered = move || {
+            seccompiler::apply_filter(&filter.compile().unwrap()).unwrap();
+            let refusal = UnixListener::bind(socket).unwrap_err();
+            assert_eq!(refusal.kind(), io::ErrorKind::NetworkUnreachable);
+            assert!(UnixDatagram::pair().is_err() && UnixStream::pair().is_ok());
+            assert_eq!(test_kill_process(getpid()), Err(Errno::PERM));
+            let truncating = open(&file, OFlags::RDONLY | OFlags::TRUNC, Mode::empty());
+            assert_eq!(truncating.unwrap_err(), Errno::PERM);
+            assert_eq!(std::fs::read_to_string(&file).unwrap(), "kept");
+            std::fs::write(&file, "replaced").unwrap();
+        };
+        std::thread::spawn(filtered).join().unwrap();
+    }
 }

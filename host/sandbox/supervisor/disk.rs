@@ -7,7 +7,7 @@ use std::collections::{HashMap, HashSet};
 use std::fs::{self, DirEntry, ReadDir};
 use std::io::{self, ErrorKind};
 use std::os::unix::fs::MetadataExt;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant, SystemTime, UNIX_EPOCH};
 
 const SLICE: Duration = Duration::from_millis(5);
@@ -85,7 +85,7 @@ impl Disk {
 
     /// Cheap, but includes what other programs wrote.
     fn space_lost(&self) -> u64 {
-        let lost = |(path, before): &(_, u64)| Some(before.saturating_sub(free_bytes(path)?));
+        let lost = |(path, before): &(PathBuf, u64)| Some(before.saturating_sub(free_bytes(path)?));
         self.free_at_start.iter().filter_map(lost).sum()
     }
 
@@ -116,7 +116,7 @@ impl Disk {
     }
 }
 
-fn free_bytes(path: &PathBuf) -> Option<u64> {
+fn free_bytes(path: &Path) -> Option<u64> {
     let space = rustix::fs::statvfs(path).ok()?;
     Some(space.f_bfree.saturating_mul(space.f_frsize))
 }

@@ -86,6 +86,8 @@ async fn watch(order: &Order) -> io::Result<Outcome> {
     let mut terminate = signal(SignalKind::terminate())?;
     let mut interrupt = signal(SignalKind::interrupt())?;
     let mut hangup = signal(SignalKind::hangup())?;
+    // On older kernels a command can have this one sent to us, and it would be fatal.
+    let _ignored = signal(SignalKind::io())?;
 
     let limits = &order.limits;
     let mut disk = Disk::new(&order.grants.write, limits.disk_mb.saturating_mul(MEGABYTE));
