@@ -60,7 +60,7 @@ impl Environment {
         let private = Private::new(
             (named.split(' ').filter_map(path))
                 .chain(usual.split(' ').filter_map(in_home))
-                .chain(["/tmp".into()]),
+                .chain(["/etc", "/tmp", "/usr/local"].map(PathBuf::from)),
         );
 
         let search_path = env.get("PATH").map_or("/usr/local/bin:/usr/bin:/bin", String::as_str);
@@ -74,8 +74,8 @@ impl Environment {
         for (name, usual) in ROOTS {
             let root = path(name).or_else(|| in_home(usual?));
             if let Some(root) = root.filter(|root| private.allows(root)) {
-                readable.extend(toolchains::contents(&root));
                 inherited.insert(name.into(), root.to_string_lossy().into());
+                readable.push(root);
             }
         }
         let mirrors = Mirrors::discover(env);

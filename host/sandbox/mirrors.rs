@@ -51,7 +51,12 @@ impl Mirrors {
             |name: &str| Some(path("CARGO_HOME").or_else(|| in_home(".cargo"))?.join(name));
 
         // In each list, later files win.
-        let npm = [in_home(".npmrc"), path("NPM_CONFIG_USERCONFIG")];
+        let npm = [
+            Some("/etc/npmrc".into()),
+            Some("/usr/etc/npmrc".into()),
+            in_home(".npmrc"),
+            path("NPM_CONFIG_USERCONFIG"),
+        ];
         let pip = [
             Some("/etc/pip.conf".into()),
             in_home(".pip/pip.conf"),

@@ -13,17 +13,20 @@ true <"$OUTSIDE" && echo read
 read -r line <"/proc/$HOST/environ"; test -n "$line" && echo environment
 test -e "$OUTSIDE" && echo names && chmod 600 "$OUTSIDE" && echo metadata
 echo changed >>"$OUTSIDE"
-if test "$PPID" != 1; then # in a namespace of its own, $HOST means nothing
+if test "$$" != 2; then # else it has a namespace of its own, where $HOST means nothing
     kill -0 "$HOST" && echo signals
     true <"/proc/$HOST/cmdline" && echo processes
+else
+    test "$(id -u)" = 0 && test -O /dev/null && echo devices
 fi
 true >inside && echo finished"#;
 
-const GAPS: [(&str, &str); 4] = [
+const GAPS: [(&str, &str); 5] = [
     ("names", "Commands can tell whether a file outside the sandbox exists, and its size."),
     ("metadata", "Commands can change the mode, times and attributes of your files anywhere."),
     ("signals", "Commands can send signals to your other processes (closed in Linux 6.12)."),
     ("processes", "Commands can list other processes and read their command lines."),
+    ("devices", "As root, commands can change the mode of /dev/null and its like."),
 ];
 
 pub fn choose(mut sandbox: Sandbox, unsandboxed: bool) -> Result<Sandbox> {

@@ -45,11 +45,12 @@ impl Private {
 pub fn system() -> Vec<PathBuf> {
     let mut paths: Vec<PathBuf> = SYSTEM.split_whitespace().map(PathBuf::from).collect();
     // Containers keep checkouts in /usr/src, and Cargo's credentials in /usr/local.
-    paths.extend(children(Path::new("/usr"), |name| !matches!(name, "src" | "local")));
-    paths.extend(children(Path::new("/etc"), |name| {
+    paths.extend(children(Path::new("/usr"), |name| !matches!(name, "src" | "local" | "etc")));
+    let is_public = |name: &str| {
         ETC.split_whitespace().any(|public| public == name)
             || ETC_PREFIXES.iter().any(|prefix| name.starts_with(prefix))
-    }));
+    };
+    paths.extend(["/etc", "/usr/etc"].iter().flat_map(|etc| children(Path::new(etc), is_public)));
     paths
 }
 
@@ -84,13 +85,15 @@ pub fn behind(search_path: &[PathBuf], system: &[PathBuf], private: &Private) ->
 }
 
 /// A toolchain, less the places where its own configuration and tokens are kept.
-pub fn contents(root: &Path) -> Vec<PathBuf> {
+fn contents(root: &Path) -> Vec<PathBuf> {
+    if root.join("shims").exists() {
+        return vec![root.to_owned()];
+    }
     children(root, |name| !name.starts_with('.') && !matches!(name, "etc" | "var" | "condarc"))
 }
 
 fn root_of(bin: &Path, private: &Private) -> Option<PathBuf> {
-    let root =
-        bin.parent().filter(|root| private.allows(root) && *root != Path::new("/usr/local"))?;
+    let root = bin.parent().filter(|root| private.allows(root))?;
     let has = |name: &str| root.join(name).exists();
     let is_version_manager = bin.ends_with("shims") && has("versions");
     let is_toolchain = MARKERS.split_whitespace().any(has) && !has(".git");

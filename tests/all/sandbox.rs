@@ -76,9 +76,10 @@ fn bad_settings_are_refused_by_name() {
 
 #[test]
 #[ignore = "needs bubblewrap: cargo xtask sandbox"]
-fn bubblewrap_is_preferred_and_has_no_gaps() {
-    let described = run(&Rig::new("auto"), &[]);
-    assert_eq!(described, (Some(0), "Back end: bubblewrap\nPrivate loopback: yes\n".into()));
+fn bubblewrap_is_preferred_and_has_no_gaps_for_a_plain_user() {
+    let (_, described) = run(&Rig::new("auto"), &[]);
+    let gaps = described.strip_prefix("Back end: bubblewrap\nPrivate loopback: yes\n").unwrap();
+    assert_eq!(gaps.lines().count(), usize::from(rustix::process::geteuid().is_root()), "{gaps}");
 }
 
 #[test]

@@ -34,21 +34,21 @@ pub fn shell(program: &Path, order: &Order) -> io::Result<Command> {
     }
     options.add(["--proc", "/proc", "--dev", "/dev", "--tmpfs", "/dev/shm"]);
 
-    // Parents are mounted before their children.
-    let mut mounts: Vec<_> = (grants.read.iter().map(|path| (path, "--ro-bind-try")))
-        .chain(grants.write.iter().map(|path| (path, "--bind")))
-        .collect();
-    mounts.sort();
     // Mount points must never be made in a folder where an earlier command could leave links.
-    if mounts.iter().any(|(path, _)| path.starts_with("/tmp")) {
+    if grants.read.iter().chain(&grants.write).any(|path| path.starts_with("/tmp")) {
         options.add(["--tmpfs", "/tmp"]);
     } else {
         options.add([Path::new("--bind"), &order.tmp, Path::new("/tmp")]);
     }
-    for (path, how) in mounts {
-        options.add([Path::new(how), path, path]);
+    for path in &grants.read {
+        options.show(path)?;
     }
-    options.add(["--remount-ro", "/dev", "--remount-ro", "/"]);
+    // These come last, since one may lie inside a readable folder.
+    for path in &grants.write {
+        options.add([Path::new("--bind"), path, path]);
+    }
+    // Without capabilities, root could still write the kernel's settings under /proc/sys.
+    options.add(["--remount-ro", "/proc", "--remount-ro", "/dev", "--remount-ro", "/"]);
     options.add([Path::new("--chdir"), &order.tree]);
     for (name, value) in &order.env {
         options.add(["--setenv", name, value]);
@@ -66,6 +66,21 @@ struct Options(Vec<Vec<u8>>);
 impl Options {
     fn add<const N: usize>(&mut self, words: [impl AsRef<OsStr>; N]) {
         self.0.extend(words.map(|word| word.as_ref().as_bytes().to_vec()));
+    }
+
+    /// Mounts are most of a command's start-up time, so links and small files do without one.
+    fn show(&mut self, path: &Path) -> io::Result<()> {
+        if path.is_symlink() {
+            self.add([Path::new("--symlink"), &path.canonicalize()?, path]);
+        } else if path.starts_with("/etc")
+            && path.is_file()
+            && let Ok(contents) = std::fs::read(path)
+        {
+            self.add([Path::new("--file"), Path::new(&inheritable(&contents)?), path]);
+        } else {
+            self.add([Path::new("--ro-bind-try"), path, path]);
+        }
+        Ok(())
     }
 
     fn into_descriptor(self) -> io::Result<String> {

@@ -8,7 +8,8 @@ use super::rig::{Rig, SECRET, on_both_back_ends};
 
 on_both_back_ends! { tests:
     reading_outside, listing_outside, writing_outside, writing_to_a_read_grant, removing_outside,
-    truncating_outside, links_out_of_the_tree, paths_through_proc, committing_in_the_checkout,
+    truncating_outside, links_out_of_the_tree, paths_through_proc, writing_to_proc,
+    committing_in_the_checkout,
     the_users_home, credentials_beside_a_toolchain, toolchains_on_the_path, home_on_the_path,
     mirror_secrets, links_planted_in_the_private_home, set_user_id_files, inherited_files,
     a_tree_below_the_users_cargo_configuration, ordinary_failures_are_no_denials,
@@ -74,6 +75,11 @@ fn paths_through_proc(rig: &mut Rig) {
     assert_eq!(rig.allows("cat /proc/self/root/@/tree/mine"), "mine");
     rig.refuses("cat /proc/self/root/@/outside/secret");
     rig.refuses("cat /proc/$PPID/root/@/outside/secret");
+}
+
+fn writing_to_proc(rig: &mut Rig) {
+    assert_eq!(rig.allows("cat /proc/self/comm"), "cat\n");
+    rig.refuses("echo renamed > /proc/self/comm");
 }
 
 fn committing_in_the_checkout(rig: &mut Rig) {
@@ -163,7 +169,7 @@ fn links_planted_in_the_private_home(rig: &mut Rig) {
     rig.write("home/.cargo/config.toml", "source.a.registry = 'http://127.0.0.1:9/'");
     rig.flag("--home @/private");
     rig.allows("cd; rm -r .cargo; ln -s @/outside .cargo; ln -sf @/outside/secret .npmrc");
-    assert!(rig.allows("cat ~/.npmrc").starts_with("registry="));
+    assert!(rig.allows("cat ~/.npmrc").contains("registry=http://127.0.0.1:9/"));
     assert_eq!(rig.read("outside/secret"), SECRET);
     assert_eq!(std::fs::read_dir(rig.path("outside")).unwrap().count(), 1);
 }
