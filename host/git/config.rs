@@ -46,12 +46,14 @@ impl Config {
     /// Makes filters find their scripts and settings in `checkout`, whichever tree git works on.
     pub fn filtering_from(&self, checkout: &Path, git: Git) -> Git {
         self.filters().fold(git.env("TRIUMVIR_CHECKOUT", checkout), |git, (name, kind, command)| {
-            // LFS sizes its input by the file's relative path, so it stays where that file is.
-            let is_lfs = ["git-lfs ", "git lfs "].iter().any(|lfs| command.starts_with(lfs));
-            let enter = if is_lfs { "" } else { r#"cd "$GIT_WORK_TREE" || exit; "# };
-            let script = format!(
-                r#"export GIT_WORK_TREE="$TRIUMVIR_CHECKOUT"; unset GIT_INDEX_FILE; {enter}{command}"#
-            );
+            // LFS is no script, and cuts its input short if it finds a smaller file of that name.
+            // In an empty folder it finds none, and takes `.lfsconfig` from the user's index.
+            let place = match is_lfs(command) {
+                true => r#""$GIT_DIR/lfs/empty"; mkdir -p "$GIT_WORK_TREE""#,
+                false => r#""$TRIUMVIR_CHECKOUT""#,
+            };
+            let enter = r#"cd "$GIT_WORK_TREE" || exit; unset GIT_INDEX_FILE"#;
+            let script = format!("export GIT_WORK_TREE={place}; {enter}; {command}");
             git.config(&format!("filter.{name}.{kind}"), &script)
         })
     }
@@ -61,5 +63,13 @@ impl Config {
             git.config(&format!("filter.{name}.{kind}"), "")
                 .config(&format!("filter.{name}.required"), "false")
         })
+    }
+}
+
+fn is_lfs(command: &str) -> bool {
+    match &shlex::split(command).unwrap_or_default()[..] {
+        [program, ..] if Path::new(program).ends_with("git-lfs") => true,
+        [program, first, ..] => Path::new(program).ends_with("git") && first == "lfs",
+        _ => false,
     }
 }

@@ -105,8 +105,7 @@ impl Repo {
             self.obtain_all(git, &deltas)?;
             let diff = with_renames(git, &deltas)?;
             for (position, delta) in diff.deltas().enumerate() {
-                let binary =
-                    is_binary(git, &delta.old_file())? || is_binary(git, &delta.new_file())?;
+                let binary = is_binary(git, &delta)?;
                 let patch = if binary { None } else { Patch::from_diff(&diff, position)? };
                 let (_, added, removed) =
                     patch.as_ref().map_or(Ok((0, 0, 0)), Patch::line_stats)?;
@@ -150,12 +149,18 @@ fn with_renames<'r>(git: &'r Repository, deltas: &[Delta]) -> Result<Diff<'r>, g
     Ok(diff)
 }
 
-fn is_binary(git: &Repository, file: &DiffFile) -> Result<bool, git2::Error> {
-    if file.id().is_zero() || file.mode() == FileMode::Commit {
-        return Ok(false);
+/// Judges by the new content, so that text cannot hide by taking a binary file's place.
+fn is_binary(git: &Repository, delta: &DiffDelta) -> Result<bool, git2::Error> {
+    let sides = [delta.old_file(), delta.new_file()].into_iter();
+    let mut latest = None;
+    for file in sides.filter(|file| !file.id().is_zero() && file.mode() != FileMode::Commit) {
+        if git.odb()?.read_header(file.id())?.0 > MAX_TEXT_BYTES {
+            return Ok(true);
+        }
+        latest = Some(file.id());
     }
-    Ok(git.odb()?.read_header(file.id())?.0 > MAX_TEXT_BYTES
-        || git.find_blob(file.id())?.content().iter().take(SNIFFED_BYTES).any(|&byte| byte == 0))
+    let Some(latest) = latest else { return Ok(false) };
+    Ok(git.find_blob(latest)?.content().iter().take(SNIFFED_BYTES).any(|&byte| byte == 0))
 }
 
 fn describe(delta: &DiffDelta, binary: bool, added: usize, removed: usize) -> Change {

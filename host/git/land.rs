@@ -5,30 +5,42 @@
 //! index follows. From the first rename on, no filter runs.
 
 use std::collections::BTreeSet;
-use std::fs::{self, File};
-use std::io::{self, ErrorKind, Write};
+use std::fs;
+use std::io::{self, ErrorKind};
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
+use super::lock::IndexLock;
 use super::obstacles::{as_path, in_the_way};
 use super::program::Git;
 use super::refs::moved;
 use super::{Repo, disk};
 use crate::error::{Doing, Error, Result};
 
+const FOLDER: &str = "triumvir-landing";
+const PLAN_FILE: &str = "plan.json";
 const PLAN_VERSION: u32 = 1;
-/// Tells our `index.lock` from that of a running git.
-const LOCK_CONTENT: &[u8] = b"held by triumvir merge\n";
 
 /// Written once all files are staged, and before anything of the user's changes.
 #[derive(Serialize, Deserialize)]
 struct Plan {
     version: u32,
+    from: Option<String>,
     to: String,
     steps: Vec<Step>,
+}
+
+impl Plan {
+    /// The plan of a landing that was killed after it had moved the branch `name`.
+    fn unfinished(checkout: &Repo, name: &str) -> Result<Option<Self>> {
+        let tip = checkout.read_ref(name)?;
+        let json = fs::read(checkout.git_dir().join(FOLDER).join(PLAN_FILE)).unwrap_or_default();
+        let plan = serde_json::from_slice::<Self>(&json).ok();
+        Ok(plan.filter(|plan| plan.version == PLAN_VERSION && Some(&plan.to) == tip.as_ref()))
+    }
 }
 
 #[derive(Serialize, Deserialize)]
@@ -52,33 +64,35 @@ impl Repo {
         let advance = || if has_moved { Ok(()) } else { self.move_ref(&name, to, from) };
         let Some(checkout) = self.checkout_of(branch)? else { return advance() };
 
-        let landing = Landing::new(&checkout, from, to);
         let _lock = IndexLock::take(&checkout)?;
-        let plan = match landing.unfinished().filter(|_| has_moved) {
-            Some(plan) => {
-                landing.check_untouched(&plan)?;
-                landing.redo_index().await?;
-                plan
+        if let Some(plan) = Plan::unfinished(&checkout, &name)? {
+            let earlier = Landing::new(&checkout, plan.from.as_deref(), &plan.to);
+            earlier.check_untouched(&plan)?;
+            earlier.redo_index().await?;
+            earlier.apply(&plan).await?;
+            if has_moved {
+                return Ok(());
             }
-            None => {
-                let prepared = landing.prepare().await.and_then(|plan| {
-                    landing.check_untouched(&plan)?;
-                    advance().map(|()| plan)
-                });
-                prepared.or_else(|cause| disk::remove(&landing.folder).and(Err(cause)))?
-            }
-        };
-        landing.apply(&plan).await
+        }
+        let landing = Landing::new(&checkout, from, to);
+        let begun = landing.prepare().await.and_then(|plan| {
+            landing.check_untouched(&plan)?;
+            advance().map(|()| plan)
+        });
+        match begun {
+            Ok(plan) => landing.apply(&plan).await,
+            Err(cause) => disk::remove(&landing.folder).and(Err(cause)),
+        }
     }
 
     /// Refuses whatever `land` would refuse, and changes nothing.
     pub async fn check_landing(&self, branch: &str, from: Option<&str>, to: &str) -> Result<()> {
-        let has_moved = self.check_branch(&format!("refs/heads/{branch}"), from, to)?;
+        let name = format!("refs/heads/{branch}");
+        self.check_branch(&name, from, to)?;
         let Some(checkout) = self.checkout_of(branch)? else { return Ok(()) };
         IndexLock::check(&checkout)?;
-        let landing = Landing::new(&checkout, from, to);
-        match landing.unfinished().filter(|_| has_moved) {
-            Some(plan) => landing.check_untouched(&plan),
+        match Plan::unfinished(&checkout, &name)? {
+            Some(plan) => Landing::new(&checkout, from, to).check_untouched(&plan),
             None => checkout.pending_changes(from, to).await.map(drop),
         }
     }
@@ -118,13 +132,7 @@ struct Landing<'a> {
 
 impl<'a> Landing<'a> {
     fn new(repo: &'a Repo, from: Option<&'a str>, to: &'a str) -> Self {
-        Self { repo, from, to, folder: repo.git_dir().join("triumvir-landing") }
-    }
-
-    fn unfinished(&self) -> Option<Plan> {
-        let json = fs::read(self.folder.join("plan.json")).ok()?;
-        let plan: Plan = serde_json::from_slice(&json).ok()?;
-        (plan.version == PLAN_VERSION && plan.to == self.to).then_some(plan)
+        Self { repo, from, to, folder: repo.git_dir().join(FOLDER) }
     }
 
     async fn prepare(&self) -> Result<Plan> {
@@ -139,9 +147,14 @@ impl<'a> Landing<'a> {
             seen,
             staged: delta.new.is_some() && disk::inspect(&files, &delta.path).is_some(),
         });
-        let plan = Plan { version: PLAN_VERSION, to: self.to.into(), steps: steps.collect() };
+        let plan = Plan {
+            version: PLAN_VERSION,
+            from: self.from.map(str::to_owned),
+            to: self.to.into(),
+            steps: steps.collect(),
+        };
         let json = serde_json::to_vec(&plan).doing("encode the landing")?;
-        disk::replace(&self.folder.join("plan.json"), json)?;
+        disk::replace(&self.folder.join(PLAN_FILE), json)?;
         Ok(plan)
     }
 
@@ -216,7 +229,7 @@ impl<'a> Landing<'a> {
         let git = repo.config().without_filters(repo.git_on(root, &index));
         git.subcommand("update-index", &["-q", "--ignore-submodules", "--refresh"]).run().await?;
         fs::rename(index, repo.git_dir().join("index")).doing("update the index")?;
-        disk::remove(&self.folder.join("plan.json"))?;
+        disk::remove(&self.folder.join(PLAN_FILE))?;
         disk::remove(&self.folder)
     }
 }
@@ -260,51 +273,57 @@ fn remove_empty(folder: &Path) -> io::Result<()> {
     fs::remove_dir(folder)
 }
 
-/// Git's own `index.lock`. Ours also carries a file lock, which tells whether its owner lives.
-struct IndexLock {
-    path: PathBuf,
-    _file: File,
-}
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::git::tests::Fixture;
 
-impl IndexLock {
-    /// Refuses if the index is in use. Returns the lock that a killed landing left, if any.
-    fn check(repo: &Repo) -> Result<Option<File>> {
-        let path = repo.git_dir().join("index.lock");
-        let Ok(file) = File::open(&path) else { return Ok(None) };
-        let ours = fs::read(&path).is_ok_and(|content| content == LOCK_CONTENT);
-        let inode = |found: io::Result<fs::Metadata>| found.ok().map(|found| found.ino());
-        let abandoned =
-            ours && file.try_lock().is_ok() && inode(file.metadata()) == inode(path.metadata());
-        if abandoned { Ok(Some(file)) } else { Err(busy(&path)) }
-    }
+    #[tokio::test]
+    async fn a_landing_killed_after_any_step_is_completed_without_the_new_filter() {
+        for steps in 0..5 {
+            let (fixture, from, to) = Fixture::with_filter_change();
+            let repo = fixture.repo();
+            let landing = Landing::new(&repo, Some(&from), &to);
+            landing.prepare().await.unwrap();
+            fixture.write(".git/index.lock", "held by triumvir merge\n");
+            if steps > 0 {
+                repo.move_ref("refs/heads/main", &to, Some(&from)).unwrap();
+            }
+            for name in ["filter.sh", "x.up", "y.up"].iter().take(steps.max(1) - 1) {
+                put(&landing.folder.join("files").join(name), &repo.root().join(name)).unwrap();
+            }
 
-    fn take(repo: &Repo) -> Result<Self> {
-        let path = repo.git_dir().join("index.lock");
-        if let Some(file) = Self::check(repo)? {
-            return Ok(Self { path, _file: file });
-        }
-        let create = || {
-            let mut draft = tempfile::NamedTempFile::new_in(repo.git_dir())?;
-            draft.write_all(LOCK_CONTENT)?;
-            draft.as_file().lock()?;
-            io::Result::Ok(draft.persist_noclobber(&path)?)
-        };
-        match create() {
-            Err(cause) if cause.kind() == ErrorKind::AlreadyExists => Err(busy(&path)),
-            created => Ok(Self { _file: created.doing("lock the index")?, path }),
+            repo.check_landing("main", Some(&from), &to).await.unwrap();
+            repo.land("main", Some(&from), &to).await.unwrap();
+            fixture.assert_filter_change_landed(&to);
         }
     }
-}
 
-impl Drop for IndexLock {
-    fn drop(&mut self) {
-        let _ = fs::remove_file(&self.path);
+    #[tokio::test]
+    async fn an_edit_made_after_the_kill_is_not_overwritten() {
+        let (fixture, from, to) = Fixture::with_filter_change();
+        let repo = fixture.repo();
+        Landing::new(&repo, Some(&from), &to).prepare().await.unwrap();
+        repo.move_ref("refs/heads/main", &to, Some(&from)).unwrap();
+        fixture.write("x.up", "my own words");
+
+        let refusal = repo.land("main", Some(&from), &to).await.unwrap_err();
+        assert!(refusal.to_string().ends_with("overwritten: x.up"), "{refusal}");
+        assert_eq!(fixture.read("x.up"), "my own words");
+        fixture.sh("mv x.up ..");
+        repo.land("main", Some(&from), &to).await.unwrap();
+        fixture.assert_filter_change_landed(&to);
     }
-}
 
-fn busy(lock: &Path) -> Error {
-    Error::refused(
-        format!("another git command is using the checkout: {} exists", lock.display()),
-        "let it finish, or delete that file if none is running; then try again",
-    )
+    #[tokio::test]
+    async fn the_next_landing_first_completes_a_killed_one() {
+        let (fixture, from, to) = Fixture::with_filter_change();
+        let repo = fixture.repo();
+        Landing::new(&repo, Some(&from), &to).prepare().await.unwrap();
+        repo.move_ref("refs/heads/main", &to, Some(&from)).unwrap();
+
+        let next = fixture.commit_on(&to, &[("later", Some("later"))]);
+        repo.land("main", Some(&to), &next).await.unwrap();
+        assert_eq!([fixture.read("y.up"), fixture.read("later")], ["why", "later"]);
+    }
 }

@@ -13,6 +13,7 @@ mod disk;
 mod history;
 mod hooks;
 mod land;
+mod lock;
 mod obstacles;
 mod private;
 mod program;
@@ -20,6 +21,8 @@ mod refs;
 mod repo;
 mod slot;
 mod submodules;
+#[cfg(test)]
+mod tests;
 mod tree;
 
 pub(crate) use base::StartPoint;

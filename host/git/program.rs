@@ -99,11 +99,13 @@ impl Program {
     }
 
     pub fn at(&self, dir: &Path) -> Git {
+        self.unguarded(dir).args(ALWAYS.iter().flat_map(|setting| ["-c", setting]))
+    }
+
+    /// Git with the user's settings as they are. Only for listing them.
+    pub fn unguarded(&self, dir: &Path) -> Git {
         let mut command = Command::new("git");
         command.env_clear().envs(&self.env).current_dir(dir);
-        for setting in ALWAYS {
-            command.args(["-c", setting]);
-        }
         Git { command, name: "git".into(), input: Vec::new(), timeout: self.timeout, settings: 0 }
     }
 }

@@ -19,6 +19,9 @@ impl Repo {
     /// The commit that any revision names.
     pub fn resolve(&self, revision: &str) -> Result<Option<String>> {
         use ErrorCode::{InvalidSpec, NotFound, Peel, UnbornBranch};
+        if revision.contains('\0') {
+            return Ok(None);
+        }
         self.with(format_args!("resolve `{revision}`"), |git| match commit_at(git, revision) {
             Err(cause) if matches!(cause.code(), NotFound | InvalidSpec | Peel | UnbornBranch) => {
                 Ok(None)

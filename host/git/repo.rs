@@ -69,7 +69,7 @@ impl Repo {
         })?)?;
         let git_dir = real(found.path())?;
         Ok(Self(Arc::new(Shared {
-            config: Config::read(program.at(&root).env("GIT_DIR", &git_dir))?,
+            config: Config::read(program.unguarded(&root).env("GIT_DIR", &git_dir))?,
             common_dir: real(found.commondir())?,
             format: found.object_format(),
             idle: Mutex::default(),

@@ -27,6 +27,8 @@ pub(crate) struct Slot {
     home: PathBuf,
     tmp: PathBuf,
     state: Mutex<State>,
+    /// The tree that the index holds, when that is known.
+    staged: Mutex<Option<String>>,
     /// The repository's tags in the format of `packed-refs`, listed once.
     pub(super) tags: OnceLock<String>,
 }
@@ -58,6 +60,7 @@ impl Slot {
             home: folder.join("home"),
             tmp: folder.join("tmp"),
             state: Mutex::new(read_state(&folder)?),
+            staged: Mutex::default(),
             tags: OnceLock::new(),
             folder,
         })
@@ -92,7 +95,10 @@ impl Slot {
     pub async fn checkout(&self, rev: &str, head: &str) -> Result<()> {
         let tree = self.repo.tree_of(rev)?;
         self.sweep().await?;
-        self.reset(&self.repo, Path::new(""), &self.index(), &tree).await?;
+        if self.note_staged(None).as_ref() != Some(&tree) || !self.is_pristine().await {
+            self.reset(&self.repo, Path::new(""), &self.index(), &tree).await?;
+        }
+        self.note_staged(Some(tree.clone()));
         self.fill_submodules(&tree).await?;
 
         self.rebuild_private(head)?;
@@ -107,12 +113,15 @@ impl Slot {
     /// Stages all but ignored and excluded files, and returns the id of that tree.
     pub async fn snapshot(&self) -> Result<String> {
         self.sweep().await?;
+        self.note_staged(None);
         if self.stage().await.is_err() {
             // Files that were made unreadable are too rare to look for every time.
             disk::walk(&self.tree, |entry, _| disk::unlock(&entry.path()).map(|()| true))?;
             self.stage().await?;
         }
-        self.git().subcommand("write-tree", &[]).line().await
+        let tree = self.git().subcommand("write-tree", &[]).line().await?;
+        self.note_staged(Some(tree.clone()));
+        Ok(tree)
     }
 
     /// From now on, these files and folders are neither staged nor cleaned away.
@@ -146,6 +155,19 @@ impl Slot {
         // A stray ignore file shields others from the pass that removes it.
         while text(&clean().args(self.exclude_options(at)).run().await?).contains(".gitignore") {}
         Ok(())
+    }
+
+    /// Whether the files match the index. Asking takes a fraction of the time of a reset.
+    async fn is_pristine(&self) -> bool {
+        let edited = self.git().subcommand("diff-files", &["--quiet", "--ignore-submodules=dirty"]);
+        let stray = self.git().subcommand("clean", &["-ffd", "--dry-run"]);
+        let stray = stray.args(self.exclude_options(Path::new("")));
+        matches!(tokio::join!(edited.run(), stray.run()), (Ok(_), Ok(stray)) if stray.is_empty())
+    }
+
+    /// Returns what was noted before.
+    fn note_staged(&self, tree: Option<String>) -> Option<String> {
+        std::mem::replace(&mut self.staged.lock().unwrap_or_else(PoisonError::into_inner), tree)
     }
 
     async fn stage(&self) -> Result<()> {

@@ -270,7 +270,12 @@ fn mark_conflict(
         _ => None,
     };
     optional(index.conflict_remove(Path::new(OsStr::from_bytes(&path))))?;
-    if let Some(side) = their.or(our) {
+    let label: &[u8] = if their.is_some() { b"~theirs" } else { b"~ours" };
+    if let Some(mut side) = their.or(our) {
+        // As in git, a file steps aside for a folder of the same name.
+        if index.find_prefix([&path[..], b"/"].concat()).is_ok() {
+            side.path.extend(label);
+        }
         index.add(&git2::IndexEntry { id: marked.unwrap_or(side.id), flags: 0, ..side })?;
     }
     Ok(Some(text(&path)))
