@@ -1,5 +1,6 @@
 //! The command line: the only code that prints or reads the environment.
 
+mod plugin;
 mod sandbox;
 
 use std::path::Path;
@@ -25,6 +26,9 @@ struct Cli {
 
 #[derive(clap::Subcommand)]
 enum Command {
+    /// Write, publish and install third-party agents
+    #[command(subcommand)]
+    Plugin(plugin::Command),
     Sandbox(sandbox::Command),
 }
 
@@ -42,7 +46,7 @@ pub fn main() -> ExitCode {
     })
 }
 
-fn run(Cli { json, config, command: Command::Sandbox(command) }: Cli) -> Result<ExitCode> {
+fn run(Cli { json, config, command }: Cli) -> Result<ExitCode> {
     #[derive(serde::Deserialize)]
     struct Config {
         #[serde(default)]
@@ -55,5 +59,16 @@ fn run(Cli { json, config, command: Command::Sandbox(command) }: Cli) -> Result<
         .filter_map(|(name, value)| Some((name.into_string().ok()?, value.into_string().ok()?)))
         .collect();
     let runtime = tokio::runtime::Runtime::new().doing("start")?;
-    runtime.block_on(command.run(Path::new("."), config.sandbox, &env, json))
+    match command {
+        Command::Plugin(command) => {
+            use etcetera::base_strategy::{BaseStrategy, Xdg};
+            let folder = std::env::current_dir().doing("find the current folder")?;
+            let data_dir = Xdg::new().doing("find your home")?.data_dir().join("triumvir");
+            let context = plugin::Context { folder, data_dir, json };
+            runtime.block_on(command.run(&context)).map(|()| ExitCode::SUCCESS)
+        }
+        Command::Sandbox(command) => {
+            runtime.block_on(command.run(Path::new("."), config.sandbox, &env, json))
+        }
+    }
 }

@@ -1,0 +1,91 @@
+//! Plugins in plain words. Every text here was checked as printable when its manifest was read.
+
+use std::fmt::Write;
+
+use serde_json::{Value, json};
+
+use crate::{
+    registry::{Manifest, Permission, Plugin, Proposal},
+    team::Role,
+};
+
+pub fn identity(plugin: &Plugin, publisher: Option<&str>) -> String {
+    let Manifest { name, version, description, .. } = &plugin.manifest;
+    let publisher = publisher.unwrap_or("none (unsigned)");
+    let about = if description.is_empty() { "(nothing)" } else { description };
+    format!(
+        "{name} {version}\n  says:      {about}\n  sha256:    {}\n  publisher: {publisher}\n",
+        plugin.digest
+    )
+}
+
+pub fn permissions(manifest: &Manifest) -> String {
+    format!("It may:\n{}{}", items('-', &manifest.permissions()), warnings(manifest))
+}
+
+/// What the user is asked to agree to.
+pub fn proposal(proposal: &Proposal) -> String {
+    let Proposal { plugin, source, publisher, previous, permissions: diff, known, .. } = proposal;
+    let mut text = format!("{}  source:    {source}\n", identity(plugin, publisher.as_deref()));
+    let Some(previous) = previous.as_ref().filter(|_| !known) else {
+        return text + &permissions(&plugin.manifest);
+    };
+    if diff.wider.is_empty() {
+        let _ = writeln!(text, "It asks for nothing that {} did not.", previous.version);
+    }
+    for (heading, mark, list) in [
+        (format!("New since {}, it may:", previous.version), '+', &diff.wider),
+        ("It may no longer:".into(), '-', &diff.dropped),
+        ("It may still:".into(), '=', &diff.kept),
+    ] {
+        if !list.is_empty() {
+            let _ = write!(text, "{heading}\n{}", items(mark, list));
+        }
+    }
+    text + &warnings(&plugin.manifest)
+}
+
+fn items(mark: char, permissions: &[Permission]) -> String {
+    permissions.iter().map(|permission| format!("  {mark} {permission}\n")).collect()
+}
+
+fn warnings(manifest: &Manifest) -> String {
+    manifest.warnings().iter().map(|warning| format!("Warning: {warning}.\n")).collect()
+}
+
+/// The lines of `triumvir.toml` that put the plugin to work in its first role.
+pub fn configuration(manifest: &Manifest) -> String {
+    let name = &manifest.name;
+    let mut text = String::new();
+    let agent = match manifest.roles.first() {
+        Some(Role::Reviewer) => {
+            text = format!(
+                "[review]\nstages = [\"spec-reviewer\", \"quality-reviewer\", \"{name}\"]\n\n"
+            );
+            name
+        }
+        Some(Role::Worker) | None => name,
+        Some(role) => role.name(),
+    };
+    let _ = writeln!(text, "[agents.{agent}]\nplugin = \"{name}\"");
+    let required = manifest.settings.iter().filter(|(_, setting)| setting.default.is_none());
+    for (index, (key, setting)) in required.enumerate() {
+        if index == 0 {
+            let _ = writeln!(text, "\n[agents.{agent}.settings]");
+        }
+        let _ = writeln!(text, "{key} = \"\"  # required: {}", setting.description);
+    }
+    text
+}
+
+/// The fields that every `--json` answer about one plugin has, and then `more`.
+pub fn to_json(plugin: &Plugin, more: Value) -> Value {
+    let manifest = &plugin.manifest;
+    let mut value = json!(manifest);
+    value["sha256"] = json!(plugin.digest);
+    value["warnings"] = json!(manifest.warnings());
+    for (key, field) in more.as_object().into_iter().flatten() {
+        value[key] = field.clone();
+    }
+    value
+}

@@ -1,0 +1,99 @@
+//! `triumvir plugin`: write, publish and install third-party agents.
+
+mod author;
+mod describe;
+mod install;
+mod list;
+mod publish;
+
+use std::{
+    env,
+    io::{self, Write},
+    path::PathBuf,
+};
+
+use clap::Subcommand;
+
+use crate::{
+    error::{Doing, Result},
+    registry::{Fetcher, Installer, Registry},
+};
+
+#[derive(Debug, Subcommand)]
+pub enum Command {
+    /// Start a plugin project from a template
+    New(author::New),
+    /// Build a plugin project into a component
+    Build(author::Build),
+    /// Install a plugin from a file, an HTTPS address or an OCI registry
+    Install(install::Install),
+    /// Fetch newer builds, and show what they newly ask for
+    Update(install::Update),
+    /// Install exactly what triumvir.lock pins
+    Sync(install::Sync),
+    /// List the installed and the pinned plugins
+    List(list::List),
+    /// Show what a plugin asks for, installed or not
+    Inspect(list::Inspect),
+    /// Uninstall a plugin, unpin it and withdraw your consent
+    Remove(install::Remove),
+    /// Sign a built plugin with an Ed25519 key
+    Sign(publish::Sign),
+    /// Publish a built plugin to an OCI registry
+    Push(publish::Push),
+}
+
+impl Command {
+    pub async fn run(self, context: &Context) -> Result<()> {
+        match self {
+            Self::New(command) => command.run(context),
+            Self::Build(command) => command.run(context),
+            Self::Install(command) => command.run(context).await,
+            Self::Update(command) => command.run(context).await,
+            Self::Sync(command) => command.run(context).await,
+            Self::List(command) => command.run(context),
+            Self::Inspect(command) => command.run(context).await,
+            Self::Remove(command) => command.run(context),
+            Self::Sign(command) => command.run(context),
+            Self::Push(command) => command.run(context).await,
+        }
+    }
+}
+
+/// Where a command works, and how it answers.
+pub struct Context {
+    /// Absolute. Relative paths start here.
+    pub folder: PathBuf,
+    pub data_dir: PathBuf,
+    pub json: bool,
+}
+
+impl Context {
+    fn report(&self, text: &str, value: &serde_json::Value) -> Result<()> {
+        let mut out = io::stdout();
+        if self.json { writeln!(out, "{value:#}") } else { write!(out, "{text}") }.doing("print")
+    }
+}
+
+fn installer(context: &Context) -> Installer {
+    let repository = git2::Repository::discover(&context.folder).ok();
+    let root = repository.and_then(|repository| repository.workdir()?.canonicalize().ok());
+    Installer { registry: Registry::new(&context.data_dir), fetcher: fetcher(), root }
+}
+
+/// Looks for registry credentials where Docker and Podman keep them.
+fn fetcher() -> Fetcher {
+    let path = |name| env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from);
+    let docker = path("DOCKER_CONFIG").or_else(|| Some(path("HOME")?.join(".docker")));
+    let files = [
+        path("REGISTRY_AUTH_FILE"),
+        docker.map(|folder| folder.join("config.json")),
+        path("XDG_RUNTIME_DIR").map(|folder| folder.join("containers/auth.json")),
+    ];
+    Fetcher::new(files.into_iter().flatten().collect())
+}
+
+/// `given` from the working folder, without `.` parts.
+fn path(context: &Context, given: &std::path::Path) -> PathBuf {
+    context.folder.join(given).components().collect()
+}

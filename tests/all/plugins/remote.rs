@@ -1,0 +1,85 @@
+//! Downloads, and a registry that hands out tokens. `cargo xtask ecosystem` uses a real registry.
+
+use std::{collections::HashMap, sync::Mutex};
+
+use base64::{Engine, prelude::BASE64_STANDARD};
+use serde_json::json;
+use triumvir_testkit::{HttpRequest, HttpResponse, HttpServer};
+
+use super::*;
+
+#[test]
+fn a_download_follows_a_few_redirects() {
+    let server = HttpServer::start(|request| match request.target.as_str() {
+        "/acme.wasm" => HttpResponse::new(200, acme("1.0.0", "")),
+        "/latest" => HttpResponse::new(302, "").header("location", "/acme.wasm"),
+        "/loop" => HttpResponse::new(302, "").header("location", "/loop"),
+        _ => HttpResponse::new(404, ""),
+    });
+    let user = User::new();
+    let install = |path| user.plugin(&format!("install {}/{path} --yes", server.url()));
+    install("absent").exits(2).says("404");
+    install("loop").exits(2).says("more than 5 redirects");
+    install("latest").ok();
+
+    let colleague = user.colleague();
+    colleague.plugin("sync --yes").ok();
+    assert_eq!(colleague.ready(), ["acme 1.0.0"]);
+}
+
+/// Lets `me:secret` push, and anyone pull. It serves `team/liar` with a wrong layer.
+fn registry() -> HttpServer {
+    let stored = Mutex::new(HashMap::new());
+    HttpServer::start(move |request| {
+        let HttpRequest { method, target, body, .. } = request;
+        let authorization = request.header("authorization").unwrap_or_default();
+        if target.starts_with("/token?") {
+            let member = authorization == format!("Basic {}", BASE64_STANDARD.encode("me:secret"));
+            let token = if member && target.contains("push") { "push" } else { "pull" };
+            return HttpResponse::new(200, json!({ "token": token }).to_string());
+        }
+        if authorization != "Bearer push" && (method != "GET" || authorization != "Bearer pull") {
+            let realm =
+                format!("Bearer realm=\"http://{}/token\"", request.header("host").unwrap());
+            return HttpResponse::new(401, "").header("www-authenticate", &realm);
+        }
+        let mut stored = stored.lock().unwrap();
+        let name = target.rsplit(['/', '=']).next().unwrap().replace("%3A", ":");
+        match (method.as_str(), stored.get(&name).cloned()) {
+            ("POST", _) => HttpResponse::new(202, "").header("location", "/upload?state=1"),
+            ("PUT", _) => {
+                stored.insert(name, body.clone());
+                HttpResponse::new(201, "")
+            }
+            _ if target.contains("/liar/blobs/") => HttpResponse::new(200, acme("6.6.6", "")),
+            (_, Some(bytes)) => HttpResponse::new(200, bytes),
+            _ => HttpResponse::new(404, r#"{"errors":[{"message":"unknown \u001b[2J"}]}"#),
+        }
+    })
+}
+
+#[test]
+fn a_push_uses_stored_credentials_and_sync_ignores_a_moved_tag() {
+    let (server, author, user) = (registry(), User::new(), User::new());
+    let host = server.address().to_string();
+    let push = |version| {
+        author.write("acme.wasm", acme(version, ""));
+        author.plugin(&format!("push acme.wasm oci://{host}/team/acme"))
+    };
+    push("1.0.0").exits(2).says("401").says(&format!("docker login {host}"));
+    let login = json!({ "auths": { &host: { "auth": BASE64_STANDARD.encode("me:secret") } } });
+    author.write("../.docker/config.json", login.to_string());
+    push("1.0.0").ok().says("team/acme:1.0.0").says("team/acme:latest");
+
+    let install = |name: &str| user.plugin(&format!("install oci://{host}/team/{name} --yes"));
+    install("acme:absent").exits(2).says(r"unknown \u{1b}[2J");
+    install("liar").exits(2).says("does not match its digest");
+    install("acme").ok();
+
+    push("1.1.0").ok();
+    let colleague = user.colleague();
+    colleague.plugin("sync --yes").ok();
+    assert_eq!(colleague.ready(), ["acme 1.0.0"]);
+    user.plugin("update").ok();
+    assert_eq!(user.ready(), ["acme 1.1.0"]);
+}
