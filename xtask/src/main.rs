@@ -1,5 +1,6 @@
 //! Build and check steps that need more than `cargo test`.
 
+mod ecosystem;
 mod plugins;
 mod sandbox;
 #[cfg(test)]
@@ -15,11 +16,14 @@ enum Task {
     Plugins,
     /// Test the sandbox under bubblewrap, and with real Cargo, npm, Python and Go projects
     Sandbox,
+    /// Build, publish, install and run a plugin in each language, with the real tools
+    Ecosystem,
 }
 
 fn main() -> anyhow::Result<()> {
     match Task::parse() {
         Task::Plugins => plugins::build(),
         Task::Sandbox => sandbox::check(),
+        Task::Ecosystem => ecosystem::check(),
     }
 }

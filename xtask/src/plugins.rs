@@ -86,7 +86,7 @@ fn compile(names: &[String]) -> Result<PathBuf> {
 }
 
 /// The folder of a toolchain that has the wasm target: the one in use, or else the one named.
-fn toolchain() -> Result<PathBuf> {
+pub fn toolchain() -> Result<PathBuf> {
     let output =
         Command::new("rustc").args(["--print", "sysroot"]).output().context("running rustc")?;
     let current = PathBuf::from(String::from_utf8(output.stdout)?.trim());

@@ -1,0 +1,76 @@
+//! A run in which Python implements, and JavaScript and Rust review. Only the model is scripted.
+
+use anyhow::{Result, ensure};
+use serde_json::json;
+use triumvir_testkit::{Answer, ModelServer, Request};
+
+use super::{Machine, expect};
+
+const PLAN: &str = "# Listing\n\n### Task 1: List the files\n\nAdd `list.py`, which runs `ls`.\n";
+/// The reviewers' template forbids `shell=True`.
+const CARELESS: &str = "import subprocess\nsubprocess.run('ls', shell=True)\n";
+const CAREFUL: &str = "import subprocess\nsubprocess.run(['ls'])\n";
+
+/// Each prompt tells the scripted model who is asking.
+const TEAM: &str = r#"
+[project]
+test = "test -f list.py"
+
+[review]
+stages = ["js-reviewer", "rust-reviewer"]
+
+[agents.implementer]
+plugin = "python-implementer"
+settings.prompt = "In Python."
+
+[agents.js-reviewer]
+plugin = "js-reviewer"
+settings.prompt = "In JavaScript."
+
+[agents.rust-reviewer]
+plugin = "rust-reviewer"
+settings.prompt = "In Rust."
+"#;
+
+fn answer(request: &Request) -> Answer {
+    let reviews = ["In JavaScript.", "In Rust."].iter().any(|it| request.system.contains(it));
+    let implements = request.system.contains("In Python.");
+    match request.turn() {
+        0 if implements => {
+            let repairs = request.first_user_text().contains("adds `shell=True`");
+            let contents = if repairs { CAREFUL } else { CARELESS };
+            Answer::calls([
+                ("write_file", json!({ "path": "list.py", "contents": contents })),
+                ("bash", json!({ "command": "cat list.py" })),
+            ])
+        }
+        0 if reviews => Answer::call("read_file", json!({ "path": "list.py" })),
+        _ if reviews => Answer::finish("approved", "It is safe."),
+        _ => Answer::finish("done", "Nothing is left."),
+    }
+}
+
+pub fn plan(machine: &Machine) -> Result<()> {
+    let model = ModelServer::start_keyless(answer);
+    let settings =
+        format!("[models.default]\napi = 'openai'\nname = 'test'\nurl = '{}'", model.url());
+    machine.write("config/triumvir/config.toml", &settings)?;
+    machine.write("repo/triumvir.toml", TEAM)?;
+    machine.write("repo/plan.md", PLAN)?;
+    machine.sh("repo", "git add -A && git commit -q -m 'Add the team and the plan'")?;
+
+    machine.sh("repo", "triumvir run plan.md --iter listing")?;
+    expect(&machine.sh("repo", "git show iter/listing:list.py")?, CAREFUL)?;
+    // The first attempt ran, the rule in JavaScript sent it back, and all three saw the second.
+    for (who, saw) in [
+        ("In Python.", CARELESS),
+        ("In Python.", CAREFUL),
+        ("In JavaScript.", CAREFUL),
+        ("In Rust.", CAREFUL),
+    ] {
+        let shown =
+            |it: &Request| it.system.contains(who) && it.last_results().concat().contains(saw);
+        ensure!(model.requests().iter().any(shown), "no tool of the agent `{who}` gave {saw:?}");
+    }
+    Ok(())
+}
