@@ -3,3 +3,20 @@
 mod role;
 
 pub use role::{Role, Writes};
+
+pub mod assign;
+pub mod broker;
+pub mod domain;
+pub mod field;
+pub mod knowledge;
+pub mod pairing;
+mod q16;
+pub mod summary;
+
+pub use q16::Q16;
+
+#[cfg(test)]
+fn seeded() -> proptest::test_runner::Config {
+    let rng_seed = proptest::test_runner::RngSeed::Fixed(6);
+    proptest::test_runner::Config { rng_seed, failure_persistence: None, ..<_>::default() }
+}
