@@ -3,15 +3,24 @@
 mod authoring;
 mod bundled;
 mod cli;
+mod config;
 mod error;
+mod events;
+mod files;
 mod git;
+mod iteration;
 mod model;
 mod pattern;
 mod plan;
 mod project;
+mod records;
 mod registry;
+mod review;
+mod runtime;
 mod sandbox;
+mod store;
 mod team;
+mod text;
 mod web;
 
 pub use cli::main;

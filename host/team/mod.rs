@@ -1,7 +1,11 @@
-//! Who does what: roles and the task graph.
+//! Roles, reports and task graphs.
 
+mod graph;
+mod report;
 mod role;
 
+pub use graph::{Graph, Node};
+pub use report::{Finding, Report, Status};
 pub use role::{Role, Writes};
 
 pub mod assign;

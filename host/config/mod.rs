@@ -1,0 +1,68 @@
+//! Configuration: the user's file, then the repository's, then `--config`.
+
+mod layers;
+mod limits;
+mod project;
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+
+use crate::{model, sandbox, web};
+pub use layers::{Layer, REPOSITORY_FILE, parse_toml};
+pub use limits::{Limits, bytes, seconds};
+pub use project::{Globs, Inside, Project};
+
+#[derive(Debug, Clone, Default, Deserialize)]
+#[serde(deny_unknown_fields, default)]
+pub struct Config {
+    pub project: Project,
+    pub review: Review,
+    pub agents: BTreeMap<String, Agent>,
+    pub models: BTreeMap<String, model::Settings>,
+    pub limits: Limits,
+    pub sandbox: sandbox::Settings,
+    pub credentials: BTreeMap<String, web::Credential>,
+    pub merge: Merge,
+}
+
+#[derive(Debug, Clone, Deserialize)]
+#[serde(deny_unknown_fields, default)]
+pub struct Review {
+    /// The agents that must accept each change, in order.
+    pub stages: Vec<String>,
+    pub group: Group,
+}
+
+impl Default for Review {
+    fn default() -> Self {
+        Self { stages: vec!["spec-reviewer".into(), "quality-reviewer".into()], group: Group::Task }
+    }
+}
+
+/// How much is reviewed at once.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Group {
+    #[default]
+    Task,
+    Phase,
+}
+
+#[derive(Debug, Clone, Default, Deserialize)]
+#[serde(deny_unknown_fields, default)]
+pub struct Agent {
+    pub plugin: Option<String>,
+    pub model: Option<String>,
+    pub instructions: Option<String>,
+    pub settings: BTreeMap<String, toml::Value>,
+}
+
+#[derive(Debug, Clone, Default, Deserialize)]
+#[serde(deny_unknown_fields, default)]
+pub struct Merge {
+    /// A file that gets an entry for each merged iteration.
+    pub whats_new: Option<Inside>,
+    /// The user's own command, run after a merge.
+    pub notify: Option<String>,
+}

@@ -1,0 +1,64 @@
+//! What each dispatch did and what it cost.
+
+use std::ops::AddAssign;
+
+use serde::Serialize;
+
+use super::{Bill, Identity};
+use crate::{model::Usage, team::Status};
+
+#[derive(Debug, Clone)]
+pub struct Dispatch {
+    pub unit: String,
+    pub task: String,
+    pub agent: Identity,
+    /// The candidate, if this was a review.
+    pub commit: Option<String>,
+    pub started: i64,
+    /// Running time, without the gaps between sessions.
+    pub millis: i64,
+    /// Absent while it runs, and if it failed.
+    pub status: Option<Status>,
+    pub error: Option<String>,
+    pub calls: u32,
+    pub spending: Spending,
+    /// Requests that were sent again, after an error or a rate limit.
+    pub retries: u32,
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, serde::Deserialize)]
+pub struct Spending {
+    /// Model calls.
+    pub steps: u64,
+    pub tokens: Usage,
+    /// For the calls whose price is known.
+    pub dollars: f64,
+    pub unpriced_steps: u64,
+}
+
+impl Spending {
+    /// The whole cost, if it is known.
+    pub fn cost(&self) -> Option<f64> {
+        (self.unpriced_steps == 0).then_some(self.dollars)
+    }
+}
+
+impl From<Bill> for Spending {
+    fn from(bill: Bill) -> Self {
+        Self {
+            steps: 1,
+            tokens: bill.usage,
+            dollars: bill.dollars.unwrap_or(0.0),
+            unpriced_steps: bill.dollars.is_none().into(),
+        }
+    }
+}
+
+impl AddAssign for Spending {
+    fn add_assign(&mut self, other: Self) {
+        self.steps += other.steps;
+        self.tokens += other.tokens;
+        self.dollars += other.dollars;
+        self.unpriced_steps += other.unpriced_steps;
+    }
+}

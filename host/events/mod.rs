@@ -1,0 +1,187 @@
+//! The events of an iteration, and the state that they add up to. Nothing else is remembered.
+
+mod call;
+mod carrier;
+mod ledger;
+mod state;
+mod unit;
+mod work;
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+
+use crate::{
+    config::{Limits, Project},
+    model::Usage,
+    project::Counts,
+    review::{Light, Stage, Stop},
+    sandbox::Protection,
+    team::{Finding, Report, Role},
+};
+pub use call::{Answer, Bytes, Call, Denial, Fault, Hit};
+pub use carrier::{Brief, Carrier, Grant};
+pub use ledger::{Dispatch, Spending};
+pub use state::{Ending, Finished, How, State};
+pub use unit::Unit;
+pub use work::{Document, Source, TESTER_TASK, Task, Work};
+
+/// The version of the event log's format.
+pub const VERSION: u32 = 1;
+
+/// A value that is stored by its digest when it is large.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Blob<T> {
+    Inline(Box<T>),
+    Sha256(String),
+}
+
+/// One line of the log.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Record {
+    /// Milliseconds since 1970, UTC.
+    pub at: i64,
+    #[serde(flatten)]
+    pub event: Event,
+}
+
+/// A `unit` is a group of tasks that is reviewed together, named after its first task.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+#[serde(tag = "event", rename_all = "snake_case")]
+pub enum Event {
+    /// Always the first.
+    Started { version: u32, iter: String, date: String, base: Option<String>, commit: String },
+    /// A process took the iteration up.
+    Opened { session: Box<Session> },
+    Planned { work: Box<Work> },
+    /// Something that the journal should say.
+    Remarked { text: String },
+    /// The user moved the branch.
+    Adopted { commit: String },
+    Decided { task: String, choice: Choice },
+    /// The host committed something of its own on the branch, such as the journal.
+    Kept { commit: String },
+    SetUp { slot: String, tree: String, status: i32, output: Blob<String> },
+    /// The tests before any task. `excused` may go on failing.
+    Baseline { tests: Tests, excused: Vec<String> },
+
+    Begun { unit: String, tasks: Vec<String>, role: Role, stages: Vec<Stage>, base: String, slot: Option<String> },
+    /// The worktree, if any, holds `tree`.
+    Dispatched { dispatch: u32, unit: String, agent: Identity, tree: Option<String>, carrier: Blob<Carrier> },
+    Called { dispatch: u32, seq: u32, call: Blob<Call> },
+    Returned {
+        dispatch: u32,
+        seq: u32,
+        answer: Blob<Answer>,
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        bill: Option<Bill>,
+    },
+    Denied { dispatch: Option<u32>, denial: Denial },
+    Waited { dispatch: u32, millis: u64, reason: String, rate_limit: bool },
+    Reported { dispatch: u32, report: Report },
+    /// The dispatch ended without a verdict, and cannot be continued.
+    Failed { dispatch: u32, error: String },
+    /// The worktree after the author's dispatch, less what the author may not write.
+    Staged { unit: String, tree: String, undone: Vec<Finding> },
+    /// A commit hook refused the staged tree.
+    Refused { unit: String, brief: String },
+    /// `findings` cover the unit's whole change.
+    Committed { unit: String, commit: Commit, findings: Vec<Finding> },
+    /// The tester changed nothing.
+    Unchanged { unit: String },
+    Tested { unit: String, tests: Tests, findings: Vec<Finding> },
+    /// The unit moved onto `base`. With `conflicts`, `tree` holds their markers.
+    Rebased { unit: String, base: String, commits: Vec<Commit>, tree: String, conflicts: Vec<String> },
+    Joined { unit: String, files: Vec<String> },
+    /// Work that is on no branch was put under a ref.
+    Saved { unit: String, reference: String },
+    /// The unit's attempt is over; its tasks start afresh.
+    Dropped { unit: String },
+
+    /// The tests on a clean checkout of the finished branch.
+    Verified { tests: Tests },
+    /// The session ended, with DONE if there is no `stop`.
+    Ended { stop: Option<Stop>, journalled: bool },
+    /// `commit` is tested and is about to become the tip of `base`, which is at `from`.
+    Landing { base: String, from: Option<String>, commit: String, delete_branch: bool },
+    Merged,
+    Discarded { reference: String },
+}
+
+/// What one process ran with.
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+pub struct Session {
+    /// Triumvir's version.
+    pub host: String,
+    pub project: Project,
+    pub stages: Vec<String>,
+    pub limits: Limits,
+    /// The `--limit` flags so far, which outlast a resume.
+    pub limit_flags: Vec<String>,
+    /// The file given with `--config`.
+    pub config: Option<String>,
+    pub jobs: usize,
+    pub offline: bool,
+    pub protection: Option<Protection>,
+    pub agents: BTreeMap<String, Identity>,
+}
+
+/// Who did a dispatch.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Identity {
+    /// Its name in the configuration.
+    pub name: String,
+    pub role: Role,
+    pub plugin: String,
+    pub version: String,
+    pub sha256: String,
+    pub model: Option<String>,
+}
+
+/// The caller's word on a task.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Choice {
+    Done,
+    Skip,
+    Answer(String),
+}
+
+/// What a model reply cost. `dollars` is unknown without a price.
+#[derive(Debug, Clone, Copy, Serialize, Deserialize)]
+pub struct Bill {
+    pub usage: Usage,
+    pub dollars: Option<f64>,
+}
+
+/// A task's commit.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Commit {
+    pub task: String,
+    pub id: String,
+    pub tree: String,
+    pub subject: String,
+}
+
+/// One run of the project's tests, by the host.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Tests {
+    pub commit: String,
+    pub light: Light,
+    /// Absent when there is no test command.
+    pub status: Option<i32>,
+    /// Absent when the output is in no known format.
+    pub counts: Option<Counts>,
+    /// The end of the output, for a run that failed.
+    pub gist: String,
+    pub output: Blob<String>,
+}
+
+impl Tests {
+    /// The names of the failed tests, if every failure has one.
+    pub fn named_failures(&self) -> Option<&[String]> {
+        let counts = self.counts.as_ref()?;
+        (counts.red > 0 && counts.failed.len() == counts.red).then_some(&counts.failed)
+    }
+}

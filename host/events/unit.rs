@@ -1,0 +1,71 @@
+//! A group of tasks on its way through the review loop.
+
+use std::collections::HashMap;
+
+use super::{Commit, Tests};
+use crate::{
+    review::{Review, Step},
+    team::{Finding, Role, Writes},
+};
+
+#[derive(Debug, Clone)]
+pub struct Unit {
+    pub tasks: Vec<String>,
+    pub role: Role,
+    /// The commit of the branch that the unit builds on.
+    pub base: String,
+    pub slot: Option<String>,
+    pub review: Review,
+    /// One for each task written so far. The last is the candidate.
+    pub commits: Vec<Commit>,
+    /// The tree that the author's next dispatch starts from, if it is not the candidate's.
+    pub draft: Option<String>,
+    /// The author's last dispatch has ended, and what it left is only in the worktree.
+    pub unstaged: bool,
+    /// The dispatch that has begun and not ended.
+    pub open: Option<u32>,
+    /// The host's evidence about the candidate.
+    pub findings: Vec<Finding>,
+    /// The writes that the host has undone, in any attempt.
+    pub undone: Vec<Finding>,
+    pub tests: Option<Tests>,
+    /// How often each agent has been dispatched on each task.
+    pub attempts: HashMap<(String, String), u32>,
+    /// The candidate that the reviewers saw. A clean rebase gives the same change a new id.
+    pub reviewed: Option<String>,
+}
+
+impl Unit {
+    /// The candidate, or the base until there is one.
+    pub fn head(&self) -> &str {
+        self.commits.last().map_or(&self.base, |commit| &commit.id)
+    }
+
+    /// The parent of the commit for the task at `position`.
+    pub fn parent(&self, position: usize) -> &str {
+        self.commits.iter().take(position).next_back().map_or(&self.base, |commit| &commit.id)
+    }
+
+    /// The task that the current step is about.
+    pub fn task(&self) -> &str {
+        let position = match *self.review.step() {
+            Step::Write(position) | Step::Commit(position) => position,
+            Step::Stop(..) => self.commits.len(),
+            _ => usize::MAX,
+        };
+        self.tasks.get(position).or(self.tasks.last()).map_or("", String::as_str)
+    }
+
+    /// Whether the worktree holds the only copy of the author's latest work.
+    pub fn is_in_worktree(&self) -> bool {
+        self.unstaged || (self.open.is_some() && self.is_writing())
+    }
+
+    pub(super) fn is_writing(&self) -> bool {
+        self.role.writes() != Writes::Nothing && matches!(self.review.step(), Step::Write(_))
+    }
+
+    pub fn host_findings(&self) -> Vec<Finding> {
+        self.undone.iter().chain(&self.findings).cloned().collect()
+    }
+}

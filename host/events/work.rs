@@ -1,0 +1,102 @@
+//! What an iteration is to do, whether it came from a plan, a workflow or a red test.
+
+use serde::{Deserialize, Serialize};
+
+use super::Blob;
+use crate::{config::Group, plan::Dialect, team::Role};
+
+/// The id under which the tester works, after the last task.
+pub const TESTER_TASK: &str = "e2e";
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct Work {
+    pub title: String,
+    pub source: Source,
+    /// In the order of the source.
+    pub tasks: Vec<Task>,
+    /// The ids of the tasks that the plan already marked as finished.
+    pub passed_over: Vec<String>,
+    /// What every brief carries.
+    pub documents: Vec<Document>,
+    /// What is added when an agent asks for more context.
+    pub wider: Vec<Document>,
+    pub group: Group,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(tag = "kind", rename_all = "snake_case")]
+pub enum Source {
+    Plan {
+        /// From the repository's root, or absolute if it lies outside.
+        path: String,
+        dialect: Dialect,
+        /// The caller chose the dialect.
+        forced: bool,
+        range: Option<String>,
+    },
+    Workflow {
+        path: String,
+    },
+    Mini {
+        red_test: String,
+        cause: String,
+        constraint: String,
+    },
+    /// Tasks given one at a time, by `dispatch`.
+    #[default]
+    Single,
+}
+
+impl Source {
+    /// The carrier's `mode`.
+    pub fn mode(&self) -> &'static str {
+        if matches!(self, Self::Mini { .. }) { "mini" } else { "standard" }
+    }
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Task {
+    pub id: String,
+    pub title: String,
+    pub agent: String,
+    pub role: Role,
+    pub text: Blob<String>,
+    /// The text of its ancestors in the plan.
+    pub context: Option<Blob<String>>,
+    pub needs: Vec<String>,
+    /// 1 is the most urgent, 5 the least.
+    pub priority: u8,
+    pub phase: Option<String>,
+    /// Meant for a person.
+    pub human: bool,
+}
+
+impl Task {
+    pub const USUAL_PRIORITY: u8 = 3;
+
+    /// A task that needs no other.
+    pub fn new(id: &str, title: &str, agent: &str, role: Role, text: Blob<String>) -> Self {
+        Self {
+            id: id.into(),
+            title: title.into(),
+            agent: agent.into(),
+            role,
+            text,
+            context: None,
+            needs: Vec::new(),
+            priority: Self::USUAL_PRIORITY,
+            phase: None,
+            human: false,
+        }
+    }
+}
+
+/// Text that a carrier passes by reference.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Document {
+    pub name: String,
+    pub kind: String,
+    pub about: String,
+    pub bytes: u64,
+    pub text: Blob<String>,
+}

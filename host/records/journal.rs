@@ -1,0 +1,125 @@
+//! The iteration's journal, in Markdown.
+
+use super::{Outcome, report::TestSummary};
+use crate::{
+    events::{State, TESTER_TASK},
+    review::Stop,
+    team::Status,
+    text::{self, count, markdown},
+};
+
+pub fn journal(state: &State, stop: Option<&Stop>) -> String {
+    let outcome = super::outcome(state, stop);
+    let mut page = format!(
+        "# iter {} — {}\n\n**Date:** {}\n**Branch:** {}\n**Status:** {outcome}\n\
+         **Tasks completed:** {} of {}\n",
+        state.iter,
+        markdown(&state.work.title),
+        state.date,
+        state.branch(),
+        state.completed().count(),
+        state.work.tasks.len(),
+    );
+    let mut section = |title: &str, body: String| page += &format!("\n## {title}\n\n{body}\n");
+    section("Summary", summary(state, outcome));
+    section("Per-task subjects", tasks(state));
+    section("Concerns", list(concerns(state)));
+    section("Known debt", list(debt(state)));
+    if let Some(stop) = stop {
+        section("Blocked detail", list(blocked(state, stop)));
+    }
+    section("Notes", list(notes(state)));
+    section("Commits", super::commit_range(state));
+    section("Stats", super::stats_path(state));
+    page
+}
+
+fn list(lines: Vec<String>) -> String {
+    let items: Vec<_> = lines.iter().map(|line| format!("- {}", markdown(line))).collect();
+    if items.is_empty() { "None.".into() } else { items.join("\n") }
+}
+
+fn summary(state: &State, outcome: Outcome) -> String {
+    let total = count(state.work.tasks.len(), "task");
+    let mut words = match (outcome, state.completed().count()) {
+        (Outcome::Done, done) => format!("Finished {done} of {total}."),
+        (_, done) => format!("Stopped with {done} of {total} finished."),
+    };
+    let claims = state.completed().filter_map(|done| done.claim.as_ref()).take(5);
+    for claim in claims.map(|claim| text::short(&claim.summary, 240)).filter(|claim| !claim.is_empty()) {
+        words += &format!(" {claim}{}", if claim.ends_with(['.', '…', '!', '?', '。']) { "" } else { "." });
+    }
+    markdown(&format!("{words} Tests: {}.", TestSummary::of(state.tests.as_ref())))
+}
+
+/// A task that could not write has its answer under its subject.
+fn tasks(state: &State) -> String {
+    let mut items = Vec::new();
+    for (done, subject) in super::subjects(state) {
+        items.push(format!("- {}", markdown(&subject)));
+        if let (None, Some(claim)) = (&done.commit, &done.claim) {
+            items.push(format!("  - {}: {}", claim.status, markdown(&text::short(&claim.summary, 2_000))));
+        }
+    }
+    let tester = state.finished(TESTER_TASK).and_then(|tester| tester.commit.as_ref());
+    items.extend(tester.map(|commit| format!("- {}", markdown(&commit.subject))));
+    if items.is_empty() { "None.".into() } else { items.join("\n") }
+}
+
+pub(super) fn concerns(state: &State) -> Vec<String> {
+    let mut lines = Vec::new();
+    for done in &state.finished {
+        let mut add = |words: &dyn std::fmt::Display| lines.push(format!("Task {}: {words}", done.task));
+        for report in done.claim.iter().chain(&done.notes) {
+            report.concerns.iter().for_each(|concern| add(concern));
+            if report.status == Status::DoneWithConcerns && report.concerns.is_empty() {
+                add(&report.summary);
+            }
+        }
+        done.claim.iter().flat_map(|claim| &claim.findings).for_each(|finding| add(finding));
+    }
+    let flagged = state.flagged.iter();
+    lines.extend(flagged.map(|(unit, finding)| format!("Task {unit}, found by the host: {finding}")));
+    lines
+}
+
+fn debt(state: &State) -> Vec<String> {
+    let mut lines = Vec::new();
+    for done in &state.finished {
+        let debts = done.claim.iter().chain(&done.notes).flat_map(|report| &report.debt);
+        lines.extend(debts.map(|debt| format!("Task {}: {debt}", done.task)));
+        let findings = done.notes.iter().flat_map(|report| &report.findings);
+        lines.extend(findings.map(|found| format!("Task {}, accepted in review: {found}", done.task)));
+    }
+    lines
+}
+
+fn blocked(state: &State, stop: &Stop) -> Vec<String> {
+    let mut lines = vec![
+        format!("Task: {}", stop.task.as_deref().unwrap_or("none")),
+        format!("Reason: {}", stop.reason),
+        format!("Worker says: {}", stop.says),
+        format!("Suggested next step: {}", stop.next),
+    ];
+    let latest = state.saved.iter().rev().find(|(unit, _)| {
+        let unit = state.units.get(unit).or_else(|| state.dropped.get(unit));
+        unit.is_some_and(|unit| unit.tasks.iter().any(|task| Some(task) == stop.task.as_ref()))
+    });
+    lines.extend(latest.map(|(_, reference)| format!("The last attempt is kept at {reference}")));
+    lines
+}
+
+/// How far the result can be trusted, and what the host or the caller did along the way.
+fn notes(state: &State) -> Vec<String> {
+    let mut lines = state.remarks.clone();
+    if !state.work.passed_over.is_empty() {
+        lines.push(format!("Already finished in the plan: {}.", state.work.passed_over.join(", ")));
+    }
+    if !state.excused.is_empty() {
+        let names: Vec<_> = state.excused.iter().map(String::as_str).collect();
+        lines.push(format!("Failing before any task, and so excused: {}.", names.join(", ")));
+    }
+    lines.extend(state.denials.iter().map(|denial| format!("Denied: {denial}")));
+    lines.extend(state.saved.iter().map(|(unit, name)| format!("An attempt at task {unit} is kept at {name}")));
+    lines
+}

@@ -1,0 +1,58 @@
+//! What an iteration leaves for people to read: the report, the journal and the stats.
+
+mod journal;
+mod report;
+mod stats;
+
+use std::collections::HashMap;
+
+use crate::{
+    events::{Finished, State},
+    review::Stop,
+    text,
+};
+pub use journal::journal;
+pub use report::{Outcome, Summary, TestSummary};
+pub use stats::stats;
+
+/// The name that the journal and the stats share, without an extension.
+fn stem(state: &State) -> String {
+    format!("{}-iter-{}", state.date, state.iter)
+}
+
+pub fn journal_path(state: &State) -> String {
+    format!("{}/{}.md", &*state.session.project.journals, stem(state))
+}
+
+pub fn stats_path(state: &State) -> String {
+    format!("{}/{}.json", &*state.session.project.stats, stem(state))
+}
+
+/// The subject of a task's commit.
+pub fn subject(iter: &str, task: &str, title: &str) -> String {
+    format!("iter {iter}.{}: {}", text::short(task, 40), text::short(title, 200))
+}
+
+/// The status in the journal and the stats, which say how much is there to keep.
+fn outcome(state: &State, stop: Option<&Stop>) -> Outcome {
+    match stop {
+        None => Outcome::Done,
+        Some(_) if state.completed().next().is_some() => Outcome::Partial,
+        Some(_) => Outcome::Blocked,
+    }
+}
+
+fn commit_range(state: &State) -> String {
+    format!("{}..{}", state.start, state.head)
+}
+
+/// The completed tasks, each with its subject.
+fn subjects(state: &State) -> Vec<(&Finished, String)> {
+    let titles: HashMap<_, _> =
+        state.work.tasks.iter().map(|task| (task.id.as_str(), task.title.as_str())).collect();
+    let with_subject = |done: &Finished| match &done.commit {
+        Some(commit) => commit.subject.clone(),
+        None => subject(&state.iter, &done.task, titles.get(done.task.as_str()).unwrap_or(&"")),
+    };
+    state.completed().map(|done| (done, with_subject(done))).collect()
+}

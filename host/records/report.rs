@@ -1,0 +1,193 @@
+//! The end report: complete as JSON, and at most 500 tokens as text.
+
+use std::fmt;
+
+use serde::Serialize;
+
+use crate::{
+    events::{State, TESTER_TASK, Tests},
+    review::{Light, Stop},
+    text,
+};
+
+const MOST_TOKENS: usize = 500;
+
+/// How an iteration ended.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "UPPERCASE")]
+#[non_exhaustive]
+pub enum Outcome {
+    /// Every task is finished, and the branch is ready to merge.
+    Done,
+    /// Paused by a budget, a signal or a step for a person.
+    Partial,
+    /// Stopped by a task that could not be finished.
+    Blocked,
+}
+
+impl fmt::Display for Outcome {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.serialize(f)
+    }
+}
+
+#[derive(Debug, Clone, Serialize)]
+pub struct Summary {
+    version: u32,
+    pub status: Outcome,
+    pub iter: String,
+    pub branch: String,
+    pub tasks_completed: usize,
+    pub tasks_total: usize,
+    subjects: Vec<String>,
+    /// Absent only if it could not be committed.
+    pub journal: Option<String>,
+    stats: Option<String>,
+    commits: String,
+    tests: TestSummary,
+    e2e: Vec<String>,
+    pub blocked: Option<Stop>,
+    /// No model took part: reviews applied their rules only.
+    offline: bool,
+    /// The lines under the journal's Concerns.
+    concerns: usize,
+}
+
+/// Counts are absent when the tests did not run, or their output is in no known format.
+#[derive(Debug, Clone, Default, Serialize)]
+pub struct TestSummary {
+    green: Option<usize>,
+    red: Option<usize>,
+    run: bool,
+    exit_status: Option<i32>,
+}
+
+impl TestSummary {
+    pub fn of(tests: Option<&Tests>) -> Self {
+        let Some(tests) = tests.filter(|tests| tests.light != Light::NotRun) else {
+            return Self::default();
+        };
+        let (green, red) = tests.counts.as_ref().map(|counts| (counts.green, counts.red)).unzip();
+        Self { green, red, run: true, exit_status: tests.status }
+    }
+}
+
+impl fmt::Display for TestSummary {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match (self.green.zip(self.red), self.exit_status) {
+            (Some((green, 0)), Some(status)) if status != 0 => {
+                write!(f, "{green} green, 0 red, but exit status {status}")
+            }
+            (Some((green, red)), _) => write!(f, "{green} green, {red} red"),
+            (None, Some(status)) => write!(f, "exit status {status}, no counts"),
+            (None, None) => f.write_str("not run"),
+        }
+    }
+}
+
+/// How much of each part the text shows: list items, and characters of a title and a quotation.
+#[derive(Clone, Copy)]
+struct Room {
+    items: usize,
+    title: usize,
+    quote: usize,
+}
+
+impl Summary {
+    pub fn new(state: &State, stop: Option<&Stop>) -> Self {
+        let status = match stop {
+            None => Outcome::Done,
+            Some(stop) if stop.reason.is_pause() => Outcome::Partial,
+            Some(_) => Outcome::Blocked,
+        };
+        Self {
+            version: 1,
+            status,
+            iter: state.iter.clone(),
+            branch: state.branch(),
+            tasks_completed: state.completed().count(),
+            tasks_total: state.work.tasks.len(),
+            subjects: super::subjects(state).into_iter().map(|(_, subject)| subject).collect(),
+            journal: state.journalled.then(|| super::journal_path(state)),
+            stats: state.journalled.then(|| super::stats_path(state)),
+            commits: super::commit_range(state),
+            tests: TestSummary::of(state.tests.as_ref()),
+            e2e: state.finished(TESTER_TASK).map(|tester| tester.files.clone()).unwrap_or_default(),
+            blocked: stop.cloned(),
+            offline: state.session.offline,
+            concerns: super::journal::concerns(state).len(),
+        }
+    }
+
+    /// The text report, with as much of its lists and quotations as fits.
+    pub fn text(&self) -> String {
+        let mut room = Room { items: 12, title: 120, quote: 700 };
+        loop {
+            let text = self.render(room);
+            if fits(&text) || room.quote == 0 {
+                return text;
+            }
+            let less = |amount: usize| amount * 3 / 4;
+            room = Room { items: less(room.items), title: less(room.title), quote: less(room.quote) };
+        }
+    }
+
+    fn render(&self, room: Room) -> String {
+        let mut lines = Vec::new();
+        let mut row = |label: &str, value: String| lines.push(format!("{label:<18}{value}\n"));
+        // Paths and advice give way last.
+        let path = |path: &Option<String>| match path {
+            Some(path) => format!("{} (on branch)", text::short(path, room.quote * 4 + 1)),
+            None => "not written".into(),
+        };
+        row("Status:", self.status.to_string());
+        row("Iter:", self.iter.clone());
+        row("Branch:", self.branch.clone());
+        row("Tasks completed:", format!("{} of {}", self.tasks_completed, self.tasks_total));
+        for subject in clipped(&self.subjects, room.items, room.title + self.iter.len()) {
+            row("", format!("- {subject}"));
+        }
+        row("Journal file:", path(&self.journal));
+        row("Stats:", path(&self.stats));
+        let (start, head) = self.commits.split_once("..").unwrap_or_default();
+        row("Commits:", format!("{}..{}", text::abbreviated(start), text::abbreviated(head)));
+        row("Tests:", self.tests.to_string());
+        let e2e = clipped(&self.e2e, room.items.div_ceil(3), room.title).join(", ");
+        row("E2E coverage:", if e2e.is_empty() { "none".into() } else { e2e });
+        if self.concerns > 0 {
+            row("Concerns:", format!("{} in the journal", self.concerns));
+        }
+        if self.offline {
+            row("Review:", "rules only, no model (offline)".into());
+        }
+        if let Some(stop) = &self.blocked {
+            let task = stop.task.as_deref().map_or("none".into(), |task| text::short(task, room.title + 8));
+            row("Blocked detail:", format!("Task: {task}"));
+            row("", format!("Reason: {}", stop.reason));
+            row("", format!("Worker says: {}", quotation(&stop.says, room.quote)));
+            row("", format!("Suggested next step: {}", quotation(&stop.next, room.quote * 4)));
+        }
+        lines.concat()
+    }
+}
+
+fn fits(report: &str) -> bool {
+    // No token is shorter than a byte, and padding takes two at most. That bound often spares
+    // loading the tokenizer.
+    let words = report.split("  ").filter(|word| !word.is_empty());
+    words.map(|word| word.len() + 2).sum::<usize>() <= MOST_TOKENS
+        || tiktoken_rs::o200k_base_singleton().encode_ordinary(report).len() <= MOST_TOKENS
+}
+
+fn clipped(list: &[String], items: usize, chars: usize) -> Vec<String> {
+    let shown = list.iter().take(items).map(|item| text::short(item, chars));
+    shown.chain((list.len() > items).then(|| format!("… {} more", list.len() - items))).collect()
+}
+
+fn quotation(words: &str, most: usize) -> String {
+    let line = text::line(words);
+    match line.chars().count().saturating_sub(most) {
+        0 => line,
+        more => format!("{}… {more} more", line.chars().take(most).collect::<String>()),
+    }
+}

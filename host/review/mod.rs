@@ -1,0 +1,189 @@
+//! The review loop, as a state machine: it is told what happened and says what comes next.
+
+mod stop;
+#[cfg(test)]
+mod tests;
+
+use serde::{Deserialize, Serialize};
+
+use crate::team::{Finding, Report, Role, Status, Writes};
+pub use stop::{Reason, Stop};
+
+/// The rejection, or request for context, that stops a task.
+pub const STRIKES: u8 = 3;
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Stage {
+    pub agent: String,
+    pub role: Role,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Step {
+    /// Dispatch the author on the group's task at this position.
+    Write(usize),
+    /// Commit what the author left, as that task's commit.
+    Commit(usize),
+    Test,
+    /// Dispatch the stage at this position.
+    Review(usize),
+    Join,
+    Done,
+    Stop(Reason, String),
+}
+
+/// What the host's test run showed.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Light {
+    Green,
+    /// Red, but only in tests that are named and were known to fail.
+    Excused,
+    Red,
+    NotRun,
+}
+
+#[derive(Debug, Clone)]
+pub struct Verdict {
+    pub stage: Stage,
+    pub report: Report,
+}
+
+/// The loop over one group of tasks.
+#[derive(Debug, Clone)]
+pub struct Review {
+    step: Step,
+    author: Role,
+    tasks: usize,
+    stages: Vec<Stage>,
+    /// Whether a task may end red on purpose.
+    test_first: bool,
+    /// The candidate is red, and its author says that it should be.
+    declared_red: bool,
+    pub rejections: u8,
+    /// What the agent of the current step has asked for.
+    pub questions: Vec<String>,
+    /// Why the last attempt was rejected.
+    pub repair: Option<String>,
+    /// The author's latest report on each task.
+    pub claims: Vec<Report>,
+    /// The verdicts on the current candidate.
+    pub verdicts: Vec<Verdict>,
+    pub earlier_findings: Vec<Finding>,
+}
+
+impl Review {
+    pub fn new(author: Role, tasks: usize, stages: Vec<Stage>, test_first: bool) -> Self {
+        let can_confirm = stages.iter().any(|stage| stage.role == Role::SpecReviewer);
+        Self {
+            step: Step::Write(0),
+            author,
+            tasks,
+            stages,
+            test_first: test_first && can_confirm,
+            declared_red: false,
+            rejections: 0,
+            questions: Vec::new(),
+            repair: None,
+            claims: Vec::new(),
+            verdicts: Vec::new(),
+            earlier_findings: Vec::new(),
+        }
+    }
+
+    pub fn step(&self) -> &Step {
+        &self.step
+    }
+
+    pub fn stages(&self) -> &[Stage] {
+        &self.stages
+    }
+
+    pub fn is_declared_red(&self) -> bool {
+        self.declared_red
+    }
+
+    /// The agent of the current step answered.
+    pub fn reported(&mut self, report: &Report) {
+        match (report.status, self.step.clone()) {
+            (Status::Blocked, _) => self.step = Step::Stop(Reason::WorkerBlocked, report.in_full()),
+            (Status::NeedsContext, _) => {
+                self.questions.push(report.in_full());
+                if self.questions.len() >= STRIKES.into() {
+                    self.step = Step::Stop(Reason::ContextExhausted, report.in_full());
+                }
+            }
+            (_, Step::Write(task)) => {
+                self.questions.clear();
+                self.claims.truncate(task);
+                self.claims.push(report.clone());
+                let writes = self.author.writes() != Writes::Nothing;
+                self.step = if writes { Step::Commit(task) } else { Step::Done };
+            }
+            (_, Step::Review(position)) => {
+                self.questions.clear();
+                self.judge(position, report);
+            }
+            _ => {}
+        }
+    }
+
+    fn judge(&mut self, position: usize, report: &Report) {
+        let stage = self.stages[position].clone();
+        if !report.status.accepts() {
+            self.earlier_findings.extend(report.findings.iter().cloned());
+            return self.reject(format!("{}: {}", stage.agent, report.in_full()));
+        }
+        if self.declared_red && stage.role == Role::SpecReviewer && !report.expects_red {
+            let agent = &stage.agent;
+            return self.reject(format!(
+                "The tests fail, and {agent} did not confirm that the task is meant to end red."
+            ));
+        }
+        self.verdicts.push(Verdict { stage, report: report.clone() });
+        self.step = self.next_review();
+    }
+
+    fn next_review(&self) -> Step {
+        let next = self.verdicts.len();
+        if next < self.stages.len() { Step::Review(next) } else { Step::Join }
+    }
+
+    pub fn committed(&mut self) {
+        if let Step::Commit(task) = self.step {
+            self.repair = None;
+            self.step = if task + 1 < self.tasks { Step::Write(task + 1) } else { Step::Test };
+        }
+    }
+
+    /// `failure` describes the run, and is used if it was red.
+    pub fn tested(&mut self, light: Light, failure: String) {
+        let red = light == Light::Red;
+        // After a rebase the verdicts stand, but they cannot cover a failure that nobody saw.
+        let unseen = !self.verdicts.is_empty() && !self.declared_red;
+        let declared = self.test_first && self.claims.last().is_some_and(|claim| claim.expects_red);
+        if red && (unseen || !declared) {
+            return self.reject(failure);
+        }
+        self.declared_red = red;
+        self.step = self.next_review();
+    }
+
+    /// The candidate moved cleanly onto a newer tip: its verdicts stand, after a retest.
+    pub fn rebased(&mut self) {
+        self.step = Step::Test;
+    }
+
+    /// Sends the work back to its author, or stops if that has happened too often.
+    pub fn reject(&mut self, brief: String) {
+        self.rejections += 1;
+        self.verdicts.clear();
+        self.declared_red = false;
+        self.step = match self.step {
+            _ if self.rejections >= STRIKES => Step::Stop(Reason::ReviewLoopExhausted, brief.clone()),
+            Step::Commit(task) => Step::Write(task),
+            _ => Step::Write(self.tasks - 1),
+        };
+        self.repair = Some(brief);
+    }
+}

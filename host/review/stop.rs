@@ -1,0 +1,50 @@
+//! Why an iteration ended short of DONE.
+
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Reason {
+    ContextExhausted,
+    ReviewLoopExhausted,
+    WorkerBlocked,
+    Infra,
+    /// Every task passed, but a clean checkout of the result does not.
+    TestsRed,
+    /// A mini run's test passes before any fix.
+    TestNotRed,
+    Budget,
+    Interrupted,
+    NeedsPerson,
+    NeedsGrant,
+}
+
+impl Reason {
+    /// Nothing went wrong: the run is only waiting.
+    pub fn is_pause(self) -> bool {
+        matches!(self, Self::Budget | Self::Interrupted | Self::NeedsPerson | Self::NeedsGrant)
+    }
+
+    /// The attempt itself was at fault, so the task starts afresh on resume.
+    pub fn ends_attempt(self) -> bool {
+        matches!(self, Self::ContextExhausted | Self::ReviewLoopExhausted | Self::WorkerBlocked)
+    }
+}
+
+impl fmt::Display for Reason {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.serialize(f)
+    }
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Stop {
+    pub task: Option<String>,
+    pub reason: Reason,
+    /// The worker's words, or the raw error.
+    pub says: String,
+    /// One sentence on what to do.
+    pub next: String,
+}

@@ -1,0 +1,111 @@
+//! The review table, row by row, and what no sequence of answers can do.
+
+use proptest::{prelude::*, test_runner::RngSeed};
+
+use super::*;
+use crate::team::Status::*;
+
+fn review(tasks: usize) -> Review {
+    let stage = |role: Role| Stage { agent: role.name().into(), role };
+    let stages = vec![stage(Role::SpecReviewer), stage(Role::QualityReviewer)];
+    Review::new(Role::Implementer, tasks, stages, true)
+}
+
+fn says(status: Status, expects_red: bool) -> Report {
+    let report = serde_json::json!({"status": status, "summary": "why", "expects_red": expects_red});
+    serde_json::from_value(report).unwrap()
+}
+
+fn attempt(review: &mut Review, expects_red: bool, light: Light) {
+    review.reported(&says(Done, expects_red));
+    review.committed();
+    review.tested(light, "red".into());
+}
+
+#[test]
+fn red_tests_and_both_reviewers_share_three_strikes() {
+    let mut review = review(1);
+    attempt(&mut review, false, Light::Red);
+    assert_eq!((review.step(), review.repair.as_deref()), (&Step::Write(0), Some("red")));
+    attempt(&mut review, false, Light::Green);
+    review.reported(&says(NonCompliant, false));
+    attempt(&mut review, false, Light::Green);
+    review.reported(&says(Compliant, false));
+    review.reported(&says(ChangesRequested, false));
+    let expected = Step::Stop(Reason::ReviewLoopExhausted, "quality-reviewer: why".into());
+    assert_eq!(review.step(), &expected);
+}
+
+#[test]
+fn the_third_request_for_context_stops() {
+    let mut review = review(1);
+    for _ in 0..2 {
+        review.reported(&says(NeedsContext, false));
+        assert_eq!(review.step(), &Step::Write(0));
+    }
+    review.reported(&says(NeedsContext, false));
+    assert_eq!(review.step(), &Step::Stop(Reason::ContextExhausted, "why".into()));
+}
+
+#[test]
+fn a_declared_red_needs_the_spec_reviewers_word() {
+    for (confirmed, next) in [(true, Step::Review(1)), (false, Step::Write(0))] {
+        let mut review = review(1);
+        attempt(&mut review, true, Light::Red);
+        review.reported(&says(Compliant, confirmed));
+        assert_eq!(review.step(), &next);
+    }
+}
+
+#[test]
+fn a_rebase_keeps_the_verdicts_only_if_the_retest_passes() {
+    for (light, next) in [(Light::Green, Step::Join), (Light::Red, Step::Write(0))] {
+        let mut review = review(1);
+        attempt(&mut review, true, Light::Green);
+        review.reported(&says(Compliant, false));
+        review.reported(&says(Approved, false));
+        review.rebased();
+        review.tested(light, "red".into());
+        assert_eq!(review.step(), &next);
+    }
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig {
+        rng_seed: RngSeed::Fixed(1),
+        failure_persistence: None,
+        ..ProptestConfig::default()
+    })]
+
+    #[test]
+    fn no_answers_skip_a_stage_or_loop_for_ever(
+        tasks in 1..4_usize,
+        answers in prop::collection::vec((0..12_usize, any::<bool>()), 200),
+    ) {
+        let mut review = review(tasks);
+        let mut since_commit = Vec::new();
+        let mut answers = answers.into_iter();
+        while !matches!(review.step(), Step::Join | Step::Stop(..)) {
+            let (pick, flag) = answers.next().expect("the loop must end");
+            let status = [NeedsContext, Done, NonCompliant].get(pick).copied().unwrap_or(Approved);
+            match review.step().clone() {
+                Step::Write(_) => review.reported(&says(status, false)),
+                Step::Commit(_) => {
+                    since_commit.clear();
+                    review.committed();
+                }
+                Step::Test => {
+                    since_commit.push(("test", pick > 0));
+                    review.tested(if pick > 0 { Light::Green } else { Light::Red }, String::new());
+                }
+                _ => {
+                    since_commit.extend(status.is_final().then_some(("review", status.accepts())));
+                    review.reported(&says(status, flag));
+                }
+            }
+        }
+        if review.step() == &Step::Join {
+            prop_assert_eq!(since_commit, [("test", true), ("review", true), ("review", true)]);
+        }
+    }
+}

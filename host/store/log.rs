@@ -1,0 +1,168 @@
+//! The event log: one JSON record a line, only ever appended to.
+
+use std::{
+    collections::{HashMap, VecDeque},
+    fs::{File, OpenOptions},
+    io::{BufRead, BufReader, Write},
+    os::unix::fs::OpenOptionsExt,
+    path::{Path, PathBuf},
+};
+
+use serde::Deserialize;
+
+use super::Secrets;
+use crate::{
+    error::{Doing, Error, Result},
+    events::{Answer, Blob, Call, Carrier, Event, Record, State, VERSION},
+    files,
+};
+
+const FILE: &str = "events.jsonl";
+
+/// What an unfinished dispatch has done so far.
+#[derive(Debug)]
+pub struct Tape {
+    pub carrier: Blob<Carrier>,
+    /// Only the last can lack its answer.
+    pub calls: VecDeque<(Blob<Call>, Option<Blob<Answer>>)>,
+}
+
+pub struct Log {
+    file: File,
+    path: PathBuf,
+    secrets: Secrets,
+    /// A write failed, so a later record could depend on one that is missing.
+    broken: Option<String>,
+}
+
+impl Log {
+    /// Opens or creates the log in `folder`, which the caller must own, and cuts off a torn record.
+    pub fn open(folder: &Path, secrets: Secrets) -> Result<(Self, State, HashMap<u32, Tape>)> {
+        files::make_private_folder(folder)?;
+        let path = folder.join(FILE);
+        let file = OpenOptions::new().create(true).append(true).mode(0o600).open(&path);
+        let file = file.doing(format_args!("open {}", path.display()))?;
+        let mut tapes = HashMap::new();
+        let mut records = records(folder)?;
+        let state = records.fold_with(|event| wind(&mut tapes, event))?;
+        file.set_len(records.whole_bytes).doing(format_args!("repair {}", path.display()))?;
+        let open: Vec<_> = state.units.values().filter_map(|unit| unit.open).collect();
+        tapes.retain(|dispatch, _| open.contains(dispatch));
+        Ok((Self { file, path, secrets, broken: None }, state, tapes))
+    }
+
+    pub fn append(&mut self, record: &Record) -> Result<()> {
+        if self.broken.is_none() {
+            let line = serde_json::to_string(record).doing("encode an event")? + "\n";
+            let written = self.file.write_all(self.secrets.redact(&line).as_bytes());
+            self.broken = written.err().map(|cause| cause.to_string());
+        }
+        self.broken.as_ref().map_or(Ok(()), |cause| {
+            let message = format!("could not write {}: {cause}", self.path.display());
+            Err(Error::unexpected(message).with_fix("make room on that disk, then resume"))
+        })
+    }
+
+    /// A handle through which the log can be synced without holding up its writers.
+    pub fn handle(&self) -> Result<File> {
+        self.file.try_clone().doing("open the event log")
+    }
+}
+
+fn wind(tapes: &mut HashMap<u32, Tape>, event: Event) {
+    match event {
+        Event::Dispatched { dispatch, carrier, .. } => {
+            tapes.insert(dispatch, Tape { carrier, calls: VecDeque::new() });
+        }
+        Event::Called { dispatch, call, .. } => {
+            tapes.entry(dispatch).and_modify(|tape| tape.calls.push_back((call, None)));
+        }
+        Event::Returned { dispatch, answer, .. } => {
+            if let Some(last) = tapes.get_mut(&dispatch).and_then(|tape| tape.calls.back_mut()) {
+                last.1 = Some(answer);
+            }
+        }
+        Event::Reported { dispatch, .. } | Event::Failed { dispatch, .. } => drop(tapes.remove(&dispatch)),
+        _ => {}
+    }
+}
+
+/// The records of the log in `folder`, which may be growing. A torn last one is left out.
+pub fn records(folder: &Path) -> Result<Records> {
+    let path = folder.join(FILE);
+    let file = File::open(&path).doing(format_args!("open {}", path.display()))?;
+    Ok(Records { reader: BufReader::new(file), path, line: 0, whole_bytes: 0 })
+}
+
+/// The state of the iteration in `folder`.
+pub fn fold(folder: &Path) -> Result<State> {
+    records(folder)?.fold_with(drop)
+}
+
+pub struct Records {
+    reader: BufReader<File>,
+    path: PathBuf,
+    line: usize,
+    whole_bytes: u64,
+}
+
+impl Records {
+    fn fold_with(&mut self, mut each: impl FnMut(Event)) -> Result<State> {
+        let mut state = State::default();
+        while let Some(record) = self.next().transpose()? {
+            state.apply(&record).map_err(|cause| self.damaged(&cause))?;
+            each(record.event);
+        }
+        Ok(state)
+    }
+
+    fn damaged(&self, cause: &dyn std::fmt::Display) -> Error {
+        Error::input(
+            format!("{}:{}: the event log is damaged: {cause}", self.path.display(), self.line),
+            "restore it, or delete that line and all after it to resume from there",
+        )
+    }
+
+    fn read(&mut self) -> Result<Option<Record>> {
+        let mut line = Vec::new();
+        self.reader.read_until(b'\n', &mut line).doing(format_args!("read {}", self.path.display()))?;
+        if !line.ends_with(b"\n") {
+            return Ok(None);
+        }
+        self.line += 1;
+        if self.line == 1 {
+            self.check_version(&line)?;
+        }
+        match serde_json::from_slice(&line) {
+            Ok(record) => {
+                self.whole_bytes += line.len() as u64;
+                Ok(Some(record))
+            }
+            // After a power cut, the last line can have its end and lack its middle.
+            Err(cause) if !cause.is_data() && self.reader.fill_buf().is_ok_and(<[u8]>::is_empty) => Ok(None),
+            Err(cause) => Err(self.damaged(&cause)),
+        }
+    }
+
+    fn check_version(&self, line: &[u8]) -> Result<()> {
+        #[derive(Deserialize)]
+        struct Header {
+            version: u32,
+        }
+        match serde_json::from_slice(line).map_err(|cause| self.damaged(&cause))? {
+            Header { version: VERSION } => Ok(()),
+            Header { version } => Err(Error::input(
+                format!("{} has format {version}, and this Triumvir reads {VERSION}", self.path.display()),
+                "upgrade Triumvir",
+            )),
+        }
+    }
+}
+
+impl Iterator for Records {
+    type Item = Result<Record>;
+
+    fn next(&mut self) -> Option<Self::Item> {
+        self.read().transpose()
+    }
+}

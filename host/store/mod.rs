@@ -1,0 +1,163 @@
+//! Where iterations are kept: `triumvir/` in the repository's git directory.
+
+mod blobs;
+mod log;
+mod secrets;
+
+use std::{
+    fmt,
+    fs::{self, File, TryLockError},
+    path::{Path, PathBuf},
+    time::Duration,
+};
+
+use crate::{
+    error::{Doing, Error, Result},
+    files, text,
+};
+pub use blobs::{Blobs, digest};
+pub use log::{Log, Tape, fold, records};
+pub use secrets::Secrets;
+
+/// An iteration's id: safe in a ref, a path and a shell command.
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
+pub struct IterId(String);
+
+impl IterId {
+    pub const MAX_CHARS: usize = 40;
+
+    pub fn parse(id: &str) -> Result<Self> {
+        let safe = id.len() <= Self::MAX_CHARS
+            && id.starts_with(|c: char| c.is_ascii_alphanumeric())
+            && id.chars().all(|c| c.is_ascii_alphanumeric() || "._-".contains(c))
+            && !id.contains("..")
+            && !id.ends_with('.')
+            && !id.ends_with(".lock");
+        if safe {
+            return Ok(Self(id.into()));
+        }
+        Err(Error::input(
+            format!("`{}` cannot be an iteration id", text::short(id, 80)),
+            "use up to 40 ASCII letters, digits, `-`, `_` and single dots, starting with a letter \
+             or digit and not ending in `.` or `.lock`",
+        ))
+    }
+
+    /// An id made of the ASCII words of `text`.
+    pub fn slug(text: &str) -> Option<Self> {
+        let words = text.split(|c: char| !c.is_ascii_alphanumeric()).filter(|word| !word.is_empty());
+        let mut slug = words.collect::<Vec<_>>().join("-").to_ascii_lowercase();
+        if slug.len() > Self::MAX_CHARS {
+            slug.truncate(slug[..=Self::MAX_CHARS].rfind('-').unwrap_or(Self::MAX_CHARS));
+        }
+        Self::parse(&slug).ok()
+    }
+
+    pub fn branch_ref(&self) -> String {
+        format!("refs/heads/iter/{self}")
+    }
+
+    /// The ref that keeps a commit which is on no branch.
+    pub fn saved_ref(&self, commit: &str) -> String {
+        format!("refs/triumvir/{self}/{}", text::abbreviated(commit))
+    }
+}
+
+impl fmt::Display for IterId {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(&self.0)
+    }
+}
+
+#[derive(Debug, Clone)]
+pub struct Store {
+    root: PathBuf,
+}
+
+/// Released when dropped, or when the process dies.
+#[derive(Debug)]
+pub struct Lock {
+    _file: File,
+}
+
+impl Store {
+    pub fn new(git_dir: &Path) -> Self {
+        Self { root: git_dir.join("triumvir") }
+    }
+
+    /// Holds the iteration's event log and blobs.
+    pub fn folder(&self, id: &IterId) -> PathBuf {
+        self.root.join("iters").join(&id.0)
+    }
+
+    /// Whether the iteration has started.
+    pub fn has(&self, id: &IterId) -> bool {
+        records(&self.folder(id)).is_ok_and(|mut records| records.next().is_some())
+    }
+
+    /// The iteration that the user means by an id, or by its branch's name.
+    pub fn find(&self, given: &str) -> Result<IterId> {
+        let id = IterId::parse(given.strip_prefix("iter/").unwrap_or(given))?;
+        if self.has(&id) {
+            return Ok(id);
+        }
+        let message = format!("this repository has no iteration `{id}`");
+        Err(Error::input(message, "`triumvir status` lists the iterations"))
+    }
+
+    pub fn ids(&self) -> Vec<IterId> {
+        let entries = fs::read_dir(self.root.join("iters")).into_iter().flatten().flatten();
+        let ids = entries.filter_map(|entry| IterId::parse(entry.file_name().to_str()?).ok());
+        let mut ids: Vec<_> = ids.filter(|id| self.has(id)).collect();
+        ids.sort();
+        ids
+    }
+
+    /// Moves an iteration's record to `past/`, so that its id can be used again.
+    pub fn retire(&self, id: &IterId) -> Result<()> {
+        let past = self.root.join("past");
+        files::make_private_folder(&past)?;
+        let name = format!("{id}@{}", jiff::Timestamp::now().as_millisecond());
+        fs::rename(self.folder(id), past.join(name)).doing(format_args!("put iteration {id} aside"))
+    }
+
+    /// The file that sandbox supervisors hold while a command of the iteration is alive.
+    pub fn guard(&self, id: &IterId) -> PathBuf {
+        self.root.join("locks").join(format!("{id}@commands"))
+    }
+
+    /// Makes this process the iteration's only owner.
+    pub async fn own(&self, id: &IterId) -> Result<Lock> {
+        // Long enough to outlast another process's `is_owned`.
+        self.lock(&id.0, Duration::from_millis(300)).await?.ok_or_else(|| {
+            Error::input(
+                format!("iteration `{id}` is already running in another process"),
+                "wait for it or stop it, or choose another id with --iter",
+            )
+        })
+    }
+
+    pub fn is_owned(&self, id: &IterId) -> bool {
+        let file = File::open(self.root.join("locks").join(&id.0));
+        file.is_ok_and(|file| matches!(file.try_lock_shared(), Err(TryLockError::WouldBlock)))
+    }
+
+    /// Takes the named lock, or gives `None` if it is still held after `patience`.
+    pub async fn lock(&self, name: &str, patience: Duration) -> Result<Option<Lock>> {
+        let folder = self.root.join("locks");
+        files::make_private_folder(&folder)?;
+        let path = folder.join(name);
+        let file = File::create(&path).doing(format_args!("create {}", path.display()))?;
+        let deadline = tokio::time::Instant::now() + patience;
+        loop {
+            match file.try_lock() {
+                Ok(()) => return Ok(Some(Lock { _file: file })),
+                Err(TryLockError::WouldBlock) if tokio::time::Instant::now() < deadline => {
+                    tokio::time::sleep(Duration::from_millis(20)).await;
+                }
+                Err(TryLockError::WouldBlock) => return Ok(None),
+                Err(error) => return Err(error).doing(format_args!("lock {}", path.display())),
+            }
+        }
+    }
+}

@@ -1,0 +1,109 @@
+//! What an agent answers. It is a claim until the host has checked it.
+
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+
+use super::Role;
+
+/// An agent's answer in one word.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Status {
+    Done,
+    DoneWithConcerns,
+    NeedsContext,
+    Blocked,
+    Compliant,
+    NonCompliant,
+    Approved,
+    ChangesRequested,
+}
+
+impl Status {
+    pub fn accepts(self) -> bool {
+        matches!(self, Self::Compliant | Self::Approved)
+    }
+
+    pub fn rejects(self) -> bool {
+        matches!(self, Self::NonCompliant | Self::ChangesRequested)
+    }
+
+    /// Whether the agent got to the end of its task, whatever it found there.
+    pub fn is_final(self) -> bool {
+        !matches!(self, Self::NeedsContext | Self::Blocked)
+    }
+
+    /// Only reviewers give verdicts, and they give nothing else.
+    pub fn fits(self, role: Role) -> bool {
+        !self.is_final() || role.reviews() == (self.accepts() || self.rejects())
+    }
+}
+
+impl fmt::Display for Status {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.serialize(f)
+    }
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Finding {
+    /// 0 to 100.
+    pub severity: u8,
+    pub kind: String,
+    pub file: Option<String>,
+    pub line: Option<u32>,
+    pub message: String,
+    pub suggestion: Option<String>,
+}
+
+impl Finding {
+    /// Evidence, gathered by the host, that the tests were weakened or a boundary crossed.
+    pub fn tamper(severity: u8, file: Option<String>, message: String) -> Self {
+        Self { severity, kind: "tamper".into(), file, line: None, message, suggestion: None }
+    }
+
+    pub fn level(&self) -> &'static str {
+        match self.severity {
+            0..40 => "minor",
+            40..85 => "important",
+            _ => "critical",
+        }
+    }
+}
+
+impl fmt::Display for Finding {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match (&self.file, self.line) {
+            (Some(file), Some(line)) => write!(f, "{file}:{line}: ")?,
+            (Some(file), None) => write!(f, "{file}: ")?,
+            (None, _) => {}
+        }
+        write!(f, "{} ({}, {})", self.message, self.kind, self.level())?;
+        self.suggestion.iter().try_for_each(|suggestion| write!(f, " Suggested: {suggestion}"))
+    }
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Report {
+    pub status: Status,
+    pub summary: String,
+    #[serde(default)]
+    pub findings: Vec<Finding>,
+    #[serde(default)]
+    pub concerns: Vec<String>,
+    #[serde(default)]
+    pub debt: Vec<String>,
+    #[serde(default)]
+    pub expects_red: bool,
+    #[serde(default)]
+    pub outputs: Vec<(String, String)>,
+}
+
+impl Report {
+    /// The summary, then each finding on a line of its own.
+    pub fn in_full(&self) -> String {
+        let findings = self.findings.iter().map(|finding| format!("\n- {finding}"));
+        [self.summary.clone()].into_iter().chain(findings).collect()
+    }
+}
