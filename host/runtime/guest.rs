@@ -1,0 +1,153 @@
+//! One fresh instance of a component, run from one host call to the next.
+
+use std::{
+    future::poll_fn,
+    sync::{Arc, Mutex, MutexGuard, PoisonError},
+    task::Poll,
+    time::{Duration, Instant},
+};
+
+use futures_util::future::BoxFuture;
+use wasmtime::{Store, component::ResourceTable};
+use wasmtime_wasi::{WasiCtx, WasiCtxView, WasiView, p2::pipe::MemoryOutputPipe};
+
+use super::{Compiled, convert, limiter::Limiter, wasi};
+use crate::{
+    config::{Limits, seconds},
+    events::{Answer, Call, Carrier},
+    team::Report,
+    text,
+};
+
+/// The most that the host copies out of a guest for one call, or for its report.
+const COPY_BYTES: usize = 32 << 20;
+const OUTPUT_BYTES: usize = 1 << 20;
+const WASI_HANDLES: usize = 10_000;
+const ERROR_BYTES: usize = 4_000;
+
+pub enum Turn {
+    Call(Call),
+    /// The error says why there is no report.
+    Ended(Result<Report, String>),
+}
+
+/// Dropping it ends the guest, wherever it is.
+pub struct Guest {
+    running: BoxFuture<'static, Result<Report, String>>,
+    exchange: Arc<Mutex<Exchange>>,
+    output: MemoryOutputPipe,
+    computed: Duration,
+    compute_seconds: u64,
+}
+
+#[derive(Default)]
+struct Exchange {
+    call: Option<Call>,
+    answer: Option<Answer>,
+}
+
+/// The store's data.
+pub(super) struct Inside {
+    exchange: Arc<Mutex<Exchange>>,
+    limiter: Limiter,
+    /// Made on first use, because the bundled agents import no WASI.
+    wasi: Option<WasiCtx>,
+    table: ResourceTable,
+    output: MemoryOutputPipe,
+    started: i64,
+}
+
+impl Guest {
+    /// `started` is the time of the `dispatched` event, which fixes the guest's clocks.
+    pub fn start(compiled: &Compiled, carrier: &Carrier, limits: &Limits, started: i64) -> Self {
+        let (exchange, output) = (Arc::default(), MemoryOutputPipe::new(OUTPUT_BYTES));
+        let mut table = ResourceTable::new();
+        table.set_max_capacity(WASI_HANDLES);
+        let inside = Inside {
+            exchange: Arc::clone(&exchange),
+            limiter: Limiter::new(limits.memory_mb),
+            wasi: None,
+            table,
+            output: output.clone(),
+            started,
+        };
+        let (component, carrier) = (compiled.0.clone(), convert::carrier(carrier));
+        let mut store = Store::new(component.engine(), inside);
+        store.limiter(|inside| &mut inside.limiter);
+        store.set_hostcall_fuel(COPY_BYTES);
+        store.set_epoch_deadline(1);
+        store.epoch_deadline_async_yield_and_update(1);
+        let running = Box::pin(async move {
+            let agent = component.instantiate_async(&mut store).await.map_err(trapped)?;
+            let answer = agent.call_run(&mut store, &carrier).await.map_err(trapped)?;
+            convert::report(answer.map_err(|why| format!("it gave no verdict: {why}"))?)
+        });
+        let compute_seconds = limits.compute_seconds;
+        Self { running, exchange, output, computed: Duration::ZERO, compute_seconds }
+    }
+
+    /// Hands over the answer to the last call, and runs the guest up to its next.
+    pub async fn next(&mut self, answer: Option<Answer>) -> Turn {
+        lock(&self.exchange).answer = answer;
+        poll_fn(|context| {
+            let began = Instant::now();
+            let polled = self.running.as_mut().poll(context);
+            self.computed += began.elapsed();
+            let ended = match polled {
+                Poll::Ready(ended) => ended,
+                Poll::Pending if self.computed > seconds(self.compute_seconds) => Err(format!(
+                    "it computed for longer than the limit of {} s (limits.compute_seconds)",
+                    self.compute_seconds
+                )),
+                Poll::Pending => {
+                    let call = lock(&self.exchange).call.take();
+                    return call.map_or(Poll::Pending, |call| Poll::Ready(Turn::Call(call)));
+                }
+            };
+            Poll::Ready(Turn::Ended(ended.map_err(|why| self.with_output(&why))))
+        })
+        .await
+    }
+
+    /// What the guest wrote to its standard output and error.
+    pub fn printed(&self) -> String {
+        String::from_utf8_lossy(&self.output.contents()).into_owned()
+    }
+
+    /// A panic's message or a traceback is only in the output.
+    fn with_output(&self, why: &str) -> String {
+        let (why, printed) = (text::head_and_tail(why, ERROR_BYTES), self.printed());
+        match printed.trim() {
+            "" => why,
+            printed => format!("{why}\nIt printed:\n{}", text::head_and_tail(printed, ERROR_BYTES)),
+        }
+    }
+}
+
+fn trapped(error: wasmtime::Error) -> String {
+    let cause = error.root_cause().to_string();
+    if cause.contains("fuel") {
+        return format!("it passed the limit of {} MiB for one call or report", COPY_BYTES >> 20);
+    }
+    if cause.starts_with("it ") { cause } else { format!("it trapped: {cause}") }
+}
+
+fn lock(exchange: &Mutex<Exchange>) -> MutexGuard<'_, Exchange> {
+    exchange.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+impl Inside {
+    /// Suspends the guest until [`Guest::next`] brings the answer, which is also what polls this.
+    pub fn ask(&self, call: Call) -> impl Future<Output = Answer> + use<> {
+        let exchange = Arc::clone(&self.exchange);
+        lock(&exchange).call = Some(call);
+        poll_fn(move |_| lock(&exchange).answer.take().map_or(Poll::Pending, Poll::Ready))
+    }
+}
+
+impl WasiView for Inside {
+    fn ctx(&mut self) -> WasiCtxView<'_> {
+        let ctx = self.wasi.get_or_insert_with(|| wasi::context(self.started, &self.output));
+        WasiCtxView { ctx, table: &mut self.table }
+    }
+}

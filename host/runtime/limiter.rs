@@ -1,0 +1,50 @@
+//! Caps what one guest allocates, over all its memories and tables.
+
+use wasmtime::{ResourceLimiter, bail};
+
+const TABLE_ELEMENTS: usize = 1_000_000;
+/// Of instances, of tables and of memories. A Python component has 14 instances.
+const PARTS: usize = 128;
+
+pub(super) struct Limiter {
+    memory_mb: u64,
+    bytes: u64,
+    elements: usize,
+}
+
+impl Limiter {
+    pub fn new(memory_mb: u64) -> Self {
+        Self { memory_mb, bytes: 0, elements: 0 }
+    }
+}
+
+// A breach traps: a refused allocation would only reach the user as an unexplained abort.
+impl ResourceLimiter for Limiter {
+    fn memory_growing(&mut self, from: usize, to: usize, _: Option<usize>) -> wasmtime::Result<bool> {
+        self.bytes = self.bytes.saturating_add(to.saturating_sub(from) as u64);
+        if self.bytes > crate::config::bytes(self.memory_mb) {
+            bail!("it passed the memory limit of {} MiB (limits.memory_mb)", self.memory_mb);
+        }
+        Ok(true)
+    }
+
+    fn table_growing(&mut self, from: usize, to: usize, _: Option<usize>) -> wasmtime::Result<bool> {
+        self.elements = self.elements.saturating_add(to.saturating_sub(from));
+        if self.elements > TABLE_ELEMENTS {
+            bail!("it passed the limit of {TABLE_ELEMENTS} table elements");
+        }
+        Ok(true)
+    }
+
+    fn instances(&self) -> usize {
+        PARTS
+    }
+
+    fn tables(&self) -> usize {
+        PARTS
+    }
+
+    fn memories(&self) -> usize {
+        PARTS
+    }
+}

@@ -1,0 +1,95 @@
+//! Which files an agent may read and write: its grant, under its role's ceiling.
+
+use crate::{
+    config::{Globs, Project},
+    error::{Doing, Result},
+    events::{Denial, Fault, Grant},
+    team::{Role, Writes},
+    text,
+};
+
+const LONGEST_PATH: usize = 4096;
+
+pub struct Scope {
+    plugin: String,
+    role: Role,
+    read: Globs,
+    write: Globs,
+    project: Project,
+}
+
+impl Scope {
+    pub fn new(plugin: &str, role: Role, grant: &Grant, project: &Project) -> Result<Self> {
+        let globs = |patterns: &[String]| Globs::new(patterns.to_vec()).doing("compile a grant");
+        let (read, write) = (globs(&grant.read)?, globs(&grant.write)?);
+        Ok(Self { plugin: plugin.into(), role, read, write, project: project.clone() })
+    }
+
+    pub fn deny(&self, resource: impl AsRef<str>, setting: impl Into<String>) -> Denial {
+        let resource = text::short(resource.as_ref(), 300);
+        Denial { plugin: self.plugin.clone(), resource, setting: setting.into() }
+    }
+
+    /// The denial of something that the plugin's manifest does not ask for.
+    pub fn unasked(&self, resource: impl AsRef<str>, capability: &str) -> Denial {
+        self.deny(resource, format!("`capabilities.{capability}` in its manifest would allow it"))
+    }
+
+    pub fn reads_anything(&self) -> bool {
+        !self.read.patterns().is_empty()
+    }
+
+    pub fn may_read(&self, path: &str) -> bool {
+        self.read.matches(path)
+    }
+
+    pub fn check_read(&self, path: &str) -> Result<(), Denial> {
+        if self.may_read(path) { Ok(()) } else { Err(self.unasked(format!("reading `{path}`"), "read")) }
+    }
+
+    pub fn check_write(&self, path: &str) -> Result<(), Denial> {
+        let resource = || format!("writing `{path}`");
+        let why = match self.role.writes() {
+            Writes::Nothing => format!("no setting lets the {} role change the tree", self.role),
+            _ if self.project.is_record(path) => "only the host writes journals and stats".into(),
+            Writes::Tests if !self.project.test_paths.matches(path) => {
+                "a tester writes only what `project.test_paths` names".into()
+            }
+            _ if self.write.matches(path) => return Ok(()),
+            _ if self.write.patterns().is_empty() => {
+                "that takes `capabilities.write` in its manifest, and an iteration (--iter)".into()
+            }
+            _ => return Err(self.unasked(resource(), "write")),
+        };
+        Err(self.deny(resource(), why))
+    }
+
+    /// A guest's path in its simplest spelling. The root is the empty one.
+    pub fn normalize(&self, path: &str) -> Result<String, Fault> {
+        if path.len() > LONGEST_PATH || path.contains('\0') {
+            return Err(Fault::Invalid("the path is too long, or holds a NUL".into()));
+        }
+        let parts: Vec<&str> = path.split('/').filter(|part| !matches!(*part, "" | ".")).collect();
+        if path.starts_with('/') || parts.contains(&"..") {
+            return Err(self.outside(path));
+        }
+        if path.split(['/', '\\']).any(is_git) {
+            return Err(Fault::Denied(self.deny(format!("`{path}`"), "no setting opens .git")));
+        }
+        Ok(parts.join("/"))
+    }
+
+    pub fn outside(&self, path: &str) -> Fault {
+        let why = "paths are relative to the worktree, and no setting lets one leave it";
+        Fault::Denied(self.deny(format!("`{path}`"), why))
+    }
+}
+
+/// Whether some file system would take this name for `.git`.
+pub(super) fn is_git(name: &str) -> bool {
+    // HFS+ skips these characters. NTFS drops a stream's name, and dots and spaces at the end.
+    let skipped = |c| text::is_hidden(c) || matches!(c, '\u{200c}' | '\u{200d}');
+    let name: String = name.chars().filter(|&c| !skipped(c)).take_while(|&c| c != ':').collect();
+    let name = name.trim_end_matches(['.', ' ']);
+    name.eq_ignore_ascii_case(".git") || name.eq_ignore_ascii_case("git~1")
+}
