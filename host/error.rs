@@ -19,7 +19,7 @@ pub enum ErrorKind {
 }
 
 /// A failure, with its cause and usually its fix.
-#[derive(Debug)]
+#[derive(Debug, Clone)]
 pub struct Error {
     kind: ErrorKind,
     message: String,

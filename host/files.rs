@@ -16,14 +16,20 @@ pub const MAX_BYTES: usize = crate::plan::MAX_BYTES;
 pub fn read_text(what: &str, path: &Path) -> Result<String> {
     let shown = path.display();
     let bytes = read(path).map_err(|cause| {
-        Error::input(format!("cannot read the {what} {shown}: {cause}"), "check the path and the file")
-    })?;
-    let text = String::from_utf8(bytes).ok().filter(|text| !text.contains('\0')).ok_or_else(|| {
         Error::input(
-            format!("the {what} {shown} is not UTF-8 text; it may be UTF-16 or a Windows code page"),
-            "save it again as UTF-8",
+            format!("cannot read the {what} {shown}: {cause}"),
+            "check the path and the file",
         )
     })?;
+    let text =
+        String::from_utf8(bytes).ok().filter(|text| !text.contains('\0')).ok_or_else(|| {
+            Error::input(
+                format!(
+                    "the {what} {shown} is not UTF-8 text; it may be UTF-16 or a Windows code page"
+                ),
+                "save it again as UTF-8",
+            )
+        })?;
     Ok(text.trim_start_matches('\u{feff}').to_owned())
 }
 
@@ -36,7 +42,10 @@ pub fn read(path: &Path) -> io::Result<Vec<u8>> {
     let mut bytes = Vec::new();
     File::open(path)?.take(MAX_BYTES as u64 + 1).read_to_end(&mut bytes)?;
     if bytes.len() > MAX_BYTES {
-        return Err(io::Error::other(format!("it is larger than the limit of {} MiB", MAX_BYTES >> 20)));
+        return Err(io::Error::other(format!(
+            "it is larger than the limit of {} MiB",
+            MAX_BYTES >> 20
+        )));
     }
     Ok(bytes)
 }

@@ -4,6 +4,7 @@ mod authoring;
 mod bundled;
 mod cli;
 mod config;
+mod demo;
 mod error;
 mod events;
 mod files;

@@ -1,74 +1,112 @@
 //! The command line: the only code that prints or reads the environment.
 
+mod context;
+mod demo;
+mod dispatch;
+mod plan;
 mod plugin;
+mod progress;
+mod run;
 mod sandbox;
 
-use std::path::Path;
-use std::process::ExitCode;
+use std::{path::PathBuf, process::ExitCode};
 
 use clap::Parser;
 
-use crate::error::{Doing, ErrorKind, Result};
-use crate::sandbox::Settings;
+use crate::{
+    error::{Doing, ErrorKind, Result},
+    text,
+};
+use context::Context;
+
+/// The exit status for work that was stopped or refused.
+const STOPPED: u8 = 3;
+const INTERRUPTED: u8 = 130;
 
 #[derive(Parser)]
-#[command(version, about)]
+#[command(version, about, max_term_width = 100)]
+#[command(
+    after_help = "Exit status: 0 done, 1 unexpected failure, 2 bad input, 3 stopped, 130 interrupted.\n\
+                        New here? Try `triumvir demo`."
+)]
 struct Cli {
-    /// Print the result as JSON
-    #[arg(long, global = true)]
-    json: bool,
-    /// Read this configuration file
-    #[arg(long, global = true, value_name = "FILE")]
-    config: Option<std::path::PathBuf>,
+    #[command(flatten)]
+    global: Global,
     #[command(subcommand)]
     command: Command,
 }
 
+#[derive(clap::Args)]
+#[command(next_help_heading = "Global options")]
+struct Global {
+    /// Act as if started in this folder
+    #[arg(short = 'C', global = true, value_name = "DIR")]
+    folder: Option<PathBuf>,
+    /// Read this configuration on top of your own and the repository's
+    #[arg(long, global = true, value_name = "FILE")]
+    config: Option<PathBuf>,
+    /// Print the result as JSON
+    #[arg(long, global = true)]
+    json: bool,
+    /// Show no progress
+    #[arg(short, long, global = true)]
+    quiet: bool,
+}
+
 #[derive(clap::Subcommand)]
 enum Command {
+    Demo(demo::Command),
+    Plan(plan::Command),
+    Run(run::Run),
+    Fix(run::Fix),
+    Resume(run::Resume),
+    Dispatch(dispatch::Command),
     /// Write, publish and install third-party agents
     #[command(subcommand)]
     Plugin(plugin::Command),
     Sandbox(sandbox::Command),
 }
 
+impl Command {
+    async fn run(self, context: &Context) -> Result<ExitCode> {
+        match self {
+            Self::Demo(command) => command.run(context).await,
+            Self::Plan(command) => command.run(context),
+            Self::Run(command) => command.run(context).await,
+            Self::Fix(command) => command.run(context).await,
+            Self::Resume(command) => command.run(context).await,
+            Self::Dispatch(command) => command.run(context).await,
+            Self::Plugin(command) => {
+                let (folder, data_dir) =
+                    (context.around.folder.clone(), context.around.dirs.data.clone());
+                let context = plugin::Context { folder, data_dir, json: context.json };
+                command.run(&context).await.map(|()| ExitCode::SUCCESS)
+            }
+            Self::Sandbox(command) => command.run(context).await,
+        }
+    }
+}
+
 /// Runs the `triumvir` command with this process's arguments.
 pub fn main() -> ExitCode {
     crate::sandbox::supervise_if_asked();
-    run(Cli::parse()).unwrap_or_else(|error| {
-        eprintln!("error: {error}\n{}", error.fix().unwrap_or_default());
+    let Cli { global, command } = Cli::parse();
+    let run = || {
+        let context = Context::new(global)?;
+        let runtime = tokio::runtime::Runtime::new().doing("start the runtime")?;
+        let status = runtime.block_on(command.run(&context));
+        // Nothing left is worth waiting for, and a name lookup cannot be cancelled.
+        runtime.shutdown_background();
+        status
+    };
+    run().unwrap_or_else(|error| {
+        context::tell(&format!("error: {error}"));
+        error.fix().inspect(|fix| context::tell(&format!("fix: {}", text::visible(fix))));
         ExitCode::from(match error.kind() {
             ErrorKind::Unexpected => 1,
             ErrorKind::Input => 2,
-            ErrorKind::Refused => 3,
-            ErrorKind::Interrupted => 130,
+            ErrorKind::Refused => STOPPED,
+            ErrorKind::Interrupted => INTERRUPTED,
         })
     })
-}
-
-fn run(Cli { json, config, command }: Cli) -> Result<ExitCode> {
-    #[derive(serde::Deserialize)]
-    struct Config {
-        #[serde(default)]
-        sandbox: Settings,
-    }
-    let text = config.map(std::fs::read_to_string).transpose().doing("read the configuration")?;
-    let config: Config =
-        toml::from_str(&text.unwrap_or_default()).doing("read the configuration")?;
-    let env = std::env::vars_os()
-        .filter_map(|(name, value)| Some((name.into_string().ok()?, value.into_string().ok()?)))
-        .collect();
-    let runtime = tokio::runtime::Runtime::new().doing("start")?;
-    match command {
-        Command::Plugin(command) => {
-            use etcetera::base_strategy::{BaseStrategy, Xdg};
-            let folder = std::env::current_dir().doing("find the current folder")?;
-            let data_dir = Xdg::new().doing("find your home")?.data_dir().join("triumvir");
-            let context = plugin::Context { folder, data_dir, json };
-            runtime.block_on(command.run(&context)).map(|()| ExitCode::SUCCESS)
-        }
-        Command::Sandbox(command) => {
-            runtime.block_on(command.run(Path::new("."), config.sandbox, &env, json))
-        }
-    }
 }

@@ -1,16 +1,14 @@
 //! `triumvir sandbox`: tries a command in the sandbox, in the current folder.
 
-use std::collections::BTreeMap;
-use std::io::{self, Write};
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::process::ExitCode;
 use std::time::Duration;
 
-use serde_json::json;
-use tokio::signal::unix::{SignalKind, signal};
-
+use super::Context;
+use super::context::{print, print_json, tell};
 use crate::error::{Doing, Error, Result};
-use crate::sandbox::{self, Backend, Job, Outcome, Protection, Sandbox, Settings};
+use crate::iteration::Surroundings;
+use crate::sandbox::{self, Backend, Job, Outcome, Protection, Sandbox};
 
 const CLEANUP: Duration = Duration::from_secs(30);
 
@@ -42,13 +40,9 @@ pub struct Command {
 
 impl Command {
     /// Gives the command's own exit status.
-    pub async fn run(
-        self,
-        folder: &Path,
-        mut settings: Settings,
-        env: &BTreeMap<String, String>,
-        json: bool,
-    ) -> Result<ExitCode> {
+    pub async fn run(self, context: &Context) -> Result<ExitCode> {
+        let (Surroundings { folder, env, .. }, json) = (&context.around, context.json);
+        let mut settings = context.host()?.config.sandbox;
         settings.backend = self.backend.unwrap_or(settings.backend);
         let sandbox = Sandbox::new(settings, self.unsandboxed, env)?;
         let script = match self.words.as_slice() {
@@ -74,10 +68,10 @@ impl Command {
             timeout: Duration::from_secs(self.timeout),
             guard: guard.clone(),
         };
-        let mut interrupt = signal(SignalKind::interrupt()).doing("watch for Ctrl-C")?;
+        context.catch_signals()?;
         let outcome = tokio::select! {
             outcome = sandbox.run(job) => outcome,
-            _ = interrupt.recv() => Err(Error::interrupted()),
+            () = context.around.interrupt.cancelled() => Err(Error::interrupted()),
         };
         sandbox::wait_until_idle(&guard, CLEANUP).await?;
         let outcome = outcome?;
@@ -88,7 +82,7 @@ impl Command {
 
 fn describe(protection: &Protection, json: bool) -> Result<()> {
     if json {
-        return print(&format!("{}\n", json!(protection)));
+        return print_json(protection);
     }
     let loopback = if protection.private_loopback { "yes" } else { "no" };
     let gaps: String = protection.gaps.iter().map(|gap| format!("Gap: {gap}\n")).collect();
@@ -97,29 +91,15 @@ fn describe(protection: &Protection, json: bool) -> Result<()> {
 
 fn report(outcome: &Outcome, json: bool) -> Result<()> {
     if json {
-        return print(&format!("{}\n", json!(outcome)));
+        return print_json(outcome);
     }
-    print(&inert(&outcome.output))?;
+    print(&outcome.output.replace("\r\n", "\n"))?;
     if let Some(limit) = &outcome.stopped_by {
-        eprintln!("triumvir: stopped by {limit}");
+        tell(&format!("triumvir: stopped by {limit}"));
     }
     if let Some(denial) = &outcome.denial {
-        let (resource, setting) = (inert(&denial.resource), &denial.setting);
-        eprintln!("triumvir: the sandbox seems to have refused {resource}; see {setting}");
+        let (resource, setting) = (&denial.resource, &denial.setting);
+        tell(&format!("triumvir: the sandbox seems to have refused {resource}; see {setting}"));
     }
     Ok(())
-}
-
-/// A confined command must not drive the terminal.
-fn inert(text: &str) -> String {
-    text.replace("\r\n", "\n")
-        .replace(|c: char| c.is_control() && c != '\n' && c != '\t', "\u{fffd}")
-}
-
-fn print(text: &str) -> Result<()> {
-    let mut stdout = io::stdout();
-    match stdout.write_all(text.as_bytes()).and_then(|()| stdout.flush()) {
-        Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(()),
-        written => written.doing("print the result"),
-    }
 }

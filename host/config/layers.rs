@@ -38,7 +38,9 @@ impl Config {
             let next: Self = merged.clone().try_into().map_err(|cause: toml::de::Error| {
                 Error::input(format!("{}: {}", layer.name, cause.message()), "correct that file")
             })?;
-            if let (true, Some(limit)) = (layer.from_repository, next.limits.looser_than(&config.limits)) {
+            if let (true, Some(limit)) =
+                (layer.from_repository, next.limits.looser_than(&config.limits))
+            {
                 let problem = format!("a repository may lower `limits.{limit}`, but not raise it");
                 return Err(users_own(layer, limit, &problem));
             }
@@ -60,7 +62,8 @@ fn refuse_grants(layer: &Layer, table: &Table) -> Result<()> {
 }
 
 fn users_own(layer: &Layer, key: &str, problem: &str) -> Error {
-    let names_it = |line: &str| line.split(['=', '#']).next().is_some_and(|left| left.contains(key));
+    let names_it =
+        |line: &str| line.split(['=', '#']).next().is_some_and(|left| left.contains(key));
     let line = layer.text.lines().position(names_it).map_or(1, |index| index + 1);
     Error::input(
         format!("{}:{line}: {problem}", layer.name),
@@ -73,7 +76,9 @@ fn overlay(under: &mut Table, over: Table) {
     for (key, value) in over {
         match (under.get_mut(&key), value) {
             // A model is replaced whole, so that one file's key never goes to another's address.
-            (Some(Value::Table(models)), Value::Table(more)) if key == "models" => models.extend(more),
+            (Some(Value::Table(models)), Value::Table(more)) if key == "models" => {
+                models.extend(more)
+            }
             (Some(Value::Table(inner)), Value::Table(more)) => overlay(inner, more),
             (_, value) => drop(under.insert(key, value)),
         }
@@ -90,7 +95,9 @@ pub fn parse_toml<T: DeserializeOwned>(name: &str, source: &str) -> Result<T> {
             line.chars().find(|c| matches!(c, '‘' | '’' | '“' | '”' | '\u{a0}' | '\u{200b}'))
         });
         let fix = match odd {
-            Some(c) => format!("the line holds U+{:04X}; use plain quotes and spaces", u32::from(c)),
+            Some(c) => {
+                format!("the line holds U+{:04X}; use plain quotes and spaces", u32::from(c))
+            }
             None => "correct that line".into(),
         };
         Error::input(format!("{name}:{line}: {}", text::short(error.message(), 500)), fix)
@@ -140,7 +147,10 @@ mod tests {
             ("project.test_paths = ['[']", "unclosed character class"),
         ] {
             let message = load("limits.dollars = 5", text).unwrap_err().to_string();
-            assert!(message.starts_with(REPOSITORY_FILE) && message.contains(expected), "{message}");
+            assert!(
+                message.starts_with(REPOSITORY_FILE) && message.contains(expected),
+                "{message}"
+            );
         }
     }
 }

@@ -70,7 +70,11 @@ impl TryFrom<String> for Inside {
         let parts: Vec<&str> = path.split('/').filter(|part| !matches!(*part, "" | ".")).collect();
         let escapes = |part: &&str| *part == ".." || part.eq_ignore_ascii_case(".git");
         let odd = |c: char| c == '\\' || is_hidden(c);
-        if parts.is_empty() || path.starts_with('/') || parts.iter().any(escapes) || path.contains(odd) {
+        if parts.is_empty()
+            || path.starts_with('/')
+            || parts.iter().any(escapes)
+            || path.contains(odd)
+        {
             return Err(format!(
                 "{path:?} must be a relative path with `/`, inside the repository and outside .git"
             ));

@@ -8,22 +8,64 @@ use crate::{git, model, web};
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Call {
-    Briefing { name: String },
-    Note { text: String },
-    Read { path: String },
-    List { folder: String },
-    Search { pattern: String, glob: Option<String> },
-    Write { path: String, contents: Bytes },
-    Remove { path: String },
-    ChangedFiles { base: String, head: String },
-    Diff { base: String, head: String, path: Option<String> },
-    Log { head: String, count: u32 },
-    Show { revision: String, path: String },
-    Exec { script: String, stdin: Option<String>, timeout_seconds: Option<u32> },
-    Open { system: String, tools: Vec<model::Tool> },
+    Briefing {
+        name: String,
+    },
+    Note {
+        text: String,
+    },
+    Read {
+        path: String,
+    },
+    List {
+        folder: String,
+    },
+    Search {
+        pattern: String,
+        glob: Option<String>,
+    },
+    Write {
+        path: String,
+        contents: Bytes,
+    },
+    Remove {
+        path: String,
+    },
+    ChangedFiles {
+        base: String,
+        head: String,
+    },
+    Diff {
+        base: String,
+        head: String,
+        path: Option<String>,
+    },
+    Log {
+        head: String,
+        count: u32,
+    },
+    Show {
+        revision: String,
+        path: String,
+    },
+    Exec {
+        script: String,
+        stdin: Option<String>,
+        timeout_seconds: Option<u32>,
+    },
+    Open {
+        system: String,
+        tools: Vec<model::Tool>,
+    },
     /// Only the new turn: the conversation so far is in the earlier calls.
-    Send { conversation: u32, results: Vec<model::ToolResult>, text: Option<String> },
-    Close { conversation: u32 },
+    Send {
+        conversation: u32,
+        results: Vec<model::ToolResult>,
+        text: Option<String>,
+    },
+    Close {
+        conversation: u32,
+    },
     Http(web::Request),
 }
 
@@ -90,6 +132,7 @@ pub enum Fault {
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Denial {
+    /// Or the setting of the project's command that was refused.
     pub plugin: String,
     pub resource: String,
     /// What would allow it, or why nothing does.
@@ -98,7 +141,7 @@ pub struct Denial {
 
 impl std::fmt::Display for Denial {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        write!(f, "plugin `{}` was denied {}: {}", self.plugin, self.resource, self.setting)
+        write!(f, "`{}` was denied {}: {}", self.plugin, self.resource, self.setting)
     }
 }
 

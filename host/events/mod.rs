@@ -34,7 +34,27 @@ pub const VERSION: u32 = 1;
 #[serde(rename_all = "snake_case")]
 pub enum Blob<T> {
     Inline(Box<T>),
-    Sha256(String),
+    /// `bytes` is the length of the value as JSON.
+    Stored {
+        sha256: String,
+        bytes: u64,
+    },
+}
+
+impl Blob<String> {
+    /// The text's length, or a little more.
+    pub fn bytes(&self) -> u64 {
+        match self {
+            Self::Inline(text) => text.len() as u64,
+            Self::Stored { bytes, .. } => *bytes,
+        }
+    }
+}
+
+impl From<String> for Blob<String> {
+    fn from(text: String) -> Self {
+        Self::Inline(Box::new(text))
+    }
 }
 
 /// One line of the log.
@@ -51,25 +71,72 @@ pub struct Record {
 #[serde(tag = "event", rename_all = "snake_case")]
 pub enum Event {
     /// Always the first.
-    Started { version: u32, iter: String, date: String, base: Option<String>, commit: String },
+    Started {
+        version: u32,
+        iter: String,
+        date: String,
+        base: Option<String>,
+        commit: String,
+    },
     /// A process took the iteration up.
-    Opened { session: Box<Session> },
-    Planned { work: Box<Work> },
+    Opened {
+        session: Box<Session>,
+    },
+    Planned {
+        work: Box<Work>,
+    },
     /// Something that the journal should say.
-    Remarked { text: String },
+    Remarked {
+        text: String,
+    },
     /// The user moved the branch.
-    Adopted { commit: String },
-    Decided { task: String, choice: Choice },
+    Adopted {
+        commit: String,
+    },
+    Decided {
+        task: String,
+        choice: Choice,
+    },
     /// The host committed something of its own on the branch, such as the journal.
-    Kept { commit: String },
-    SetUp { slot: String, tree: String, status: i32, output: Blob<String> },
+    Kept {
+        commit: String,
+    },
+    SettingUp {
+        slot: String,
+        tree: String,
+    },
+    SetUp {
+        slot: String,
+        status: i32,
+        output: Blob<String>,
+    },
     /// The tests before any task. `excused` may go on failing.
-    Baseline { tests: Tests, excused: Vec<String> },
+    Baseline {
+        tests: Tests,
+        excused: Vec<String>,
+    },
 
-    Begun { unit: String, tasks: Vec<String>, role: Role, stages: Vec<Stage>, base: String, slot: Option<String> },
+    Begun {
+        unit: String,
+        tasks: Vec<String>,
+        role: Role,
+        stages: Vec<Stage>,
+        base: String,
+        slot: Option<String>,
+    },
     /// The worktree, if any, holds `tree`.
-    Dispatched { dispatch: u32, unit: String, agent: Identity, tree: Option<String>, carrier: Blob<Carrier> },
-    Called { dispatch: u32, seq: u32, call: Blob<Call> },
+    Dispatched {
+        dispatch: u32,
+        unit: String,
+        agent: Identity,
+        tree: Option<String>,
+        carrier: Blob<Carrier>,
+    },
+    Called {
+        dispatch: u32,
+        seq: u32,
+        call: Blob<Call>,
+    },
     Returned {
         dispatch: u32,
         seq: u32,
@@ -77,36 +144,100 @@ pub enum Event {
         #[serde(default, skip_serializing_if = "Option::is_none")]
         bill: Option<Bill>,
     },
-    Denied { dispatch: Option<u32>, denial: Denial },
-    Waited { dispatch: u32, millis: u64, reason: String, rate_limit: bool },
-    Reported { dispatch: u32, report: Report },
+    Denied {
+        dispatch: Option<u32>,
+        denial: Denial,
+    },
+    Waited {
+        dispatch: u32,
+        millis: u64,
+        reason: String,
+        rate_limit: bool,
+    },
+    Reported {
+        dispatch: u32,
+        report: Report,
+    },
     /// The dispatch ended without a verdict, and cannot be continued.
-    Failed { dispatch: u32, error: String },
+    Failed {
+        dispatch: u32,
+        error: String,
+    },
     /// The worktree after the author's dispatch, less what the author may not write.
-    Staged { unit: String, tree: String, undone: Vec<Finding> },
-    /// A commit hook refused the staged tree.
-    Refused { unit: String, brief: String },
+    Staged {
+        unit: String,
+        tree: String,
+        undone: Vec<Finding>,
+    },
+    /// The commit hooks ran, and left `tree`.
+    Hooked {
+        unit: String,
+        status: i32,
+        tree: String,
+        undone: Vec<Finding>,
+    },
+    /// The staged tree may not be committed.
+    Refused {
+        unit: String,
+        brief: String,
+    },
     /// `findings` cover the unit's whole change.
-    Committed { unit: String, commit: Commit, findings: Vec<Finding> },
+    Committed {
+        unit: String,
+        commit: Commit,
+        findings: Vec<Finding>,
+    },
     /// The tester changed nothing.
-    Unchanged { unit: String },
-    Tested { unit: String, tests: Tests, findings: Vec<Finding> },
+    Unchanged {
+        unit: String,
+    },
+    Tested {
+        unit: String,
+        tests: Tests,
+        findings: Vec<Finding>,
+    },
     /// The unit moved onto `base`. With `conflicts`, `tree` holds their markers.
-    Rebased { unit: String, base: String, commits: Vec<Commit>, tree: String, conflicts: Vec<String> },
-    Joined { unit: String, files: Vec<String> },
+    Rebased {
+        unit: String,
+        base: String,
+        commits: Vec<Commit>,
+        tree: String,
+        conflicts: Vec<String>,
+    },
+    Joined {
+        unit: String,
+        files: Vec<String>,
+    },
     /// Work that is on no branch was put under a ref.
-    Saved { unit: String, reference: String },
+    Saved {
+        unit: String,
+        reference: String,
+    },
     /// The unit's attempt is over; its tasks start afresh.
-    Dropped { unit: String },
+    Dropped {
+        unit: String,
+    },
 
     /// The tests on a clean checkout of the finished branch.
-    Verified { tests: Tests },
+    Verified {
+        tests: Tests,
+    },
     /// The session ended, with DONE if there is no `stop`.
-    Ended { stop: Option<Stop>, journalled: bool },
+    Ended {
+        stop: Option<Stop>,
+        journalled: bool,
+    },
     /// `commit` is tested and is about to become the tip of `base`, which is at `from`.
-    Landing { base: String, from: Option<String>, commit: String, delete_branch: bool },
+    Landing {
+        base: String,
+        from: Option<String>,
+        commit: String,
+        delete_branch: bool,
+    },
     Merged,
-    Discarded { reference: String },
+    Discarded {
+        reference: String,
+    },
 }
 
 /// What one process ran with.
@@ -123,6 +254,8 @@ pub struct Session {
     pub config: Option<String>,
     pub jobs: usize,
     pub offline: bool,
+    /// Each model in use, and where its key comes from.
+    pub models: Vec<String>,
     pub protection: Option<Protection>,
     pub agents: BTreeMap<String, Identity>,
 }
@@ -179,6 +312,11 @@ pub struct Tests {
 }
 
 impl Tests {
+    /// How many tests ran, if that is known.
+    pub fn ran(&self) -> Option<usize> {
+        self.counts.as_ref().map(|counts| counts.green.saturating_add(counts.red))
+    }
+
     /// The names of the failed tests, if every failure has one.
     pub fn named_failures(&self) -> Option<&[String]> {
         let counts = self.counts.as_ref()?;

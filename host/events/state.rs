@@ -124,7 +124,8 @@ impl State {
         match &record.event {
             Event::Started { iter, date, base, commit, .. } => {
                 (self.iter, self.date, self.base) = (iter.clone(), date.clone(), base.clone());
-                (self.start, self.tip, self.head) = (commit.clone(), commit.clone(), commit.clone());
+                (self.start, self.tip, self.head) =
+                    (commit.clone(), commit.clone(), commit.clone());
             }
             Event::Opened { session } => {
                 if session.project.test != self.session.project.test {
@@ -159,12 +160,12 @@ impl State {
                 }
             }
             Event::Ended { stop, journalled } => {
-self.ending = stop.clone().map_or(Ending::Done, Ending::Stopped);
-self.journalled = *journalled;
-}
+                self.ending = stop.clone().map_or(Ending::Done, Ending::Stopped);
+                self.journalled = *journalled;
+            }
             Event::Merged => self.ending = Ending::Merged,
             Event::Discarded { .. } => self.ending = Ending::Discarded,
-            Event::SetUp { .. } | Event::Landing { .. } => {}
+            Event::SettingUp { .. } | Event::SetUp { .. } | Event::Landing { .. } => {}
             Event::Dispatched { .. }
             | Event::Called { .. }
             | Event::Returned { .. }
@@ -178,7 +179,10 @@ self.journalled = *journalled;
 
     fn pass_time(&mut self, record: &Record) {
         let running = self.ending == Ending::Open
-            && !matches!(record.event, Event::Started { .. } | Event::Opened { .. } | Event::Discarded { .. });
+            && !matches!(
+                record.event,
+                Event::Started { .. } | Event::Opened { .. } | Event::Discarded { .. }
+            );
         if running {
             let passed = record.at.saturating_sub(self.at).max(0);
             self.millis = self.millis.saturating_add(passed);
@@ -261,7 +265,9 @@ self.journalled = *journalled;
                     retries: 0,
                 });
             }
-            Event::Called { dispatch, seq, .. } => self.dispatch(*dispatch)?.calls = seq.saturating_add(1),
+            Event::Called { dispatch, seq, .. } => {
+                self.dispatch(*dispatch)?.calls = seq.saturating_add(1)
+            }
             Event::Returned { dispatch, bill: Some(bill), .. } => {
                 self.dispatch(*dispatch)?.spending += (*bill).into();
                 self.spending += (*bill).into();
@@ -272,7 +278,7 @@ self.journalled = *journalled;
                 dispatch.error = Some(error.clone());
                 let name = dispatch.unit.clone();
                 let unit = self.unit(&name)?;
-(unit.open, unit.unstaged) = (None, unit.is_writing());
+                (unit.open, unit.unstaged) = (None, unit.is_writing());
             }
             Event::Reported { dispatch, report } => {
                 let dispatch = self.dispatch(*dispatch)?;
@@ -319,7 +325,8 @@ self.journalled = *journalled;
                 };
                 self.units.insert(unit.clone(), begun);
             }
-            Event::Staged { unit: name, tree, undone } => {
+            Event::Staged { unit: name, tree, undone }
+            | Event::Hooked { unit: name, tree, undone, .. } => {
                 self.flag(name, undone);
                 let unit = self.unit(name)?;
                 (unit.draft, unit.unstaged) = (Some(tree.clone()), false);
@@ -362,7 +369,11 @@ self.journalled = *journalled;
                 if let Some(tests) = &tests {
                     let still_red = tests.light != Light::Green;
                     let failed = tests.named_failures().filter(|_| still_red).unwrap_or_default();
-                    self.owed = failed.iter().filter(|name| !self.excused.contains(*name)).cloned().collect();
+                    self.owed = failed
+                        .iter()
+                        .filter(|name| !self.excused.contains(*name))
+                        .cloned()
+                        .collect();
                 }
                 self.tests = tests;
                 self.advance(&head, true);
@@ -378,7 +389,8 @@ self.journalled = *journalled;
     }
 
     fn flag(&mut self, unit: &str, findings: &[Finding]) {
-        let entries: Vec<_> = findings.iter().map(|found| (unit.to_owned(), found.clone())).collect();
+        let entries: Vec<_> =
+            findings.iter().map(|found| (unit.to_owned(), found.clone())).collect();
         add_new(&mut self.flagged, &entries);
     }
 
@@ -399,7 +411,10 @@ self.journalled = *journalled;
             let mut finished = Finished {
                 commit: unit.commits.iter().find(|commit| joined && commit.task == *task).cloned(),
                 claim: unit.review.claims.get(position).cloned(),
-                verdicts: verdicts.iter().map(|v| (v.stage.agent.clone(), v.report.status)).collect(),
+                verdicts: verdicts
+                    .iter()
+                    .map(|v| (v.stage.agent.clone(), v.report.status))
+                    .collect(),
                 reviewed: unit.reviewed.clone(),
                 ..Finished::bare(task, How::Done)
             };

@@ -48,6 +48,20 @@ pub enum Source {
 }
 
 impl Source {
+    /// Whether both name one file.
+    pub fn is_same_as(&self, other: &Self) -> bool {
+        self.path() == other.path()
+    }
+
+    pub fn path(&self) -> Option<&str> {
+        match self {
+            Self::Plan { path, .. }
+            | Self::Workflow { path }
+            | Self::Mini { red_test: path, .. } => Some(path),
+            Self::Single => None,
+        }
+    }
+
     /// The carrier's `mode`.
     pub fn mode(&self) -> &'static str {
         if matches!(self, Self::Mini { .. }) { "mini" } else { "standard" }
@@ -69,6 +83,8 @@ pub struct Task {
     pub phase: Option<String>,
     /// Meant for a person.
     pub human: bool,
+    /// Added by `dispatch`, and so in no file.
+    pub added: bool,
 }
 
 impl Task {
@@ -87,6 +103,7 @@ impl Task {
             priority: Self::USUAL_PRIORITY,
             phase: None,
             human: false,
+            added: false,
         }
     }
 }
@@ -97,6 +114,15 @@ pub struct Document {
     pub name: String,
     pub kind: String,
     pub about: String,
-    pub bytes: u64,
     pub text: Blob<String>,
+}
+
+impl Document {
+    pub fn new(name: &str, kind: &str, about: &str, text: String) -> Self {
+        Self::of(name, kind, about, text.into())
+    }
+
+    pub fn of(name: &str, kind: &str, about: &str, text: Blob<String>) -> Self {
+        Self { name: name.into(), kind: kind.into(), about: about.into(), text }
+    }
 }

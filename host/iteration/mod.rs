@@ -1,1 +1,34 @@
-//! x
+//! The driver: carries out what the review loop and the scheduler ask for, and records it.
+
+mod baseline;
+mod brief;
+mod budget;
+mod candidate;
+mod consent;
+mod desk;
+mod dispatch;
+mod host;
+mod input;
+mod join;
+mod recorder;
+mod roster;
+mod run;
+mod sequel;
+mod serve;
+mod setup;
+mod single;
+mod start;
+mod talk;
+mod testing;
+mod unit;
+mod workflow;
+mod worktree;
+
+pub use host::{Dirs, Host, Observer, Surroundings};
+pub use input::{Input, read_plan};
+pub use single::{Errand, Reply};
+pub use start::Options;
+pub use workflow::read_workflow;
+
+/// Why work on an iteration ends early. Any error is one, with the reason `infra`.
+type Stopping<T> = Result<T, crate::review::Stop>;

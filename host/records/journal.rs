@@ -46,8 +46,13 @@ fn summary(state: &State, outcome: Outcome) -> String {
         (_, done) => format!("Stopped with {done} of {total} finished."),
     };
     let claims = state.completed().filter_map(|done| done.claim.as_ref()).take(5);
-    for claim in claims.map(|claim| text::short(&claim.summary, 240)).filter(|claim| !claim.is_empty()) {
-        words += &format!(" {claim}{}", if claim.ends_with(['.', '…', '!', '?', '。']) { "" } else { "." });
+    for claim in
+        claims.map(|claim| text::short(&claim.summary, 240)).filter(|claim| !claim.is_empty())
+    {
+        words += &format!(
+            " {claim}{}",
+            if claim.ends_with(['.', '…', '!', '?', '。']) { "" } else { "." }
+        );
     }
     markdown(&format!("{words} Tests: {}.", TestSummary::of(state.tests.as_ref())))
 }
@@ -58,7 +63,11 @@ fn tasks(state: &State) -> String {
     for (done, subject) in super::subjects(state) {
         items.push(format!("- {}", markdown(&subject)));
         if let (None, Some(claim)) = (&done.commit, &done.claim) {
-            items.push(format!("  - {}: {}", claim.status, markdown(&text::short(&claim.summary, 2_000))));
+            items.push(format!(
+                "  - {}: {}",
+                claim.status,
+                markdown(&text::short(&claim.summary, 2_000))
+            ));
         }
     }
     let tester = state.finished(TESTER_TASK).and_then(|tester| tester.commit.as_ref());
@@ -69,7 +78,8 @@ fn tasks(state: &State) -> String {
 pub(super) fn concerns(state: &State) -> Vec<String> {
     let mut lines = Vec::new();
     for done in &state.finished {
-        let mut add = |words: &dyn std::fmt::Display| lines.push(format!("Task {}: {words}", done.task));
+        let mut add =
+            |words: &dyn std::fmt::Display| lines.push(format!("Task {}: {words}", done.task));
         for report in done.claim.iter().chain(&done.notes) {
             report.concerns.iter().for_each(|concern| add(concern));
             if report.status == Status::DoneWithConcerns && report.concerns.is_empty() {
@@ -79,7 +89,9 @@ pub(super) fn concerns(state: &State) -> Vec<String> {
         done.claim.iter().flat_map(|claim| &claim.findings).for_each(|finding| add(finding));
     }
     let flagged = state.flagged.iter();
-    lines.extend(flagged.map(|(unit, finding)| format!("Task {unit}, found by the host: {finding}")));
+    lines.extend(
+        flagged.map(|(unit, finding)| format!("Task {unit}, found by the host: {finding}")),
+    );
     lines
 }
 
@@ -89,7 +101,9 @@ fn debt(state: &State) -> Vec<String> {
         let debts = done.claim.iter().chain(&done.notes).flat_map(|report| &report.debt);
         lines.extend(debts.map(|debt| format!("Task {}: {debt}", done.task)));
         let findings = done.notes.iter().flat_map(|report| &report.findings);
-        lines.extend(findings.map(|found| format!("Task {}, accepted in review: {found}", done.task)));
+        lines.extend(
+            findings.map(|found| format!("Task {}, accepted in review: {found}", done.task)),
+        );
     }
     lines
 }
@@ -120,6 +134,11 @@ fn notes(state: &State) -> Vec<String> {
         lines.push(format!("Failing before any task, and so excused: {}.", names.join(", ")));
     }
     lines.extend(state.denials.iter().map(|denial| format!("Denied: {denial}")));
-    lines.extend(state.saved.iter().map(|(unit, name)| format!("An attempt at task {unit} is kept at {name}")));
+    lines.extend(
+        state
+            .saved
+            .iter()
+            .map(|(unit, name)| format!("An attempt at task {unit} is kept at {name}")),
+    );
     lines
 }

@@ -128,7 +128,8 @@ impl Summary {
                 return text;
             }
             let less = |amount: usize| amount * 3 / 4;
-            room = Room { items: less(room.items), title: less(room.title), quote: less(room.quote) };
+            room =
+                Room { items: less(room.items), title: less(room.title), quote: less(room.quote) };
         }
     }
 
@@ -161,7 +162,10 @@ impl Summary {
             row("Review:", "rules only, no model (offline)".into());
         }
         if let Some(stop) = &self.blocked {
-            let task = stop.task.as_deref().map_or("none".into(), |task| text::short(task, room.title + 8));
+            let task = stop
+                .task
+                .as_deref()
+                .map_or("none".into(), |task| text::short(task, room.title + 8));
             row("Blocked detail:", format!("Task: {task}"));
             row("", format!("Reason: {}", stop.reason));
             row("", format!("Worker says: {}", quotation(&stop.says, room.quote)));

@@ -18,7 +18,8 @@ pub fn stats(state: &State, stop: Option<&Stop>) -> String {
         by_agent.entry(&dispatch.agent.name).or_default().push(dispatch);
     }
     let planned = state.work.tasks.iter().map(|task| (task.id.as_str(), task.title.as_str()));
-    let tasks = planned.map(|(id, title)| task(state, id, title, by_task.get(id).map_or(&[], |all| all)));
+    let tasks =
+        planned.map(|(id, title)| task(state, id, title, by_task.get(id).map_or(&[], |all| all)));
     let tester = by_task.get(TESTER_TASK).map(|all| task(state, TESTER_TASK, "tester", all));
     let agents = state.session.agents.iter().map(|(name, identity)| {
         let total = totals(by_agent.get(name.as_str()).map_or(&[], |all| all));

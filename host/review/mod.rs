@@ -180,7 +180,9 @@ impl Review {
         self.verdicts.clear();
         self.declared_red = false;
         self.step = match self.step {
-            _ if self.rejections >= STRIKES => Step::Stop(Reason::ReviewLoopExhausted, brief.clone()),
+            _ if self.rejections >= STRIKES => {
+                Step::Stop(Reason::ReviewLoopExhausted, brief.clone())
+            }
             Step::Commit(task) => Step::Write(task),
             _ => Step::Write(self.tasks - 1),
         };

@@ -12,7 +12,8 @@ fn review(tasks: usize) -> Review {
 }
 
 fn says(status: Status, expects_red: bool) -> Report {
-    let report = serde_json::json!({"status": status, "summary": "why", "expects_red": expects_red});
+    let report =
+        serde_json::json!({"status": status, "summary": "why", "expects_red": expects_red});
     serde_json::from_value(report).unwrap()
 }
 

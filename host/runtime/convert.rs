@@ -41,7 +41,7 @@ pub(super) fn carrier(carrier: &Carrier) -> types::Carrier {
         name: document.name.clone(),
         kind: document.kind.clone(),
         about: document.about.clone(),
-        bytes: document.bytes,
+        bytes: document.text.bytes(),
     });
     let task = brief.documents.iter().find(|document| document.kind == "task");
     types::Carrier {
@@ -54,7 +54,10 @@ pub(super) fn carrier(carrier: &Carrier) -> types::Carrier {
         scene_set: brief.scene_set.clone(),
         cross_task_context: brief.cross_task_context.clone(),
         documents: documents.collect(),
-        change: brief.change.clone().map(|(pre_task_sha, head_sha)| types::Change { pre_task_sha, head_sha }),
+        change: brief
+            .change
+            .clone()
+            .map(|(pre_task_sha, head_sha)| types::Change { pre_task_sha, head_sha }),
         status_from_implementer: brief.status_from_implementer.clone().map(report_for_guest),
         spec_review_status: brief.spec_review_status.map(status_for_guest),
         host_findings: findings_for_guest(brief.host_findings.clone()),
@@ -103,7 +106,8 @@ fn report_for_guest(report: Report) -> types::Report {
 }
 
 pub(super) fn report(report: types::Report) -> Result<Report, String> {
-    let items = report.findings.len() + report.concerns.len() + report.debt.len() + report.outputs.len();
+    let items =
+        report.findings.len() + report.concerns.len() + report.debt.len() + report.outputs.len();
     if items > REPORT_ITEMS {
         return Err(format!("its report lists {items} items, and the limit is {REPORT_ITEMS}"));
     }

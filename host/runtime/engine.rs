@@ -45,13 +45,17 @@ impl Engine {
         config.cranelift_nan_canonicalization(true).relaxed_simd_deterministic(true);
         if getrlimit(Resource::As).current.is_some() {
             // The usual 4 GiB of address space for each memory would not fit under `ulimit -v`.
-            config.memory_reservation(0).memory_guard_size(0).memory_reservation_for_growth(16 << 20);
+            config
+                .memory_reservation(0)
+                .memory_guard_size(0)
+                .memory_reservation_for_growth(16 << 20);
         }
         let engine = wasmtime::Engine::new(&config).doing("start the WebAssembly engine")?;
 
         let mut linker = Linker::new(&engine);
         wasmtime_wasi::p2::add_to_linker_async(&mut linker).doing("link WASI")?;
-        Agent::add_to_linker::<_, HasSelf<_>>(&mut linker, |inside| inside).doing("link the host")?;
+        Agent::add_to_linker::<_, HasSelf<_>>(&mut linker, |inside| inside)
+            .doing("link the host")?;
 
         let weak = engine.weak();
         let tick = move || {
@@ -80,7 +84,8 @@ impl Engine {
         let component = match self.cached(&path) {
             Some(component) => component,
             None => {
-                let component = Component::from_binary(&self.engine, &plugin.bytes).map_err(unfit)?;
+                let component =
+                    Component::from_binary(&self.engine, &plugin.bytes).map_err(unfit)?;
                 let stored = component.serialize().doing("serialize a component");
                 if let Err(error) = stored.and_then(|bytes| store(&path, &bytes)) {
                     tracing::warn!(%error, "the compiled component was not cached");

@@ -23,13 +23,17 @@ pub struct History<'a> {
 
 impl History<'_> {
     pub fn changed_files(&self, base: &str, head: &str) -> Result<Answer, Fault> {
-        let changes = self.repo.changes(&self.commit(base)?, &self.commit(head)?).map_err(failed)?;
-        let shown = changes.into_iter().filter(|change| self.shows(&change.path)).map(|change| {
-            match &change.old_path {
-                Some(old) if !self.shows(old) => Change { old_path: None, kind: ChangeKind::Added, ..change },
-                _ => change,
-            }
-        });
+        let changes =
+            self.repo.changes(&self.commit(base)?, &self.commit(head)?).map_err(failed)?;
+        let shown =
+            changes.into_iter().filter(|change| self.shows(&change.path)).map(
+                |change| match &change.old_path {
+                    Some(old) if !self.shows(old) => {
+                        Change { old_path: None, kind: ChangeKind::Added, ..change }
+                    }
+                    _ => change,
+                },
+            );
         Ok(Answer::Changes(shown.collect()))
     }
 

@@ -75,7 +75,11 @@ impl workspace::Host for Inside {
 }
 
 impl history::Host for Inside {
-    async fn changed_files(&mut self, base: String, head: String) -> Fallible<Vec<history::ChangedFile>> {
+    async fn changed_files(
+        &mut self,
+        base: String,
+        head: String,
+    ) -> Fallible<Vec<history::ChangedFile>> {
         let file = |change: crate::git::Change| history::ChangedFile {
             path: change.path,
             old_path: change.old_path,
@@ -99,7 +103,12 @@ impl history::Host for Inside {
     }
 
     async fn log(&mut self, head: String, count: u32) -> Fallible<Vec<history::Commit>> {
-        let commit = |crate::git::Commit { id, author, time, message }| history::Commit { id, author, time, message };
+        let commit = |crate::git::Commit { id, author, time, message }| history::Commit {
+            id,
+            author,
+            time,
+            message,
+        };
         ask!(self, Call::Log { head, count }, Answer::Commits(commits) => {
             commits.into_iter().map(commit).collect()
         })
@@ -123,7 +132,11 @@ impl exec::Host for Inside {
 impl model::Host for Inside {}
 
 impl model::HostConversation for Inside {
-    async fn open(&mut self, system: String, tools: Vec<model::Tool>) -> Fallible<Resource<model::Conversation>> {
+    async fn open(
+        &mut self,
+        system: String,
+        tools: Vec<model::Tool>,
+    ) -> Fallible<Resource<model::Conversation>> {
         let tool = |model::Tool { name, description, schema }| Tool { name, description, schema };
         let call = Call::Open { system, tools: tools.into_iter().map(tool).collect() };
         ask!(self, call, Answer::Conversation(number) => Resource::new_own(number))
@@ -135,9 +148,14 @@ impl model::HostConversation for Inside {
         results: Vec<model::ToolResult>,
         text: Option<String>,
     ) -> Fallible<model::Reply> {
-        let result = |model::ToolResult { id, content, is_error }| ToolResult { id, content, is_error };
+        let result =
+            |model::ToolResult { id, content, is_error }| ToolResult { id, content, is_error };
         let results = results.into_iter().map(result).collect();
-        let tool_call = |crate::model::ToolCall { id, name, arguments }| model::ToolCall { id, name, arguments };
+        let tool_call = |crate::model::ToolCall { id, name, arguments }| model::ToolCall {
+            id,
+            name,
+            arguments,
+        };
         ask!(self, Call::Send { conversation: this.rep(), results, text }, Answer::Reply(reply) => {
             model::Reply {
                 text: reply.text,

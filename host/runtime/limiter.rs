@@ -20,7 +20,12 @@ impl Limiter {
 
 // A breach traps: a refused allocation would only reach the user as an unexplained abort.
 impl ResourceLimiter for Limiter {
-    fn memory_growing(&mut self, from: usize, to: usize, _: Option<usize>) -> wasmtime::Result<bool> {
+    fn memory_growing(
+        &mut self,
+        from: usize,
+        to: usize,
+        _: Option<usize>,
+    ) -> wasmtime::Result<bool> {
         self.bytes = self.bytes.saturating_add(to.saturating_sub(from) as u64);
         if self.bytes > crate::config::bytes(self.memory_mb) {
             bail!("it passed the memory limit of {} MiB (limits.memory_mb)", self.memory_mb);
@@ -28,7 +33,12 @@ impl ResourceLimiter for Limiter {
         Ok(true)
     }
 
-    fn table_growing(&mut self, from: usize, to: usize, _: Option<usize>) -> wasmtime::Result<bool> {
+    fn table_growing(
+        &mut self,
+        from: usize,
+        to: usize,
+        _: Option<usize>,
+    ) -> wasmtime::Result<bool> {
         self.elements = self.elements.saturating_add(to.saturating_sub(from));
         if self.elements > TABLE_ELEMENTS {
             bail!("it passed the limit of {TABLE_ELEMENTS} table elements");

@@ -44,7 +44,11 @@ impl Scope {
     }
 
     pub fn check_read(&self, path: &str) -> Result<(), Denial> {
-        if self.may_read(path) { Ok(()) } else { Err(self.unasked(format!("reading `{path}`"), "read")) }
+        if self.may_read(path) {
+            Ok(())
+        } else {
+            Err(self.unasked(format!("reading `{path}`"), "read"))
+        }
     }
 
     pub fn check_write(&self, path: &str) -> Result<(), Denial> {

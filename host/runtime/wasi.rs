@@ -81,7 +81,8 @@ impl rand_core::TryRng for Random {
 
     fn try_fill_bytes(&mut self, bytes: &mut [u8]) -> Result<(), Infallible> {
         for chunk in bytes.chunks_mut(32) {
-            let input = [self.seed.to_le_bytes(), self.stream.to_le_bytes(), self.counter.to_le_bytes()];
+            let input =
+                [self.seed.to_le_bytes(), self.stream.to_le_bytes(), self.counter.to_le_bytes()];
             chunk.copy_from_slice(&Sha256::digest(input.as_flattened())[..chunk.len()]);
             self.counter += 1;
         }

@@ -36,7 +36,8 @@ pub struct Workspace<'a> {
 
 impl<'a> Workspace<'a> {
     pub fn open(tree: &Path, scope: &'a Scope, copies: &'a [String]) -> Result<Self, Fault> {
-        let root = Dir::open_ambient_dir(tree, ambient_authority()).map_err(|cause| failed(".", &cause))?;
+        let root = Dir::open_ambient_dir(tree, ambient_authority())
+            .map_err(|cause| failed(".", &cause))?;
         Ok(Self { root, scope, copies })
     }
 
@@ -54,7 +55,8 @@ impl<'a> Workspace<'a> {
             return Err(Fault::Invalid(format!("`{real}` is not a regular file")));
         }
         let folder = Path::new(&real).parent().unwrap_or(Path::new(""));
-        let written = self.root.create_dir_all(folder).and_then(|()| self.root.write(&real, contents));
+        let written =
+            self.root.create_dir_all(folder).and_then(|()| self.root.write(&real, contents));
         written.map_err(|cause| failed(&real, &cause))
     }
 
@@ -90,12 +92,16 @@ impl<'a> Workspace<'a> {
 
     pub fn search(&self, pattern: &str, glob: Option<&str>) -> Result<Answer, Fault> {
         if pattern.len() + glob.map_or(0, str::len) > PATTERN_BYTES {
-            return Err(Fault::Limit(format!("a pattern and its glob may have {PATTERN_BYTES} bytes")));
+            return Err(Fault::Limit(format!(
+                "a pattern and its glob may have {PATTERN_BYTES} bytes"
+            )));
         }
-        let pattern = regex::Regex::new(pattern).map_err(|cause| Fault::Invalid(cause.to_string()))?;
+        let pattern =
+            regex::Regex::new(pattern).map_err(|cause| Fault::Invalid(cause.to_string()))?;
         // As in ripgrep, a glob with no folder matches at any depth.
         let anywhere = |glob: &str| vec![glob.into(), format!("**/{glob}")];
-        let globs = glob.map(|glob| Globs::new(anywhere(glob))).transpose().map_err(Fault::Invalid)?;
+        let globs =
+            glob.map(|glob| Globs::new(anywhere(glob))).transpose().map_err(Fault::Invalid)?;
         let mut hits = Vec::new();
         let truncated = self.walk("", &mut |path, is_file| {
             let wanted = is_file && globs.as_ref().is_none_or(|globs| globs.matches(path));
@@ -106,7 +112,11 @@ impl<'a> Workspace<'a> {
                     if hits.len() == HITS {
                         return ControlFlow::Break(());
                     }
-                    hits.push(Hit { path: path.into(), line, text: text.chars().take(HIT_CHARS).collect() });
+                    hits.push(Hit {
+                        path: path.into(),
+                        line,
+                        text: text.chars().take(HIT_CHARS).collect(),
+                    });
                 }
             }
             ControlFlow::Continue(())
@@ -114,7 +124,11 @@ impl<'a> Workspace<'a> {
         Ok(Answer::Hits { hits, truncated })
     }
 
-    fn locate(&self, path: &str, allowed: impl Fn(&str) -> Result<(), Fault>) -> Result<String, Fault> {
+    fn locate(
+        &self,
+        path: &str,
+        allowed: impl Fn(&str) -> Result<(), Fault>,
+    ) -> Result<String, Fault> {
         let path = self.scope.normalize(path)?;
         allowed(&path)?;
         let real = self.resolve(&path)?;
@@ -122,7 +136,12 @@ impl<'a> Workspace<'a> {
     }
 
     /// A grant must cover a path both as it is spelled and where its links lead.
-    fn check(&self, path: &str, real: &str, allowed: impl Fn(&str) -> Result<(), Fault>) -> Result<(), Fault> {
+    fn check(
+        &self,
+        path: &str,
+        real: &str,
+        allowed: impl Fn(&str) -> Result<(), Fault>,
+    ) -> Result<(), Fault> {
         allowed(path).and_then(|()| allowed(real))?;
         if self.is_copy(real) {
             let why = "files from `project.copy` are for the project's commands only";
@@ -139,7 +158,9 @@ impl<'a> Workspace<'a> {
     fn resolve(&self, path: &str) -> Result<String, Fault> {
         let whole = Path::new(path);
         // cap-std's own refusal, unlike the system's, has no error number.
-        let escapes = |cause: &io::Error| cause.kind() == ErrorKind::PermissionDenied && cause.raw_os_error().is_none();
+        let escapes = |cause: &io::Error| {
+            cause.kind() == ErrorKind::PermissionDenied && cause.raw_os_error().is_none()
+        };
         let existing = whole.ancestors().find(|part| self.root.symlink_metadata(part).is_ok());
         let Some(existing) = existing else { return Ok(path.into()) };
         let mut real: PathBuf = self.root.canonicalize(existing).map_err(|cause| {
@@ -165,7 +186,8 @@ impl<'a> Workspace<'a> {
         if !self.scope.reads_anything() {
             return Err(Fault::Denied(self.scope.unasked("the worktree's files", "read")));
         }
-        let mut walk = Walk { workspace: self, under: Path::new(under), rules: Vec::new(), visited: 0 };
+        let mut walk =
+            Walk { workspace: self, under: Path::new(under), rules: Vec::new(), visited: 0 };
         Ok(walk.enter("", visit).is_break())
     }
 }
@@ -192,9 +214,12 @@ impl Walk<'_> {
         }
         self.rules.push(rules.build().unwrap_or_else(|_| Gitignore::empty()));
 
-        let entries = workspace.root.read_dir(Path::new(".").join(folder)).into_iter().flatten().flatten();
+        let entries =
+            workspace.root.read_dir(Path::new(".").join(folder)).into_iter().flatten().flatten();
         let mut entries: Vec<_> = entries
-            .filter_map(|entry| Some((entry.file_name().into_string().ok()?, entry.file_type().ok()?)))
+            .filter_map(|entry| {
+                Some((entry.file_name().into_string().ok()?, entry.file_type().ok()?))
+            })
             .take(VISITED)
             .collect();
         entries.sort_by(|a, b| a.0.cmp(&b.0));
@@ -206,7 +231,8 @@ impl Walk<'_> {
             let path = join(folder, &name);
             let inside = Path::new(&path).starts_with(self.under);
             let leads_there = self.under.starts_with(&path);
-            if is_git(&name) || !(leads_there || (inside && !self.is_ignored(&path, kind.is_dir()))) {
+            if is_git(&name) || !(leads_there || (inside && !self.is_ignored(&path, kind.is_dir())))
+            {
                 continue;
             }
             if kind.is_dir() {

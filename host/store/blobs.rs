@@ -12,7 +12,7 @@ use sha2::{Digest, Sha256};
 use super::Secrets;
 use crate::{
     error::{Doing, Error, Result},
-    events::{Blob, Document},
+    events::Blob,
     files,
 };
 
@@ -48,21 +48,23 @@ impl Blobs {
         let json = self.secrets.redact(&json);
         let name = digest(json.as_bytes());
         self.put_bytes(&name, json.as_bytes())?;
-        Ok((Blob::Sha256(name), json.len()))
+        Ok((Blob::Stored { sha256: name, bytes: json.len() as u64 }, json.len()))
     }
 
     pub fn get<T: DeserializeOwned + Clone>(&self, blob: &Blob<T>) -> Result<T> {
         match blob {
             Blob::Inline(value) => Ok((**value).clone()),
-            Blob::Sha256(name) => {
-                serde_json::from_slice(&self.get_bytes(name)?).doing(format_args!("read blob {name}"))
-            }
+            Blob::Stored { sha256: name, .. } => serde_json::from_slice(&self.get_bytes(name)?)
+                .doing(format_args!("read blob {name}")),
         }
     }
 
-    pub fn document(&self, name: &str, kind: &str, about: &str, text: String) -> Result<Document> {
-        let (bytes, text) = (text.len() as u64, self.put(&text)?);
-        Ok(Document { name: name.into(), kind: kind.into(), about: about.into(), bytes, text })
+    /// Moves a large inline text to the store.
+    pub fn shelve(&self, blob: &mut Blob<String>) -> Result<()> {
+        if let Blob::Inline(text) = blob {
+            *blob = self.put(&self.secrets.redact(text).into_owned())?;
+        }
+        Ok(())
     }
 
     /// `name` is the digest of `bytes`.
@@ -86,7 +88,8 @@ impl Blobs {
     }
 
     pub fn sync(&self) -> Result<()> {
-        let mut paths = std::mem::take(&mut *self.unsynced.lock().unwrap_or_else(PoisonError::into_inner));
+        let mut paths =
+            std::mem::take(&mut *self.unsynced.lock().unwrap_or_else(PoisonError::into_inner));
         paths.extend((!paths.is_empty()).then(|| self.folder.clone()));
         paths.iter().try_for_each(|path| File::open(path)?.sync_data()).doing("sync the event log")
     }

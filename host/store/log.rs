@@ -82,7 +82,9 @@ fn wind(tapes: &mut HashMap<u32, Tape>, event: Event) {
                 last.1 = Some(answer);
             }
         }
-        Event::Reported { dispatch, .. } | Event::Failed { dispatch, .. } => drop(tapes.remove(&dispatch)),
+        Event::Reported { dispatch, .. } | Event::Failed { dispatch, .. } => {
+            drop(tapes.remove(&dispatch))
+        }
         _ => {}
     }
 }
@@ -125,7 +127,9 @@ impl Records {
 
     fn read(&mut self) -> Result<Option<Record>> {
         let mut line = Vec::new();
-        self.reader.read_until(b'\n', &mut line).doing(format_args!("read {}", self.path.display()))?;
+        self.reader
+            .read_until(b'\n', &mut line)
+            .doing(format_args!("read {}", self.path.display()))?;
         if !line.ends_with(b"\n") {
             return Ok(None);
         }
@@ -139,7 +143,11 @@ impl Records {
                 Ok(Some(record))
             }
             // After a power cut, the last line can have its end and lack its middle.
-            Err(cause) if !cause.is_data() && self.reader.fill_buf().is_ok_and(<[u8]>::is_empty) => Ok(None),
+            Err(cause)
+                if !cause.is_data() && self.reader.fill_buf().is_ok_and(<[u8]>::is_empty) =>
+            {
+                Ok(None)
+            }
             Err(cause) => Err(self.damaged(&cause)),
         }
     }
@@ -152,7 +160,10 @@ impl Records {
         match serde_json::from_slice(line).map_err(|cause| self.damaged(&cause))? {
             Header { version: VERSION } => Ok(()),
             Header { version } => Err(Error::input(
-                format!("{} has format {version}, and this Triumvir reads {VERSION}", self.path.display()),
+                format!(
+                    "{} has format {version}, and this Triumvir reads {VERSION}",
+                    self.path.display()
+                ),
                 "upgrade Triumvir",
             )),
         }

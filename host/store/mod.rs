@@ -45,7 +45,8 @@ impl IterId {
 
     /// An id made of the ASCII words of `text`.
     pub fn slug(text: &str) -> Option<Self> {
-        let words = text.split(|c: char| !c.is_ascii_alphanumeric()).filter(|word| !word.is_empty());
+        let words =
+            text.split(|c: char| !c.is_ascii_alphanumeric()).filter(|word| !word.is_empty());
         let mut slug = words.collect::<Vec<_>>().join("-").to_ascii_lowercase();
         if slug.len() > Self::MAX_CHARS {
             slug.truncate(slug[..=Self::MAX_CHARS].rfind('-').unwrap_or(Self::MAX_CHARS));

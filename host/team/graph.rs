@@ -15,7 +15,10 @@ pub struct Node<'a> {
 #[derive(Debug, PartialEq, Eq)]
 pub enum Flaw {
     Duplicate(String),
-    Missing { task: String, needs: String },
+    Missing {
+        task: String,
+        needs: String,
+    },
     /// Each task needs the next, and the last is the first again.
     Cycle(Vec<String>),
 }
@@ -52,7 +55,8 @@ impl Graph {
             let missing = || Flaw::Missing { task: node.id.into(), needs: id.clone() };
             positions.get(id.as_str()).copied().ok_or_else(missing)
         };
-        let needs = nodes.iter().map(|node| node.needs.iter().map(|id| position(node, id)).collect());
+        let needs =
+            nodes.iter().map(|node| node.needs.iter().map(|id| position(node, id)).collect());
         Self::from_needs(needs.collect::<Result<_, _>>()?)
             .map_err(|cycle| Flaw::Cycle(cycle.iter().map(|&at| nodes[at].id.into()).collect()))
     }

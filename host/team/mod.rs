@@ -4,7 +4,7 @@ mod graph;
 mod report;
 mod role;
 
-pub use graph::{Graph, Node};
+pub use graph::{Flaw, Graph, Node};
 pub use report::{Finding, Report, Status};
 pub use role::{Role, Writes};
 

@@ -1,4 +1,6 @@
 //! Tests of the real binary, in one executable because linking wasmtime is slow.
 
+mod ladder;
 mod plugins;
 mod sandbox;
+mod world;

@@ -1,0 +1,153 @@
+//! What every command gets from the process: its folder, its environment and its streams.
+
+use std::{
+    env,
+    io::{self, IsTerminal, Write},
+    path::PathBuf,
+};
+
+use etcetera::{BaseStrategy, base_strategy::Xdg};
+use serde::Serialize;
+use tokio::signal::unix::{SignalKind, signal};
+use tokio_util::sync::CancellationToken;
+
+use super::{Global, INTERRUPTED, progress};
+use crate::{
+    error::{Doing, Error, Result},
+    iteration::{Dirs, Host, Surroundings},
+    text,
+};
+
+pub struct Context {
+    pub around: Surroundings,
+    pub json: bool,
+    pub quiet: bool,
+}
+
+impl Context {
+    pub(super) fn new(global: Global) -> Result<Self> {
+        if let Some(level) = env::var("TRIUMVIR_LOG").ok().and_then(|level| level.parse().ok()) {
+            trace(level);
+        }
+        let given = global.folder.unwrap_or_else(|| ".".into());
+        let folder =
+            given.canonicalize().ok().filter(|folder| folder.is_dir()).ok_or_else(|| {
+                Error::input(
+                    format!("there is no folder {}", given.display()),
+                    "check the path after -C",
+                )
+            })?;
+        let around = Surroundings {
+            config_file: global.config.map(|path| folder.join(path)),
+            observer: progress::observer(global.quiet),
+            ask: (io::stdin().is_terminal() && io::stderr().is_terminal()).then_some(ask),
+            ..surroundings(folder)?
+        };
+        Ok(Self { around, json: global.json, quiet: global.quiet })
+    }
+
+    pub fn host(&self) -> Result<Host> {
+        Host::open(self.around.clone())
+    }
+
+    /// From now on, a signal asks the work to stop and save. A second one does not wait.
+    pub fn catch_signals(&self) -> Result<()> {
+        for kind in [SignalKind::interrupt(), SignalKind::terminate(), SignalKind::hangup()] {
+            let (mut signals, interrupt) =
+                (signal(kind).doing("watch for signals")?, self.around.interrupt.clone());
+            tokio::spawn(async move {
+                signals.recv().await;
+                interrupt.cancel();
+                signals.recv().await;
+                std::process::exit(INTERRUPTED.into());
+            });
+        }
+        Ok(())
+    }
+
+    /// Prints the result in the form that was asked for.
+    pub fn report(&self, text: &str, json: &impl Serialize) -> Result<()> {
+        if self.json { print_json(json) } else { print(text) }
+    }
+
+    /// Prints a line of progress.
+    pub fn note(&self, line: &str) {
+        if !self.quiet {
+            tell(line);
+        }
+    }
+}
+
+/// This process's environment and XDG folders, with nobody watching and nobody to ask.
+pub fn surroundings(folder: PathBuf) -> Result<Surroundings> {
+    let xdg = Xdg::new().map_err(|_| Error::input("there is no home folder", "set HOME"))?;
+    let own = |base: PathBuf| base.join("triumvir");
+    let dirs = Dirs {
+        config: own(xdg.config_dir()),
+        data: own(xdg.data_dir()),
+        cache: own(xdg.cache_dir()),
+        state: own(xdg.state_dir().unwrap_or_else(|| xdg.data_dir())),
+    };
+    let env = env::vars_os()
+        .filter_map(|(name, value)| Some((name.into_string().ok()?, value.into_string().ok()?)));
+    Ok(Surroundings {
+        folder,
+        env: env.collect(),
+        dirs,
+        config_file: None,
+        observer: std::sync::Arc::new(|_, _| {}),
+        ask: None,
+        interrupt: CancellationToken::new(),
+    })
+}
+
+fn trace(level: tracing::Level) {
+    use tracing_subscriber::{filter::Targets, fmt, prelude::*};
+    let lines = fmt::layer().with_writer(io::stderr).with_span_events(fmt::format::FmtSpan::CLOSE);
+    tracing_subscriber::registry()
+        .with(lines)
+        .with(Targets::new().with_target("triumvir", level))
+        .init();
+}
+
+/// Writes to standard output, with whatever could drive a terminal spelled out.
+pub fn print(text: &str) -> Result<()> {
+    write_out(&text::visible(text))
+}
+
+pub fn print_json(value: &impl Serialize) -> Result<()> {
+    let json = serde_json::to_string_pretty(value).doing("encode the result")?;
+    // JSON must escape only the first 32 characters, and a terminal obeys more.
+    let mut inert = String::with_capacity(json.len());
+    for c in json.chars() {
+        if c != '\n' && text::is_hidden(c) {
+            inert.extend(c.encode_utf16(&mut [0; 2]).iter().map(|unit| format!("\\u{unit:04x}")));
+        } else {
+            inert.push(c);
+        }
+    }
+    write_out(&(inert + "\n"))
+}
+
+fn write_out(text: &str) -> Result<()> {
+    progress::pause();
+    let mut stdout = io::stdout().lock();
+    match stdout.write_all(text.as_bytes()).and_then(|()| stdout.flush()) {
+        Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(()),
+        written => written.doing("print the result"),
+    }
+}
+
+/// Writes a line to standard error. A closed terminal must not stop a run from saving its work.
+pub fn tell(line: &str) {
+    progress::pause();
+    _ = io::stderr().write_all((text::visible(line) + "\n").as_bytes());
+}
+
+fn ask(question: &str) -> bool {
+    progress::pause();
+    _ = write!(io::stderr(), "{} [y/N] ", text::visible(question));
+    let mut answer = String::new();
+    io::stdin().read_line(&mut answer).is_ok()
+        && matches!(answer.trim().to_lowercase().as_str(), "y" | "yes")
+}

@@ -1,0 +1,85 @@
+//! `triumvir dispatch`: one agent, one task.
+
+use std::process::ExitCode;
+
+use serde_json::json;
+
+use super::{
+    Context, STOPPED,
+    run::{Branch, Terms, iterate},
+};
+use crate::{
+    error::{Error, Result},
+    iteration::{Errand, Input, Options, Reply},
+    text,
+};
+
+/// Give one agent one task: read-only on HEAD, or with --iter on that iteration's branch
+#[derive(Debug, clap::Args)]
+pub struct Command {
+    /// A role, a built-in or installed plugin, or a name under [agents]
+    agent: String,
+    /// What to do
+    #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
+    task: String,
+    #[command(flatten)]
+    branch: Branch,
+    #[command(flatten)]
+    terms: Terms,
+}
+
+impl Command {
+    pub async fn run(self, context: &Context) -> Result<ExitCode> {
+        let Self { agent, task, branch: Branch { iter, base }, terms } = self;
+        if task.trim().is_empty() {
+            return Err(Error::input("the task is empty", "say what to do after --task"));
+        }
+        let (host, options) = (context.host()?, Options { iter, base, ..terms.into() });
+        if options.iter.is_some() {
+            return iterate(context, &host, Input::Task { agent, text: task }, &options).await;
+        }
+        if options.base.is_some() {
+            return Err(Error::input(
+                "--base says where an iteration starts",
+                "add --iter, or leave it out",
+            ));
+        }
+        context.catch_signals()?;
+        report(
+            context,
+            &host.dispatch(Errand { agent, task, ..Errand::default() }, &options).await?,
+        )
+    }
+}
+
+/// Prints an agent's answer, and gives its exit status.
+pub fn report(context: &Context, reply: &Reply) -> Result<ExitCode> {
+    let mut json = json!({
+        "version": 1,
+        "agent": reply.agent,
+        "denials": reply.denials,
+        "tokens": reply.spending.tokens,
+        "dollars": reply.spending.cost(),
+    });
+    let (text, accepted) = match &reply.answer {
+        Ok(report) => {
+            let fields = json!(report).as_object().cloned().unwrap_or_default();
+            fields.into_iter().for_each(|(name, value)| json[name] = value);
+            let lists = [("Concern", &report.concerns), ("Debt", &report.debt)];
+            let notes = lists.iter().flat_map(|(label, list)| {
+                list.iter().map(move |item| format!("{label}: {}\n", text::line(item)))
+            });
+            // Indented, so that nothing in it can pass for the status line.
+            let body: String = report.in_full().lines().map(|line| format!("  {line}\n")).collect();
+            let text = format!("Status: {}\n{body}{}", report.status, notes.collect::<String>());
+            (text, report.status.is_final() && !report.status.rejects())
+        }
+        Err(stop) => {
+            (json["status"], json["error"]) = (json!(stop.reason), json!(stop.says));
+            let body: String = stop.says.lines().map(|line| format!("  {line}\n")).collect();
+            (format!("Status: {}\n{body}", stop.reason), false)
+        }
+    };
+    context.report(&text, &json)?;
+    Ok(if accepted { ExitCode::SUCCESS } else { STOPPED.into() })
+}

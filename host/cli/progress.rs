@@ -1,0 +1,194 @@
+//! Live progress on standard error: a line for each step, and on a terminal what is under way.
+
+use std::{
+    env,
+    io::{self, IsTerminal},
+    sync::{
+        Arc, Mutex, PoisonError,
+        atomic::{AtomicU64, Ordering::Relaxed},
+    },
+    time::Duration,
+};
+
+use indicatif::{ProgressBar, ProgressStyle};
+use rustix::process::{Signal, getpid, kill_process};
+
+use super::context::tell;
+use crate::{
+    events::{Blob, Call, Event, Session, State, Tests},
+    iteration::Observer,
+    records::TestSummary,
+    review::Light,
+    text::{abbreviated, count, line, short},
+};
+
+static SPINNER: Mutex<Option<ProgressBar>> = Mutex::new(None);
+
+pub fn observer(quiet: bool) -> Observer {
+    // For tests of resuming: dies once this many events are in the log, as a crash would.
+    let fatal =
+        env::var("TRIUMVIR_KILL_AFTER_EVENT").ok().and_then(|number| number.parse::<u64>().ok());
+    let (seen, live) = (AtomicU64::new(0), !quiet && io::stderr().is_terminal());
+    Arc::new(move |event, state| {
+        if Some(seen.fetch_add(1, Relaxed) + 1) == fatal {
+            _ = kill_process(getpid(), Signal::KILL);
+        }
+        if let Some(step) = (!quiet).then(|| step(event, state)).flatten() {
+            tell(&step);
+        }
+        if let Some(activity) = live.then(|| activity(event, state)).flatten() {
+            spin(activity);
+        }
+    })
+}
+
+fn spin(message: String) {
+    let mut spinner = SPINNER.lock().unwrap_or_else(PoisonError::into_inner);
+    let spinner = spinner.get_or_insert_with(|| {
+        let style = ProgressStyle::with_template("{spinner} {elapsed:>3} {wide_msg}");
+        let spinner = ProgressBar::new_spinner().with_style(style.expect("a valid template"));
+        spinner.enable_steady_tick(Duration::from_millis(120));
+        spinner
+    });
+    spinner.set_message(message);
+}
+
+/// Clears the spinner's line, so that something else can be printed.
+pub fn pause() {
+    if let Some(spinner) = SPINNER.lock().unwrap_or_else(PoisonError::into_inner).take() {
+        spinner.finish_and_clear();
+    }
+}
+
+fn step(event: &Event, state: &State) -> Option<String> {
+    let dispatch = |number: &u32| &state.dispatches[*number as usize];
+    let about = |unit: &str, words: String| format!("[{}] {words}", line(unit));
+    Some(match event {
+        Event::Opened { session } if !state.iter.is_empty() || !session.models.is_empty() => {
+            opening(session, state)
+        }
+        Event::Planned { work } => {
+            let passed = match work.passed_over.as_slice() {
+                [] => String::new(),
+                ids => format!("; already finished in the plan: {}", short(&ids.join(", "), 200)),
+            };
+            format!("{}: {}{passed}", short(&work.title, 100), count(work.tasks.len(), "task"))
+        }
+        Event::Remarked { text } => format!("note: {}", short(text, 400)),
+        Event::SettingUp { .. } => {
+            format!("setup: {}", line(state.session.project.setup.as_deref()?))
+        }
+        Event::Baseline { tests, .. } if tests.status.is_some() => {
+            format!("baseline: {}", outcome(tests))
+        }
+        Event::Begun { unit, tasks, slot: Some(_), .. } => {
+            let titles = state.work.tasks.iter().filter(|task| tasks.contains(&task.id));
+            let titles: Vec<_> = titles.map(|task| task.title.as_str()).collect();
+            about(
+                unit,
+                if titles.is_empty() {
+                    "End-to-end tests".into()
+                } else {
+                    short(&titles.join("; "), 120)
+                },
+            )
+        }
+        Event::Reported { dispatch: number, report } if !state.iter.is_empty() => {
+            let dispatch = dispatch(number);
+            about(
+                &dispatch.task,
+                format!(
+                    "{}: {}: {}",
+                    dispatch.agent.name,
+                    report.status,
+                    short(&report.summary, 100)
+                ),
+            )
+        }
+        Event::Failed { dispatch: number, error } if !state.iter.is_empty() => about(
+            &dispatch(number).task,
+            format!("{} failed: {}", dispatch(number).agent.name, short(error, 200)),
+        ),
+        Event::Waited { dispatch: number, millis, reason, .. } => about(
+            &dispatch(number).task,
+            format!("waiting {:.1} s: {}", *millis as f64 / 1e3, short(reason, 200)),
+        ),
+        Event::Denied { denial, .. } if state.denials.last() == Some(denial) => {
+            format!("denied: {}", line(&denial.to_string()))
+        }
+        Event::Refused { unit, brief } => about(unit, short(brief, 200)),
+        Event::Committed { unit, findings, .. } if !findings.is_empty() => {
+            about(unit, format!("flagged for review: {}", short(&findings[0].to_string(), 200)))
+        }
+        Event::Tested { unit, tests, .. } if tests.status.is_some() => {
+            about(unit, format!("tests: {}", outcome(tests)))
+        }
+        Event::Rebased { unit, conflicts, .. } if !conflicts.is_empty() => {
+            about(unit, format!("conflicts with the branch: {}", short(&conflicts.join(", "), 200)))
+        }
+        Event::Joined { unit, .. } => {
+            about(unit, format!("on the branch as {}", abbreviated(&state.tip)))
+        }
+        Event::Saved { unit, reference } => about(unit, format!("attempt kept at {reference}")),
+        Event::Verified { tests } if tests.status.is_some() => {
+            format!("clean checkout: {}", outcome(tests))
+        }
+        _ => return None,
+    })
+}
+
+fn opening(session: &Session, state: &State) -> String {
+    let limits = &session.limits;
+    let money = limits.dollars.map_or("no money limit".into(), |dollars| format!("${dollars}"));
+    let branch = (!state.iter.is_empty())
+        .then(|| format!("{} from {}", state.branch(), abbreviated(&state.start)));
+    let budgets = [
+        format!(
+            "limits per iteration: {} steps, {} tokens, {} s, {money}",
+            limits.steps, limits.tokens, limits.seconds
+        ),
+        format!(
+            "limits per dispatch: {} steps, {} tokens, {} s; a task stops at rejection {}",
+            limits.dispatch_steps,
+            limits.dispatch_tokens,
+            limits.dispatch_seconds,
+            crate::review::STRIKES
+        ),
+    ];
+    let models = session.models.iter().map(|model| format!("model {}", line(model)));
+    branch.into_iter().chain(models).chain(budgets).collect::<Vec<_>>().join("\n")
+}
+
+fn outcome(tests: &Tests) -> String {
+    let excused = if tests.light == Light::Excused { " (known failures only)" } else { "" };
+    format!("{}{excused}", TestSummary::of(Some(tests)))
+}
+
+fn activity(event: &Event, state: &State) -> Option<String> {
+    Some(match event {
+        Event::Called { dispatch, call, .. } => {
+            let dispatch = &state.dispatches[*dispatch as usize];
+            let doing = match call {
+                Blob::Inline(call) => match &**call {
+                    Call::Exec { script, .. } => format!("$ {}", short(script, 200)),
+                    Call::Read { path } | Call::Write { path, .. } => {
+                        format!("{} {}", call.name(), short(path, 200))
+                    }
+                    Call::Send { .. } => "waiting for the model".into(),
+                    other => other.name().into(),
+                },
+                Blob::Stored { .. } => "working".into(),
+            };
+            format!(
+                "[{}] {}, step {}: {doing}",
+                line(&dispatch.task),
+                dispatch.agent.name,
+                dispatch.spending.steps + 1
+            )
+        }
+        Event::SettingUp { .. } => "setting up".into(),
+        Event::Committed { .. } | Event::Rebased { .. } | Event::SetUp { .. } => "testing".into(),
+        Event::Ended { .. } => return None,
+        _ => "working".into(),
+    })
+}

@@ -1,0 +1,178 @@
+//! `triumvir run`, `fix` and `resume`: three ways into one iteration.
+
+use std::{path::PathBuf, process::ExitCode};
+
+use super::{
+    Context, INTERRUPTED, STOPPED,
+    context::{print, print_json},
+};
+use crate::{
+    config::Group,
+    error::Result,
+    iteration::{Host, Input, Options},
+    plan::Dialect,
+    records::Summary,
+    review::Reason,
+};
+
+/// Run a plan, a workflow or a carrier on its own branch
+#[derive(Debug, clap::Args)]
+pub struct Run {
+    /// A plan (.md), a workflow (.toml) or a carrier (.json)
+    file: PathBuf,
+    /// Run only these tasks, in file order: A..B, A.., ..B or A
+    #[arg(long, value_name = "A..B")]
+    tasks: Option<String>,
+    /// Read the plan in this dialect [default: the one that fits]
+    #[arg(long)]
+    dialect: Option<Dialect>,
+    /// Review each task, or each phase's tasks together [default: review.group]
+    #[arg(long, value_name = "GROUP", value_parser = ["task", "phase"])]
+    review: Option<String>,
+    /// Work on this many independent tasks at once [default: 1]
+    #[arg(long, short, value_name = "N")]
+    jobs: Option<usize>,
+    #[command(flatten)]
+    branch: Branch,
+    #[command(flatten)]
+    terms: Terms,
+}
+
+/// Make one failing test pass, on iter/bugfix-<symptom>
+#[derive(Debug, clap::Args)]
+pub struct Fix {
+    /// The file of the failing test, committed or not
+    #[arg(long, value_name = "PATH")]
+    red_test: PathBuf,
+    /// Why it fails, in a sentence or two
+    #[arg(long, value_name = "TEXT")]
+    cause: String,
+    /// [default: minimal fix, no surrounding cleanup]
+    #[arg(long, value_name = "TEXT")]
+    constraint: Option<String>,
+    #[command(flatten)]
+    branch: Branch,
+    #[command(flatten)]
+    terms: Terms,
+}
+
+/// Continue an iteration that stopped or was killed
+#[derive(Debug, clap::Args)]
+pub struct Resume {
+    /// The iteration's id
+    id: String,
+    /// Answer the agent of the task that stopped
+    #[arg(long, value_name = "TEXT")]
+    answer: Option<String>,
+    /// Count this task as done by you
+    #[arg(long, value_name = "TASK")]
+    done: Vec<String>,
+    /// Pass this task over
+    #[arg(long, value_name = "TASK")]
+    skip: Vec<String>,
+    /// Work on this many independent tasks at once [default: as before]
+    #[arg(long, short, value_name = "N")]
+    jobs: Option<usize>,
+    #[command(flatten)]
+    terms: Terms,
+}
+
+#[derive(Debug, clap::Args)]
+pub struct Branch {
+    /// The iteration's id; its branch is iter/ID. A stopped iteration's id continues it
+    #[arg(long, value_name = "ID")]
+    pub iter: Option<String>,
+    /// Start from this branch or commit [default: project.base, or the default branch]
+    #[arg(long, value_name = "REF")]
+    pub base: Option<String>,
+}
+
+/// The terms on which agents and commands run.
+#[derive(Debug, clap::Args)]
+pub struct Terms {
+    /// Use no model: apply what the tasks spell out, and review by rules only
+    #[arg(long)]
+    offline: bool,
+    /// Set a limit, such as tokens=5000000 or dollars=10
+    #[arg(long = "limit", value_name = "NAME=VALUE")]
+    limits: Vec<String>,
+    #[command(flatten)]
+    grants: Grants,
+}
+
+#[derive(Debug, clap::Args)]
+pub struct Grants {
+    /// Let project.setup use the network; remembered for this repository and command
+    #[arg(long)]
+    allow_setup: bool,
+    /// Also let it run after an agent has changed the dependencies; remembered too
+    #[arg(long)]
+    allow_new_dependencies: bool,
+    /// Run commands without the operating system's sandbox; the journal says so
+    #[arg(long)]
+    unsandboxed: bool,
+}
+
+impl From<Grants> for Options {
+    fn from(Grants { allow_setup, allow_new_dependencies, unsandboxed }: Grants) -> Self {
+        Self { allow_setup, allow_new_dependencies, unsandboxed, ..Self::default() }
+    }
+}
+
+impl From<Terms> for Options {
+    fn from(Terms { offline, limits, grants }: Terms) -> Self {
+        Self { offline, limits, ..grants.into() }
+    }
+}
+
+impl Run {
+    pub async fn run(self, context: &Context) -> Result<ExitCode> {
+        let group =
+            self.review.map(|group| if group == "phase" { Group::Phase } else { Group::Task });
+        let Branch { iter, base } = self.branch;
+        let options = Options { iter, base, jobs: self.jobs, group, ..self.terms.into() };
+        let input = Input::File { path: self.file, range: self.tasks, dialect: self.dialect };
+        iterate(context, &context.host()?, input, &options).await
+    }
+}
+
+impl Fix {
+    pub async fn run(self, context: &Context) -> Result<ExitCode> {
+        let options =
+            Options { iter: self.branch.iter, base: self.branch.base, ..self.terms.into() };
+        let input =
+            Input::Mini { red_test: self.red_test, cause: self.cause, constraint: self.constraint };
+        iterate(context, &context.host()?, input, &options).await
+    }
+}
+
+impl Resume {
+    pub async fn run(self, context: &Context) -> Result<ExitCode> {
+        let Self { id, answer, done, skip, jobs, terms } = self;
+        let (host, id) = Host::for_iteration(context.around.clone(), &id)?;
+        let options =
+            Options { iter: Some(id.to_string()), answer, done, skip, jobs, ..terms.into() };
+        iterate(context, &host, Input::Again, &options).await
+    }
+}
+
+pub async fn iterate(
+    context: &Context,
+    host: &Host,
+    input: Input,
+    options: &Options,
+) -> Result<ExitCode> {
+    context.catch_signals()?;
+    conclude(context, &host.run(input, options).await?)
+}
+
+/// Prints the end report, and gives its exit status.
+pub fn conclude(context: &Context, summary: &Summary) -> Result<ExitCode> {
+    let printed = if context.json { print_json(summary) } else { print(&summary.text()) };
+    Ok(match summary.blocked.as_ref().map(|stop| stop.reason) {
+        // After a hang-up there is no terminal left to print to.
+        Some(Reason::Interrupted) => INTERRUPTED.into(),
+        Some(_) => printed.map(|()| STOPPED.into())?,
+        None => printed.map(|()| ExitCode::SUCCESS)?,
+    })
+}

@@ -1,0 +1,126 @@
+//! Reserves the most that a model call can cost before it is made, so that no calls, however many
+//! run at once, can pass a limit.
+
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+use tokio::sync::Notify;
+
+use super::{Stopping, recorder::Recorder};
+use crate::{
+    config::Limits,
+    events::{Bill, Spending},
+    model::{Price, Usage},
+    review::{Reason, Stop},
+};
+
+/// Near a limit the reply is allowed less room, down to this. Less would only cut it off.
+const LEAST_OUTPUT: u64 = 1_024;
+
+#[derive(Default)]
+pub struct Budget {
+    reserved: Mutex<Vec<Spending>>,
+    released: Notify,
+}
+
+/// Held until the call's bill is in the log.
+pub struct Reservation<'a> {
+    budget: &'a Budget,
+    amount: Spending,
+    pub output_limit: u64,
+}
+
+impl Budget {
+    fn reserved(&self) -> MutexGuard<'_, Vec<Spending>> {
+        self.reserved.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    pub async fn reserve(
+        &self,
+        recorder: &Recorder,
+        limits: &Limits,
+        dispatch: u32,
+        mut worst: Usage,
+        price: Option<Price>,
+    ) -> Stopping<Reservation<'_>> {
+        loop {
+            let released = self.released.notified();
+            {
+                let mut reserved = self.reserved();
+                let (mut all, mut own) = recorder
+                    .read(|state| (state.spending, state.dispatches[dispatch as usize].spending));
+                let spent = (all, own);
+                let amount = Spending::from(Bill {
+                    usage: worst,
+                    dollars: price.map(|price| price.cost(&worst)),
+                });
+                reserved.iter().chain([&amount]).for_each(|held| all += *held);
+                own += amount;
+                match exceeded(limits, (all, own), spent) {
+                    None => {
+                        reserved.push(amount);
+                        return Ok(Reservation {
+                            budget: self,
+                            amount,
+                            output_limit: worst.output,
+                        });
+                    }
+                    // The calls under way will mostly cost less than they reserved.
+                    Some(_) if !reserved.is_empty() => {}
+                    Some(_) if worst.output > LEAST_OUTPUT => {
+                        worst.output = (worst.output / 2).max(LEAST_OUTPUT);
+                        continue;
+                    }
+                    Some(stop) => return Err(stop),
+                }
+            }
+            released.await;
+        }
+    }
+}
+
+/// Each pair is the iteration's spending and the dispatch's.
+fn exceeded(
+    limits: &Limits,
+    worst: (Spending, Spending),
+    spent: (Spending, Spending),
+) -> Option<Stop> {
+    let measures = |(all, own): (Spending, Spending)| {
+        let [steps, tokens, own_steps, own_tokens] =
+            [all.steps, all.tokens.total(), own.steps, own.tokens.total()]
+                .map(|count| count as f64);
+        [steps, tokens, own_steps, own_tokens, all.dollars]
+    };
+    let limits = [
+        ("steps", limits.steps as f64),
+        ("tokens", limits.tokens as f64),
+        ("dispatch_steps", limits.dispatch_steps as f64),
+        ("dispatch_tokens", limits.dispatch_tokens as f64),
+        ("dollars", limits.dollars.unwrap_or(f64::INFINITY)),
+    ];
+    let (worst, spent) = (measures(worst), measures(spent));
+    let over = (0..limits.len()).find(|&at| worst[at] > limits[at].1)?;
+    let (name, limit) = limits[over];
+    let rounded = |amount: f64| (amount * 1e4).round() / 1e4;
+    Some(Stop::new(
+        Reason::Budget,
+        format!(
+            "The next model call could pass limits.{name} = {limit}: {} used, and up to {} with it.",
+            rounded(spent[over]),
+            rounded(worst[over])
+        ),
+        format!(
+            "raise it: `triumvir resume ID --limit {name}={}`",
+            (worst[over].max(limit) * 2.0).ceil()
+        ),
+    ))
+}
+
+impl Drop for Reservation<'_> {
+    fn drop(&mut self) {
+        let mut reserved = self.budget.reserved();
+        if let Some(at) = reserved.iter().position(|held| *held == self.amount) {
+            reserved.swap_remove(at);
+        }
+        self.budget.released.notify_waiters();
+    }
+}

@@ -1,0 +1,87 @@
+//! What every dispatch and command of one session shares.
+
+use std::{collections::BTreeMap, path::PathBuf, sync::Arc};
+
+use super::{Host, budget::Budget, consent::SetupGrant, recorder::Recorder, roster::Member};
+use crate::{
+    config::{Limits, Project},
+    error::{Error, Result},
+    events::{Event, Session},
+    git::Repo,
+    sandbox::Sandbox,
+    store::IterId,
+    web::Web,
+};
+
+pub struct Desk {
+    pub id: IterId,
+    pub recorder: Recorder,
+    pub session: Arc<Session>,
+    pub kit: Kit,
+    pub budget: Budget,
+    /// The folder of the worktrees.
+    pub slots: PathBuf,
+    /// Held by the sandbox while any command is alive.
+    pub guard: PathBuf,
+}
+
+/// What is checked and made ready before anything is recorded.
+pub struct Kit {
+    pub members: BTreeMap<String, Member>,
+    pub repo: Result<Repo>,
+    /// Absent when nothing can run a command.
+    pub sandbox: Option<Sandbox>,
+    pub setup: Option<SetupGrant>,
+    pub web: Web,
+}
+
+impl Kit {
+    /// Has no sandbox and no consent to setup yet.
+    pub fn new(host: &Host, members: BTreeMap<String, Member>) -> Result<Self> {
+        let credentials = host.config.credentials.iter();
+        let web =
+            Web::new(credentials.map(|(name, table)| {
+                (name.clone(), table.clone(), host.variable(&table.key_env))
+            }))?;
+        Ok(Self { members, repo: host.repo().cloned(), sandbox: None, setup: None, web })
+    }
+}
+
+impl Host {
+    pub fn sandbox(&self, unsandboxed: bool) -> Result<Sandbox> {
+        Sandbox::new(self.config.sandbox.clone(), unsandboxed, &self.around.env)
+    }
+}
+
+impl Desk {
+    pub fn record(&self, event: Event) -> Result<()> {
+        self.recorder.record(event)
+    }
+
+    pub fn repo(&self) -> Result<&Repo> {
+        self.kit.repo.as_ref().map_err(Error::clone)
+    }
+
+    pub fn member(&self, name: &str) -> Result<&Member> {
+        self.kit
+            .members
+            .get(name)
+            .ok_or_else(|| Error::unexpected(format!("agent `{name}` is not enrolled")))
+    }
+
+    pub fn limits(&self) -> &Limits {
+        &self.session.limits
+    }
+
+    pub fn project(&self) -> &Project {
+        &self.session.project
+    }
+
+    /// Puts work that is on no branch under a ref, and gives the ref's name.
+    pub fn save(&self, unit: &str, commit: &str) -> Result<String> {
+        let reference = self.id.saved_ref(commit);
+        self.repo()?.save_ref(&reference, commit)?;
+        self.record(Event::Saved { unit: unit.into(), reference: reference.clone() })?;
+        Ok(reference)
+    }
+}

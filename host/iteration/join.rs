@@ -1,0 +1,86 @@
+//! Puts an accepted unit on the branch, and ticks its boxes in a tracked plan.
+
+use super::run::Run;
+use crate::{
+    error::Result,
+    events::{Commit, Event, Source, Unit},
+    plan::{self, Dialect},
+};
+
+impl Run {
+    /// Joins the branch if it has not moved, and otherwise rebases for a retest or a repair.
+    pub(super) async fn join(&self, name: &str, unit: &Unit) -> Result<()> {
+        let (desk, repo, tip) =
+            (&self.desk, self.desk.repo()?, self.read(|state| state.tip.clone()));
+        if tip == unit.base {
+            let files = repo.changed_paths(&unit.base, unit.head())?;
+            return desk.recorder.advance(repo, Event::Joined { unit: name.into(), files });
+        }
+
+        let (mut commits, mut tree, mut conflicts) =
+            (Vec::<Commit>::new(), tip.clone(), Vec::new());
+        for (position, old) in unit.commits.iter().enumerate() {
+            let (parent, task) = (unit.parent(position), std::slice::from_ref(&old.task));
+            // Ticks on neighbouring lines would conflict, so they are taken out and made again.
+            let change = match self.ticked_plan(parent, &old.id, task)? {
+                Some(plan) => repo.restore_paths(&old.id, parent, &[plan])?,
+                None => old.tree.clone(),
+            };
+            let merged = repo.merge_trees(parent, &tree, &change)?;
+            conflicts.extend(merged.conflicts);
+            tree = self.ticked(&merged.tree, task)?;
+            let onto = commits.last().map_or(&tip, |commit| &commit.id).clone();
+            // The repair rewrites the last commit. Markers must not stay in the ones before it.
+            let clean = if conflicts.is_empty() { tree.clone() } else { repo.tree_of(&onto)? };
+            let id = repo.recommit(&old.id, &clean, &onto).await?;
+            commits.push(Commit { id, tree: clean, ..old.clone() });
+        }
+        repo.save_ref(&desk.id.saved_ref(unit.head()), unit.head())?;
+        conflicts.sort();
+        conflicts.dedup();
+        desk.record(Event::Rebased { unit: name.into(), base: tip, commits, tree, conflicts })
+    }
+
+    fn plan_at(&self, rev: &str) -> Result<Option<(&str, Dialect, String)>> {
+        let Source::Plan { path, dialect, .. } = &self.work.source else { return Ok(None) };
+        let inside = !path.starts_with('/');
+        let bytes = inside.then(|| self.desk.repo()?.read_file(rev, path, plan::MAX_BYTES));
+        let text = bytes.and_then(|bytes| String::from_utf8(bytes.ok()??).ok());
+        Ok(text.map(|text| (path.as_str(), *dialect, text)))
+    }
+
+    /// The committed plan may be older than the one being run, so the titles must match too.
+    fn tick(&self, text: &str, dialect: Dialect, tasks: &[String]) -> String {
+        let committed = plan::read(text, Some(dialect)).map(|plan| plan.tasks).unwrap_or_default();
+        let same = |id: &&String| {
+            let task = self.task(id);
+            task.is_some_and(|task| {
+                committed.iter().any(|other| other.id == task.id && other.title == task.title)
+            })
+        };
+        tasks.iter().filter(same).fold(text.to_owned(), |text, id| plan::tick(&text, dialect, id))
+    }
+
+    /// `tree`, with the boxes of `tasks` ticked if it holds the plan.
+    pub(super) fn ticked(&self, tree: &str, tasks: &[String]) -> Result<String> {
+        let Some((path, dialect, text)) = self.plan_at(tree)? else { return Ok(tree.into()) };
+        self.desk
+            .repo()?
+            .edit_tree(tree, &[(path.into(), Some(self.tick(&text, dialect, tasks).into_bytes()))])
+    }
+
+    /// The plan's path, if all that changed in it are the boxes of `tasks`.
+    pub(super) fn ticked_plan(
+        &self,
+        from: &str,
+        to: &str,
+        tasks: &[String],
+    ) -> Result<Option<String>> {
+        let (Some((path, dialect, before)), Some((_, _, after))) =
+            (self.plan_at(from)?, self.plan_at(to)?)
+        else {
+            return Ok(None);
+        };
+        Ok((before != after && self.tick(&before, dialect, tasks) == after).then(|| path.into()))
+    }
+}

@@ -1,0 +1,252 @@
+//! Who fills each role: a plugin, its grant, its settings and its model.
+
+use std::{collections::BTreeMap, sync::Arc};
+
+use super::Host;
+use crate::{
+    bundled,
+    config::{self, Project},
+    error::{Error, Result},
+    events::{Grant, Identity},
+    files, model,
+    registry::{LOCK_FILE, Plugin, Registry},
+    runtime::{Compiled, Engine, Scope},
+    team::{Role, Writes},
+};
+
+const DEFAULT_MODEL: &str = "default";
+
+pub struct Member {
+    pub identity: Identity,
+    pub plugin: Plugin,
+    pub compiled: Compiled,
+    pub grant: Grant,
+    pub scope: Scope,
+    pub client: Option<Arc<model::Client>>,
+    pub instructions: Option<String>,
+    pub settings: Vec<(String, String)>,
+}
+
+/// What an agent is wanted for, where its name does not say.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Post {
+    Task,
+    Stage,
+}
+
+/// Checks and compiles agents, so that a bad one is refused before any work starts.
+pub struct Roster<'a> {
+    host: &'a Host,
+    project: &'a Project,
+    engine: Engine,
+    pub offline: bool,
+    pub read_only: bool,
+    clients: BTreeMap<String, Arc<model::Client>>,
+    pub members: BTreeMap<String, Member>,
+}
+
+impl<'a> Roster<'a> {
+    pub fn new(host: &'a Host, project: &'a Project, offline: bool) -> Result<Self> {
+        let engine = Engine::new(&host.around.dirs.cache)?;
+        let (clients, members) = Default::default();
+        let roster = Self { host, project, engine, offline, read_only: false, clients, members };
+        // A mistyped table would otherwise be passed over in silence.
+        for name in host.config.agents.keys().filter(|name| name.parse::<Role>().is_err()) {
+            if host.config.agents[name].plugin.is_none() {
+                roster.plugin(name, name)?;
+            }
+        }
+        Ok(roster)
+    }
+
+    /// Adds the agent with this name in the configuration, or this role or plugin.
+    pub fn enrol(&mut self, name: &str, post: Post) -> Result<Role> {
+        if !self.members.contains_key(name) {
+            let configured =
+                self.host.config.agents.get(name).and_then(|agent| agent.plugin.as_deref());
+            let plugin = match configured.unwrap_or(name) {
+                "implementer" if self.offline => "literal",
+                "reviewer" => "quality-reviewer",
+                other => other,
+            };
+            self.enrol_plugin(name, self.plugin(name, plugin)?, post)?;
+        }
+        let role = self.members[name].identity.role;
+        if post == Post::Stage && !role.reviews() {
+            let message = format!("`{name}` is a review stage, and its role is {role}");
+            return Err(Error::input(message, "list only reviewers in `review.stages`"));
+        }
+        Ok(role)
+    }
+
+    pub fn enrol_plugin(&mut self, name: &str, plugin: Plugin, post: Post) -> Result<()> {
+        let agent = self.host.config.agents.get(name).cloned().unwrap_or_default();
+        let role = role_of(name, &plugin, post)?;
+        let mut grant = plugin.manifest.capabilities.clone();
+        grant.model &= !self.offline;
+        grant.exec &= grant.read.iter().any(|glob| glob == "**");
+        if self.read_only || role.writes() == Writes::Nothing {
+            grant.write.clear();
+        }
+        let client = grant.model.then(|| self.client(name, agent.model.as_deref())).transpose()?;
+        let identity = Identity {
+            name: name.into(),
+            role,
+            plugin: plugin.manifest.name.clone(),
+            version: plugin.manifest.version.clone(),
+            sha256: plugin.digest.clone(),
+            model: client.as_ref().map(|client| client.settings().name.clone()),
+        };
+        let member = Member {
+            settings: settings(name, &plugin, &agent)?,
+            scope: Scope::new(&identity.plugin, role, &grant, self.project)?,
+            compiled: self.engine.load(&plugin)?,
+            instructions: agent.instructions,
+            identity,
+            plugin,
+            grant,
+            client,
+        };
+        self.members.insert(name.into(), member);
+        Ok(())
+    }
+
+    fn plugin(&self, agent: &str, name: &str) -> Result<Plugin> {
+        if let Some(bytes) = bundled::find(name) {
+            return Plugin::parse(name, bytes.into());
+        }
+        let lock = self
+            .host
+            .repo()
+            .ok()
+            .map(|repo| repo.root().join(LOCK_FILE))
+            .filter(|path| path.exists());
+        let lock = lock.map(|path| files::read_text("lock file", &path)).transpose()?;
+        Registry::new(&self.host.around.dirs.data).resolve(name, lock.as_deref()).map_err(|error| {
+            let fix = error.fix().unwrap_or_default();
+            let fix = format!("{fix}. The built-in agents are {}", bundled::NAMES.join(", "));
+            Error::input(format!("agent `{agent}`: {error}"), fix)
+        })
+    }
+
+    fn client(&mut self, agent: &str, model: Option<&str>) -> Result<Arc<model::Client>> {
+        let name = model.unwrap_or(DEFAULT_MODEL);
+        if let Some(client) = self.clients.get(name) {
+            return Ok(Arc::clone(client));
+        }
+        let client = Arc::new(self.host.model(name).map_err(|error| {
+            Error::input(format!("agent `{agent}`: {error}"), error.fix().unwrap_or_default())
+        })?);
+        self.clients.insert(name.into(), Arc::clone(&client));
+        Ok(client)
+    }
+
+    /// Each model in use, and where its key comes from.
+    pub fn models(&self) -> Vec<String> {
+        let describe = |(name, client): (&String, &Arc<model::Client>)| {
+            let settings = client.settings();
+            let key =
+                settings.key_variable().map_or("no key".into(), |name| format!("key from ${name}"));
+            let price = if settings.price.is_some() { "" } else { ", price unknown" };
+            format!("{name} = {} ({}, {key}{price})", settings.name, settings.api)
+        };
+        self.clients.iter().map(describe).collect()
+    }
+
+    /// A money limit that could not count every call would be no limit.
+    pub fn check_prices(&self) -> Result<()> {
+        let unpriced = self.clients.iter().find(|(_, client)| client.settings().price.is_none());
+        unpriced.map_or(Ok(()), |(name, _)| {
+            Err(Error::input(
+                format!("`limits.dollars` is set, and model `{name}` has no price"),
+                format!("add `price = {{ input = …, output = … }}`, in dollars per million tokens, to [models.{name}]"),
+            ))
+        })
+    }
+}
+
+impl Host {
+    /// A client for `[models.NAME]`, with its key.
+    pub fn model(&self, name: &str) -> Result<model::Client> {
+        let settings = match self.config.models.get(name) {
+            Some(settings) => settings.clone(),
+            None if name == DEFAULT_MODEL && self.variable("ANTHROPIC_API_KEY").is_some() => {
+                model::Settings::anthropic_default()
+            }
+            None => {
+                let own = self.around.dirs.config.join("config.toml");
+                let table = format!("add [models.{name}] to {}", own.display());
+                return Err(match name {
+                    DEFAULT_MODEL => Error::input(
+                        "no model is configured",
+                        format!("set ANTHROPIC_API_KEY, or {table}, or use --offline"),
+                    ),
+                    _ => Error::input(format!("no model named `{name}` is configured"), table),
+                });
+            }
+        };
+        settings.check()?;
+        let key = settings.key_variable().map(|variable| {
+            self.variable(variable).ok_or_else(|| {
+                let message =
+                    format!("model `{name}` takes its key from {variable}, which is not set");
+                Error::input(message, format!("export {variable}, or use --offline"))
+            })
+        });
+        let key = key.transpose()?;
+        model::Client::new(settings, key)
+    }
+}
+
+fn role_of(name: &str, plugin: &Plugin, post: Post) -> Result<Role> {
+    let roles = &plugin.manifest.roles;
+    let role = match name.parse::<Role>() {
+        Ok(role) => Some(role).filter(|role| roles.contains(role)),
+        Err(_) if post == Post::Stage && roles.contains(&Role::Reviewer) => Some(Role::Reviewer),
+        Err(_) => roles.iter().copied().find(|role| post == Post::Task || role.reviews()),
+    };
+    role.ok_or_else(|| {
+        let roles: Vec<_> = roles.iter().map(|role| role.name()).collect();
+        Error::input(
+            format!(
+                "plugin `{}` cannot act as `{name}`: its roles are {}",
+                plugin.manifest.name,
+                roles.join(", ")
+            ),
+            format!("choose another `plugin` under [agents.{name}]"),
+        )
+    })
+}
+
+fn settings(name: &str, plugin: &Plugin, agent: &config::Agent) -> Result<Vec<(String, String)>> {
+    let (known, plugin) = (&plugin.manifest.settings, &plugin.manifest.name);
+    if let Some(unknown) = agent.settings.keys().find(|key| !known.contains_key(*key)) {
+        return Err(Error::input(
+            format!("plugin `{plugin}` has no setting `{unknown}`"),
+            format!(
+                "remove it from [agents.{name}.settings]; `triumvir plugin inspect {plugin}` lists the settings"
+            ),
+        ));
+    }
+    let mut values = Vec::new();
+    for (key, setting) in known {
+        let value = agent.settings.get(key).map(as_text).or_else(|| setting.default.clone());
+        let value = value.ok_or_else(|| {
+            Error::input(
+                format!("plugin `{plugin}` needs the setting `{key}`"),
+                format!("give it under [agents.{name}.settings]"),
+            )
+        })?;
+        values.push((key.clone(), value));
+    }
+    Ok(values)
+}
+
+/// A list becomes one item a line.
+fn as_text(value: &toml::Value) -> String {
+    match value {
+        toml::Value::String(text) => text.clone(),
+        toml::Value::Array(items) => items.iter().map(as_text).collect::<Vec<_>>().join("\n"),
+        other => other.to_string(),
+    }
+}

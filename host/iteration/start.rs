@@ -1,0 +1,311 @@
+//! Starts or continues an iteration. All that can be refused is checked before anything changes.
+
+use std::sync::Arc;
+
+use super::{
+    Host,
+    brief::standing,
+    budget::Budget,
+    desk::{Desk, Kit},
+    input::{self, Input, Loaded},
+    recorder::{Recorder, refuse_checked_out},
+    roster::{Post, Roster},
+    run::Run,
+    sequel,
+};
+use crate::{
+    config::{Group, seconds},
+    error::{Error, Result},
+    events::{Ending, Event, Session, Source, State, VERSION, Work},
+    git::StartPoint,
+    records::Summary,
+    review::Stage,
+    sandbox,
+    store::IterId,
+    team::{Role, Writes},
+};
+
+const MOST_JOBS: usize = 10_000;
+
+#[derive(Debug, Clone, Default)]
+pub struct Options {
+    pub iter: Option<String>,
+    pub base: Option<String>,
+    pub jobs: Option<usize>,
+    pub group: Option<Group>,
+    pub offline: bool,
+    /// `NAME=VALUE`.
+    pub limits: Vec<String>,
+    pub unsandboxed: bool,
+    pub allow_setup: bool,
+    pub allow_new_dependencies: bool,
+    pub answer: Option<String>,
+    pub done: Vec<String>,
+    pub skip: Vec<String>,
+}
+
+impl Host {
+    /// Runs an iteration as far as it will go.
+    pub async fn run(&self, input: Input, options: &Options) -> Result<Summary> {
+        let (repo, store) = (self.repo()?, self.store()?);
+        let given = match &input {
+            Input::File { path, range, dialect } => {
+                Some(input::load_file(self, path, range.as_deref(), *dialect)?)
+            }
+            Input::Mini { red_test, cause, constraint } => {
+                Some(input::load_mini(self, red_test, cause, constraint.as_deref())?)
+            }
+            Input::Task { .. } | Input::Again => None,
+        };
+        let id = options.iter.as_deref().map(IterId::parse).transpose()?;
+        let id = id
+            .or_else(|| given.as_ref()?.id.clone())
+            .ok_or_else(|| Error::input("the iteration has no id", "give one with --iter"))?;
+        let _owner = store.own(&id).await?;
+        let named = options.iter.is_some() || given.as_ref().is_some_and(|loaded| loaded.named);
+        let earlier = self.earlier(&id, given.as_ref().map(|loaded| &loaded.work), named)?;
+
+        // A resumed run keeps what it started with. A new `run` takes today's configuration.
+        let inherited = earlier.as_ref().filter(|_| given.is_none()).map(|state| &*state.session);
+        let mut session = self.session(options, inherited)?;
+        let Loaded { mut work, doubts, .. } = match (given, &earlier) {
+            (None, Some(state)) => input::reload(self, &state.work)?,
+            (given, _) => given.unwrap_or_default(),
+        };
+        if inherited.is_none() {
+            work.group = options.group.unwrap_or(self.config.review.group);
+        }
+        let remarks = sequel::carry_over(&mut work, earlier.as_ref(), &input)?;
+        let choices = sequel::choices(options, &work, earlier.as_ref())?;
+        if let Some(state) = earlier.as_ref().filter(|state| sequel::is_complete(state, &work))
+            && repo.read_ref(&id.branch_ref())?.as_ref() == Some(&state.tip)
+        {
+            return Ok(Summary::new(state, None));
+        }
+
+        let (kit, stages) = self.equip(&mut work, &mut session, options)?;
+        repo.check_identity().await?;
+        refuse_checked_out(repo, &format!("iter/{id}"))?;
+        let point = match &earlier {
+            Some(_) => None,
+            None => Some(self.start_point(options).await?),
+        };
+        if self.around.interrupt.is_cancelled() {
+            return Err(Error::interrupted());
+        }
+        let moved =
+            earlier.as_ref().map(|state| sequel::inspect_branch(repo, &id, state)).transpose()?;
+        let guard = store.guard(&id);
+        sandbox::wait_until_idle(&guard, seconds(session.limits.git_seconds)).await?;
+
+        let slots = self.slots(&id)?;
+        if point.is_some() {
+            crate::git::Slot::remove(&slots)?;
+            store.has(&id).then(|| store.retire(&id)).transpose()?;
+        }
+        let recorder =
+            Recorder::open(&store.folder(&id), self.secrets(), Arc::clone(&self.around.observer))?;
+        if let Some(StartPoint { commit, branch, .. }) = point.clone() {
+            let date = jiff::Zoned::now().date().to_string();
+            recorder.record(Event::Started {
+                version: VERSION,
+                iter: id.to_string(),
+                date,
+                base: branch,
+                commit,
+            })?;
+        }
+        recorder.record(Event::Opened { session: Box::new(session.clone()) })?;
+        let desk = Desk {
+            id,
+            recorder,
+            session: Arc::new(session),
+            kit,
+            budget: Budget::default(),
+            slots,
+            guard,
+        };
+        let mut notes = [doubts, remarks, session_notes(&desk.session, earlier.as_ref())].concat();
+        notes.extend(point.and_then(|point| point.remark));
+        self.plan_work(&desk, work, &stages, notes).await?;
+        sequel::settle_branch(&desk, moved.unwrap_or_default())?;
+        sequel::decide(&desk, choices).await?;
+        Run::new(desk, stages).complete(&self.around.interrupt).await
+    }
+
+    /// The state of the iteration with this id, if it can be continued.
+    fn earlier(&self, id: &IterId, work: Option<&Work>, named: bool) -> Result<Option<State>> {
+        let branch = self.repo()?.read_ref(&id.branch_ref())?;
+        let state = self.store()?.has(id).then(|| self.state(id)).transpose()?;
+        let taken = |why: &str| {
+            Err(Error::input(format!("iteration `{id}` {why}"), "choose another id with --iter"))
+        };
+        match (state, work) {
+            (Some(state), _) if state.ending == Ending::Merged => taken("is already merged"),
+            (Some(state), None) if state.ending == Ending::Discarded => Err(Error::input(
+                format!("iteration `{id}` was discarded"),
+                "`triumvir run` starts it afresh",
+            )),
+            (Some(state), None)
+                if state.work.tasks.is_empty() && state.work.source == Source::Single =>
+            {
+                Err(Error::input(
+                    format!("iteration `{id}` was killed before it had read its plan"),
+                    "give the same `triumvir run` command again",
+                ))
+            }
+            (Some(state), Some(_)) if branch.is_none() && state.ending != Ending::Open => Ok(None),
+            (Some(state), Some(work))
+                if !named
+                    && !state.work.tasks.is_empty()
+                    && !work.source.is_same_as(&state.work.source) =>
+            {
+                taken("was started from something else")
+            }
+            (Some(state), _) if state.ending != Ending::Discarded => Ok(Some(state)),
+            _ if branch.is_some() => {
+                taken("has a branch already, and this clone has no record of it")
+            }
+            _ => Ok(None),
+        }
+    }
+
+    pub(super) fn session(
+        &self,
+        options: &Options,
+        inherited: Option<&Session>,
+    ) -> Result<Session> {
+        let jobs = options.jobs.or(inherited.map(|session| session.jobs)).unwrap_or(1);
+        if !(1..=MOST_JOBS).contains(&jobs) {
+            return Err(Error::input(format!("--jobs is {jobs}"), format!("use 1 to {MOST_JOBS}")));
+        }
+        let limit_flags =
+            [inherited.map_or(&[][..], |session| &session.limit_flags), &options.limits].concat();
+        Ok(Session {
+            host: env!("CARGO_PKG_VERSION").into(),
+            project: inherited.map_or(&self.config.project, |session| &session.project).clone(),
+            stages: inherited.map_or(&self.config.review.stages, |session| &session.stages).clone(),
+            limits: self.config.limits.with_flags(&limit_flags)?,
+            limit_flags,
+            config: self.around.config_file.as_ref().map(|path| path.to_string_lossy().into()),
+            jobs,
+            offline: options.offline || inherited.is_some_and(|session| session.offline),
+            ..Session::default()
+        })
+    }
+
+    /// Enrols every agent that the work can need, and gets the sandbox and the consent to setup.
+    fn equip(
+        &self,
+        work: &mut Work,
+        session: &mut Session,
+        options: &Options,
+    ) -> Result<(Kit, Vec<Stage>)> {
+        let mut roster = Roster::new(self, &session.project, session.offline)?;
+        for task in &mut work.tasks {
+            task.role = roster.enrol(&task.agent, Post::Task)?;
+        }
+        let writes = work.tasks.iter().any(|task| task.role.writes() != Writes::Nothing);
+        let mut stages = Vec::new();
+        if writes {
+            for agent in &session.stages {
+                stages
+                    .push(Stage { agent: agent.clone(), role: roster.enrol(agent, Post::Stage)? });
+            }
+            if work.source != Source::Single {
+                roster.enrol(Role::Tester.name(), Post::Task)?;
+            }
+        }
+        if session.limits.dollars.is_some() {
+            roster.check_prices()?;
+        }
+        session.models = roster.models();
+        let mut kit = Kit::new(self, roster.members)?;
+        session.agents = kit
+            .members
+            .iter()
+            .map(|(name, member)| (name.clone(), member.identity.clone()))
+            .collect();
+        if writes || kit.members.values().any(|member| member.grant.exec) {
+            let sandbox = kit.sandbox.insert(self.sandbox(options.unsandboxed)?);
+            session.protection = Some(sandbox.protection());
+            let allow = |command| {
+                self.allow_setup(command, options.allow_setup, options.allow_new_dependencies)
+            };
+            kit.setup = session.project.setup.as_deref().map(allow).transpose()?;
+        }
+        Ok((kit, stages))
+    }
+
+    async fn start_point(&self, options: &Options) -> Result<StartPoint> {
+        let repo = self.repo()?;
+        let base = options.base.clone().or_else(|| self.config.project.base.clone());
+        let base = base.map_or_else(|| repo.default_branch(), Ok)?;
+        let point = tokio::select! {
+            point = repo.start_point(&base, true) => point?,
+            () = self.around.interrupt.cancelled() => return Err(Error::interrupted()),
+        };
+        repo.check_submodules(&point.commit).await?;
+        Ok(point)
+    }
+
+    async fn plan_work(
+        &self,
+        desk: &Desk,
+        mut work: Work,
+        stages: &[Stage],
+        notes: Vec<String>,
+    ) -> Result<()> {
+        let (recorder, blobs) = (&desk.recorder, &desk.recorder.blobs);
+        let start = recorder.read(|state| state.start.clone());
+        work.documents.splice(..0, standing(desk.repo()?, &start, desk.project()));
+        let documents =
+            work.documents.iter_mut().chain(&mut work.wider).map(|document| &mut document.text);
+        let tasks = work
+            .tasks
+            .iter_mut()
+            .flat_map(|task| [&mut task.text].into_iter().chain(&mut task.context));
+        documents.chain(tasks).try_for_each(|text| blobs.shelve(text))?;
+        sequel::drop_outdated(desk, &work, stages).await?;
+        if recorder.read(|state| *state.work != work) {
+            recorder.record(Event::Planned { work: Box::new(work) })?;
+        }
+        // Kept with the record, so that a replay runs exactly these.
+        for member in desk.kit.members.values() {
+            blobs.put_bytes(&member.plugin.digest, &member.plugin.bytes)?;
+        }
+        notes.into_iter().try_for_each(|note| recorder.remark(note))
+    }
+}
+
+/// What the journal must say about how this session runs.
+fn session_notes(session: &Session, earlier: Option<&State>) -> Vec<String> {
+    let mut notes = Vec::new();
+    if session.offline {
+        notes.push("Offline: no model took part, and reviewers applied their rules only.".into());
+    }
+    if let Some(protection) = &session.protection {
+        notes.push(match protection.backend.as_str() {
+            "none" => "Commands ran unsandboxed, by the caller's --unsandboxed.".into(),
+            backend => format!("Commands ran under {backend}. {}", protection.gaps.join(" "))
+                .trim_end()
+                .into(),
+        });
+        if session.project.test.is_none() {
+            notes.push(
+                "There is no test command, so no tests are run. `triumvir init` can set one."
+                    .into(),
+            );
+        }
+        if session.stages.is_empty() {
+            notes.push("`review.stages` is empty, so no change is reviewed.".into());
+        }
+    }
+    if earlier.is_some_and(|state| {
+        state.baseline.is_some() && state.session.project.test != session.project.test
+    }) {
+        let test = session.project.test.as_deref().unwrap_or("none");
+        notes.push(format!("The caller ran the iteration again with another test command: {test}"));
+    }
+    notes
+}
