@@ -109,7 +109,7 @@ impl Review {
             (Status::Blocked, _) => self.step = Step::Stop(Reason::WorkerBlocked, report.in_full()),
             (Status::NeedsContext, _) => {
                 self.questions.push(report.in_full());
-                if self.questions.len() >= STRIKES.into() {
+                if self.questions.len() >= usize::from(STRIKES) {
                     self.step = Step::Stop(Reason::ContextExhausted, report.in_full());
                 }
             }
