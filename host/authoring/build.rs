@@ -50,7 +50,12 @@ pub fn build(folder: &Path) -> Result<(Plugin, PathBuf)> {
 
 /// Where [`build`] writes the project in `folder`.
 pub fn built_path(folder: &Path) -> Result<PathBuf> {
-    Ok(output(folder, &read_manifest(folder)?.0))
+    let path = output(folder, &read_manifest(folder)?.0);
+    if !path.exists() {
+        let message = format!("{} has not been built", path.display());
+        return Err(Error::input(message, "run `triumvir plugin build`"));
+    }
+    Ok(path)
 }
 
 fn output(folder: &Path, manifest: &Manifest) -> PathBuf {

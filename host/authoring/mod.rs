@@ -2,6 +2,7 @@
 
 mod build;
 mod new;
+pub mod sample;
 mod world;
 
 pub use build::{build, built_path};

@@ -76,12 +76,7 @@ impl Command {
             Self::Fix(command) => command.run(context).await,
             Self::Resume(command) => command.run(context).await,
             Self::Dispatch(command) => command.run(context).await,
-            Self::Plugin(command) => {
-                let (folder, data_dir) =
-                    (context.around.folder.clone(), context.around.dirs.data.clone());
-                let context = plugin::Context { folder, data_dir, json: context.json };
-                command.run(&context).await.map(|()| ExitCode::SUCCESS)
-            }
+            Self::Plugin(command) => command.run(context).await,
             Self::Sandbox(command) => command.run(context).await,
         }
     }

@@ -50,7 +50,8 @@ impl Host {
     pub async fn dispatch(&self, errand: Errand, options: &Options) -> Result<Reply> {
         let mut session = self.session(options, None)?;
         let mut roster = Roster::new(self, &session.project, session.offline)?;
-        roster.read_only = true;
+        // A plugin under test may write, to a worktree that is then thrown away.
+        roster.read_only = errand.plugin.is_none();
         match errand.plugin {
             Some(plugin) => roster.enrol_plugin(&errand.agent, plugin, Post::Task)?,
             None => drop(roster.enrol(&errand.agent, Post::Task)?),

@@ -18,11 +18,10 @@ mod vet;
 
 pub use fetch::Fetcher;
 pub use installer::{Expected, Installer, Proposal};
-pub use lock::{LOCK_FILE, Lock, Pin};
+pub use lock::{LOCK_FILE, Pin};
 pub use manifest::{Capabilities, Manifest, check_name};
 pub use permissions::Permission;
 pub use plugin::{Plugin, WIT_VERSION};
 pub use signature::SigningKey;
 pub use source::{Reference, Source};
 pub use store::Registry;
-pub use text::printable;

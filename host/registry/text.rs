@@ -2,35 +2,18 @@
 
 use serde::de::DeserializeOwned;
 
+use crate::text::{is_hidden, short};
+
 /// The most characters of foreign text that a message quotes.
 const MAX_QUOTED: usize = 400;
-
-/// Whether `c` could move the cursor, reorder a line or hide in it.
-fn is_hidden(c: char) -> bool {
-    c.is_control()
-        || matches!(c, '\u{61c}' | '\u{200b}'..='\u{200f}' | '\u{2028}'..='\u{202e}')
-        || matches!(c, '\u{2060}'..='\u{206f}' | '\u{feff}' | '\u{e0000}'..='\u{e007f}')
-}
 
 pub(super) fn is_plain(text: &str) -> bool {
     !text.contains(is_hidden)
 }
 
 /// `text` as one short line, with hidden characters spelled out.
-pub fn printable(text: &str) -> String {
-    let mut line = String::new();
-    for (count, c) in text.chars().enumerate() {
-        if count == MAX_QUOTED {
-            line.push('…');
-            break;
-        }
-        if is_hidden(c) {
-            line.extend(c.escape_default());
-        } else {
-            line.push(c);
-        }
-    }
-    line
+pub(super) fn printable(text: &str) -> String {
+    short(text, MAX_QUOTED)
 }
 
 /// Parses TOML. The error gives the line's number but not its text.

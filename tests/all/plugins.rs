@@ -3,6 +3,7 @@
 mod authoring;
 mod install;
 mod remote;
+mod running;
 mod signing;
 mod update;
 

@@ -29,6 +29,9 @@ pub fn check() -> Result<()> {
     let machine = Machine::new(scratch.path())?;
     templates::build(&machine)?;
     publish::and_install(&machine)?;
+    for reviewer in ["js-reviewer", "rust-reviewer"] {
+        expect(&machine.exits(3, reviewer, "triumvir plugin test --offline")?, "backup.py:10")?;
+    }
     run::plan(&machine)?;
     println!("The Rust, Python and JavaScript plugins were built, published, installed and run.");
     Ok(())

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use clap::Args;
 use serde_json::json;
 
-use super::{Context, describe};
+use super::{Context, describe, report};
 use crate::{
     authoring::{self, Language},
     error::Result,
@@ -16,7 +16,7 @@ use crate::{
 pub struct New {
     /// The folder to create; the plugin takes its name
     #[arg(value_name = "NAME")]
-    folder: PathBuf,
+    project: PathBuf,
     /// The language to write it in
     #[arg(long)]
     lang: Language,
@@ -27,36 +27,39 @@ pub struct New {
 
 impl New {
     pub fn run(self, context: &Context) -> Result<()> {
-        let folder = context.folder.join(&self.folder);
+        let folder = super::path(context, &self.project);
         let manifest = authoring::create(&folder, self.lang, self.role)?;
-        let shown = self.folder.to_string_lossy();
+        let shown = self.project.to_string_lossy();
         let text = format!(
             "Created {}. Next:\n  cd {}\n  {}\n  triumvir plugin build\n  triumvir plugin test\n",
             manifest.name,
             shlex::try_quote(&shown).unwrap_or_default(),
             self.lang.setup()
         );
-        context.report(&text, &json!({ "name": manifest.name, "path": folder.to_string_lossy() }))
+        report(context, &text, json!({ "name": manifest.name, "path": folder.to_string_lossy() }))
     }
 }
 
 #[derive(Debug, Args)]
 pub struct Build {
     /// The project's folder
-    #[arg(default_value = ".")]
-    folder: PathBuf,
+    #[arg(default_value = ".", value_name = "FOLDER")]
+    project: PathBuf,
 }
 
 impl Build {
     pub fn run(self, context: &Context) -> Result<()> {
-        let (plugin, path) = authoring::build(&super::path(context, &self.folder))?;
+        let (plugin, path) = authoring::build(&super::path(context, &self.project))?;
         let text = format!(
             "Built {} ({} KiB)\n{}",
             path.display(),
             plugin.bytes.len() >> 10,
             describe::permissions(&plugin.manifest)
         );
-        context
-            .report(&text, &describe::to_json(&plugin, json!({ "path": path.to_string_lossy() })))
+        report(
+            context,
+            &text,
+            describe::to_json(&plugin, json!({ "path": path.to_string_lossy() })),
+        )
     }
 }

@@ -78,14 +78,10 @@ pub fn configuration(manifest: &Manifest) -> String {
     text
 }
 
-/// The fields that every `--json` answer about one plugin has, and then `more`.
-pub fn to_json(plugin: &Plugin, more: Value) -> Value {
-    let manifest = &plugin.manifest;
-    let mut value = json!(manifest);
-    value["sha256"] = json!(plugin.digest);
-    value["warnings"] = json!(manifest.warnings());
-    for (key, field) in more.as_object().into_iter().flatten() {
-        value[key] = field.clone();
-    }
-    value
+/// The object `more`, with the manifest and the digest under `plugin`.
+pub fn to_json(plugin: &Plugin, mut more: Value) -> Value {
+    more["plugin"] = json!(plugin.manifest);
+    more["plugin"]["sha256"] = json!(plugin.digest);
+    more["warnings"] = json!(plugin.manifest.warnings());
+    more
 }

@@ -1,17 +1,16 @@
 //! `plugin install`, `update`, `sync` and `remove`.
 
-use std::{
-    io::{self, IsTerminal},
-    path::PathBuf,
-};
+use std::path::PathBuf;
 
 use clap::Args;
 use serde_json::{Value, json};
 
-use super::{Context, describe, installer};
+use super::{Context, describe, installer, report};
 use crate::{
-    error::{Doing, Error, Result},
+    cli::context::tell,
+    error::{Error, Result},
     registry::{Expected, Installer, LOCK_FILE, Pin, Proposal, Source},
+    runtime::Engine,
 };
 
 #[derive(Debug, Args)]
@@ -48,9 +47,9 @@ impl Install {
     pub async fn run(self, context: &Context) -> Result<()> {
         let mut installer = installer(context);
         installer.root.take_if(|_| self.no_lock);
-        let source = Source::parse(&self.source, &context.folder)?;
+        let source = Source::parse(&self.source, &context.around.folder)?;
         let proposal = installer.install(source, &self.checks.into()).await?;
-        apply(&installer, std::slice::from_ref(&proposal), self.yes)?;
+        apply(context, &installer, std::slice::from_ref(&proposal), self.yes)?;
         let manifest = &proposal.plugin.manifest;
         let pinned = installer.root.as_ref().map(|_| format!(" and pinned it in {LOCK_FILE}"));
         let text = format!(
@@ -60,7 +59,7 @@ impl Install {
             pinned.unwrap_or_default(),
             describe::configuration(manifest)
         );
-        context.report(&text, &to_json(&proposal))
+        report(context, &text, to_json(&proposal))
     }
 }
 
@@ -82,7 +81,8 @@ pub struct Update {
 impl Update {
     pub async fn run(self, context: &Context) -> Result<()> {
         let installer = installer(context);
-        let from = self.from.map(|text| Source::parse(&text, &context.folder)).transpose()?;
+        let from =
+            self.from.map(|text| Source::parse(&text, &context.around.folder)).transpose()?;
         let expected = self.checks.into();
         let names = match self.name {
             Some(name) => vec![name],
@@ -92,8 +92,8 @@ impl Update {
         for name in names {
             proposals.extend(installer.update(&name, from.clone(), &expected).await?);
         }
-        apply(&installer, &proposals, self.yes)?;
-        report(context, &proposals, "Everything is up to date.\n")
+        apply(context, &installer, &proposals, self.yes)?;
+        list_installed(context, &proposals, "Everything is up to date.\n")
     }
 }
 
@@ -110,10 +110,10 @@ pub struct Sync {
 impl Sync {
     pub async fn run(self, context: &Context) -> Result<()> {
         let installer = installer(context);
-        let consent = self.consent.map(|path| context.folder.join(path));
+        let consent = self.consent.map(|path| super::path(context, &path));
         let proposals = installer.sync(consent.as_deref()).await?;
-        apply(&installer, &proposals, self.yes)?;
-        report(context, &proposals, "Every pinned plugin is installed.\n")
+        apply(context, &installer, &proposals, self.yes)?;
+        list_installed(context, &proposals, "Every pinned plugin is installed.\n")
     }
 }
 
@@ -130,49 +130,57 @@ impl Remove {
             format!("Removed {} {}, which came from {}\n", self.name, build.version, build.source)
         };
         let text: String = builds.iter().map(line).collect();
-        context.report(&text, &json!({ "name": self.name, "removed": builds }))
+        report(context, &text, json!({ "name": self.name, "removed": builds }))
     }
 }
 
-/// Nothing is installed until all have consent.
-fn apply(installer: &Installer, proposals: &[Proposal], yes: bool) -> Result<()> {
+/// Nothing is compiled until all have consent, and nothing is installed until all have compiled.
+fn apply(
+    context: &Context,
+    installer: &Installer,
+    proposals: &[Proposal],
+    yes: bool,
+) -> Result<()> {
     for proposal in proposals {
-        eprint!("{}", describe::proposal(proposal));
+        tell(describe::proposal(proposal).trim_end());
         if proposal.needs_consent && !yes {
-            ask(&proposal.plugin.manifest.name)?;
+            ask(context, "install", &proposal.plugin.manifest.name)?;
         }
+    }
+    let engine = Engine::new(&context.around.dirs.cache)?;
+    for proposal in proposals {
+        context.note(&format!("Compiling {}", proposal.plugin.manifest.name));
+        engine.load(&proposal.plugin)?;
     }
     proposals.iter().try_for_each(|proposal| installer.commit(proposal))
 }
 
-fn ask(name: &str) -> Result<()> {
-    if !(io::stdin().is_terminal() && io::stderr().is_terminal()) {
-        return Err(Error::input(
+pub fn ask(context: &Context, action: &str, name: &str) -> Result<()> {
+    match context.around.ask {
+        Some(ask) if ask(&format!("Allow this and {action} {name}?")) => Ok(()),
+        Some(_) => Err(Error::refused(
+            format!("you declined `{name}`, and nothing was changed"),
+            "run the command again if you change your mind",
+        )),
+        None => Err(Error::input(
             format!(
                 "this build of `{name}` needs your consent, and there is no terminal to ask on"
             ),
             "read the permissions above, then run the command again with --yes",
-        ));
-    }
-    eprint!("Allow this and install {name}? [y/N] ");
-    let mut answer = String::new();
-    io::stdin().read_line(&mut answer).doing("read your answer")?;
-    match answer.trim().to_lowercase().as_str() {
-        "y" | "yes" => Ok(()),
-        _ => Err(Error::refused(
-            format!("you declined `{name}`, and nothing was installed"),
-            "run the command again if you change your mind",
         )),
     }
 }
 
-fn report(context: &Context, proposals: &[Proposal], otherwise: &str) -> Result<()> {
+fn list_installed(context: &Context, proposals: &[Proposal], otherwise: &str) -> Result<()> {
     let manifests = proposals.iter().map(|proposal| &proposal.plugin.manifest);
     let text: String =
         manifests.map(|it| format!("Installed {} {}\n", it.name, it.version)).collect();
     let installed: Vec<_> = proposals.iter().map(to_json).collect();
-    context
-        .report(if text.is_empty() { otherwise } else { &text }, &json!({ "installed": installed }))
+    report(
+        context,
+        if text.is_empty() { otherwise } else { &text },
+        json!({ "installed": installed }),
+    )
 }
 
 fn to_json(proposal: &Proposal) -> Value {

@@ -5,7 +5,7 @@ use std::fmt::Write;
 use clap::Args;
 use serde_json::json;
 
-use super::{Context, describe, installer};
+use super::{Context, describe, installer, report};
 use crate::{
     error::Result,
     registry::{Source, WIT_VERSION, check_name},
@@ -23,7 +23,7 @@ impl List {
         let installer = installer(context);
         if self.export_consent {
             let consent = installer.export_consent()?;
-            return context.report(&consent.to_toml()?, &json!(consent));
+            return report(context, &consent.to_toml()?, json!(consent));
         }
         let entries = installer.list()?;
         let width = entries.iter().map(|entry| entry.name.len()).max().unwrap_or_default();
@@ -47,7 +47,7 @@ impl List {
         if entries.is_empty() {
             text += "No plugins are installed. Add one with `triumvir plugin install SOURCE`.\n";
         }
-        context.report(&text, &json!({ "plugins": entries }))
+        report(context, &text, json!({ "plugins": entries }))
     }
 }
 
@@ -63,7 +63,7 @@ impl Inspect {
         let plugin = match check_name(&self.plugin) {
             Ok(()) => installer.resolve(&self.plugin)?,
             Err(_) => {
-                let source = Source::parse(&self.plugin, &context.folder)?;
+                let source = Source::parse(&self.plugin, &context.around.folder)?;
                 installer.fetcher.fetch(&source, None).await?
             }
         };
@@ -93,6 +93,6 @@ impl Inspect {
             "problem": problem,
             "configuration": describe::configuration(manifest),
         });
-        context.report(&text, &describe::to_json(&plugin, more))
+        report(context, &text, describe::to_json(&plugin, more))
     }
 }

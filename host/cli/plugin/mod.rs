@@ -5,17 +5,19 @@ mod describe;
 mod install;
 mod list;
 mod publish;
+mod test;
 
 use std::{
-    env,
-    io::{self, Write},
-    path::PathBuf,
+    path::{Path, PathBuf},
+    process::ExitCode,
 };
 
 use clap::Subcommand;
+use serde_json::Value;
 
+use super::Context;
 use crate::{
-    error::{Doing, Result},
+    error::Result,
     registry::{Fetcher, Installer, Registry},
 };
 
@@ -25,6 +27,8 @@ pub enum Command {
     New(author::New),
     /// Build a plugin project into a component
     Build(author::Build),
+    /// Try a built plugin on a sample or on real commits, without installing it
+    Test(test::Test),
     /// Install a plugin from a file, an HTTPS address or an OCI registry
     Install(install::Install),
     /// Fetch newer builds, and show what they newly ask for
@@ -44,10 +48,11 @@ pub enum Command {
 }
 
 impl Command {
-    pub async fn run(self, context: &Context) -> Result<()> {
+    pub async fn run(self, context: &Context) -> Result<ExitCode> {
         match self {
             Self::New(command) => command.run(context),
             Self::Build(command) => command.run(context),
+            Self::Test(command) => return command.run(context).await,
             Self::Install(command) => command.run(context).await,
             Self::Update(command) => command.run(context).await,
             Self::Sync(command) => command.run(context).await,
@@ -57,33 +62,36 @@ impl Command {
             Self::Sign(command) => command.run(context),
             Self::Push(command) => command.run(context).await,
         }
+        .map(|()| ExitCode::SUCCESS)
     }
 }
 
-/// Where a command works, and how it answers.
-pub struct Context {
-    /// Absolute. Relative paths start here.
-    pub folder: PathBuf,
-    pub data_dir: PathBuf,
-    pub json: bool,
+/// `given` from the working folder, without `.` parts.
+fn path(context: &Context, given: &Path) -> PathBuf {
+    context.around.folder.join(given).components().collect()
 }
 
-impl Context {
-    fn report(&self, text: &str, value: &serde_json::Value) -> Result<()> {
-        let mut out = io::stdout();
-        if self.json { writeln!(out, "{value:#}") } else { write!(out, "{text}") }.doing("print")
-    }
+/// Prints the result, with the format's version if it is JSON.
+fn report(context: &Context, text: &str, mut json: Value) -> Result<()> {
+    json["version"] = 1.into();
+    context.report(text, &json)
 }
 
 fn installer(context: &Context) -> Installer {
-    let repository = git2::Repository::discover(&context.folder).ok();
+    let repository = git2::Repository::discover(&context.around.folder).ok();
     let root = repository.and_then(|repository| repository.workdir()?.canonicalize().ok());
-    Installer { registry: Registry::new(&context.data_dir), fetcher: fetcher(), root }
+    Installer {
+        registry: Registry::new(&context.around.dirs.data),
+        fetcher: fetcher(context),
+        root,
+    }
 }
 
 /// Looks for registry credentials where Docker and Podman keep them.
-fn fetcher() -> Fetcher {
-    let path = |name| env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from);
+fn fetcher(context: &Context) -> Fetcher {
+    let path = |name: &str| {
+        context.around.env.get(name).filter(|value| !value.is_empty()).map(PathBuf::from)
+    };
     let docker = path("DOCKER_CONFIG").or_else(|| Some(path("HOME")?.join(".docker")));
     let files = [
         path("REGISTRY_AUTH_FILE"),
@@ -91,9 +99,4 @@ fn fetcher() -> Fetcher {
         path("XDG_RUNTIME_DIR").map(|folder| folder.join("containers/auth.json")),
     ];
     Fetcher::new(files.into_iter().flatten().collect())
-}
-
-/// `given` from the working folder, without `.` parts.
-fn path(context: &Context, given: &std::path::Path) -> PathBuf {
-    context.folder.join(given).components().collect()
 }

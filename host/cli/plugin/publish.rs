@@ -8,7 +8,7 @@ use std::{
 use clap::Args;
 use serde_json::json;
 
-use super::{Context, describe, fetcher};
+use super::{Context, describe, fetcher, report};
 use crate::{
     error::{Error, Result},
     registry::{Plugin, Reference, SigningKey, files},
@@ -28,7 +28,7 @@ pub struct Sign {
 
 impl Sign {
     pub fn run(self, context: &Context) -> Result<()> {
-        let path = context.folder.join(&self.file);
+        let path = super::path(context, &self.file);
         let plugin = Plugin::read(&path)?;
         plugin.vet()?;
         let key = self.key(context)?;
@@ -36,11 +36,11 @@ impl Sign {
         files::replace(&path, &signed.bytes)?;
         let publisher = key.publisher();
         let text = format!("Signed {}", describe::identity(&signed, Some(&publisher)));
-        context.report(&text, &describe::to_json(&signed, json!({ "publisher": publisher })))
+        report(context, &text, describe::to_json(&signed, json!({ "publisher": publisher })))
     }
 
     fn key(&self, context: &Context) -> Result<SigningKey> {
-        let path = context.folder.join(&self.key);
+        let path = super::path(context, &self.key);
         let pem = match (self.key == Path::new("-"), self.new_key) {
             (true, true) => return Err(Error::input("a new key needs a file", "give --key FILE")),
             (false, true) => return SigningKey::create(&path),
@@ -67,10 +67,10 @@ pub struct Push {
 impl Push {
     pub async fn run(self, context: &Context) -> Result<()> {
         let reference = Reference::parse(&self.reference)?;
-        let plugin = Plugin::read(&context.folder.join(&self.file))?;
+        let plugin = Plugin::read(&super::path(context, &self.file))?;
         plugin.vet()?;
         let publisher = plugin.publisher()?;
-        let pushed = fetcher().push(&plugin, &reference).await?;
+        let pushed = fetcher(context).push(&plugin, &reference).await?;
         let references: Vec<_> = pushed.iter().map(Reference::to_string).collect();
         let text = format!(
             "Pushed {}  as:        {}\n",
@@ -78,6 +78,6 @@ impl Push {
             references.join(", ")
         );
         let more = json!({ "publisher": publisher, "references": references });
-        context.report(&text, &describe::to_json(&plugin, more))
+        report(context, &text, describe::to_json(&plugin, more))
     }
 }

@@ -54,6 +54,16 @@ fn what_is_not_a_fit_plugin_is_named() {
 }
 
 #[test]
+fn a_plugin_that_does_not_compile_is_not_installed() {
+    let user = User::new();
+    let mut plugin = acme("1.0.0", "");
+    let module = plugin.windows(8).position(|it| it == b"\0asm\x01\0\0\0").unwrap();
+    plugin[module + 8..module + 40].fill(0xff);
+    user.install(&plugin).exits(2).says("acme");
+    assert!(user.ready().is_empty() && !user.repo.join("triumvir.lock").exists());
+}
+
+#[test]
 fn a_digest_other_than_the_given_or_the_pinned_one_is_refused() {
     let (user, plugin) = (User::new(), acme("1.0.0", ""));
     user.write("acme.wasm", &plugin);
@@ -116,7 +126,7 @@ fn a_changed_stored_file_does_not_load_and_sync_mends_it() {
     fs::write(user.stored(&plugin), acme("1.0.0", READS_AND_CALLS)).unwrap();
     user.plugin("inspect acme").exits(2).says("has changed since it was installed");
     user.plugin("sync").ok();
-    assert_eq!(user.plugin("inspect acme --json").ok().json()["sha256"], sha256(&plugin));
+    assert_eq!(user.plugin("inspect acme --json").ok().json()["plugin"]["sha256"], sha256(&plugin));
 }
 
 #[test]

@@ -1,0 +1,115 @@
+//! `plugin test`: one dispatch of a build that is not installed.
+
+use std::{path::PathBuf, process::ExitCode, sync::Arc};
+
+use clap::Args;
+
+use super::{Context, describe, install::ask};
+use crate::{
+    authoring::{self, sample},
+    cli::{context::tell, dispatch, run::Terms},
+    error::{Doing, Error, Result},
+    events::{Blob, Call, Event, State},
+    iteration::{Errand, Host, Surroundings},
+    registry::Plugin,
+    team::Role,
+    text,
+};
+
+#[derive(Debug, Args)]
+pub struct Test {
+    /// The project's folder, or a built plugin
+    #[arg(default_value = ".")]
+    plugin: PathBuf,
+    /// Use these commits of the current repository, in place of the sample
+    #[arg(long, value_name = "BASE..HEAD")]
+    range: Option<String>,
+    /// The task, in place of the sample's or the commits' messages
+    #[arg(long, value_name = "TEXT")]
+    task: Option<String>,
+    /// The role to fill; by default, the plugin's first
+    #[arg(long)]
+    role: Option<Role>,
+    /// Give a setting
+    #[arg(long, value_name = "NAME=VALUE", value_parser = setting)]
+    set: Vec<(String, String)>,
+    /// Let it use the network hosts that it asks for, without being asked
+    #[arg(long, short)]
+    yes: bool,
+    #[command(flatten)]
+    terms: Terms,
+}
+
+fn setting(given: &str) -> Result<(String, String), &'static str> {
+    given.split_once('=').map(|(name, value)| (name.into(), value.into())).ok_or("it has no `=`")
+}
+
+impl Test {
+    pub async fn run(self, context: &Context) -> Result<ExitCode> {
+        let path = super::path(context, &self.plugin);
+        let plugin =
+            Plugin::read(&if path.is_dir() { authoring::built_path(&path)? } else { path })?;
+        plugin.vet()?;
+        let manifest = &plugin.manifest;
+        let role = self.role.unwrap_or(manifest.roles[0]);
+        // Nothing else that it does outlasts the test.
+        if !manifest.capabilities.http.is_empty() && !self.yes {
+            tell(describe::permissions(manifest).trim_end());
+            ask(context, "run", &manifest.name)?;
+        }
+
+        let scratch = tempfile::tempdir().doing("make a temporary folder")?;
+        let mut around = Surroundings { observer: Arc::new(show_note), ..context.around.clone() };
+        if self.range.is_none() {
+            sample::create(scratch.path())?;
+            around.folder = scratch.path().into();
+        }
+        let mut host = Host::open(around)?;
+        // The role's model and instructions apply, but its settings are another plugin's.
+        let agent = host.config.agents.entry(role.name().into()).or_default();
+        agent.plugin = Some(manifest.name.clone());
+        agent.settings = self.set.into_iter().map(|(name, value)| (name, value.into())).collect();
+
+        let (base, head) = commits(&host, self.range.as_deref().unwrap_or(sample::RANGE))?;
+        let task = match (self.task, &self.range) {
+            (Some(task), _) => task,
+            (None, None) => sample::task(role).into(),
+            (None, Some(_)) => {
+                let commits = host.repo()?.range(&base, &head)?;
+                commits.into_iter().map(|commit| commit.message).collect::<Vec<_>>().join("\n")
+            }
+        };
+        let (agent, change) = (role.name().into(), Some((base, head)));
+        let errand = Errand { agent, task, plugin: Some(plugin), change };
+        context.catch_signals()?;
+        let reply = host.dispatch(errand, &self.terms.into()).await?;
+        if !reply.printed.is_empty() {
+            tell(&format!("It printed:\n{}", reply.printed.trim_end()));
+        }
+        reply.denials.iter().for_each(|denial| tell(&denial.to_string()));
+        dispatch::report(context, &reply)
+    }
+}
+
+/// As in a pull request, the change starts where the two ends parted.
+fn commits(host: &Host, range: &str) -> Result<(String, String)> {
+    let repo = host.repo()?;
+    let unknown = || {
+        Error::input(
+            format!("`{}` is not a range of commits in this repository", text::line(range)),
+            "write it like main..HEAD",
+        )
+    };
+    let (base, head) = range.split_once("..").ok_or_else(unknown)?;
+    let resolve = |revision| repo.resolve(revision)?.ok_or_else(unknown);
+    let (base, head) = (resolve(base)?, resolve(head)?);
+    Ok((repo.merge_base(&base, &head)?.ok_or_else(unknown)?, head))
+}
+
+fn show_note(event: &Event, _: &State) {
+    if let Event::Called { call: Blob::Inline(call), .. } = event
+        && let Call::Note { text } = &**call
+    {
+        tell(&format!("note: {}", text::line(text)));
+    }
+}
