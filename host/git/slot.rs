@@ -46,6 +46,10 @@ pub(super) struct State {
 impl Slot {
     /// Opens or creates the slot at `folder`, which nobody else may be using.
     pub fn open(repo: &Repo, folder: &Path) -> Result<Self> {
+        // Otherwise deleted files would pass for an agent's work.
+        if !folder.join("tree").exists() {
+            Self::remove(folder)?;
+        }
         disk::make_folder(folder)?;
         let folder = fs::set_permissions(folder, fs::Permissions::from_mode(0o700))
             .and_then(|()| folder.canonicalize())
