@@ -154,6 +154,9 @@ impl State {
                 }
             }
             Event::Saved { unit, reference } => {
+                if let Some(unit) = self.units.get_mut(unit) {
+                    unit.saved = Some(reference.clone());
+                }
                 let entry = (unit.clone(), reference.clone());
                 if !self.saved.contains(&entry) {
                     self.saved.push(entry);
@@ -240,6 +243,12 @@ impl State {
     }
 
     fn apply_to_dispatch(&mut self, record: &Record) -> Result<(), String> {
+        if let Event::Called { dispatch, .. } | Event::Returned { dispatch, .. } = record.event
+            && let Some(dispatch) = self.dispatches.get(dispatch as usize)
+            && let Some(unit) = self.units.get_mut(&dispatch.unit)
+        {
+            unit.saved = None;
+        }
         match &record.event {
             Event::Dispatched { dispatch, unit: name, agent, .. } => {
                 if *dispatch as usize != self.dispatches.len() {
@@ -247,7 +256,7 @@ impl State {
                 }
                 let unit = self.unit(name)?;
                 let task = unit.task().to_owned();
-                unit.open = Some(*dispatch);
+                (unit.open, unit.saved) = (Some(*dispatch), None);
                 *unit.attempts.entry((agent.name.clone(), task.clone())).or_default() += 1;
                 let reviews = matches!(unit.review.step(), Step::Review(_));
                 let commit = reviews.then(|| unit.head().to_owned());
@@ -316,6 +325,7 @@ impl State {
                     commits: Vec::new(),
                     draft: None,
                     unstaged: false,
+                    saved: None,
                     open: None,
                     findings: Vec::new(),
                     undone: Vec::new(),

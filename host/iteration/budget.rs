@@ -101,13 +101,21 @@ fn exceeded(
     let over = (0..limits.len()).find(|&at| worst[at] > limits[at].1)?;
     let (name, limit) = limits[over];
     let rounded = |amount: f64| (amount * 1e4).round() / 1e4;
+    let (spent, need) = (rounded(spent[over]), rounded(worst[over] - spent[over]));
+    let says = match name {
+        "steps" | "dispatch_steps" => format!("limits.{name} = {limit} is used up."),
+        _ if spent == 0.0 => format!(
+            "limits.{name} = {limit} is too low for a single model call: this one may take {need}, \
+             counting a token for each byte of its prompt."
+        ),
+        _ => format!(
+            "The next model call could pass limits.{name} = {limit}: {spent} used, and it may \
+             take {need}."
+        ),
+    };
     Some(Stop::new(
         Reason::Budget,
-        format!(
-            "The next model call could pass limits.{name} = {limit}: {} used, and up to {} with it.",
-            rounded(spent[over]),
-            rounded(worst[over])
-        ),
+        says,
         format!(
             "raise it: `triumvir resume ID --limit {name}={}`",
             (worst[over].max(limit) * 2.0).ceil()

@@ -77,6 +77,20 @@ impl Desk {
         &self.session.project
     }
 
+    /// Commits work that no check has passed, with the user's keys taken out of it.
+    pub fn keepsake(&self, tree: &str, parent: &str, subject: &str) -> Result<String> {
+        let (repo, secrets) = (self.repo()?, &self.recorder.secrets);
+        let mut redacted = Vec::new();
+        for change in repo.lines_changed(parent, tree)? {
+            if change.added.iter().any(|(_, line)| secrets.is_in(line)) {
+                let file = repo.read_file(tree, &change.path, usize::MAX)?.unwrap_or_default();
+                let text = secrets.redact(&String::from_utf8_lossy(&file)).into_owned();
+                redacted.push((change.path, Some(text.into_bytes())));
+            }
+        }
+        repo.keepsake(&repo.edit_tree(tree, &redacted)?, parent, subject)
+    }
+
     /// Puts work that is on no branch under a ref, and gives the ref's name.
     pub fn save(&self, unit: &str, commit: &str) -> Result<String> {
         let reference = self.id.saved_ref(commit);

@@ -49,6 +49,12 @@ impl Recorder {
         self.append(&mut self.lock(), event)
     }
 
+    /// Records events that a crash must not part.
+    pub fn record_together(&self, events: Vec<Event>) -> Result<()> {
+        let records: Vec<_> = events.into_iter().map(stamped).collect();
+        self.write(&mut self.lock(), &records)
+    }
+
     /// Records the `dispatched` event for the next dispatch, and gives that number.
     pub fn number(&self, event: impl FnOnce(u32) -> Event) -> Result<u32> {
         let mut inner = self.lock();
@@ -67,10 +73,13 @@ impl Recorder {
     }
 
     fn append(&self, inner: &mut Inner, event: Event) -> Result<()> {
-        let record = Record { at: jiff::Timestamp::now().as_millisecond(), event };
-        inner.state.apply(&record).doing("record an event")?;
-        inner.log.append(&record)?;
-        (self.observer)(&record.event, &inner.state);
+        self.write(inner, &[stamped(event)])
+    }
+
+    fn write(&self, inner: &mut Inner, records: &[Record]) -> Result<()> {
+        records.iter().try_for_each(|record| inner.state.apply(record)).doing("record an event")?;
+        inner.log.append(records)?;
+        records.iter().for_each(|record| (self.observer)(&record.event, &inner.state));
         Ok(())
     }
 
@@ -100,6 +109,10 @@ impl Recorder {
     pub fn check_branch(&self, repo: &Repo) -> Result<()> {
         expect_branch(repo, &self.lock().state)
     }
+}
+
+fn stamped(event: Event) -> Record {
+    Record { at: jiff::Timestamp::now().as_millisecond(), event }
 }
 
 fn expect_branch(repo: &Repo, state: &State) -> Result<()> {

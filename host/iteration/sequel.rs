@@ -2,12 +2,12 @@
 
 use std::collections::{HashMap, HashSet};
 
-use super::{Options, desk::Desk, input::Input, workflow::title_of};
+use super::{Options, Stopping, desk::Desk, input::Input, workflow::title_of, worktree::Worktree};
 use crate::{
     error::{Error, Result},
-    events::{Choice, Ending, Event, Source, State, TESTER_TASK, Task, Work},
+    events::{Choice, Ending, Event, Source, State, TESTER_TASK, Task, Unit, Work},
     git::Repo,
-    review::Stage,
+    review::{Stage, Step},
     store::IterId,
     team::Role,
     text,
@@ -120,21 +120,24 @@ pub fn choices(
 pub async fn decide(desk: &Desk, choices: Vec<(String, Choice)>) -> Result<()> {
     for (task, choice) in choices {
         let holder = desk.recorder.read(|state| {
-            state
-                .units
-                .iter()
-                .find(|(_, unit)| unit.tasks.contains(&task))
-                .map(|(name, _)| name.clone())
+            let (name, unit) = state.units.iter().find(|(_, unit)| unit.tasks.contains(&task))?;
+            Some((name.clone(), unit.open.filter(|_| matches!(unit.review.step(), Step::Write(_)))))
         });
-        if let (Some(unit), Choice::Done | Choice::Skip) = (holder, &choice) {
-            desk.put_aside(&unit, true).await?;
+        match (holder, &choice) {
+            (Some((unit, _)), Choice::Done | Choice::Skip) => desk.put_aside(&unit, true).await?,
+            // An answer travels in a brief, and this dispatch has had its own. Its files stay.
+            (Some((_, Some(dispatch))), Choice::Answer(_)) => {
+                let error = "it was dispatched again, with the caller's answer".into();
+                desk.record(Event::Failed { dispatch, error })?;
+            }
+            _ => {}
         }
         desk.record(Event::Decided { task, choice })?;
     }
     Ok(())
 }
 
-/// A unit starts afresh if its tasks or stages were edited, or its worktree is gone.
+/// A unit starts afresh if its tasks or stages were edited, or its only copy is gone.
 pub async fn drop_outdated(desk: &Desk, work: &Work, stages: &[Stage]) -> Result<()> {
     let (units, before) = desk.recorder.read(|state| (state.units.clone(), state.work.clone()));
     let find = |work: &Work, id: &String| {
@@ -148,16 +151,35 @@ pub async fn drop_outdated(desk: &Desk, work: &Work, stages: &[Stage]) -> Result
         let edited = unit.tasks.iter().any(|id| find(&before, id) != find(work, id))
             || unit.review.stages().iter().any(|stage| !stages.contains(stage))
             || (name == TESTER_TASK && more_to_do);
-        let in_worktree = unit.slot.as_ref().filter(|_| unit.unstaged || unit.open.is_some());
+        let in_worktree =
+            unit.slot.as_ref().filter(|_| unit.is_in_worktree() && unit.saved.is_none());
         let lost = in_worktree
             .map(|slot| desk.open_worktree(slot))
             .transpose()?
             .is_some_and(|worktree| worktree.slot.is_new());
+        if lost {
+            desk.recorder.remark(format!(
+                "The worktree of task {name} was deleted with work in it, so the task began again."
+            ))?;
+        }
         if edited || lost {
             desk.put_aside(&name, true).await?;
         }
     }
     Ok(())
+}
+
+/// Gives a step that is under way its files back, if its worktree was deleted.
+pub async fn restore(desk: &Desk, unit: &Unit, worktree: &mut Worktree) -> Stopping<()> {
+    if !worktree.slot.is_new() || !(unit.unstaged || unit.open.is_some()) {
+        return Ok(());
+    }
+    let saved = unit.saved.as_deref().filter(|_| unit.is_in_worktree());
+    let head = match *unit.review.step() {
+        Step::Write(position) => unit.parent(position),
+        _ => unit.head(),
+    };
+    desk.show(worktree, saved.unwrap_or(unit.head()), head).await
 }
 
 /// How the branch differs from the record.
@@ -167,7 +189,7 @@ pub enum Moved {
     #[default]
     Missing,
     No,
-    /// The last session died between recording a move and making it.
+    /// The last session recorded a move, and died or failed before it made it.
     Behind(String),
     ByUser(String),
 }
@@ -188,7 +210,9 @@ pub fn inspect_branch(repo: &Repo, id: &IterId, state: &State) -> Result<Moved> 
     if tip == state.tip {
         return Ok(Moved::No);
     }
-    if state.ending == Ending::Open && state.former_tip.as_ref() == Some(&tip) {
+    if (state.ending == Ending::Open || !state.journalled)
+        && state.former_tip.as_ref() == Some(&tip)
+    {
         return Ok(Moved::Behind(tip));
     }
     // The user may amend or rebase, but a finished task must still have its commit.
@@ -222,10 +246,8 @@ pub fn settle_branch(desk: &Desk, moved: Moved) -> Result<()> {
         Moved::ByUser(commit) => {
             // The record names the accepted candidate, but lost the event that joined it.
             let own = desk.recorder.read(|state| {
-                let joins = |unit: &crate::events::Unit| {
-                    *unit.review.step() == crate::review::Step::Join
-                        && unit.base == tip
-                        && unit.head() == commit
+                let joins = |unit: &Unit| {
+                    *unit.review.step() == Step::Join && unit.base == tip && unit.head() == commit
                 };
                 state.units.iter().find(|(_, unit)| joins(unit)).map(|(name, _)| name.clone())
             });

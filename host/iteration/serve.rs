@@ -240,11 +240,8 @@ impl<'d, 'w> Server<'d, 'w> {
         };
         if was_cut_off {
             let tree = place.worktree.slot.snapshot().await?;
-            let commit = desk.repo()?.keepsake(
-                &tree,
-                &place.head,
-                "The tree after a command was cut off",
-            )?;
+            let commit =
+                desk.keepsake(&tree, &place.head, "The tree after a command was cut off")?;
             desk.save(
                 &desk.recorder.read(|state| state.dispatches[self.number as usize].unit.clone()),
                 &commit,

@@ -17,7 +17,7 @@ use crate::{
     config::{Group, seconds},
     error::{Error, Result},
     events::{Ending, Event, Session, Source, State, VERSION, Work},
-    git::StartPoint,
+    git::{Slot, StartPoint},
     records::Summary,
     review::Stage,
     sandbox,
@@ -80,6 +80,8 @@ impl Host {
         if let Some(state) = earlier.as_ref().filter(|state| sequel::is_complete(state, &work))
             && repo.read_ref(&id.branch_ref())?.as_ref() == Some(&state.tip)
         {
+            // The last session may have died before it removed them.
+            _ = Slot::remove(&self.slots(&id)?);
             return Ok(Summary::new(state, None));
         }
 
@@ -100,22 +102,11 @@ impl Host {
 
         let slots = self.slots(&id)?;
         if point.is_some() {
-            crate::git::Slot::remove(&slots)?;
+            Slot::remove(&slots)?;
             store.has(&id).then(|| store.retire(&id)).transpose()?;
         }
         let recorder =
             Recorder::open(&store.folder(&id), self.secrets(), Arc::clone(&self.around.observer))?;
-        if let Some(StartPoint { commit, branch, .. }) = point.clone() {
-            let date = jiff::Zoned::now().date().to_string();
-            recorder.record(Event::Started {
-                version: VERSION,
-                iter: id.to_string(),
-                date,
-                base: branch,
-                commit,
-            })?;
-        }
-        recorder.record(Event::Opened { session: Box::new(session.clone()) })?;
         let desk = Desk {
             id,
             recorder,
@@ -125,9 +116,11 @@ impl Host {
             slots,
             guard,
         };
-        let mut notes = [doubts, remarks, session_notes(&desk.session, earlier.as_ref())].concat();
-        notes.extend(point.and_then(|point| point.remark));
-        self.plan_work(&desk, work, &stages, notes).await?;
+        let notes = [doubts, remarks, session_notes(&desk.session, earlier.as_ref())].concat();
+        match point {
+            Some(point) => record_start(&desk, point, work, notes)?,
+            None => record_sequel(&desk, work, &stages, notes).await?,
+        }
         sequel::settle_branch(&desk, moved.unwrap_or_default())?;
         sequel::decide(&desk, choices).await?;
         Run::new(desk, stages).complete(&self.around.interrupt).await
@@ -150,7 +143,7 @@ impl Host {
                 if state.work.tasks.is_empty() && state.work.source == Source::Single =>
             {
                 Err(Error::input(
-                    format!("iteration `{id}` was killed before it had read its plan"),
+                    format!("the log of iteration `{id}` has lost its plan"),
                     "give the same `triumvir run` command again",
                 ))
             }
@@ -248,34 +241,52 @@ impl Host {
         repo.check_submodules(&point.commit).await?;
         Ok(point)
     }
+}
 
-    async fn plan_work(
-        &self,
-        desk: &Desk,
-        mut work: Work,
-        stages: &[Stage],
-        notes: Vec<String>,
-    ) -> Result<()> {
-        let (recorder, blobs) = (&desk.recorder, &desk.recorder.blobs);
-        let start = recorder.read(|state| state.start.clone());
-        work.documents.splice(..0, standing(desk.repo()?, &start, desk.project()));
-        let documents =
-            work.documents.iter_mut().chain(&mut work.wider).map(|document| &mut document.text);
-        let tasks = work
-            .tasks
-            .iter_mut()
-            .flat_map(|task| [&mut task.text].into_iter().chain(&mut task.context));
-        documents.chain(tasks).try_for_each(|text| blobs.shelve(text))?;
-        sequel::drop_outdated(desk, &work, stages).await?;
-        if recorder.read(|state| *state.work != work) {
-            recorder.record(Event::Planned { work: Box::new(work) })?;
-        }
-        // Kept with the record, so that a replay runs exactly these.
-        for member in desk.kit.members.values() {
-            blobs.put_bytes(&member.plugin.digest, &member.plugin.bytes)?;
-        }
-        notes.into_iter().try_for_each(|note| recorder.remark(note))
+/// The opening events go in one write, so that `resume` can go on from any log that exists.
+fn record_start(desk: &Desk, point: StartPoint, mut work: Work, notes: Vec<String>) -> Result<()> {
+    let StartPoint { commit, branch, remark } = point;
+    store_inputs(desk, &mut work, &commit)?;
+    let date = jiff::Zoned::now().date().to_string();
+    let mut events = vec![
+        Event::Started { version: VERSION, iter: desk.id.to_string(), date, base: branch, commit },
+        Event::Opened { session: Box::new((*desk.session).clone()) },
+        Event::Planned { work: Box::new(work) },
+    ];
+    events.extend(notes.into_iter().chain(remark).map(|text| Event::Remarked { text }));
+    desk.recorder.record_together(events)
+}
+
+async fn record_sequel(
+    desk: &Desk,
+    mut work: Work,
+    stages: &[Stage],
+    notes: Vec<String>,
+) -> Result<()> {
+    let recorder = &desk.recorder;
+    store_inputs(desk, &mut work, &recorder.read(|state| state.start.clone()))?;
+    recorder.record(Event::Opened { session: Box::new((*desk.session).clone()) })?;
+    sequel::drop_outdated(desk, &work, stages).await?;
+    if recorder.read(|state| *state.work != work) {
+        recorder.record(Event::Planned { work: Box::new(work) })?;
     }
+    notes.into_iter().try_for_each(|note| recorder.remark(note))
+}
+
+/// Adds the project's standing documents to the work, and stores its long texts and its plugins.
+fn store_inputs(desk: &Desk, work: &mut Work, start: &str) -> Result<()> {
+    let blobs = &desk.recorder.blobs;
+    work.documents.splice(..0, standing(desk.repo()?, start, desk.project()));
+    let documents =
+        work.documents.iter_mut().chain(&mut work.wider).map(|document| &mut document.text);
+    let tasks = work
+        .tasks
+        .iter_mut()
+        .flat_map(|task| [&mut task.text].into_iter().chain(&mut task.context));
+    documents.chain(tasks).try_for_each(|text| blobs.shelve(text))?;
+    // Kept with the record, so that a replay runs exactly these.
+    let mut plugins = desk.kit.members.values().map(|member| &member.plugin);
+    plugins.try_for_each(|plugin| blobs.put_bytes(&plugin.digest, &plugin.bytes))
 }
 
 /// What the journal must say about how this session runs.

@@ -20,6 +20,9 @@ impl Run {
     ) -> Stopping<()> {
         let mut turn = None;
         while let Some(unit) = self.read(|state| state.units.get(name).cloned()) {
+            if let Some(worktree) = worktree.as_deref_mut() {
+                super::sequel::restore(&self.desk, &unit, worktree).await?;
+            }
             let step = unit.review.step();
             if matches!(step, Step::Write(_)) {
                 turn = None;
@@ -141,6 +144,9 @@ impl Desk {
             let (repo, worktree) = (self.repo()?, self.open_worktree(slot)?);
             let draft = match unit.is_in_worktree() && !worktree.slot.is_new() {
                 true => Some(worktree.slot.snapshot().await?),
+                false if unit.is_in_worktree() && unit.saved.is_some() => {
+                    unit.saved.as_deref().map(|saved| repo.tree_of(saved)).transpose()?
+                }
                 false => unit.draft.clone(),
             };
             let candidate = repo.tree_of(unit.head())?;
@@ -151,7 +157,7 @@ impl Desk {
                         self.id,
                         crate::text::line(unit.task())
                     );
-                    repo.keepsake(&tree, unit.head(), &subject)?
+                    self.keepsake(&tree, unit.head(), &subject)?
                 }
                 None => unit.head().into(),
             };

@@ -31,6 +31,7 @@ pub struct Log {
     file: File,
     path: PathBuf,
     secrets: Secrets,
+    length: u64,
     /// A write failed, so a later record could depend on one that is missing.
     broken: Option<String>,
 }
@@ -48,14 +49,25 @@ impl Log {
         file.set_len(records.whole_bytes).doing(format_args!("repair {}", path.display()))?;
         let open: Vec<_> = state.units.values().filter_map(|unit| unit.open).collect();
         tapes.retain(|dispatch, _| open.contains(dispatch));
-        Ok((Self { file, path, secrets, broken: None }, state, tapes))
+        Ok((Self { file, path, secrets, length: records.whole_bytes, broken: None }, state, tapes))
     }
 
-    pub fn append(&mut self, record: &Record) -> Result<()> {
+    /// Appends the records in one write, and none of them if that fails.
+    pub fn append(&mut self, records: &[Record]) -> Result<()> {
         if self.broken.is_none() {
-            let line = serde_json::to_string(record).doing("encode an event")? + "\n";
-            let written = self.file.write_all(self.secrets.redact(&line).as_bytes());
-            self.broken = written.err().map(|cause| cause.to_string());
+            let mut lines = String::new();
+            for record in records {
+                lines += &serde_json::to_string(record).doing("encode an event")?;
+                lines.push('\n');
+            }
+            let lines = self.secrets.redact(&lines);
+            match self.file.write_all(lines.as_bytes()) {
+                Ok(()) => self.length += lines.len() as u64,
+                Err(cause) => {
+                    _ = self.file.set_len(self.length);
+                    self.broken = Some(cause.to_string());
+                }
+            }
         }
         self.broken.as_ref().map_or(Ok(()), |cause| {
             let message = format!("could not write {}: {cause}", self.path.display());

@@ -33,6 +33,8 @@ impl Secrets {
         let mut known = self.0.write().unwrap_or_else(PoisonError::into_inner);
         if !known.iter().any(|known| known == secret) {
             known.push(secret.into());
+            // Redacting a key that is part of another would leave the rest of that one.
+            known.sort_by_key(|known| std::cmp::Reverse(known.len()));
         }
     }
 
