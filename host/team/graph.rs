@@ -83,6 +83,10 @@ impl Graph {
         Err(path.split_off(seen[&task]))
     }
 
+    pub fn needs(&self, task: usize) -> &[usize] {
+        &self.needs[task]
+    }
+
     /// The tasks, each after all that it needs.
     pub fn order(&self) -> Vec<usize> {
         let mut schedule = self.schedule(vec![0; self.needs.len()]);

@@ -10,12 +10,17 @@ pub use role::{Role, Writes};
 
 pub mod assign;
 pub mod broker;
+pub mod diagnostics;
 pub mod domain;
 pub mod field;
 pub mod knowledge;
+pub mod outline;
 pub mod pairing;
 mod q16;
 pub mod summary;
+pub mod triage;
+#[cfg(test)]
+mod vectors;
 
 pub use q16::Q16;
 
