@@ -47,6 +47,12 @@ impl Error {
         Self { fix: Some(fix.into()), ..self }
     }
 
+    /// For a check that is bad input at the start of a run, and a refusal later on.
+    pub(crate) fn into_refusal(self) -> Self {
+        let kind = if self.kind == ErrorKind::Input { ErrorKind::Refused } else { self.kind };
+        Self { kind, ..self }
+    }
+
     /// What the error means for the caller.
     pub fn kind(&self) -> ErrorKind {
         self.kind

@@ -3,6 +3,7 @@
 mod context;
 mod demo;
 mod dispatch;
+mod merge;
 mod plan;
 mod plugin;
 mod progress;
@@ -60,6 +61,8 @@ enum Command {
     Run(run::Run),
     Fix(run::Fix),
     Resume(run::Resume),
+    Merge(merge::Merge),
+    Discard(merge::Discard),
     Dispatch(dispatch::Command),
     /// Write, publish and install third-party agents
     #[command(subcommand)]
@@ -75,6 +78,8 @@ impl Command {
             Self::Run(command) => command.run(context).await,
             Self::Fix(command) => command.run(context).await,
             Self::Resume(command) => command.run(context).await,
+            Self::Merge(command) => command.run(context).await,
+            Self::Discard(command) => command.run(context).await,
             Self::Dispatch(command) => command.run(context).await,
             Self::Plugin(command) => command.run(context).await,
             Self::Sandbox(command) => command.run(context).await,

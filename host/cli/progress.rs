@@ -130,6 +130,9 @@ fn step(event: &Event, state: &State) -> Option<String> {
             about(unit, format!("on the branch as {}", abbreviated(&state.tip)))
         }
         Event::Saved { unit, reference } => about(unit, format!("attempt kept at {reference}")),
+        Event::Retested { tests } if tests.status.is_some() => {
+            format!("retest: {}", outcome(tests))
+        }
         Event::Verified { tests } if tests.status.is_some() => {
             format!("clean checkout: {}", outcome(tests))
         }

@@ -152,6 +152,9 @@ impl Resume {
         let (host, id) = Host::for_iteration(context.around.clone(), &id)?;
         let options =
             Options { iter: Some(id.to_string()), answer, done, skip, jobs, ..terms.into() };
+        if let Some(request) = host.begun_merge(&id)? {
+            return super::merge::land(context, &host, &id, request, &options).await;
+        }
         iterate(context, &host, Input::Again, &options).await
     }
 }

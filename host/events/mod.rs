@@ -3,6 +3,7 @@
 mod call;
 mod carrier;
 mod ledger;
+mod merge;
 mod state;
 mod unit;
 mod work;
@@ -22,6 +23,7 @@ use crate::{
 pub use call::{Answer, Bytes, Call, Denial, Fault, Hit};
 pub use carrier::{Brief, Carrier, Grant};
 pub use ledger::{Dispatch, Spending};
+pub use merge::{Merge, MergeRequest, Proposal};
 pub use state::{Ending, Finished, How, State};
 pub use unit::Unit;
 pub use work::{Document, Source, TESTER_TASK, Task, Work};
@@ -227,6 +229,16 @@ pub enum Event {
         stop: Option<Stop>,
         journalled: bool,
     },
+    /// A merge has passed every check but the retest.
+    Merging {
+        proposal: Box<Proposal>,
+    },
+    /// The tests on a clean checkout of the proposal.
+    Retested {
+        tests: Tests,
+    },
+    /// The merge was refused after all.
+    Withdrawn,
     /// `commit` is tested and is about to become the tip of `base`, which is at `from`.
     Landing {
         base: String,
@@ -235,6 +247,8 @@ pub enum Event {
         delete_branch: bool,
     },
     Merged,
+    /// What follows a merge is done: the branch, the worktrees and `merge.notify`.
+    WrappedUp,
     Discarded {
         reference: String,
     },

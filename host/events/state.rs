@@ -6,8 +6,8 @@ use std::{
 };
 
 use super::{
-    Choice, Commit, Denial, Dispatch, Event, Record, Session, Source, Spending, TESTER_TASK, Tests,
-    Unit, Work,
+    Choice, Commit, Denial, Dispatch, Event, Merge, Record, Session, Source, Spending, TESTER_TASK,
+    Tests, Unit, Work,
 };
 use crate::{
     review::{Light, Review, Step, Stop},
@@ -68,6 +68,8 @@ pub struct State {
     pub journalled: bool,
     /// The stop before the current session.
     pub last_stop: Option<Stop>,
+    /// The merge that is under way or complete.
+    pub merge: Option<Merge>,
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
@@ -109,6 +111,11 @@ impl State {
         format!("iter/{}", self.iter)
     }
 
+    /// The latest commit that holds only the user's own code.
+    pub fn foundation(&self) -> &str {
+        self.merge.as_ref().map_or(&self.start, |merge| &merge.proposal.onto)
+    }
+
     pub fn finished(&self, task: &str) -> Option<&Finished> {
         self.finished_at.get(task).map(|&position| &self.finished[position])
     }
@@ -131,7 +138,7 @@ impl State {
                 if session.project.test != self.session.project.test {
                     (self.baseline, self.verified) = (None, None);
                 }
-                self.session = Arc::new((**session).clone());
+                (self.session, self.merge) = (Arc::new((**session).clone()), None);
                 if let Ending::Stopped(stop) = std::mem::take(&mut self.ending) {
                     self.last_stop = Some(stop);
                 }
@@ -167,8 +174,13 @@ impl State {
                 self.journalled = *journalled;
             }
             Event::Merged => self.ending = Ending::Merged,
-            Event::Discarded { .. } => self.ending = Ending::Discarded,
-            Event::SettingUp { .. } | Event::SetUp { .. } | Event::Landing { .. } => {}
+            Event::Discarded { .. } => (self.ending, self.merge) = (Ending::Discarded, None),
+            Event::Merging { proposal } => self.merge = Some((**proposal).clone().into()),
+            Event::Retested { tests } => self.merging()?.retest = Some(tests.clone()),
+            Event::Landing { .. } => self.merging()?.landing = true,
+            Event::WrappedUp => self.merging()?.wrapped_up = true,
+            Event::Withdrawn => self.merge = None,
+            Event::SettingUp { .. } | Event::SetUp { .. } => {}
             Event::Dispatched { .. }
             | Event::Called { .. }
             | Event::Returned { .. }
@@ -236,6 +248,10 @@ impl State {
 
     fn unit(&mut self, name: &str) -> Result<&mut Unit, String> {
         self.units.get_mut(name).ok_or_else(|| format!("task `{name}` has not begun"))
+    }
+
+    fn merging(&mut self) -> Result<&mut Merge, String> {
+        self.merge.as_mut().ok_or_else(|| "no merge has begun".into())
     }
 
     fn dispatch(&mut self, number: u32) -> Result<&mut Dispatch, String> {

@@ -19,6 +19,7 @@ mod private;
 mod program;
 mod refs;
 mod repo;
+mod scripts;
 mod slot;
 mod submodules;
 #[cfg(test)]

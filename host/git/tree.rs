@@ -12,6 +12,7 @@ use super::program::text;
 use super::repo::{optional, tree_at};
 use crate::error::{Error, Result};
 
+const MAX_EDITED_BYTES: usize = 64 << 20;
 const FILE: i32 = 0o100_644;
 const EXECUTABLE: i32 = 0o100_755;
 const FOLDER: i32 = 0o040_000;
@@ -73,6 +74,21 @@ impl Repo {
                 return Err(git2::Error::from_str(&cause));
             }
             Ok(Some(git.find_blob(file.id)?.content().to_vec()))
+        })
+    }
+
+    /// A text file that is about to be edited, or `None` if nothing is there.
+    pub fn read_text(&self, rev: &str, path: &str) -> Result<Option<String>> {
+        if self.entry(rev, path)?.is_none() {
+            return Ok(None);
+        }
+        let bytes = self.read_file(rev, path, MAX_EDITED_BYTES)?;
+        let text = bytes.and_then(|bytes| String::from_utf8(bytes).ok());
+        text.filter(|text| !text.contains('\0')).map(Some).ok_or_else(|| {
+            Error::input(
+                format!("{path} is not a regular file of UTF-8 text"),
+                "commit it as one; it may be a link, UTF-16 or in a Windows code page",
+            )
         })
     }
 

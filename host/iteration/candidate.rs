@@ -138,7 +138,7 @@ impl Run {
                 change.path
             ));
         }
-        let tree = self.ticked(&tree, std::slice::from_ref(task))?;
+        let tree = self.ticks()?.ticked(&tree, std::slice::from_ref(task))?;
         let id = repo.commit(&tree, parent, &message).await?;
         if unit.commits.len() > position {
             desk.save(name, unit.head())?;

@@ -3,7 +3,8 @@
 use super::run::Run;
 use crate::{
     error::Result,
-    events::{Commit, Event, Source, Unit},
+    events::{Commit, Event, Source, Unit, Work},
+    git::Repo,
     plan::{self, Dialect},
 };
 
@@ -22,13 +23,13 @@ impl Run {
         for (position, old) in unit.commits.iter().enumerate() {
             let (parent, task) = (unit.parent(position), std::slice::from_ref(&old.task));
             // Ticks on neighbouring lines would conflict, so they are taken out and made again.
-            let change = match self.ticked_plan(parent, &old.id, task)? {
+            let change = match self.ticks()?.ticked_plan(parent, &old.id, task)? {
                 Some(plan) => repo.restore_paths(&old.id, parent, &[plan])?,
                 None => old.tree.clone(),
             };
             let merged = repo.merge_trees(parent, &tree, &change)?;
             conflicts.extend(merged.conflicts);
-            tree = self.ticked(&merged.tree, task)?;
+            tree = self.ticks()?.ticked(&merged.tree, task)?;
             let onto = commits.last().map_or(&tip, |commit| &commit.id).clone();
             // The repair rewrites the last commit. Markers must not stay in the ones before it.
             let clean = if conflicts.is_empty() { tree.clone() } else { repo.tree_of(&onto)? };
@@ -41,10 +42,22 @@ impl Run {
         desk.record(Event::Rebased { unit: name.into(), base: tip, commits, tree, conflicts })
     }
 
+    pub(super) fn ticks(&self) -> Result<Ticks<'_>> {
+        Ok(Ticks { repo: self.desk.repo()?, work: &self.work })
+    }
+}
+
+/// The boxes of a tracked plan.
+pub struct Ticks<'a> {
+    pub repo: &'a Repo,
+    pub work: &'a Work,
+}
+
+impl Ticks<'_> {
     fn plan_at(&self, rev: &str) -> Result<Option<(&str, Dialect, String)>> {
         let Source::Plan { path, dialect, .. } = &self.work.source else { return Ok(None) };
         let inside = !path.starts_with('/');
-        let bytes = inside.then(|| self.desk.repo()?.read_file(rev, path, plan::MAX_BYTES));
+        let bytes = inside.then(|| self.repo.read_file(rev, path, plan::MAX_BYTES));
         let text = bytes.and_then(|bytes| String::from_utf8(bytes.ok()??).ok());
         Ok(text.map(|text| (path.as_str(), *dialect, text)))
     }
@@ -53,7 +66,7 @@ impl Run {
     fn tick(&self, text: &str, dialect: Dialect, tasks: &[String]) -> String {
         let committed = plan::read(text, Some(dialect)).map(|plan| plan.tasks).unwrap_or_default();
         let same = |id: &&String| {
-            let task = self.task(id);
+            let task = self.work.tasks.iter().find(|task| task.id == **id);
             task.is_some_and(|task| {
                 committed.iter().any(|other| other.id == task.id && other.title == task.title)
             })
@@ -64,8 +77,7 @@ impl Run {
     /// `tree`, with the boxes of `tasks` ticked if it holds the plan.
     pub(super) fn ticked(&self, tree: &str, tasks: &[String]) -> Result<String> {
         let Some((path, dialect, text)) = self.plan_at(tree)? else { return Ok(tree.into()) };
-        self.desk
-            .repo()?
+        self.repo
             .edit_tree(tree, &[(path.into(), Some(self.tick(&text, dialect, tasks).into_bytes()))])
     }
 

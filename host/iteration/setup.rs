@@ -52,13 +52,14 @@ impl Desk {
         files::write_private(&self.fetched_path(worktree), &json)
     }
 
-    /// The first setup runs on the iteration's start, so no agent's code gets the network by it.
+    /// The first setup runs on the user's own code, so no agent's code gets the network by it.
     pub(super) async fn first_setup(&self, worktree: &mut Worktree) -> Stopping<()> {
         let Some(grant) = &self.kit.setup else { return Ok(()) };
         if !self.fetched(worktree, &grant.command).is_empty() {
             return Ok(());
         }
-        let (repo, start) = (self.repo()?, self.recorder.read(|state| state.start.clone()));
+        let (repo, start) =
+            (self.repo()?, self.recorder.read(|state| state.foundation().to_owned()));
         let tree = repo.tree_of(&start)?;
         worktree.slot.checkout(&start, &start).await?;
         if let Some(failure) = self.run_setup(worktree, &grant.command, &tree).await? {
@@ -93,7 +94,8 @@ impl Desk {
             return Ok(Some(failed.message.clone()));
         }
         if !grant.new_dependencies {
-            let manifest = changed_since(&self.recorder.read(|state| state.start.clone()))?;
+            let manifest =
+                changed_since(&self.recorder.read(|state| state.foundation().to_owned()))?;
             return Err(Stop::new(
                 Reason::NeedsGrant,
                 format!(

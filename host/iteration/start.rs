@@ -135,6 +135,10 @@ impl Host {
         };
         match (state, work) {
             (Some(state), _) if state.ending == Ending::Merged => taken("is already merged"),
+            (Some(state), _) if state.merge.as_ref().is_some_and(|merge| merge.landing) => {
+                let fix = format!("complete that with `triumvir resume {id}`");
+                Err(Error::input(format!("iteration `{id}` is being merged"), fix))
+            }
             (Some(state), None) if state.ending == Ending::Discarded => Err(Error::input(
                 format!("iteration `{id}` was discarded"),
                 "`triumvir run` starts it afresh",

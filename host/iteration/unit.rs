@@ -77,9 +77,11 @@ impl Run {
             Step::Write(position) => {
                 (unit.draft.as_deref().unwrap_or(unit.head()), unit.parent(position), None)
             }
-            _ => {
-                (unit.head(), unit.head(), self.ticked_plan(&unit.base, unit.head(), &unit.tasks)?)
-            }
+            _ => (
+                unit.head(),
+                unit.head(),
+                self.ticks()?.ticked_plan(&unit.base, unit.head(), &unit.tasks)?,
+            ),
         };
         let started = match unit.open {
             Some(number) => desk.take_up(number, member)?,

@@ -1,6 +1,8 @@
 //! What an iteration leaves for people to read: the report, the journal and the stats.
 
+pub mod index;
 mod journal;
+mod merged;
 mod report;
 mod stats;
 
@@ -12,6 +14,7 @@ use crate::{
     text,
 };
 pub use journal::journal;
+pub use merged::MergeReport;
 pub use report::{Outcome, Summary, TestSummary};
 pub use stats::stats;
 
@@ -42,7 +45,7 @@ fn outcome(state: &State, stop: Option<&Stop>) -> Outcome {
     }
 }
 
-fn commit_range(state: &State) -> String {
+pub fn commit_range(state: &State) -> String {
     format!("{}..{}", state.start, state.head)
 }
 

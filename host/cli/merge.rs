@@ -1,0 +1,74 @@
+//! `triumvir merge` and `discard`: the caller's decision on an iteration.
+
+use std::process::ExitCode;
+
+use super::{Context, run::Grants};
+use crate::{
+    error::Result,
+    events::MergeRequest,
+    iteration::{Host, Options},
+    store::IterId,
+};
+
+/// Land a finished iteration on its base branch
+#[derive(Debug, clap::Args)]
+pub struct Merge {
+    /// The iteration's id
+    id: String,
+    /// Replace the Summary of its journal
+    #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
+    summary: Option<String>,
+    /// Land the finished tasks of an iteration that stopped, if the tests pass
+    #[arg(long)]
+    partial: bool,
+    /// Afterwards save iter/ID under a ref, and delete it
+    #[arg(long)]
+    delete_branch: bool,
+    /// Land on this branch [default: the one that it started from]
+    #[arg(long, value_name = "BRANCH")]
+    into: Option<String>,
+    /// Accept changes to hooks, CI and other files that later run outside the sandbox
+    #[arg(long)]
+    allow_sensitive_files: bool,
+    #[command(flatten)]
+    grants: Grants,
+}
+
+/// Drop an iteration, after saving its work under refs
+#[derive(Debug, clap::Args)]
+pub struct Discard {
+    /// The iteration's id
+    id: String,
+}
+
+impl Merge {
+    pub async fn run(self, context: &Context) -> Result<ExitCode> {
+        let Self { id, summary, partial, delete_branch, into, allow_sensitive_files, grants } =
+            self;
+        let (host, id) = Host::for_iteration(context.around.clone(), &id)?;
+        let request = MergeRequest { summary, into, partial, delete_branch, allow_sensitive_files };
+        land(context, &host, &id, request, &grants.into()).await
+    }
+}
+
+pub async fn land(
+    context: &Context,
+    host: &Host,
+    id: &IterId,
+    request: MergeRequest,
+    options: &Options,
+) -> Result<ExitCode> {
+    context.catch_signals()?;
+    let report = host.merge(id, request, options).await?;
+    context.report(&report.text(), &report).map(|()| ExitCode::SUCCESS)
+}
+
+impl Discard {
+    pub async fn run(self, context: &Context) -> Result<ExitCode> {
+        let (host, id) = Host::for_iteration(context.around.clone(), &self.id)?;
+        let done = host.discard(&id).await?;
+        let mut text = format!("Discarded iter/{}; saved at {}\n", done.iter, done.branch_saved_at);
+        text.extend(done.saved.iter().map(|at| format!("Unfinished work saved at {at}\n")));
+        context.report(&text, &done).map(|()| ExitCode::SUCCESS)
+    }
+}

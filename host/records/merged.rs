@@ -1,0 +1,75 @@
+//! The report of a merge.
+
+use serde::Serialize;
+
+use super::TestSummary;
+use crate::{
+    error::{Error, Result},
+    events::State,
+    text,
+};
+
+#[derive(Debug, Clone, Serialize)]
+pub struct MergeReport {
+    version: u32,
+    status: &'static str,
+    pub iter: String,
+    pub base: String,
+    pub commit: String,
+    pub commits: String,
+    rebased: bool,
+    retested: bool,
+    tests: TestSummary,
+    pub journal: String,
+    /// An earlier command had completed the merge.
+    already: bool,
+    /// The ref that holds the branch, if this command deleted it.
+    pub branch_saved_at: Option<String>,
+    /// The refs that hold unfinished work.
+    pub saved: Vec<String>,
+    pub warnings: Vec<String>,
+}
+
+impl MergeReport {
+    pub fn new(state: &State) -> Result<Self> {
+        let merge =
+            state.merge.as_ref().ok_or_else(|| Error::unexpected("no merge is on record"))?;
+        Ok(Self {
+            version: 1,
+            status: "MERGED",
+            iter: state.iter.clone(),
+            base: merge.proposal.base.clone(),
+            commit: merge.proposal.commit.clone(),
+            commits: merge.proposal.commits.clone(),
+            rebased: merge.proposal.rebased,
+            retested: merge.retest.is_some(),
+            tests: TestSummary::of(merge.retest.as_ref().or(state.verified.as_ref())),
+            journal: super::journal_path(state),
+            already: merge.wrapped_up,
+            branch_saved_at: None,
+            saved: Vec::new(),
+            warnings: Vec::new(),
+        })
+    }
+
+    pub fn text(&self) -> String {
+        let Self { iter, base, commit, tests, journal, .. } = self;
+        let mut lines = match self.already {
+            true => vec![format!("iter/{iter} is already merged into {base}, as {commit:.12}.")],
+            false => {
+                let how = if self.rebased { "rebased" } else { "fast-forward" };
+                let when = if self.retested { "Retest" } else { "Tests" };
+                vec![
+                    format!("Merged iter/{iter} into {base} ({how}), now at {commit:.12}."),
+                    format!("{when}: {tests}"),
+                    format!("Journal: {journal}"),
+                ]
+            }
+        };
+        lines
+            .extend(self.branch_saved_at.iter().map(|at| format!("Branch deleted; saved at {at}")));
+        lines.extend(self.saved.iter().map(|at| format!("Unfinished work saved at {at}")));
+        lines.extend(self.warnings.iter().map(|it| format!("Warning: {}", text::short(it, 400))));
+        lines.join("\n") + "\n"
+    }
+}
