@@ -1,7 +1,11 @@
 //! Tests of the real binary, in one executable because linking wasmtime is slow.
 
+mod budgets;
+mod crash;
 mod ladder;
 mod merge;
 mod plugins;
 mod sandbox;
+mod sequel;
+mod tamper;
 mod world;
