@@ -3,6 +3,9 @@
 mod context;
 mod demo;
 mod dispatch;
+mod doctor;
+mod init;
+mod journal;
 mod merge;
 mod plan;
 mod plugin;
@@ -57,6 +60,8 @@ struct Global {
 #[derive(clap::Subcommand)]
 enum Command {
     Demo(demo::Command),
+    Init(init::Command),
+    Doctor(doctor::Command),
     Plan(plan::Command),
     Run(run::Run),
     Fix(run::Fix),
@@ -67,6 +72,9 @@ enum Command {
     /// Write, publish and install third-party agents
     #[command(subcommand)]
     Plugin(plugin::Command),
+    /// Look after the journals
+    #[command(subcommand)]
+    Journal(journal::Command),
     Sandbox(sandbox::Command),
 }
 
@@ -74,6 +82,9 @@ impl Command {
     async fn run(self, context: &Context) -> Result<ExitCode> {
         match self {
             Self::Demo(command) => command.run(context).await,
+            Self::Init(command) => command.run(context),
+            Self::Doctor(command) => command.run(context).await,
+            Self::Journal(command) => command.run(context).await,
             Self::Plan(command) => command.run(context),
             Self::Run(command) => command.run(context).await,
             Self::Fix(command) => command.run(context).await,

@@ -101,20 +101,27 @@ pub struct Terms {
 }
 
 #[derive(Debug, clap::Args)]
-pub struct Grants {
+pub struct Consent {
     /// Let project.setup use the network; remembered for this repository and command
     #[arg(long)]
-    allow_setup: bool,
+    pub allow_setup: bool,
     /// Also let it run after an agent has changed the dependencies; remembered too
     #[arg(long)]
-    allow_new_dependencies: bool,
+    pub allow_new_dependencies: bool,
+}
+
+#[derive(Debug, clap::Args)]
+pub struct Grants {
+    #[command(flatten)]
+    consent: Consent,
     /// Run commands without the operating system's sandbox; the journal says so
     #[arg(long)]
     unsandboxed: bool,
 }
 
 impl From<Grants> for Options {
-    fn from(Grants { allow_setup, allow_new_dependencies, unsandboxed }: Grants) -> Self {
+    fn from(Grants { consent, unsandboxed }: Grants) -> Self {
+        let Consent { allow_setup, allow_new_dependencies } = consent;
         Self { allow_setup, allow_new_dependencies, unsandboxed, ..Self::default() }
     }
 }

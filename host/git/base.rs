@@ -21,7 +21,7 @@ impl Repo {
         let remote = self.default_remote().unwrap_or("origin");
         let tracking = format!("refs/remotes/{remote}/");
         let advertised = self.symbolic_target(&format!("{tracking}HEAD"), &tracking)?;
-        let current = self.symbolic_target("HEAD", "refs/heads/")?;
+        let current = self.current_branch()?;
         let usual = ["main", "master"].into_iter().chain(self.config().get("init.defaultbranch"));
         for name in advertised.as_deref().into_iter().chain(usual).chain(current.as_deref()) {
             for prefix in ["refs/heads/", &tracking] {
@@ -34,6 +34,11 @@ impl Repo {
             "the repository has no default branch, and HEAD is on none that has commits",
             "name the base with --base, or with `base` under [project] in triumvir.toml",
         ))
+    }
+
+    /// The branch that this checkout is on.
+    pub fn current_branch(&self) -> Result<Option<String>> {
+        self.symbolic_target("HEAD", "refs/heads/")
     }
 
     /// Resolves `base`, which may be any revision. A branch is taken from its remote if possible.

@@ -4,7 +4,7 @@ use git2::Repository;
 use serde::{Deserialize, Serialize};
 
 use super::Repo;
-use super::program::text;
+use super::program::{records, text};
 use super::repo::{commit_at, optional};
 use crate::error::Result;
 
@@ -25,6 +25,16 @@ impl Repo {
             let (old, new) = (commit_at(git, ancestor)?.id(), commit_at(git, descendant)?.id());
             Ok(old == new || git.graph_descendant_of(new, old)?)
         })
+    }
+
+    /// The files of `rev` that hold `words`.
+    pub async fn files_with(&self, rev: &str, words: &str) -> Result<Vec<String>> {
+        // Unlike `git grep`, this does not report "none" as a failure.
+        let empty = self.with("write a tree", |git| git.treebuilder(None)?.write())?.to_string();
+        let search =
+            self.git().subcommand("diff-tree", &["-r", "-z", "--name-only", "--no-textconv"]);
+        let found = search.args(["-S", words, &empty, rev]).run().await?;
+        Ok(records(&found).map(text).collect())
     }
 
     pub fn merge_base(&self, a: &str, b: &str) -> Result<Option<String>> {

@@ -31,6 +31,6 @@ pub(crate) use diff::{Change, ChangeKind};
 pub(crate) use history::Commit;
 pub(crate) use hooks::Hooks;
 pub(crate) use private::Access;
-pub(crate) use repo::Repo;
+pub(crate) use repo::{Repo, version};
 pub(crate) use slot::Slot;
 pub(crate) use tree::Merged;

@@ -178,6 +178,18 @@ impl Repo {
     }
 }
 
+/// The version of the `git` program, if it is recent enough.
+pub(crate) async fn version(env: &BTreeMap<String, String>) -> Result<String> {
+    let git = Program::new(env, Duration::from_secs(60)).unguarded(Path::new("/"));
+    let said = git.subcommand("version", &[]).line().await?;
+    let version = said.trim_start_matches("git version ");
+    let numbers: Vec<u32> = version.split('.').map_while(|part| part.parse().ok()).collect();
+    match numbers[..] >= [2, 34][..] {
+        true => Ok(version.into()),
+        false => Err(Error::input(format!("{said} is too old"), "install git 2.34 or later")),
+    }
+}
+
 fn unopened(dir: &Path, cause: &git2::Error) -> Error {
     let shown = dir.display();
     match cause.code() {

@@ -1,5 +1,6 @@
 //! What an iteration leaves for people to read: the report, the journal and the stats.
 
+pub mod archive;
 pub mod index;
 mod journal;
 mod merged;

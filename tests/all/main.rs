@@ -4,6 +4,8 @@ mod budgets;
 mod crash;
 mod ladder;
 mod merge;
+mod migrate;
+mod onboarding;
 mod plugins;
 mod sandbox;
 mod sequel;

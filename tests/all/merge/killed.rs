@@ -2,8 +2,10 @@
 
 use std::fs;
 
+use rustix::process::{Pid, Signal, kill_process};
+
 use super::{finish, read, staffed};
-use crate::world::{Ran, World};
+use crate::world::{Ran, World, assert_has, wait_for};
 
 const MERGE: &str = "merge one --summary Reworded --delete-branch";
 
@@ -67,4 +69,21 @@ fn a_merge_that_moved_the_base_is_not_repeated_on_later_commits() {
     world.run("discard one").exits(3).says("already merged");
     world.run("resume one").exits(0).says("Merged iter/one");
     assert_eq!(world.git("rev-parse main"), later);
+}
+
+#[test]
+fn a_signal_during_the_retest_leaves_a_merge_that_resume_completes() {
+    let (world, _server) = staffed();
+    finish(&world, "one", "touch a");
+    let began = world.outside().join("began");
+    let waits = format!("[ -e {began:?} ] || {{ touch {began:?}; sleep 1000; }}\n");
+    let main = world.write("tests/waits.t", waits).commit("Wait").git("rev-parse main");
+    let merge = world.spawn("merge one --summary Reworded --unsandboxed");
+    wait_for("the retest", || began.exists());
+    kill_process(Pid::from_child(&merge), Signal::INT).unwrap();
+    Ran::from(merge.wait_with_output().unwrap()).exits(130);
+    assert_eq!(world.git("rev-parse main"), main);
+
+    world.run("resume one --unsandboxed").exits(0).says("Retest: 2 green");
+    assert_has(&super::landed(&world, "-iter-one.md"), "## Summary\n\nReworded\n");
 }

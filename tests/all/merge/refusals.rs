@@ -91,3 +91,15 @@ fn the_wait_for_another_merge_has_a_deadline() {
     refused(&world, "another merge is still at work");
     world.run("merge nothing").exits(2).says("no iteration `nothing`");
 }
+
+#[test]
+fn dependencies_that_an_agent_changed_are_fetched_only_by_the_second_grant() {
+    let (world, _server) = staffed();
+    world.configure("[project]\nsetup = 'true'").plan(&["RUN: touch go.mod"]);
+    world.run("run plan.md --iter one --allow-new-dependencies").exits(0);
+    fs::remove_dir_all(world.home.join(".local/share/triumvir/setup-grants")).unwrap();
+    world.commit("Move").run("merge one").exits(2).says("--allow-setup");
+    world.run("init --allow-setup").exits(0);
+    refused(&world, "go.mod has changed").says("`triumvir merge one --allow-new-dependencies`");
+    world.run("merge one --allow-new-dependencies").exits(0);
+}

@@ -1,0 +1,117 @@
+//! `triumvir init`: writes `triumvir.toml` from what the repository holds.
+
+use std::{
+    fs::{self, File},
+    io::Write,
+    process::ExitCode,
+};
+
+use serde_json::json;
+
+use super::{Context, run::Consent};
+use crate::{
+    config::{Limits, REPOSITORY_FILE, seconds},
+    error::{Doing, ErrorKind, Result},
+    files,
+    git::Repo,
+    project::{Detected, detect},
+    text::line,
+};
+
+/// Write triumvir.toml with the project's setup and test commands
+#[derive(Debug, clap::Args)]
+pub struct Command {
+    /// Replace a triumvir.toml that exists
+    #[arg(long)]
+    force: bool,
+    #[command(flatten)]
+    consent: Consent,
+}
+
+impl Command {
+    pub fn run(self, context: &Context) -> Result<ExitCode> {
+        // Not through the host, which would refuse a broken file before it could be replaced.
+        let (around, patience) = (&context.around, seconds(Limits::default().git_seconds));
+        let repo = Repo::discover(&around.folder, &around.env, patience)?;
+        let (path, found) = (repo.root().join(REPOSITORY_FILE), look_at(&repo)?);
+        let written = self.force || path.symlink_metadata().is_err();
+        if written {
+            // Removed first, so that nothing is written through a link.
+            _ = fs::remove_file(&path);
+            let contents = configuration(found.as_ref());
+            let made =
+                File::create_new(&path).and_then(|mut file| file.write_all(contents.as_bytes()));
+            made.doing(format_args!("write {}", path.display()))?;
+        }
+
+        let (host, consent) = (context.host()?, self.consent);
+        let (setup, test) = (&host.config.project.setup, &host.config.project.test);
+        let allow = |command| {
+            host.allow_setup(command, consent.allow_setup, consent.allow_new_dependencies)
+        };
+        let grant = match setup.as_deref().map(allow).transpose() {
+            Err(declined) if declined.kind() == ErrorKind::Input => None,
+            grant => grant?,
+        };
+
+        let kind = found.map(|found| found.kind);
+        let mut text = match (written, kind) {
+            (true, Some(kind)) => format!("Wrote {REPOSITORY_FILE} for this {kind} project.\n"),
+            (true, None) => {
+                format!("Wrote {REPOSITORY_FILE}; this is no kind of project that is known.\n")
+            }
+            (false, _) => {
+                format!("{REPOSITORY_FILE} exists and is unchanged; --force replaces it.\n")
+            }
+        };
+        if let Some(setup) = setup {
+            let consent = match &grant {
+                Some(grant) if grant.new_dependencies => "allowed, also for new dependencies",
+                Some(_) => "allowed",
+                None => "needs the network: allow it with `triumvir init --allow-setup`",
+            };
+            text += &format!("Setup: {} ({consent})\n", line(setup));
+        }
+        let test_line = test.as_deref().map_or("none; set `test` under [project]".into(), line);
+        text += &format!("Test: {test_line}\nNext: triumvir doctor\n");
+        let json = json!({
+            "version": 1,
+            "file": path.to_string_lossy(),
+            "written": written,
+            "kind": kind,
+            "setup": setup,
+            "test": test,
+            "setup_allowed": grant.is_some(),
+            "new_dependencies_allowed": grant.is_some_and(|grant| grant.new_dependencies),
+        });
+        context.report(&text, &json).map(|()| ExitCode::SUCCESS)
+    }
+}
+
+/// Judges by the committed files, and by those at the top that are still to be committed.
+fn look_at(repo: &Repo) -> Result<Option<Detected>> {
+    let committed = repo.resolve("HEAD")?.map(|head| repo.files(&head)).transpose()?;
+    let mut paths = committed.unwrap_or_default();
+    let top = fs::read_dir(repo.root()).doing(format_args!("list {}", repo.root().display()))?;
+    paths.extend(top.flatten().filter_map(|entry| entry.file_name().into_string().ok()));
+    paths.sort();
+    paths.dedup();
+    let read = |path: &str| {
+        Some(String::from_utf8_lossy(&files::read(&repo.root().join(path)).ok()?).into_owned())
+    };
+    Ok(detect(&read, &paths))
+}
+
+fn configuration(found: Option<&Detected>) -> String {
+    let setting = |name: &str, command: Option<&str>| match command {
+        Some(command) => format!("{name} = {}", toml::Value::from(command)),
+        None => format!("# {name} = \"\""),
+    };
+    format!(
+        "[project]\n\
+         # Fetches the dependencies. It alone has the network, and only once you allow that.\n{}\n\
+         # Run after every attempt, in the sandbox. Exit status 0 means that the tests pass.\n{}\n",
+        setting("setup", found.and_then(|found| found.setup.as_deref())),
+        setting("test", found.and_then(|found| found.test.as_deref())),
+    )
+}
