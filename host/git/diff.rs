@@ -38,9 +38,14 @@ pub(crate) enum ChangeKind {
 }
 
 impl Repo {
-    pub fn changes(&self, from: &str, to: &str) -> Result<Vec<Change>> {
+    pub fn changes(
+        &self,
+        from: &str,
+        to: &str,
+        keep: &dyn Fn(&str) -> bool,
+    ) -> Result<Vec<Change>> {
         let mut changes = Vec::new();
-        self.each_change(from, to, &|_| true, |change, _| {
+        self.each_change(from, to, keep, |change, _| {
             changes.push(change);
             Ok(true)
         })?;

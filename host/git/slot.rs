@@ -12,6 +12,7 @@ use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
 
 use serde::{Deserialize, Serialize};
 
+use super::names::{names_git, names_gitmodules};
 use super::program::{Git, records, text};
 use super::tree::inside;
 use super::{Repo, disk};
@@ -186,7 +187,8 @@ impl Slot {
         self.git().subcommand("add", &options).input(pathspecs).run().await.map(drop)
     }
 
-    /// Removes what could hang or mislead git: special files and other repositories.
+    /// Removes what could hang or mislead git: special files, other repositories, and names
+    /// that it refuses to stage.
     async fn sweep(&self) -> Result<()> {
         disk::remove(&self.folder.join("index.lock"))?;
         disk::unlock(&self.tree).doing(format_args!("open {}", self.tree.display()))?;
@@ -198,7 +200,8 @@ impl Slot {
             } else if !kind.is_file() && !kind.is_symlink() {
                 return fs::remove_file(entry.path()).map(|()| false);
             }
-            if entry.file_name().eq_ignore_ascii_case(".git") {
+            let name = entry.file_name().to_string_lossy().into_owned();
+            if names_git(&name) || (kind.is_symlink() && names_gitmodules(&name)) {
                 nested.extend(entry.path().strip_prefix(&self.tree).map(Path::to_owned));
             }
             Ok(true)

@@ -173,7 +173,7 @@ impl Desk {
         let (mut answer, mut seq, mut logged) = (None, 0, 0);
         loop {
             let call = match guest.next(answer.take()).await {
-                Turn::Call(call) => call,
+                Turn::Call(call) => server.admit(call),
                 Turn::Ended(Ok(_)) if !recorded.is_empty() => return Ok(End::Diverged),
                 Turn::Ended(end) => return Ok(end.map_or_else(End::Failure, End::Report)),
             };

@@ -19,7 +19,7 @@ use crate::{
     text, web,
 };
 
-/// What a small file costs of `limits.write_mb`, so that their number is bounded too.
+/// What a small file or a folder costs of `limits.write_mb`, so that their number is bounded too.
 const BLOCK_BYTES: u64 = 4096;
 const NOTE_BYTES: usize = 1 << 20;
 
@@ -83,6 +83,17 @@ impl<'d, 'w> Server<'d, 'w> {
         }
     }
 
+    /// Empties a note that is past the quota. A call is logged before it is served.
+    pub fn admit(&mut self, mut call: Call) -> Call {
+        if let Call::Note { text } = &mut call {
+            self.noted = self.noted.saturating_add(text.len());
+            if self.noted > NOTE_BYTES {
+                text.clear();
+            }
+        }
+        call
+    }
+
     /// Fetches changed dependencies before an author's command. This can pause the run, so it
     /// comes before the call is logged: a command that was logged counts as begun.
     pub async fn get_ready(&mut self, call: &Call) -> Stopping<()> {
@@ -100,8 +111,8 @@ impl<'d, 'w> Server<'d, 'w> {
     pub fn recall(&mut self, call: Call, answer: &Answer) {
         match (call, answer) {
             (_, Answer::Fault(_)) => {}
-            (Call::Write { contents, .. }, _) => {
-                self.written += cost(&contents.into_vec().unwrap_or_default())
+            (Call::Write { path, contents }, _) => {
+                self.written += cost(&path, &contents.into_vec().unwrap_or_default())
             }
             (call, answer) => self.conversations.recall(self.member, call, answer),
         }
@@ -111,8 +122,7 @@ impl<'d, 'w> Server<'d, 'w> {
     pub async fn serve(&mut self, call: Call, was_cut_off: bool) -> Stopping<Served<'d>> {
         let answer = match call {
             Call::Briefing { name } => self.briefing(&name),
-            Call::Note { text } => {
-                self.noted += text.len();
+            Call::Note { .. } => {
                 let spent =
                     || Fault::Limit(format!("notes are limited to {} MiB", NOTE_BYTES >> 20));
                 (self.noted <= NOTE_BYTES).then_some(Answer::Nothing).ok_or_else(spent)
@@ -121,9 +131,9 @@ impl<'d, 'w> Server<'d, 'w> {
                 self.files(|files| files.read(&path)).and_then(|file| self.hand_over(&path, file))
             }
             Call::List { folder } => self.files(|files| files.list(&folder)),
-            Call::Search { pattern, glob } => {
-                self.files(|files| files.search(&pattern, glob.as_deref()))
-            }
+            Call::Search { pattern, glob } => self.files(|files| {
+                files.search(&pattern, glob.as_deref(), &self.desk.recorder.secrets)
+            }),
             Call::Write { path, contents } => {
                 contents.into_vec().and_then(|contents| self.write(&path, &contents))
             }
@@ -192,7 +202,7 @@ impl<'d, 'w> Server<'d, 'w> {
     fn write(&mut self, path: &str, contents: &[u8]) -> Result<Answer, Fault> {
         let scope = &self.member.scope;
         scope.check_write(&scope.normalize(path)?).map_err(Fault::Denied)?;
-        let (written, limit) = (self.written + cost(contents), self.desk.limits().write_mb);
+        let (written, limit) = (self.written + cost(path, contents), self.desk.limits().write_mb);
         if written > bytes(limit) {
             return Err(Fault::Limit(format!(
                 "a dispatch may write {limit} MiB (limits.write_mb)"
@@ -289,6 +299,7 @@ impl<'d, 'w> Server<'d, 'w> {
     }
 }
 
-fn cost(contents: &[u8]) -> u64 {
-    BLOCK_BYTES.max(contents.len() as u64)
+/// Each folder on the way counts as new, so that a resumed dispatch comes to the same sum.
+fn cost(path: &str, contents: &[u8]) -> u64 {
+    BLOCK_BYTES * path.matches('/').count() as u64 + BLOCK_BYTES.max(contents.len() as u64)
 }

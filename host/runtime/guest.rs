@@ -22,7 +22,7 @@ use crate::{
 /// The most that the host copies out of a guest for one call, or for its report.
 const COPY_BYTES: usize = 32 << 20;
 const OUTPUT_BYTES: usize = 1 << 20;
-const WASI_HANDLES: usize = 10_000;
+const HANDLES: usize = 10_000;
 const ERROR_BYTES: usize = 4_000;
 
 pub enum Turn {
@@ -62,7 +62,7 @@ impl Guest {
     pub fn start(compiled: &Compiled, carrier: &Carrier, limits: &Limits, started: i64) -> Self {
         let (exchange, output) = (Arc::default(), MemoryOutputPipe::new(OUTPUT_BYTES));
         let mut table = ResourceTable::new();
-        table.set_max_capacity(WASI_HANDLES);
+        table.set_max_capacity(HANDLES);
         let inside = Inside {
             exchange: Arc::clone(&exchange),
             limiter: Limiter::new(limits.memory_mb),
@@ -75,6 +75,7 @@ impl Guest {
         let mut store = Store::new(component.engine(), inside);
         store.limiter(|inside| &mut inside.limiter);
         store.set_hostcall_fuel(COPY_BYTES);
+        store.set_max_component_handles(HANDLES);
         store.set_epoch_deadline(1);
         store.epoch_deadline_async_yield_and_update(1);
         let running = Box::pin(async move {
@@ -128,6 +129,9 @@ fn trapped(error: wasmtime::Error) -> String {
     let cause = error.root_cause().to_string();
     if cause.contains("fuel") {
         return format!("it passed the limit of {} MiB for one call or report", COPY_BYTES >> 20);
+    }
+    if cause.contains("no free keys") || cause.contains("handle limit") {
+        return format!("it passed the limit of {HANDLES} open handles");
     }
     if cause.starts_with("it ") { cause } else { format!("it trapped: {cause}") }
 }

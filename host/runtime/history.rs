@@ -4,7 +4,7 @@ use super::{Scope, workspace::FILE_BYTES};
 use crate::{
     error::Error,
     events::{Answer, Fault},
-    git::{Change, ChangeKind, Repo},
+    git::Repo,
     pattern::pattern,
     text,
 };
@@ -23,18 +23,9 @@ pub struct History<'a> {
 
 impl History<'_> {
     pub fn changed_files(&self, base: &str, head: &str) -> Result<Answer, Fault> {
-        let changes =
-            self.repo.changes(&self.commit(base)?, &self.commit(head)?).map_err(failed)?;
-        let shown =
-            changes.into_iter().filter(|change| self.shows(&change.path)).map(
-                |change| match &change.old_path {
-                    Some(old) if !self.shows(old) => {
-                        Change { old_path: None, kind: ChangeKind::Added, ..change }
-                    }
-                    _ => change,
-                },
-            );
-        Ok(Answer::Changes(shown.collect()))
+        let keep = |path: &str| self.shows(path);
+        let changes = self.repo.changes(&self.commit(base)?, &self.commit(head)?, &keep);
+        changes.map(Answer::Changes).map_err(failed)
     }
 
     pub fn diff(&self, base: &str, head: &str, path: Option<&str>) -> Result<Answer, Fault> {

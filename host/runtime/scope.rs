@@ -4,11 +4,14 @@ use crate::{
     config::{Globs, Project},
     error::{Doing, Result},
     events::{Denial, Fault, Grant},
+    git,
     team::{Role, Writes},
     text,
 };
 
-const LONGEST_PATH: usize = 4096;
+/// With the worktree's own path before it, a path must still fit what git and the system can open.
+const LONGEST_PATH: usize = 1024;
+const LONGEST_NAME: usize = 255;
 
 pub struct Scope {
     plugin: String,
@@ -70,14 +73,19 @@ impl Scope {
 
     /// A guest's path in its simplest spelling. The root is the empty one.
     pub fn normalize(&self, path: &str) -> Result<String, Fault> {
-        if path.len() > LONGEST_PATH || path.contains('\0') {
-            return Err(Fault::Invalid("the path is too long, or holds a NUL".into()));
+        if path.len() > LONGEST_PATH || path.split('/').any(|name| name.len() > LONGEST_NAME) {
+            return Err(Fault::Limit(format!(
+                "a path may have {LONGEST_PATH} bytes, and a name in it {LONGEST_NAME}"
+            )));
+        }
+        if path.contains('\0') {
+            return Err(Fault::Invalid("the path holds a NUL".into()));
         }
         let parts: Vec<&str> = path.split('/').filter(|part| !matches!(*part, "" | ".")).collect();
         if path.starts_with('/') || parts.contains(&"..") {
             return Err(self.outside(path));
         }
-        if path.split(['/', '\\']).any(is_git) {
+        if git::names_git(path) {
             return Err(Fault::Denied(self.deny(format!("`{path}`"), "no setting opens .git")));
         }
         Ok(parts.join("/"))
@@ -87,13 +95,4 @@ impl Scope {
         let why = "paths are relative to the worktree, and no setting lets one leave it";
         Fault::Denied(self.deny(format!("`{path}`"), why))
     }
-}
-
-/// Whether some file system would take this name for `.git`.
-pub(super) fn is_git(name: &str) -> bool {
-    // HFS+ skips these characters. NTFS drops a stream's name, and dots and spaces at the end.
-    let skipped = |c| text::is_hidden(c) || matches!(c, '\u{200c}' | '\u{200d}');
-    let name: String = name.chars().filter(|&c| !skipped(c)).take_while(|&c| c != ':').collect();
-    let name = name.trim_end_matches(['.', ' ']);
-    name.eq_ignore_ascii_case(".git") || name.eq_ignore_ascii_case("git~1")
 }

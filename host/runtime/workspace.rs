@@ -6,15 +6,18 @@ use std::{
     io::{self, ErrorKind},
     ops::ControlFlow,
     path::{Path, PathBuf},
+    time::{Duration, Instant},
 };
 
 use cap_std::{ambient_authority, fs::Dir};
 use ignore::gitignore::{Gitignore, GitignoreBuilder};
 
-use super::{Scope, scope::is_git};
+use super::Scope;
 use crate::{
     config::Globs,
     events::{Answer, Fault, Hit},
+    git::names_git,
+    store::Secrets,
 };
 
 pub(super) const FILE_BYTES: usize = 16 << 20;
@@ -22,6 +25,8 @@ const LISTED: usize = 20_000;
 const HITS: usize = 500;
 const HIT_CHARS: usize = 500;
 const SEARCHED_FILE_BYTES: usize = 2 << 20;
+/// A search blocks its thread, so the dispatch's deadline cannot end it.
+const SEARCH_TIME: Duration = Duration::from_secs(60);
 const PATTERN_BYTES: usize = 4_096;
 /// The most entries that a listing or a search looks at, and how deep.
 const VISITED: usize = 1_000_000;
@@ -90,7 +95,13 @@ impl<'a> Workspace<'a> {
         Ok(Answer::Listing { paths, truncated })
     }
 
-    pub fn search(&self, pattern: &str, glob: Option<&str>) -> Result<Answer, Fault> {
+    /// Matches the redacted text: whether a pattern matches would otherwise spell a key out.
+    pub fn search(
+        &self,
+        pattern: &str,
+        glob: Option<&str>,
+        secrets: &Secrets,
+    ) -> Result<Answer, Fault> {
         if pattern.len() + glob.map_or(0, str::len) > PATTERN_BYTES {
             return Err(Fault::Limit(format!(
                 "a pattern and its glob may have {PATTERN_BYTES} bytes"
@@ -102,12 +113,15 @@ impl<'a> Workspace<'a> {
         let anywhere = |glob: &str| vec![glob.into(), format!("**/{glob}")];
         let globs =
             glob.map(|glob| Globs::new(anywhere(glob))).transpose().map_err(Fault::Invalid)?;
-        let mut hits = Vec::new();
+        let (mut hits, began) = (Vec::new(), Instant::now());
         let truncated = self.walk("", &mut |path, is_file| {
             let wanted = is_file && globs.as_ref().is_none_or(|globs| globs.matches(path));
             let bytes = wanted.then(|| self.contents(path, SEARCHED_FILE_BYTES).ok()).flatten();
             let bytes = bytes.filter(|bytes| !bytes.contains(&0)).unwrap_or_default();
-            for (text, line) in String::from_utf8_lossy(&bytes).lines().zip(1..) {
+            for (text, line) in secrets.redact(&String::from_utf8_lossy(&bytes)).lines().zip(1..) {
+                if began.elapsed() > SEARCH_TIME {
+                    return ControlFlow::Break(());
+                }
                 if pattern.is_match(text) {
                     if hits.len() == HITS {
                         return ControlFlow::Break(());
@@ -231,7 +245,8 @@ impl Walk<'_> {
             let path = join(folder, &name);
             let inside = Path::new(&path).starts_with(self.under);
             let leads_there = self.under.starts_with(&path);
-            if is_git(&name) || !(leads_there || (inside && !self.is_ignored(&path, kind.is_dir())))
+            if names_git(&name)
+                || !(leads_there || (inside && !self.is_ignored(&path, kind.is_dir())))
             {
                 continue;
             }

@@ -12,7 +12,7 @@ fn changes_are_listed_with_renames_and_lines() {
     let to = fixture.commit_elsewhere(
         r"mv long moved; printf 'x\r\n' >> moved; rm dir/b; echo z > a; printf '\0\1\2' > bin",
     );
-    let changes = repo.changes(&from, &to).unwrap();
+    let changes = repo.changes(&from, &to, &|_| true).unwrap();
     let listed =
         changes.iter().map(|c| (&*c.path, c.kind, c.binary, c.lines_added, c.lines_removed));
     assert_eq!(
