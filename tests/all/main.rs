@@ -2,6 +2,8 @@
 
 mod budgets;
 mod crash;
+#[cfg(target_os = "linux")]
+mod containment;
 mod ladder;
 mod merge;
 mod migrate;
