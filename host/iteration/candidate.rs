@@ -11,6 +11,7 @@ use crate::{
     events::{Commit, Event, Source, TESTER_TASK, Unit},
     project::{self, FileChange, PROTECTED_PATHS},
     records,
+    runtime::Scope,
     team::{Finding, Role},
     text,
 };
@@ -29,7 +30,10 @@ impl Run {
     ) -> Stopping<()> {
         // First, so that a lock file which setup updates is part of the change.
         if !matches!(unit.review.step(), crate::review::Step::Stop(..)) {
-            self.desk.refresh_dependencies(worktree).await?;
+            let before = unit.draft.as_deref().unwrap_or(unit.head());
+            self.desk
+                .refresh_dependencies(worktree, Some((self.authors_scope(name)?, before)))
+                .await?;
         }
         let (tree, undone) = self.permitted(name, unit, worktree).await?;
         Ok(self.desk.record(Event::Staged { unit: name.into(), tree, undone })?)
@@ -43,8 +47,7 @@ impl Run {
         worktree: &mut Worktree,
     ) -> Result<(String, Vec<Finding>)> {
         let (desk, repo) = (&self.desk, self.desk.repo()?);
-        let scope =
-            &desk.member(self.task(name).map_or(Role::Tester.name(), |task| &task.agent))?.scope;
+        let scope = self.authors_scope(name)?;
         let (before, tree) =
             (unit.draft.as_deref().unwrap_or(unit.head()), worktree.slot.snapshot().await?);
         let (mut paths, mut undone) = (Vec::new(), Vec::new());
@@ -68,6 +71,13 @@ impl Run {
             if paths.is_empty() { tree } else { repo.restore_paths(&tree, before, &paths)? },
             undone,
         ))
+    }
+
+    fn authors_scope(&self, name: &str) -> Result<&Scope> {
+        Ok(&self
+            .desk
+            .member(self.task(name).map_or(Role::Tester.name(), |task| &task.agent))?
+            .scope)
     }
 
     fn red_test(&self) -> Option<&str> {

@@ -102,7 +102,8 @@ impl<'d, 'w> Server<'d, 'w> {
             && grant.exec
             && !grant.write.is_empty()
         {
-            self.setup_failure = self.desk.refresh_dependencies(place.worktree).await?;
+            let author = Some((&self.member.scope, place.head.as_str()));
+            self.setup_failure = self.desk.refresh_dependencies(place.worktree, author).await?;
         }
         Ok(())
     }

@@ -16,6 +16,7 @@ use crate::{
     pattern::pattern,
     project::is_manifest,
     review::{Reason, Stop},
+    runtime::Scope,
 };
 
 /// Kept beside a worktree: what its dependencies were fetched for.
@@ -77,7 +78,12 @@ impl Desk {
     }
 
     /// Runs setup again if the manifests in the worktree have changed, and says how it failed.
-    pub async fn refresh_dependencies(&self, worktree: &mut Worktree) -> Stopping<Option<String>> {
+    /// `author` is who has worked there, and since which revision.
+    pub async fn refresh_dependencies(
+        &self,
+        worktree: &mut Worktree,
+        author: Option<(&Scope, &str)>,
+    ) -> Stopping<Option<String>> {
         let Some(grant) = &self.kit.setup else { return Ok(None) };
         let (repo, tree) = (self.repo()?, worktree.slot.snapshot().await?);
         let changed_since = |earlier: &str| -> Result<Option<String>> {
@@ -85,6 +91,13 @@ impl Desk {
         };
         for earlier in self.fetched(worktree, &grant.command) {
             if changed_since(&earlier)?.is_none() {
+                return Ok(None);
+            }
+        }
+        if let Some((scope, before)) = author {
+            // That change will be undone, and must not win its author the network first.
+            let forbidden = |path: &String| is_manifest(path) && scope.check_write(path).is_err();
+            if repo.changed_paths(before, &tree)?.iter().any(forbidden) {
                 return Ok(None);
             }
         }

@@ -30,7 +30,7 @@ impl Desk {
         let mut tests = not_run(commit);
         let Some(script) = &self.project().test else { return Ok(tests) };
         self.show(worktree, commit, commit).await?;
-        if let Some(failure) = self.refresh_dependencies(worktree).await? {
+        if let Some(failure) = self.refresh_dependencies(worktree, None).await? {
             return Ok(Tests { light: Light::Red, status: Some(1), gist: failure, ..tests });
         }
         let junit = self.project().junit.as_deref();
