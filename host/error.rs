@@ -53,6 +53,11 @@ impl Error {
         Self { kind, ..self }
     }
 
+    /// The same error, saying where it arose.
+    pub(crate) fn prefixed(self, place: &str) -> Self {
+        Self { message: format!("{place}: {}", self.message), ..self }
+    }
+
     /// What the error means for the caller.
     pub fn kind(&self) -> ErrorKind {
         self.kind

@@ -59,6 +59,11 @@ pub(crate) fn markdown(text: &str) -> String {
     escaped
 }
 
+/// `text` with `margin` before each line, so that none can pass for the host's own.
+pub(crate) fn indented(text: &str, margin: &str) -> String {
+    text.lines().map(|line| format!("{margin}{line}\n")).collect()
+}
+
 /// `1 task`, `2 tasks`.
 pub(crate) fn count(number: usize, noun: &str) -> String {
     format!("{number} {noun}{}", if number == 1 { "" } else { "s" })

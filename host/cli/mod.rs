@@ -10,6 +10,7 @@ mod merge;
 mod plan;
 mod plugin;
 mod progress;
+mod replay;
 mod run;
 mod sandbox;
 
@@ -68,6 +69,7 @@ enum Command {
     Resume(run::Resume),
     Merge(merge::Merge),
     Discard(merge::Discard),
+    Replay(replay::Command),
     Dispatch(dispatch::Command),
     /// Write, publish and install third-party agents
     #[command(subcommand)]
@@ -91,6 +93,7 @@ impl Command {
             Self::Resume(command) => command.run(context).await,
             Self::Merge(command) => command.run(context).await,
             Self::Discard(command) => command.run(context).await,
+            Self::Replay(command) => command.run(context).await,
             Self::Dispatch(command) => command.run(context).await,
             Self::Plugin(command) => command.run(context).await,
             Self::Sandbox(command) => command.run(context).await,

@@ -5,6 +5,7 @@
 //! a commit or a tree.
 
 mod base;
+mod bundle;
 mod commit;
 mod config;
 mod copies;
@@ -28,6 +29,7 @@ mod tests;
 mod tree;
 
 pub(crate) use base::StartPoint;
+pub(crate) use bundle::Bundle;
 pub(crate) use diff::{Change, ChangeKind};
 pub(crate) use history::Commit;
 pub(crate) use hooks::Hooks;

@@ -40,7 +40,7 @@ impl Run {
     }
 
     /// Commands cannot be held to write globs, so their work is checked afterwards.
-    async fn permitted(
+    pub(super) async fn permitted(
         &self,
         name: &str,
         unit: &Unit,
@@ -80,6 +80,10 @@ impl Run {
             .scope)
     }
 
+    pub(super) fn title(&self, task: &str) -> &str {
+        self.task(task).map_or("Add end-to-end tests", |task| &task.title)
+    }
+
     fn red_test(&self) -> Option<&str> {
         match &self.work.source {
             Source::Mini { red_test, .. } => Some(red_test),
@@ -101,8 +105,7 @@ impl Run {
             return Ok(desk.record(Event::Unchanged { unit: name.into() })?);
         }
         let refuse = |brief| Ok(desk.record(Event::Refused { unit: name.into(), brief })?);
-        let title = self.task(task).map_or("Add end-to-end tests", |task| &task.title);
-        let mut message = records::subject(&desk.id.to_string(), task, title);
+        let mut message = records::subject(&desk.id.to_string(), task, self.title(task));
 
         if worktree.slot.commit_hooks(&message)?.is_some() {
             desk.show(worktree, &tree, parent).await?;

@@ -18,6 +18,17 @@ pub struct SetupGrant {
     pub command: String,
     /// It may also run on dependencies that an agent has changed.
     pub new_dependencies: bool,
+    /// It runs, but without the network.
+    #[serde(skip)]
+    pub offline: bool,
+}
+
+impl SetupGrant {
+    /// For one replay. It is not remembered.
+    pub fn for_replay(command: &str, network: bool) -> Self {
+        let (repository, command) = (String::new(), command.into());
+        Self { version: 1, repository, command, new_dependencies: true, offline: !network }
+    }
 }
 
 impl Host {
@@ -62,8 +73,13 @@ impl Host {
                 ask("Also run it when an agent has changed the project's dependencies?");
         }
         let repository = self.repo()?.common_dir().display().to_string();
-        let grant =
-            SetupGrant { version: 1, repository, command: command.into(), new_dependencies };
+        let grant = SetupGrant {
+            version: 1,
+            repository,
+            command: command.into(),
+            new_dependencies,
+            offline: false,
+        };
         if known.as_ref() != Some(&grant) {
             let json = serde_json::to_vec_pretty(&grant).doing("encode a grant")?;
             files::write_private(&self.grant_path(command)?, &json)?;

@@ -4,7 +4,7 @@ use super::run::Run;
 use crate::{
     error::Result,
     events::{Commit, Event, Source, Unit, Work},
-    git::Repo,
+    git::{Merged, Repo},
     plan::{self, Dialect},
 };
 
@@ -21,15 +21,9 @@ impl Run {
         let (mut commits, mut tree, mut conflicts) =
             (Vec::<Commit>::new(), tip.clone(), Vec::new());
         for (position, old) in unit.commits.iter().enumerate() {
-            let (parent, task) = (unit.parent(position), std::slice::from_ref(&old.task));
-            // Ticks on neighbouring lines would conflict, so they are taken out and made again.
-            let change = match self.ticks()?.ticked_plan(parent, &old.id, task)? {
-                Some(plan) => repo.restore_paths(&old.id, parent, &[plan])?,
-                None => old.tree.clone(),
-            };
-            let merged = repo.merge_trees(parent, &tree, &change)?;
+            let merged = self.ticks()?.transplant(unit.parent(position), old, &tree)?;
             conflicts.extend(merged.conflicts);
-            tree = self.ticks()?.ticked(&merged.tree, task)?;
+            tree = merged.tree;
             let onto = commits.last().map_or(&tip, |commit| &commit.id).clone();
             // The repair rewrites the last commit. Markers must not stay in the ones before it.
             let clean = if conflicts.is_empty() { tree.clone() } else { repo.tree_of(&onto)? };
@@ -54,6 +48,18 @@ pub struct Ticks<'a> {
 }
 
 impl Ticks<'_> {
+    /// The tree `onto`, with the change from `parent` to `old`.
+    pub(super) fn transplant(&self, parent: &str, old: &Commit, onto: &str) -> Result<Merged> {
+        let task = std::slice::from_ref(&old.task);
+        // Ticks on neighbouring lines would conflict, so they are taken out and made again.
+        let change = match self.ticked_plan(parent, &old.id, task)? {
+            Some(plan) => self.repo.restore_paths(&old.id, parent, &[plan])?,
+            None => old.tree.clone(),
+        };
+        let merged = self.repo.merge_trees(parent, onto, &change)?;
+        Ok(Merged { tree: self.ticked(&merged.tree, task)?, ..merged })
+    }
+
     fn plan_at(&self, rev: &str) -> Result<Option<(&str, Dialect, String)>> {
         let Source::Plan { path, dialect, .. } = &self.work.source else { return Ok(None) };
         let inside = !path.starts_with('/');

@@ -214,7 +214,7 @@ impl Run {
         Ok((groups, graph))
     }
 
-    fn free_slot(&self) -> String {
+    pub(super) fn free_slot(&self) -> String {
         let taken: BTreeSet<_> =
             self.read(|state| state.units.values().filter_map(|unit| unit.slot.clone()).collect());
         (1..=taken.len() + 1)

@@ -83,15 +83,8 @@ impl<'d, 'w> Server<'d, 'w> {
         }
     }
 
-    /// Empties a note that is past the quota. A call is logged before it is served.
-    pub fn admit(&mut self, mut call: Call) -> Call {
-        if let Call::Note { text } = &mut call {
-            self.noted = self.noted.saturating_add(text.len());
-            if self.noted > NOTE_BYTES {
-                text.clear();
-            }
-        }
-        call
+    pub fn admit(&mut self, call: Call) -> Call {
+        admit(call, &mut self.noted)
     }
 
     /// Fetches changed dependencies before an author's command. This can pause the run, so it
@@ -303,4 +296,15 @@ impl<'d, 'w> Server<'d, 'w> {
 /// Each folder on the way counts as new, so that a resumed dispatch comes to the same sum.
 fn cost(path: &str, contents: &[u8]) -> u64 {
     BLOCK_BYTES * path.matches('/').count() as u64 + BLOCK_BYTES.max(contents.len() as u64)
+}
+
+/// Empties a note that is past the quota. A call is logged before it is served.
+pub fn admit(mut call: Call, noted: &mut usize) -> Call {
+    if let Call::Note { text } = &mut call {
+        *noted = noted.saturating_add(text.len());
+        if *noted > NOTE_BYTES {
+            text.clear();
+        }
+    }
+    call
 }

@@ -145,7 +145,7 @@ impl Desk {
         let command = Command {
             script,
             seconds: self.limits().setup_seconds,
-            network: true,
+            network: self.kit.setup.as_ref().is_some_and(|grant| !grant.offline),
             ..Command::default()
         };
         let outcome = self.command(worktree, command).await?;
