@@ -13,6 +13,10 @@ mod progress;
 mod replay;
 mod run;
 mod sandbox;
+mod show;
+mod stats;
+mod status;
+mod table;
 
 use std::{path::PathBuf, process::ExitCode};
 
@@ -69,6 +73,9 @@ enum Command {
     Resume(run::Resume),
     Merge(merge::Merge),
     Discard(merge::Discard),
+    Status(status::Command),
+    Show(show::Command),
+    Stats(stats::Command),
     Replay(replay::Command),
     Dispatch(dispatch::Command),
     /// Write, publish and install third-party agents
@@ -93,6 +100,9 @@ impl Command {
             Self::Resume(command) => command.run(context).await,
             Self::Merge(command) => command.run(context).await,
             Self::Discard(command) => command.run(context).await,
+            Self::Status(command) => command.run(context),
+            Self::Show(command) => command.run(context),
+            Self::Stats(command) => command.run(context),
             Self::Replay(command) => command.run(context).await,
             Self::Dispatch(command) => command.run(context).await,
             Self::Plugin(command) => command.run(context).await,

@@ -1,11 +1,17 @@
 //! What an iteration leaves for people to read: the report, the journal and the stats.
 
+pub mod amounts;
 pub mod archive;
 pub mod index;
 mod journal;
 mod merged;
+mod page;
 mod report;
+mod standing;
 mod stats;
+mod story;
+mod totals;
+mod transcript;
 
 use std::collections::HashMap;
 
@@ -16,8 +22,13 @@ use crate::{
 };
 pub use journal::journal;
 pub use merged::MergeReport;
+pub use page::page;
 pub use report::{Outcome, Summary, TestSummary};
+pub use standing::Standing;
 pub use stats::stats;
+pub use story::{Story, Teller};
+pub use totals::{Tally, Totals};
+pub use transcript::Transcript;
 
 /// The name that the journal and the stats share, without an extension.
 fn stem(state: &State) -> String {

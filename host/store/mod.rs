@@ -122,6 +122,12 @@ impl Store {
         fs::rename(self.folder(id), past.join(name)).doing(format_args!("put iteration {id} aside"))
     }
 
+    /// The name and folder of each record that was retired.
+    pub fn retired(&self) -> Vec<(String, PathBuf)> {
+        let entries = fs::read_dir(self.root.join("past")).into_iter().flatten().flatten();
+        entries.map(|entry| (entry.file_name().to_string_lossy().into(), entry.path())).collect()
+    }
+
     /// The file that sandbox supervisors hold while a command of the iteration is alive.
     pub fn guard(&self, id: &IterId) -> PathBuf {
         self.root.join("locks").join(format!("{id}@commands"))

@@ -4,10 +4,13 @@ mod budgets;
 #[cfg(target_os = "linux")]
 mod containment;
 mod crash;
+mod inspect;
+mod journals;
 mod ladder;
 mod merge;
 mod migrate;
 mod onboarding;
+mod page;
 mod plugins;
 mod replay;
 mod sandbox;

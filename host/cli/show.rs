@@ -1,0 +1,124 @@
+//! `triumvir show`: one iteration's timeline, transcripts, denials and diffs.
+
+use std::{fmt::Write, process::ExitCode};
+
+use super::{Context, context::print, table::table};
+use crate::{
+    error::{Error, Result},
+    iteration::Detail,
+    records::{self, Story, amounts},
+    text::{self, indented, line},
+};
+
+/// Show what happened in an iteration: its timeline, unless you ask for another part
+#[derive(Debug, clap::Args)]
+pub struct Command {
+    /// The iteration's id
+    id: String,
+    /// Only this task
+    #[arg(long, value_name = "TASK")]
+    task: Option<String>,
+    /// What each agent and its model said and did
+    #[arg(long)]
+    transcripts: bool,
+    /// What was refused, and the setting that would allow it
+    #[arg(long)]
+    denials: bool,
+    /// Each task's commit, or its last candidate
+    #[arg(long)]
+    diffs: bool,
+    /// Print all of it as one self-contained page, with the task graph
+    #[arg(long, conflicts_with_all = ["transcripts", "denials", "diffs"])]
+    html: bool,
+}
+
+impl Command {
+    pub fn run(self, context: &Context) -> Result<ExitCode> {
+        let Self { id, task, transcripts, denials, diffs, html } = self;
+        if html && context.json {
+            return Err(Error::input("--html and --json are two formats", "choose one"));
+        }
+        let host = context.host()?;
+        let detail = Detail { task, transcripts: transcripts || html, diffs: diffs || html };
+        let story = host.story(&host.store()?.find(&id)?, &detail)?;
+        if html {
+            return print(&records::page(&story)).map(|()| ExitCode::SUCCESS);
+        }
+        let parts = [
+            (!(transcripts || denials || diffs)).then(|| timeline(&story)),
+            transcripts.then(|| conversations(&story)),
+            denials.then(|| refusals(&story)),
+            diffs.then(|| changes(&story)),
+        ];
+        let said: Vec<_> = parts.into_iter().flatten().collect();
+        context.report(&said.join("\n"), &story).map(|()| ExitCode::SUCCESS)
+    }
+}
+
+fn timeline(story: &Story) -> String {
+    let now = &story.standing;
+    let mut said = format!(
+        "{}: {}\n{}, {} of {}, {}, {} tokens, cost {}\n\n",
+        now.branch,
+        line(&now.title),
+        now.status,
+        now.tasks_completed,
+        text::count(now.tasks_total, "task"),
+        amounts::duration(now.seconds),
+        amounts::tokens(now.tokens),
+        amounts::dollars(now.dollars)
+    );
+    let mut rows = vec![["AFTER", "TASK", "WHAT HAPPENED"].map(String::from).to_vec()];
+    rows.extend(story.timeline.iter().map(|moment| {
+        let task = text::short(moment.task.as_deref().unwrap_or_default(), 40);
+        vec![amounts::duration(moment.after_seconds), task, text::short(&moment.text, 200)]
+    }));
+    said += &table(&rows, 0..1);
+    let next = now.blocked.as_ref().map(|stop| &stop.next).or(now.next.as_ref());
+    said + &next.map_or(String::new(), |next| format!("\nNext: {}\n", line(next)))
+}
+
+fn conversations(story: &Story) -> String {
+    let mut said = String::new();
+    for dispatch in &story.dispatches {
+        let title = format!(
+            "task {}, {}: {} ({})",
+            dispatch.task,
+            dispatch.agent,
+            dispatch.outcome(),
+            dispatch.facts()
+        );
+        _ = writeln!(said, "== {}", line(&title));
+        for passage in dispatch.transcript.iter().flatten() {
+            _ = write!(said, "-- {}\n{}", line(&passage.title), indented(&passage.text, "   "));
+        }
+        _ = writeln!(
+            said,
+            "-- report\n{}",
+            indented(&dispatch.last_word().unwrap_or_default(), "   ")
+        );
+    }
+    or_else(said, "No agent was dispatched.\n")
+}
+
+fn refusals(story: &Story) -> String {
+    let lines = story.denials.iter().map(|view| {
+        let task = view.task.as_ref().map_or(String::new(), |task| format!("task {task}: "));
+        line(&format!("{task}{}", view.denial)) + "\n"
+    });
+    or_else(lines.collect(), "Nothing was denied.\n")
+}
+
+fn changes(story: &Story) -> String {
+    let diffs = story.tasks.iter().filter_map(|task| {
+        let (commit, status) =
+            (text::abbreviated(task.commit.as_ref()?), task.status.replace('_', " "));
+        let title = line(&format!("task {}: {} ({status}, {commit})", task.id, task.title));
+        Some(format!("== {title}\n{}", task.diff.as_ref()?))
+    });
+    or_else(diffs.collect(), "No task has a commit.\n")
+}
+
+fn or_else(said: String, nothing: &str) -> String {
+    if said.is_empty() { nothing.into() } else { said }
+}

@@ -1,0 +1,90 @@
+//! `triumvir stats`: what the agents used, across iterations.
+
+use std::process::ExitCode;
+
+use super::{Context, table::table};
+use crate::{
+    error::Result,
+    records::{Tally, Totals, amounts},
+    text,
+};
+
+const COLUMNS: [&str; 9] =
+    ["DISPATCHES", "REPEATS", "STEPS", "RETRIES", "INPUT", "CACHED", "OUTPUT", "TIME", "COST"];
+
+/// Add up tokens, cost, time and retries, by role, model and task
+#[derive(Debug, clap::Args)]
+pub struct Command {
+    /// Only these iterations [default: all, merged and discarded ones too]
+    #[arg(value_name = "ID")]
+    ids: Vec<String>,
+    /// The tables to print; JSON has them all [default: by task for one iteration, else by
+    /// iteration, with role and model]
+    #[arg(long, value_delimiter = ',', value_parser = ["role", "model", "task", "iteration"])]
+    by: Vec<String>,
+}
+
+#[derive(serde::Serialize)]
+struct Stats {
+    version: u32,
+    #[serde(flatten)]
+    totals: Totals,
+    unreadable: Vec<String>,
+}
+
+impl Command {
+    pub fn run(self, context: &Context) -> Result<ExitCode> {
+        let (totals, unreadable) = context.host()?.totals(&self.ids)?;
+        let mut said = match totals.by_iteration.rows.is_empty() {
+            true => "There are no iterations to add up.\n".into(),
+            false => self.render(&totals),
+        };
+        said.extend(unreadable.iter().map(|error| format!("Left out: {}\n", text::line(error))));
+        context.report(&said, &Stats { version: 1, totals, unreadable }).map(|()| ExitCode::SUCCESS)
+    }
+
+    fn render(&self, totals: &Totals) -> String {
+        let single = totals.by_iteration.rows.len() == 1;
+        let mut rows = Vec::new();
+        for (by, breakdown, usual) in [
+            ("role", &totals.by_role, true),
+            ("model", &totals.by_model, true),
+            ("task", &totals.by_task, single),
+            ("iteration", &totals.by_iteration, !single),
+        ] {
+            if self.by.iter().any(|asked| asked == by) || (usual && self.by.is_empty()) {
+                rows.push(
+                    [by.to_uppercase()].into_iter().chain(COLUMNS.map(String::from)).collect(),
+                );
+                rows.extend(
+                    breakdown
+                        .rows
+                        .iter()
+                        .map(|of| row(of.name.as_deref().unwrap_or("(none)"), &of.tally)),
+                );
+                rows.push(Vec::new());
+            }
+        }
+        rows.push(row("Total", &totals.total));
+        table(&rows, 1..1 + COLUMNS.len())
+    }
+}
+
+fn row(name: &str, tally: &Tally) -> Vec<String> {
+    let (spending, tokens) = (tally.spending, tally.spending.tokens);
+    let cost = match spending.cost() {
+        None if spending.dollars > 0.0 => {
+            format!("{} + unknown", amounts::dollars(Some(spending.dollars)))
+        }
+        cost => amounts::dollars(cost),
+    };
+    let mut row = vec![text::short(name, 60)];
+    row.extend(
+        [tally.dispatches, tally.repeats, spending.steps, tally.provider_retries]
+            .map(|n| n.to_string()),
+    );
+    let input = tokens.input.saturating_add(tokens.cache_write);
+    row.extend([input, tokens.cache_read, tokens.output].map(amounts::tokens));
+    row.extend([amounts::duration(amounts::seconds(tally.millis)), cost]);
+    row
+}

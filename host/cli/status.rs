@@ -1,0 +1,64 @@
+//! `triumvir status`: every iteration, and the command that takes it further.
+
+use std::process::ExitCode;
+
+use super::{Context, table::table};
+use crate::{
+    error::Result,
+    records::{Standing, amounts},
+    text,
+};
+
+/// List the iterations, running ones too, each with its next command
+#[derive(Debug, clap::Args)]
+pub struct Command {}
+
+impl Command {
+    pub fn run(self, context: &Context) -> Result<ExitCode> {
+        let host = context.host()?;
+        let (store, mut states, mut unreadable) = (host.store()?, Vec::new(), Vec::new());
+        for id in store.ids() {
+            // Before the log is read, or a run that ends in between would look killed.
+            let owned = store.is_owned(&id);
+            match host.state(&id) {
+                Ok(state) => states.push((state.at, Standing::new(&state, owned))),
+                Err(error) => unreadable.push(error.to_string()),
+            }
+        }
+        states.sort_by_key(|(at, _)| std::cmp::Reverse(*at));
+        let iterations: Vec<_> = states.into_iter().map(|(_, standing)| standing).collect();
+        let mut said = match iterations.is_empty() && unreadable.is_empty() {
+            true => "There are no iterations yet. `triumvir run PLAN` starts one.\n".into(),
+            false => render(&iterations),
+        };
+        said.extend(unreadable.iter().map(|error| format!("Left out: {}\n", text::line(error))));
+        let json =
+            serde_json::json!({"version": 1, "iterations": iterations, "unreadable": unreadable});
+        context.report(&said, &json).map(|()| ExitCode::SUCCESS)
+    }
+}
+
+fn render(iterations: &[Standing]) -> String {
+    let mut rows = vec![
+        ["ITER", "STATUS", "TASKS", "TIME", "TOKENS", "COST", "NEXT"].map(String::from).to_vec(),
+    ];
+    rows.extend(iterations.iter().map(|now| {
+        let detail = match (&now.blocked, &now.under_way[..]) {
+            (Some(stop), _) => format!(" ({})", stop.reason),
+            (None, tasks @ [_, ..]) if now.next.is_some() => {
+                format!(" (task {})", text::short(&tasks.join(", "), 20))
+            }
+            _ => String::new(),
+        };
+        vec![
+            now.iter.clone(),
+            format!("{}{detail}", now.status),
+            format!("{}/{}", now.tasks_completed, now.tasks_total),
+            amounts::duration(now.seconds),
+            amounts::tokens(now.tokens),
+            amounts::dollars(now.dollars),
+            now.next.clone().unwrap_or_default(),
+        ]
+    }));
+    table(&rows, 2..6)
+}

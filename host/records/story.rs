@@ -1,0 +1,344 @@
+//! What happened in an iteration, for people: its tasks, its dispatches and its timeline.
+
+use std::collections::HashSet;
+
+use serde::Serialize;
+use serde_json::Value;
+
+use super::{Standing, TestSummary, amounts, transcript::Passage};
+use crate::{
+    events::{Choice, Denial, Event, How, Record, State, TESTER_TASK, Tests},
+    review::Light,
+    team::{Report, Role},
+    text::{self, abbreviated},
+};
+
+#[derive(Serialize)]
+pub struct Story {
+    pub version: u32,
+    #[serde(flatten)]
+    pub standing: Standing,
+    pub tasks: Vec<TaskView>,
+    pub dispatches: Vec<DispatchView>,
+    pub timeline: Vec<Moment>,
+    pub denials: Vec<DenialView>,
+}
+
+#[derive(Serialize)]
+pub struct TaskView {
+    pub id: String,
+    pub title: String,
+    pub needs: Vec<String>,
+    pub status: &'static str,
+    /// Its commit, or its last candidate.
+    pub commit: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub diff: Option<String>,
+}
+
+#[derive(Serialize)]
+pub struct DispatchView {
+    pub number: usize,
+    pub task: String,
+    pub agent: String,
+    pub role: Role,
+    pub model: Option<String>,
+    /// Running time of the iteration when it began.
+    pub after_seconds: f64,
+    pub seconds: f64,
+    pub tokens: u64,
+    pub dollars: Option<f64>,
+    pub report: Option<Report>,
+    pub error: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub transcript: Option<Vec<Passage>>,
+}
+
+#[derive(Serialize)]
+pub struct Moment {
+    /// The line of the event log.
+    pub line: usize,
+    pub at: String,
+    pub after_seconds: f64,
+    pub event: String,
+    pub task: Option<String>,
+    pub text: String,
+    /// Something was refused, rejected or red.
+    pub setback: bool,
+}
+
+#[derive(Serialize)]
+pub struct DenialView {
+    pub task: Option<String>,
+    #[serde(flatten)]
+    pub denial: Denial,
+}
+
+/// Is told a log's records in order, and makes the story of them.
+#[derive(Default)]
+pub struct Teller {
+    pub state: State,
+    lines: usize,
+    timeline: Vec<Moment>,
+    denials: Vec<DenialView>,
+    /// When each dispatch began, and its report.
+    dispatches: Vec<(f64, Option<Report>)>,
+    /// Denials of changes that the host undid. The event that follows them names their task.
+    undone: Vec<(usize, usize)>,
+}
+
+impl Teller {
+    pub fn hear(&mut self, record: &Record) -> Result<(), String> {
+        self.lines += 1;
+        if matches!(record.event, Event::Called { .. } | Event::Returned { .. }) {
+            return self.state.apply(record);
+        }
+        // Read as JSON, so that any kind of event finds its task.
+        let fields = serde_json::json!(record.event);
+        let task = self.task_of(&fields);
+        self.state.apply(record)?;
+        let after_seconds = amounts::seconds(self.state.millis);
+        match &record.event {
+            Event::Dispatched { .. } => self.dispatches.push((after_seconds, None)),
+            Event::Reported { dispatch, report } => {
+                if let Some((_, kept)) = self.dispatches.get_mut(*dispatch as usize) {
+                    *kept = Some(report.clone());
+                }
+            }
+            Event::Denied { denial, dispatch } => {
+                self.undone.extend(
+                    dispatch.is_none().then_some((self.timeline.len(), self.denials.len())),
+                );
+                self.denials.push(DenialView { task: task.clone(), denial: denial.clone() });
+            }
+            Event::Staged { .. }
+            | Event::Hooked { .. }
+            | Event::Tested { .. }
+            | Event::Baseline { .. } => {
+                for (moment, denial) in self.undone.drain(..) {
+                    (self.timeline[moment].task, self.denials[denial].task) =
+                        (task.clone(), task.clone());
+                }
+            }
+            _ => {}
+        }
+        if let Some((text, setback)) = self.describe(&record.event, &fields) {
+            let (line, at, event) =
+                (self.lines, amounts::moment(record.at), plain(&fields["event"]));
+            self.timeline.push(Moment { line, at, after_seconds, event, task, text, setback });
+        }
+        Ok(())
+    }
+
+    fn task_of(&self, fields: &Value) -> Option<String> {
+        if let Some(unit) = fields["unit"].as_str() {
+            return Some(self.state.units.get(unit).map_or(unit, |unit| unit.task()).into());
+        }
+        let dispatch =
+            fields["dispatch"].as_u64().and_then(|at| self.state.dispatches.get(at as usize));
+        let named = fields["task"].as_str().or(fields["stop"]["task"].as_str());
+        dispatch.map(|dispatch| dispatch.task.clone()).or(named.map(Into::into))
+    }
+
+    fn describe(&self, event: &Event, fields: &Value) -> Option<(String, bool)> {
+        let agent = |number: &u32| {
+            self.state.dispatches.get(*number as usize).map_or("", |dispatch| &dispatch.agent.name)
+        };
+        let tested = |what: &str, tests: &Tests| {
+            (format!("{what}: {}", TestSummary::of(Some(tests))), tests.light == Light::Red)
+        };
+        let (good, bad) = (|text: String| (text, false), |text: String| (text, true));
+        Some(match event {
+            Event::Started { base, commit, .. } => good(format!(
+                "started from {} at {}",
+                base.as_deref().unwrap_or("a commit"),
+                abbreviated(commit)
+            )),
+            Event::Opened { .. } if self.lines > 2 => good("taken up again".into()),
+            Event::Planned { work } => {
+                good(format!("planned {}", text::count(work.tasks.len(), "task")))
+            }
+            Event::Remarked { text } => good(text.clone()),
+            Event::Adopted { commit } => {
+                good(format!("the caller moved the branch to {}", abbreviated(commit)))
+            }
+            Event::Decided { choice: Choice::Answer(answer), .. } => {
+                good(format!("the caller answered: {answer}"))
+            }
+            Event::SetUp { status, .. } => {
+                (format!("setup exited with status {status}"), *status != 0)
+            }
+            Event::Baseline { tests, .. } => tested("baseline tests", tests),
+            Event::Tested { tests, .. } => tested("tests", tests),
+            Event::Verified { tests } => tested("tests on a clean checkout", tests),
+            Event::Merging { proposal } => good(format!("merging into {}", proposal.base)),
+            Event::Retested { tests } => tested("tests of the merge", tests),
+            Event::Withdrawn => bad("the merge was refused".into()),
+            Event::Dispatched { dispatch, .. } => good(format!("{} begins", agent(dispatch))),
+            Event::Denied { denial, .. } => bad(denial.to_string()),
+            Event::Waited { millis, reason, .. } => {
+                bad(format!("waited {}: {reason}", amounts::duration(*millis as f64 / 1e3)))
+            }
+            Event::Reported { dispatch, report } => (
+                format!("{} says {}: {}", agent(dispatch), report.status, report.in_full()),
+                report.status.rejects() || !report.status.is_final(),
+            ),
+            Event::Failed { dispatch, error } => {
+                bad(format!("{} failed: {error}", agent(dispatch)))
+            }
+            Event::Hooked { status, .. } => {
+                (format!("commit hooks exited with status {status}"), *status != 0)
+            }
+            Event::Refused { brief, .. } => bad(format!("commit refused: {brief}")),
+            Event::Committed { commit, findings, .. } => {
+                let found: String =
+                    findings.iter().map(|finding| format!("\n- {finding}")).collect();
+                (format!("candidate {}{found}", abbreviated(&commit.id)), !findings.is_empty())
+            }
+            Event::Unchanged { .. } => good("changed nothing".into()),
+            Event::Rebased { base, conflicts, .. } if conflicts.is_empty() => {
+                good(format!("rebased onto {}", abbreviated(base)))
+            }
+            Event::Rebased { conflicts, .. } => {
+                bad(format!("conflicts in {}", conflicts.join(", ")))
+            }
+            Event::Joined { files, .. } => {
+                good(format!("joined the branch: {}", text::count(files.len(), "file")))
+            }
+            Event::Saved { reference, .. } => good(format!("attempt saved at {reference}")),
+            Event::Dropped { .. } => bad("attempt given up".into()),
+            Event::Ended { stop: None, .. } => good("ended: DONE".into()),
+            Event::Ended { stop: Some(stop), .. } => {
+                bad(format!("stopped ({}): {}", stop.reason, stop.says))
+            }
+            Event::Opened { .. }
+            | Event::Landing { .. }
+            | Event::WrappedUp
+            | Event::Kept { .. }
+            | Event::SettingUp { .. }
+            | Event::Begun { .. }
+            | Event::Staged { .. } => return None,
+            _ => good(outline(fields)),
+        })
+    }
+
+    pub fn story(self, owned: bool) -> Story {
+        let state = &self.state;
+        let mut tasks: Vec<_> = state
+            .work
+            .tasks
+            .iter()
+            .map(|task| task_view(state, &task.id, &task.title, task.needs.clone()))
+            .collect();
+        if state.dispatches.iter().any(|dispatch| dispatch.task == TESTER_TASK) {
+            let needed: HashSet<_> = tasks.iter().flat_map(|task| &task.needs).collect();
+            let last = tasks
+                .iter()
+                .map(|task| &task.id)
+                .filter(|id| !needed.contains(id))
+                .cloned()
+                .collect();
+            tasks.push(task_view(state, TESTER_TASK, "End-to-end tests", last));
+        }
+        let dispatches = state.dispatches.iter().zip(self.dispatches).enumerate();
+        let dispatches =
+            dispatches.map(|(number, (dispatch, (after_seconds, report)))| DispatchView {
+                number,
+                task: dispatch.task.clone(),
+                agent: dispatch.agent.name.clone(),
+                role: dispatch.agent.role,
+                model: dispatch.agent.model.clone(),
+                after_seconds,
+                seconds: amounts::seconds(dispatch.millis),
+                tokens: dispatch.spending.tokens.total(),
+                dollars: dispatch.spending.cost(),
+                report,
+                error: dispatch.error.clone(),
+                transcript: None,
+            });
+        Story {
+            version: 1,
+            standing: Standing::new(state, owned),
+            tasks,
+            dispatches: dispatches.collect(),
+            timeline: self.timeline,
+            denials: self.denials,
+        }
+    }
+}
+
+fn task_view(state: &State, id: &str, title: &str, needs: Vec<String>) -> TaskView {
+    let mut units = state
+        .units
+        .values()
+        .map(|unit| (unit, "under_way"))
+        .chain(state.dropped.values().map(|unit| (unit, "stopped")));
+    let (status, commit) = match state.finished(id) {
+        Some(done) if done.how == How::Done => ("done", done.commit.as_ref()),
+        Some(done) if done.how == How::Skipped => ("skipped", None),
+        Some(_) => ("done_by_caller", None),
+        None => match units.find(|(unit, _)| unit.tasks.iter().any(|task| task == id)) {
+            Some((unit, status)) => (status, unit.commits.iter().find(|commit| commit.task == id)),
+            None => ("waiting", None),
+        },
+    };
+    let commit = commit.map(|commit| commit.id.clone());
+    TaskView { id: id.into(), title: title.into(), needs, status, commit, diff: None }
+}
+
+/// A string without its quotes, and any other value as JSON.
+pub(super) fn plain(value: &Value) -> String {
+    value.as_str().map_or_else(|| value.to_string(), Into::into)
+}
+
+/// Any event as its kind and its fields.
+fn outline(fields: &Value) -> String {
+    let shown = fields.as_object().into_iter().flatten().filter(|(name, value)| {
+        !value.is_null() && !matches!(name.as_str(), "event" | "unit" | "task" | "dispatch")
+    });
+    let shown: Vec<_> =
+        shown.map(|(name, value)| format!("{name} {}", text::short(&plain(value), 120))).collect();
+    let kind = plain(&fields["event"]).replace('_', " ");
+    if shown.is_empty() { kind } else { format!("{kind}: {}", shown.join(", ")) }
+}
+
+impl Story {
+    pub fn keep_task(&mut self, id: &str) {
+        self.tasks.retain(|task| task.id == id);
+        self.dispatches.retain(|dispatch| dispatch.task == id);
+        self.timeline.retain(|moment| moment.task.as_deref() == Some(id));
+        self.denials.retain(|denial| denial.task.as_deref() == Some(id));
+    }
+}
+
+impl DispatchView {
+    pub fn outcome(&self) -> String {
+        let unreported = if self.error.is_some() { "failed" } else { "unfinished" };
+        self.report.as_ref().map_or(unreported.into(), |report| report.status.to_string())
+    }
+
+    /// Its model, time and cost.
+    pub fn facts(&self) -> String {
+        let time = amounts::duration(self.seconds);
+        let Some(model) = &self.model else { return format!("no model, {time}") };
+        format!(
+            "{model}, {time}, {} tokens, cost {}",
+            amounts::tokens(self.tokens),
+            amounts::dollars(self.dollars)
+        )
+    }
+
+    /// Its report, or why it has none.
+    pub fn last_word(&self) -> Option<String> {
+        self.report.as_ref().map(Report::in_full).or_else(|| self.error.clone())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn an_event_without_words_of_its_own_is_outlined() {
+        let fields = serde_json::json!({"event": "sent_on", "unit": "1", "to": "b", "hops": [2], "why": null});
+        assert_eq!(super::outline(&fields), "sent on: to b, hops [2]");
+    }
+}
