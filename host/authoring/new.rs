@@ -19,11 +19,15 @@ macro_rules! template {
 macro_rules! agent {
     ($role:expr, $folder:literal, $extension:literal) => {
         match $role {
-            Role::Implementer | Role::Tester => template!($folder, "/author.", $extension),
+            Role::Implementer | Role::Tester | Role::Builder => {
+                template!($folder, "/author.", $extension)
+            }
             Role::SpecReviewer | Role::QualityReviewer | Role::Reviewer => {
                 template!($folder, "/reviewer.", $extension)
             }
-            Role::Worker => template!($folder, "/worker.", $extension),
+            Role::Worker | Role::Meta | Role::Warden | Role::Judge => {
+                template!($folder, "/worker.", $extension)
+            }
         }
     };
 }
@@ -33,6 +37,7 @@ type File = (&'static str, &'static str);
 
 const WIT: &[File] = &[
     ("wit/deps/triumvir-agent/capabilities.wit", include_str!("../../wit/0.1.0/capabilities.wit")),
+    ("wit/deps/triumvir-agent/team.wit", include_str!("../../wit/0.1.0/team.wit")),
     ("wit/deps/triumvir-agent/types.wit", include_str!("../../wit/0.1.0/types.wit")),
     ("wit/deps/triumvir-agent/world.wit", include_str!("../../wit/0.1.0/world.wit")),
 ];
@@ -90,12 +95,12 @@ fn layout(language: Language, role: Role) -> Layout {
 
 fn manifest_template(role: Role) -> &'static str {
     match role {
-        Role::Implementer => template!("roles/implementer.toml"),
+        Role::Implementer | Role::Builder => template!("roles/implementer.toml"),
         Role::SpecReviewer => template!("roles/spec-reviewer.toml"),
         Role::QualityReviewer => template!("roles/quality-reviewer.toml"),
         Role::Reviewer => template!("roles/reviewer.toml"),
         Role::Tester => template!("roles/tester.toml"),
-        Role::Worker => template!("roles/worker.toml"),
+        Role::Worker | Role::Meta | Role::Warden | Role::Judge => template!("roles/worker.toml"),
     }
 }
 

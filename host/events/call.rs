@@ -3,7 +3,12 @@
 use base64::{Engine, prelude::BASE64_STANDARD};
 use serde::{Deserialize, Serialize};
 
-use crate::{git, model, web};
+use super::{Delegate, TeamCall};
+use crate::{
+    git, model,
+    team::{broker, knowledge},
+    web,
+};
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -67,6 +72,7 @@ pub enum Call {
         conversation: u32,
     },
     Http(web::Request),
+    Team(TeamCall),
 }
 
 impl Call {
@@ -89,6 +95,7 @@ impl Call {
             Self::Send { .. } => "model.send",
             Self::Close { .. } => "model.drop",
             Self::Http(_) => "http.send",
+            Self::Team(call) => call.name(),
         }
     }
 }
@@ -107,6 +114,12 @@ pub enum Answer {
     Conversation(u32),
     Reply(model::Reply),
     Response(web::Response),
+    Mail(Option<broker::Envelope>),
+    Message(broker::Message),
+    Fact(usize),
+    Facts { facts: Vec<knowledge::Fact>, next: Option<usize> },
+    Members(Vec<Delegate>),
+    Tasks(Vec<String>),
     Fault(Fault),
 }
 

@@ -4,7 +4,9 @@ mod call;
 mod carrier;
 mod ledger;
 mod merge;
+mod shared;
 mod state;
+mod teamwork;
 mod unit;
 mod work;
 
@@ -24,6 +26,7 @@ pub use call::{Answer, Bytes, Call, Denial, Fault, Hit};
 pub use carrier::{Brief, Carrier, Grant};
 pub use ledger::{Dispatch, Spending};
 pub use merge::{Merge, MergeRequest, Proposal};
+pub use shared::{Change, Delegate, Outcome, ProposedTask, Shared, TeamCall};
 pub use state::{Ending, Finished, How, State};
 pub use unit::Unit;
 pub use work::{Document, Source, TESTER_TASK, Task, Work};
@@ -145,6 +148,12 @@ pub enum Event {
         answer: Blob<Answer>,
         #[serde(default, skip_serializing_if = "Option::is_none")]
         bill: Option<Bill>,
+    },
+    /// A call changed what the team shares.
+    Shared {
+        dispatch: u32,
+        seq: u32,
+        change: Box<Change>,
     },
     Denied {
         dispatch: Option<u32>,

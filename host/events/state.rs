@@ -57,6 +57,7 @@ pub struct State {
     /// How often each unit was sent back, in the attempts that are over.
     pub rejections: HashMap<String, u32>,
     pub dispatches: Vec<Dispatch>,
+    pub shared: super::Shared,
     pub denials: Vec<Denial>,
     pub spending: Spending,
     /// Running time, over all sessions.
@@ -128,6 +129,7 @@ impl State {
     /// Adds one event. The error says why it cannot follow the earlier ones.
     pub fn apply(&mut self, record: &Record) -> Result<(), String> {
         self.pass_time(record);
+        let finished = self.finished.len();
         match &record.event {
             Event::Started { iter, date, base, commit, .. } => {
                 (self.iter, self.date, self.base) = (iter.clone(), date.clone(), base.clone());
@@ -189,7 +191,7 @@ impl State {
             | Event::Failed { .. } => self.apply_to_dispatch(record)?,
             event => self.apply_to_unit(event)?,
         }
-        Ok(())
+        self.apply_to_team(&record.event, finished)
     }
 
     fn pass_time(&mut self, record: &Record) {

@@ -1,14 +1,17 @@
 //! Reserves the most that a model call can cost before it is made, so that no calls, however many
 //! run at once, can pass a limit.
 
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::{
+    collections::BTreeMap,
+    sync::{Mutex, MutexGuard, PoisonError},
+};
 
 use tokio::sync::Notify;
 
 use super::{Stopping, recorder::Recorder};
 use crate::{
     config::Limits,
-    events::{Bill, Spending},
+    events::{Bill, Spending, State},
     model::{Price, Usage},
     review::{Reason, Stop},
 };
@@ -19,6 +22,8 @@ const LEAST_OUTPUT: u64 = 1_024;
 #[derive(Default)]
 pub struct Budget {
     reserved: Mutex<Vec<Spending>>,
+    /// By dispatch: what its spending may reach, whatever the others want. Locked after the log.
+    promised: Mutex<BTreeMap<u32, Promised>>,
     released: Notify,
 }
 
@@ -29,7 +34,44 @@ pub struct Reservation<'a> {
     pub output_limit: u64,
 }
 
+#[derive(Default)]
+struct Promised {
+    tokens: u64,
+    dollars: f64,
+}
+
+/// What a dispatch has been granted of the budget. It lapses with the dispatch.
+pub struct Promise<'a> {
+    budget: &'a Budget,
+    dispatch: u32,
+}
+
 impl Budget {
+    fn promised(&self) -> MutexGuard<'_, BTreeMap<u32, Promised>> {
+        self.promised.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// What was promised to other dispatches, and is not yet spent.
+    fn owed(&self, state: &State, own: u32) -> Spending {
+        let mut owed = Spending::default();
+        for (&dispatch, promised) in self.promised().iter().filter(|other| *other.0 != own) {
+            let spent = state.dispatches[dispatch as usize].spending;
+            owed.tokens.input += promised.tokens.saturating_sub(spent.tokens.total());
+            owed.dollars += (promised.dollars - spent.dollars).max(0.0);
+        }
+        owed
+    }
+
+    pub fn promise(&self, dispatch: u32) -> Promise<'_> {
+        Promise { budget: self, dispatch }
+    }
+
+    fn release(&self, dispatch: u32) {
+        if self.promised().remove(&dispatch).is_some() {
+            self.released.notify_waiters();
+        }
+    }
+
     fn reserved(&self) -> MutexGuard<'_, Vec<Spending>> {
         self.reserved.lock().unwrap_or_else(PoisonError::into_inner)
     }
@@ -46,14 +88,16 @@ impl Budget {
             let released = self.released.notified();
             {
                 let mut reserved = self.reserved();
-                let (mut all, mut own) = recorder
-                    .read(|state| (state.spending, state.dispatches[dispatch as usize].spending));
+                let (mut all, mut own, owed) = recorder.read(|state| {
+                    let own = state.dispatches[dispatch as usize].spending;
+                    (state.spending, own, self.owed(state, dispatch))
+                });
                 let spent = (all, own);
                 let amount = Spending::from(Bill {
                     usage: worst,
                     dollars: price.map(|price| price.cost(&worst)),
                 });
-                reserved.iter().chain([&amount]).for_each(|held| all += *held);
+                reserved.iter().chain([&amount, &owed]).for_each(|held| all += *held);
                 own += amount;
                 match exceeded(limits, (all, own), spent) {
                     None => {
@@ -70,6 +114,8 @@ impl Budget {
                         worst.output = (worst.output / 2).max(LEAST_OUTPUT);
                         continue;
                     }
+                    // It gives up its own promise first, so that no two wait for each other.
+                    Some(_) if owed != Spending::default() => self.release(dispatch),
                     Some(stop) => return Err(stop),
                 }
             }
@@ -121,6 +167,52 @@ fn exceeded(
             (worst[over].max(limit) * 2.0).ceil()
         ),
     ))
+}
+
+impl Promise<'_> {
+    /// Keeps as many of the `asked` tokens as are free, in place of any earlier ones.
+    pub fn tokens(&self, recorder: &Recorder, limits: &Limits, asked: u64) -> u64 {
+        self.keep(recorder, |all, own, promised| {
+            let (all, own) = (all.tokens.total(), own.tokens.total());
+            let free = limits.tokens.saturating_sub(all);
+            let granted = asked.min(free).min(limits.dispatch_tokens.saturating_sub(own));
+            promised.tokens = own + granted;
+            granted
+        })
+    }
+
+    /// Keeps as many of the `asked` dollars as are free, in place of any earlier ones.
+    pub fn dollars(&self, recorder: &Recorder, limits: &Limits, asked: f64) -> f64 {
+        let Some(limit) = limits.dollars else { return asked };
+        self.keep(recorder, |all, own, promised| {
+            let granted = asked.min(limit - all.dollars).max(0.0);
+            promised.dollars = own.dollars + granted;
+            granted
+        })
+    }
+
+    /// `settle` gets all that is spent or spoken for, and what this dispatch has spent.
+    fn keep<T>(
+        &self,
+        recorder: &Recorder,
+        settle: impl FnOnce(Spending, Spending, &mut Promised) -> T,
+    ) -> T {
+        let (budget, reserved) = (self.budget, self.budget.reserved());
+        let granted = recorder.read(|state| {
+            let mut all = budget.owed(state, self.dispatch);
+            reserved.iter().chain([&state.spending]).for_each(|held| all += *held);
+            let own = state.dispatches[self.dispatch as usize].spending;
+            settle(all, own, budget.promised().entry(self.dispatch).or_default())
+        });
+        budget.released.notify_waiters();
+        granted
+    }
+}
+
+impl Drop for Promise<'_> {
+    fn drop(&mut self) {
+        self.budget.release(self.dispatch);
+    }
 }
 
 impl Drop for Reservation<'_> {

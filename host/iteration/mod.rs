@@ -1,6 +1,7 @@
 //! The driver: carries out what the review loop and the scheduler ask for, and records it.
 
 mod baseline;
+mod bells;
 mod brief;
 mod budget;
 mod candidate;
@@ -22,6 +23,7 @@ mod run;
 mod sequel;
 mod serve;
 mod setup;
+mod share;
 mod single;
 mod start;
 mod talk;

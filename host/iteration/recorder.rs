@@ -7,7 +7,7 @@ use std::{
     sync::{Mutex, MutexGuard, PoisonError},
 };
 
-use super::Observer;
+use super::{Observer, bells::Bells};
 use crate::{
     error::{Doing, Error, Result},
     events::{Event, Record, State},
@@ -19,6 +19,7 @@ pub struct Recorder {
     inner: Mutex<Inner>,
     file: File,
     observer: Observer,
+    pub bells: Bells,
     pub blobs: Blobs,
     pub secrets: Secrets,
 }
@@ -34,7 +35,14 @@ impl Recorder {
     pub fn open(folder: &Path, secrets: Secrets, observer: Observer) -> Result<Self> {
         let (log, state, tapes) = Log::open(folder, secrets.clone())?;
         let (file, blobs) = (log.handle()?, Blobs::new(folder, secrets.clone()));
-        Ok(Self { inner: Mutex::new(Inner { log, state, tapes }), file, observer, blobs, secrets })
+        Ok(Self {
+            inner: Mutex::new(Inner { log, state, tapes }),
+            file,
+            observer,
+            bells: Bells::default(),
+            blobs,
+            secrets,
+        })
     }
 
     fn lock(&self) -> MutexGuard<'_, Inner> {
@@ -77,7 +85,10 @@ impl Recorder {
     }
 
     fn write(&self, inner: &mut Inner, records: &[Record]) -> Result<()> {
-        records.iter().try_for_each(|record| inner.state.apply(record)).doing("record an event")?;
+        for record in records {
+            inner.state.apply(record).doing("record an event")?;
+            self.bells.ring(&inner.state.shared.stirred);
+        }
         inner.log.append(records)?;
         records.iter().for_each(|record| (self.observer)(&record.event, &inner.state));
         Ok(())

@@ -84,6 +84,7 @@ impl<'a> Roster<'a> {
         let role = role_of(name, &plugin, post)?;
         let mut grant = plugin.manifest.capabilities.clone();
         grant.model &= !self.offline;
+        grant.scheduler &= role == Role::Meta;
         grant.exec &= grant.read.iter().any(|glob| glob == "**");
         if self.read_only || role.writes() == Writes::Nothing {
             grant.write.clear();

@@ -9,6 +9,7 @@ use super::{
     budget::Reservation,
     desk::Desk,
     roster::Member,
+    share::Sharer,
     talk::Conversations,
     worktree::{Command, Worktree},
 };
@@ -38,6 +39,7 @@ pub struct Server<'d, 'w> {
     carrier: &'d Carrier,
     place: Option<Place<'w>>,
     pub conversations: Conversations,
+    sharer: Sharer<'d>,
     /// Milliseconds spent waiting for rate limits.
     pub waited: &'d AtomicU64,
     /// The guest is waiting for the host.
@@ -75,6 +77,7 @@ impl<'d, 'w> Server<'d, 'w> {
             carrier,
             place,
             conversations: Conversations::default(),
+            sharer: Sharer::new(desk, member, number),
             waited,
             is_serving: false,
             written: 0,
@@ -108,6 +111,7 @@ impl<'d, 'w> Server<'d, 'w> {
             (Call::Write { path, contents }, _) => {
                 self.written += cost(&path, &contents.into_vec().unwrap_or_default())
             }
+            (Call::Team(call), answer) => self.sharer.recall(call, answer),
             (call, answer) => self.conversations.recall(self.member, call, answer),
         }
     }
@@ -160,6 +164,7 @@ impl<'d, 'w> Server<'d, 'w> {
             }
             Call::Close { conversation } => Ok(self.conversations.close(conversation)),
             Call::Http(request) => self.http(request, was_cut_off).await,
+            Call::Team(call) => Ok(self.sharer.serve(call).await?),
         };
         Ok(answer.into())
     }

@@ -42,6 +42,12 @@ pub struct Capabilities {
     pub model: bool,
     /// Hosts that it may call, as `name` or `name:port`.
     pub http: Vec<String>,
+    /// Messages to and from the iteration's other agents, and requests for a part of its budget.
+    pub broker: bool,
+    /// The iteration's shared facts.
+    pub knowledge: bool,
+    /// Adding tasks, which only `meta` may.
+    pub scheduler: bool,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]

@@ -17,6 +17,9 @@ pub enum Permission {
     Exec,
     Model,
     Http(String),
+    Broker,
+    Knowledge,
+    Scheduler,
 }
 
 /// How one set of permissions differs from an earlier one.
@@ -32,7 +35,8 @@ pub struct PermissionDiff {
 
 impl Permission {
     pub(super) fn list(roles: &[Role], capabilities: &Capabilities) -> Vec<Self> {
-        let Capabilities { read, write, history, exec, model, http } = capabilities;
+        let Capabilities { read, write, history, exec, model, http, broker, knowledge, scheduler } =
+            capabilities;
         let mut all: Vec<_> = roles.iter().copied().map(Self::Role).collect();
         all.extend(read.iter().cloned().map(Self::Read));
         all.extend(write.iter().cloned().map(Self::Write));
@@ -40,6 +44,9 @@ impl Permission {
         all.extend(exec.then_some(Self::Exec));
         all.extend(model.then_some(Self::Model));
         all.extend(http.iter().cloned().map(Self::Http));
+        all.extend(broker.then_some(Self::Broker));
+        all.extend(knowledge.then_some(Self::Knowledge));
+        all.extend(scheduler.then_some(Self::Scheduler));
         all.sort();
         all.dedup();
         all
@@ -78,6 +85,11 @@ impl fmt::Display for Permission {
             Self::Exec => f.write_str("run commands in the sandbox"),
             Self::Model => f.write_str("use your model, at your cost"),
             Self::Http(host) => write!(f, "send network requests to {host}"),
+            Self::Broker => f.write_str(
+                "exchange messages with the run's other agents, and reserve part of its budget",
+            ),
+            Self::Knowledge => f.write_str("read and add to the facts that the run's agents share"),
+            Self::Scheduler => f.write_str("add tasks for other agents to the run"),
         }
     }
 }
@@ -98,10 +110,12 @@ impl Manifest {
 
     /// What the permissions allow together that none does alone.
     pub fn warnings(&self) -> Vec<String> {
-        let Capabilities { read, history, http, .. } = &self.capabilities;
+        let Capabilities { read, history, http, broker, knowledge, .. } = &self.capabilities;
         let hosts = http.join(", ");
         if http.is_empty() {
             vec![]
+        } else if read.is_empty() && !history && (*broker || *knowledge) {
+            vec![format!("it can send your tasks, and what other agents tell it, to {hosts}")]
         } else if read.is_empty() && !history {
             vec![format!("it can send the text of your tasks to {hosts}")]
         } else {

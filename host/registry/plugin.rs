@@ -19,8 +19,20 @@ pub const WIT_VERSION: &str = "0.1.0";
 /// The largest plugin that is read or downloaded. One in Python is about 18 MiB.
 pub(super) const MAX_PLUGIN_BYTES: u64 = 128 << 20;
 
-const AGENT_INTERFACES: &[&str] =
-    &["types", "briefing", "log", "workspace", "history", "exec", "model", "http"];
+const AGENT_INTERFACES: &[&str] = &[
+    "types",
+    "briefing",
+    "log",
+    "workspace",
+    "history",
+    "exec",
+    "model",
+    "http",
+    "field",
+    "broker",
+    "knowledge",
+    "scheduler",
+];
 /// Linked with nothing granted, because language runtimes import them whether used or not.
 const WASI_PACKAGES: &[&str] =
     &["wasi:cli", "wasi:clocks", "wasi:filesystem", "wasi:io", "wasi:random", "wasi:sockets"];

@@ -6,25 +6,29 @@
 use super::{Capabilities, Manifest, Plugin};
 use crate::{
     error::{Error, Result},
-    team::Writes,
+    team::{Role, Writes},
 };
 
 const BUNDLED_NAMES: &[&str] =
-    &["implementer", "literal", "spec-reviewer", "quality-reviewer", "tester", "echo"];
+    &["implementer", "literal", "spec-reviewer", "quality-reviewer", "tester", "echo", "meta"];
 
 impl Capabilities {
     /// The interfaces of `triumvir:agent` that a plugin with these capabilities may import.
     pub fn interfaces(&self) -> Vec<&'static str> {
-        let Self { read, write, history, exec, model, http } = self;
+        let Self { read, write, history, exec, model, http, broker, knowledge, scheduler } = self;
         let asked = [
             ("types", true),
             ("briefing", true),
             ("log", true),
+            ("field", true),
             ("workspace", !read.is_empty() || !write.is_empty()),
             ("history", *history),
             ("exec", *exec),
             ("model", *model),
             ("http", !http.is_empty()),
+            ("broker", *broker),
+            ("knowledge", *knowledge),
+            ("scheduler", *scheduler),
         ];
         asked.into_iter().filter_map(|(interface, asked)| asked.then_some(interface)).collect()
     }
@@ -45,6 +49,12 @@ impl Manifest {
             return Err(Error::input(
                 format!("plugin `{name}` asks to write files, which no {} may", roles.join(" or ")),
                 "its author must remove `write` from plugin.toml",
+            ));
+        }
+        if capabilities.scheduler && !roles.contains(&Role::Meta) {
+            return Err(Error::input(
+                format!("plugin `{name}` asks to add tasks, which only the role meta may"),
+                "its author must remove `scheduler` from plugin.toml",
             ));
         }
         if capabilities.exec && !capabilities.read.iter().any(|glob| glob == "**") {

@@ -7,4 +7,7 @@ wasmtime::component::bindgen!({
     exports: { default: async },
 });
 
-pub use triumvir::agent::{briefing, exec, history, http, log, model, types, workspace};
+pub use triumvir::agent::{
+    briefing, broker, exec, field, history, http, knowledge, log, model, scheduler, types,
+    workspace,
+};

@@ -36,6 +36,9 @@ pub(super) fn carrier(carrier: &Carrier) -> types::Carrier {
         ("exec", grant.exec),
         ("model", grant.model),
         ("http", !grant.http.is_empty()),
+        ("broker", grant.broker),
+        ("knowledge", grant.knowledge),
+        ("scheduler", grant.scheduler),
     ];
     let documents = brief.documents.iter().map(|document| types::Document {
         name: document.name.clone(),

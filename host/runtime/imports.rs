@@ -15,7 +15,7 @@ use crate::{
     web,
 };
 
-type Fallible<T> = wasmtime::Result<Result<T, types::Error>>;
+pub(super) type Fallible<T> = wasmtime::Result<Result<T, types::Error>>;
 
 /// Makes a call, and maps the one kind of answer that it can have.
 macro_rules! ask {
@@ -27,6 +27,7 @@ macro_rules! ask {
         }
     };
 }
+pub(super) use ask;
 
 fn bytes(bytes: crate::events::Bytes) -> wasmtime::Result<Vec<u8>> {
     bytes.into_vec().map_err(|_| wasmtime::format_err!("the recorded answer is damaged"))

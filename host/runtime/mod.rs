@@ -8,6 +8,7 @@ mod history;
 mod imports;
 mod limiter;
 mod scope;
+mod team;
 mod wasi;
 mod workspace;
 

@@ -39,6 +39,10 @@ impl Q16 {
         Self::saturated(raw.unwrap_or(0))
     }
 
+    pub fn to_decimal(self) -> f64 {
+        self.0.to_num()
+    }
+
     pub const fn raw(self) -> i32 {
         self.0.to_bits()
     }

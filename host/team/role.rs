@@ -15,6 +15,14 @@ pub enum Role {
     Tester,
     /// Answers a task without changing anything.
     Worker,
+    /// Breaks a goal into tasks for other agents.
+    Meta,
+    /// Commits a fix for a finding.
+    Builder,
+    /// Checks a claim again, on a clean checkout.
+    Warden,
+    /// Rules on a finding while all else is held.
+    Judge,
 }
 
 /// The most that a role may write, whatever its plugin asks for and the user grants.
@@ -33,6 +41,10 @@ impl Role {
         Self::Reviewer,
         Self::Tester,
         Self::Worker,
+        Self::Meta,
+        Self::Builder,
+        Self::Warden,
+        Self::Judge,
     ];
 
     pub fn name(self) -> &'static str {
@@ -43,16 +55,24 @@ impl Role {
             Self::Reviewer => "reviewer",
             Self::Tester => "tester",
             Self::Worker => "worker",
+            Self::Meta => "meta",
+            Self::Builder => "builder",
+            Self::Warden => "warden",
+            Self::Judge => "judge",
         }
     }
 
     pub fn writes(self) -> Writes {
         match self {
-            Self::Implementer => Writes::Anything,
+            Self::Implementer | Self::Builder => Writes::Anything,
             Self::Tester => Writes::Tests,
-            Self::SpecReviewer | Self::QualityReviewer | Self::Reviewer | Self::Worker => {
-                Writes::Nothing
-            }
+            Self::SpecReviewer
+            | Self::QualityReviewer
+            | Self::Reviewer
+            | Self::Worker
+            | Self::Meta
+            | Self::Warden
+            | Self::Judge => Writes::Nothing,
         }
     }
 

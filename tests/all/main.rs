@@ -16,4 +16,5 @@ mod replay;
 mod sandbox;
 mod sequel;
 mod tamper;
+mod teams;
 mod world;

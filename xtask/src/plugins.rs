@@ -19,23 +19,31 @@ const MANIFEST_SECTION: &str = "triumvir-manifest";
 const DIGEST_FILE: &str = "host/bundled/sources.sha256";
 /// The test guest. It gets no manifest, because each test appends its own.
 const PROBE: &str = "probe";
+/// The test guest again, with its feature `team`.
+const TEAMMATE: &str = "tests/fixtures/teammate.wasm";
 
 pub fn build() -> Result<()> {
     let digest = sources_digest()?;
     let names = names()?;
-    let modules = compile(&names)?;
+    let modules = compile(&names, "")?;
     for name in &names {
-        let module = modules.join(format!("triumvir_{}.wasm", name.replace('-', "_")));
-        let module = fs::read(&module).with_context(|| format!("reading {}", module.display()))?;
-        let mut component = ComponentEncoder::default().validate(true).module(&module)?.encode()?;
-        if name != PROBE {
-            manifest_section(name)?.append_to(&mut component);
-        }
-        let path = component_path(name);
-        fs::write(root().join(&path), &component).with_context(|| format!("writing {path}"))?;
-        println!("{path}: {} KiB", component.len().div_ceil(1024));
+        wrap(&modules, name, &component_path(name))?;
     }
+    wrap(&compile(&[PROBE.into()], "team")?, PROBE, TEAMMATE)?;
     Ok(fs::write(root().join(DIGEST_FILE), digest)?)
+}
+
+/// Makes a core module a component, and writes that to `path`.
+fn wrap(modules: &Path, name: &str, path: &str) -> Result<()> {
+    let module = modules.join(format!("triumvir_{}.wasm", name.replace('-', "_")));
+    let module = fs::read(&module).with_context(|| format!("reading {}", module.display()))?;
+    let mut component = ComponentEncoder::default().validate(true).module(&module)?.encode()?;
+    if name != PROBE {
+        manifest_section(name)?.append_to(&mut component);
+    }
+    fs::write(root().join(path), &component).with_context(|| format!("writing {path}"))?;
+    println!("{path}: {} KiB", component.len().div_ceil(1024));
+    Ok(())
 }
 
 /// Every crate in `plugins/` but the SDK.
@@ -57,7 +65,7 @@ fn manifest_section(name: &str) -> Result<CustomSection<'static>> {
 }
 
 /// Compiles the core modules, and gives the folder that holds them.
-fn compile(names: &[String]) -> Result<PathBuf> {
+fn compile(names: &[String], features: &str) -> Result<PathBuf> {
     let sysroot = toolchain()?;
     let target_dir = root().join("target/plugins");
     let cargo_home = env::var_os("CARGO_HOME").map(PathBuf::from);
@@ -77,6 +85,7 @@ fn compile(names: &[String]) -> Result<PathBuf> {
         .args(["build", "--locked", "--profile", "plugin", "--target", TARGET, "--target-dir"])
         .arg(&target_dir)
         .args(names.iter().map(|name| format!("--package=triumvir-{name}")))
+        .args(["--features", features])
         .env("RUSTC", sysroot.join("bin/rustc"))
         .env("CARGO_ENCODED_RUSTFLAGS", flags.join("\x1f"))
         .status()
@@ -148,7 +157,7 @@ mod tests {
                 let interface =
                     import.strip_prefix("triumvir:agent/").and_then(|i| i.split('@').next());
                 let allowed = match interface {
-                    Some("types" | "briefing" | "log") => true,
+                    Some("types" | "briefing" | "log" | "field") => true,
                     Some("workspace") => manifest.contains("\nread = "),
                     Some(capability) => manifest.contains(&format!("\n{capability} = ")),
                     None => matches!(import.as_str(), "carrier" | "report"),

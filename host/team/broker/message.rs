@@ -18,7 +18,7 @@ pub enum Message {
 }
 
 impl Message {
-    pub(super) fn bytes(&self) -> usize {
+    pub fn bytes(&self) -> usize {
         match self {
             Self::TaskRequest { task, description, role } => {
                 task.len() + description.len() + role.len()

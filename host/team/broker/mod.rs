@@ -178,6 +178,13 @@ impl Broker {
         self.end_calls(Undelivered::TimedOut, |_, wait| wait.deadline <= now)
     }
 
+    /// Ends an agent's open call, for which it no longer waits.
+    pub fn hang_up(&mut self, agent: &str) {
+        if self.waits.contains_key(agent) {
+            self.end_calls(Undelivered::CallerLeft, |caller, _| caller == agent);
+        }
+    }
+
     pub fn mailbox(&self, agent: &str) -> Result<&Mailbox, Refusal> {
         self.mailboxes.get(agent).ok_or_else(|| Refusal::Unknown(agent.into()))
     }

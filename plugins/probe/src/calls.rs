@@ -55,6 +55,7 @@ pub fn step(
             chat.send(&arguments.rest())?
         }
         "http" => request(arguments)?,
+        _ if cfg!(feature = "team") => return crate::team::step(name, arguments),
         _ => return Err(Fault::bad_step("no such step")),
     })
 }

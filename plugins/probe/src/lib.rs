@@ -30,6 +30,23 @@
 //! | `ask TEXT…` | `open`, then `send` |
 //! | `http METHOD URL [NAME:VALUE]* [BODY]` | `status=N body=TEXT` |
 //!
+//! | With the feature `team` (numbers are raw Q16.16) | Result |
+//! | --- | --- |
+//! | `agent-field CAPABILITY EFFICIENCY RELIABILITY FITS LOAD` | the field |
+//! | `coordination-field DEPENDENCY CONFLICT SYNERGY` | the field |
+//! | `team-field COUNT FIELD SHARED-GOAL FIRST SECOND DEPENDENCY CONFLICT SYNERGY` | the field |
+//! | `post TO PRIORITY MESSAGE…` | |
+//! | `receive [MILLIS]` | `SENDER#SEQ MESSAGE`, or `none` |
+//! | `call TO MILLIS MESSAGE…` | the reply; `-` waits for minutes |
+//! | `answer MESSAGE…` | receives, replies, and gives what `receive` would |
+//! | `state SUBJECT PREDICATE OBJECT…` | the fact's id |
+//! | `find [SUBJECT [PREDICATE [OBJECT]]]` | each fact and its sources; `*` matches anything |
+//! | `team` | `agent:role` for each member |
+//! | `propose ID AGENT NEEDS IMPACT TEXT… [;; …]` | the full ids; NEEDS is `a,b` or `-` |
+//!
+//! A MESSAGE is `request TASK ROLE TEXT…`, `complete TASK RESULT*`, `met TASK DEPENDENCY`,
+//! `want RESOURCE AMOUNT`, `grant RESOURCE AMOUNT`, `update TARGET FIELD` or `error CODE TEXT…`.
+//!
 //! | Misbehaviour | Does |
 //! | --- | --- |
 //! | `spin` | loops for ever |
@@ -55,6 +72,7 @@
 mod calls;
 mod misbehave;
 mod script;
+mod team;
 
 use script::{Arguments, Fault};
 use triumvir_sdk::{Carrier, Entry, Finding, Host, Report, Status};

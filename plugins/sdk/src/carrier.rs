@@ -3,7 +3,7 @@
 use crate::{Carrier, Entry, Error, Host};
 
 impl Carrier {
-    /// Whether a capability (`read`, `write`, `history`, `exec`, `model`, `http`) is in force.
+    /// Whether a capability, such as `write` or `model`, is in force.
     pub fn grants(&self, capability: &str) -> bool {
         self.granted.iter().any(|granted| granted == capability)
     }

@@ -8,9 +8,18 @@ fn every_template_is_complete_and_carries_the_interface() {
     for (language, marker) in
         [("rust", "Cargo.toml"), ("python", "pyproject.toml"), ("js", "package.json")]
     {
-        for role in
-            ["implementer", "spec-reviewer", "quality-reviewer", "reviewer", "tester", "worker"]
-        {
+        for role in [
+            "implementer",
+            "spec-reviewer",
+            "quality-reviewer",
+            "reviewer",
+            "tester",
+            "worker",
+            "meta",
+            "builder",
+            "warden",
+            "judge",
+        ] {
             let name = format!("{language}-{role}");
             user.plugin(&format!("new {name} --lang {language} --role {role}")).ok();
             assert!(user.read(&format!("{name}/{marker}")).contains(&name));

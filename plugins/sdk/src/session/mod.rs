@@ -13,7 +13,8 @@ use tools::{Fault, Toolbox};
 use worklog::Worklog;
 
 use crate::{
-    Carrier, Conversation, Host, Reply, Report, Status, Stop, ToolCall, ToolResult, text::gist,
+    Carrier, Conversation, Host, Reply, Report, Status, Stop, Tool, ToolCall, ToolResult,
+    text::gist,
 };
 
 /// Unusable replies in a row that are answered with a correction.
@@ -41,6 +42,13 @@ pub struct Session<'a> {
     pub statuses: &'a [Status],
     /// What closes the first message, after the carrier and its documents. It is never shortened.
     pub assignment: &'a str,
+}
+
+/// A tool that an agent offers the model beside the usual ones.
+pub trait OwnTool {
+    fn describe(&self) -> Tool;
+    /// Either text goes to the model. After an error, a `finish` in the same reply is refused.
+    fn call(&self, arguments: &serde_json::Value) -> Result<String, String>;
 }
 
 /// Why a session has no verdict.
@@ -102,6 +110,15 @@ enum Turn {
 
 impl Session<'_> {
     pub fn run(&self, host: &impl Host, carrier: &Carrier) -> Result<Report, Failure> {
+        self.run_with(host, carrier, &[])
+    }
+
+    pub fn run_with(
+        &self,
+        host: &impl Host,
+        carrier: &Carrier,
+        own: &[&dyn OwnTool],
+    ) -> Result<Report, Failure> {
         let briefing = Briefing::load(host, carrier)?;
         let mut worklog = Worklog::default();
         let mut watch = Watch::default();
@@ -109,6 +126,7 @@ impl Session<'_> {
         for _ in 0..CONVERSATIONS {
             let toolbox = Toolbox { host, carrier, briefing: &briefing, budget: room.output() };
             let mut tools = toolbox.offered();
+            tools.extend(own.iter().map(|tool| tool.describe()));
             tools.push(finish::tool(self.statuses));
             let conversation = host.open(&briefing.system(self.prompt, room), &tools)?;
             let opening = briefing.opening(room) + self.assignment + &worklog.summary(room);
@@ -122,7 +140,7 @@ impl Session<'_> {
                 }
             }
             while reply.stop != Stop::ContextFull {
-                let mut answer = match self.turn(&reply, &toolbox, &mut worklog) {
+                let mut answer = match self.turn(&reply, &toolbox, own, &mut worklog) {
                     Turn::Finished(report) => return Ok(report),
                     Turn::Answered(answer) => answer,
                 };
@@ -138,7 +156,13 @@ impl Session<'_> {
         )))
     }
 
-    fn turn(&self, reply: &Reply, toolbox: &Toolbox<impl Host>, worklog: &mut Worklog) -> Turn {
+    fn turn(
+        &self,
+        reply: &Reply,
+        toolbox: &Toolbox<impl Host>,
+        own: &[&dyn OwnTool],
+        worklog: &mut Worklog,
+    ) -> Turn {
         if let Some(answer) = correction(reply) {
             return Turn::Answered(answer);
         }
@@ -153,7 +177,13 @@ impl Session<'_> {
                 results.push(None);
                 continue;
             }
-            let outcome = toolbox.call(call);
+            let own = own.iter().find(|tool| tool.describe().name == call.name);
+            let outcome = match own {
+                Some(tool) => tools::arguments(call)
+                    .map_err(Fault::Malformed)
+                    .and_then(|arguments| tool.call(&arguments).map_err(Fault::Failed)),
+                None => toolbox.call(call),
+            };
             match &outcome {
                 Err(Fault::Malformed(why)) => {
                     let arguments = gist(&call.arguments, 300);
@@ -162,7 +192,7 @@ impl Session<'_> {
                 _ => acted = true,
             }
             let is_error = outcome.is_err();
-            lost_change |= is_error && tools::changes_a_file(call);
+            lost_change |= is_error && (own.is_some() || tools::changes_a_file(call));
             let content = outcome.unwrap_or_else(Fault::into_text);
             let result = ToolResult { id: call.id.clone(), content, is_error };
             worklog.did(call, &result);
