@@ -234,7 +234,8 @@ pub fn is_implementer(request: &Request) -> bool {
 
 /// A model whose implementer runs the `RUN: COMMAND` line of its task. Everyone else is content.
 pub fn obedient(request: &Request) -> Answer {
-    let order = request.first_user_text().lines().find_map(|line| line.strip_prefix("RUN: "));
+    let order =
+        request.first_user_text().lines().find_map(|line| line.trim_start().strip_prefix("RUN: "));
     let interrupted =
         request.last_results().iter().any(|result| result.contains("was interrupted"));
     match order {
