@@ -19,9 +19,21 @@ pub(crate) struct Commit {
 }
 
 impl Repo {
+    /// From a linked worktree, libgit2 does not see where a shallow clone's history ends.
+    fn with_history<T>(
+        &self,
+        action: impl std::fmt::Display,
+        work: impl FnOnce(&Repository) -> Result<T, git2::Error>,
+    ) -> Result<T> {
+        if self.git_dir() == self.common_dir() || !self.common_dir().join("shallow").exists() {
+            return self.with(action, work);
+        }
+        self.with(action, |_| work(&Repository::open_bare(self.common_dir())?))
+    }
+
     /// Whether `ancestor` is `descendant` or in its history.
     pub fn is_ancestor(&self, ancestor: &str, descendant: &str) -> Result<bool> {
-        self.with(format_args!("compare {ancestor} with {descendant}"), |git| {
+        self.with_history(format_args!("compare {ancestor} with {descendant}"), |git| {
             let (old, new) = (commit_at(git, ancestor)?.id(), commit_at(git, descendant)?.id());
             Ok(old == new || git.graph_descendant_of(new, old)?)
         })
@@ -38,7 +50,7 @@ impl Repo {
     }
 
     pub fn merge_base(&self, a: &str, b: &str) -> Result<Option<String>> {
-        self.with(format_args!("find the merge base of {a} and {b}"), |git| {
+        self.with_history(format_args!("find the merge base of {a} and {b}"), |git| {
             let base = git.merge_base(commit_at(git, a)?.id(), commit_at(git, b)?.id());
             Ok(optional(base)?.map(|id| id.to_string()))
         })
@@ -46,7 +58,7 @@ impl Repo {
 
     /// Up to `count` commits along first parents, newest first.
     pub fn log(&self, head: &str, count: usize) -> Result<Vec<Commit>> {
-        self.with(format_args!("read the history of {head}"), |git| {
+        self.with_history(format_args!("read the history of {head}"), |git| {
             let parent =
                 |commit: &git2::Commit| commit.parent_ids().next().map(|id| git.find_commit(id));
             std::iter::successors(Some(commit_at(git, head)), |last| parent(last.as_ref().ok()?))
@@ -58,7 +70,7 @@ impl Repo {
 
     /// The commits that `head` has and `base` lacks, along first parents, oldest first.
     pub fn range(&self, base: &str, head: &str) -> Result<Vec<Commit>> {
-        self.with(format_args!("read {base}..{head}"), |git| first_parents(git, base, head))
+        self.with_history(format_args!("read {base}..{head}"), |git| first_parents(git, base, head))
     }
 }
 
