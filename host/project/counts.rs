@@ -34,7 +34,16 @@ pub(super) struct Tally {
 /// Adds up every runner that `output` shows, or gives `None` if none of them counted a test.
 pub(crate) fn count_tests(output: &str) -> Option<Counts> {
     let plain = pattern!(r"\x1b\[[0-9;?]*[A-Za-z]|\r|\x{feff}").replace_all(output, "");
-    total(runners::ALL.iter().map(|runner| runner(&plain)))
+    let counts = total(runners::ALL.iter().map(|runner| runner(&plain)));
+    counts.or_else(|| found_none(&plain).then(Counts::default))
+}
+
+/// Whether a runner said that it had no tests to run, and nothing says otherwise.
+fn found_none(output: &str) -> bool {
+    let none = pattern!(
+        r"(?m)^(?:test result: ok\. 0 passed; 0 failed|=* ?no tests ran in |Ran 0 tests in |1\.\.0\b|No test(?:s| files) found|ℹ tests 0$|.*\[no test files\]$)"
+    );
+    none.is_match(output) && !pattern!(r"(?mi)^(?:ok\s|fail|error)").is_match(output)
 }
 
 pub(super) fn total(tallies: impl IntoIterator<Item = Tally>) -> Option<Counts> {
