@@ -2,6 +2,7 @@
 
 mod ecosystem;
 mod examples;
+mod install;
 mod plugins;
 mod sandbox;
 #[cfg(test)]
@@ -23,6 +24,13 @@ enum Task {
     Journals,
     /// Load the page of `show --html` in Chromium, and take screenshots of it
     Page,
+    /// Run a plan against llama.cpp's server, over each API
+    Llama {
+        /// The server's address, such as http://127.0.0.1:8080
+        url: String,
+    },
+    /// Install from git and from the packaged archive, and run the demo with each
+    Install,
 }
 
 fn main() -> anyhow::Result<()> {
@@ -32,5 +40,7 @@ fn main() -> anyhow::Result<()> {
         Task::Journals => examples::journals(),
         Task::Page => examples::page(),
         Task::Ecosystem => ecosystem::check(),
+        Task::Llama { url } => sandbox::ignored_tests(&["real_model::"], &[("LLAMA_URL", &url)]),
+        Task::Install => install::check(),
     }
 }

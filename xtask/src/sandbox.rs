@@ -15,10 +15,17 @@ pub fn check() -> Result<()> {
     let missing: Vec<_> = PROGRAMS.into_iter().filter(is_missing).collect();
     ensure!(missing.is_empty(), "install these and put them on PATH: {}", missing.join(", "));
 
+    ignored_tests(&["sandbox::", "projects::"], &[])
+}
+
+/// Runs the integration tests with these names that `cargo test` leaves out.
+pub fn ignored_tests(names: &[&str], variables: &[(&str, &str)]) -> Result<()> {
     let status = Command::new("cargo")
-        .args(["test", "--test", "all", "--", "--ignored", "sandbox::"])
+        .args(["test", "--test", "all", "--", "--ignored", "--nocapture"])
+        .args(names)
+        .envs(variables.iter().copied())
         .current_dir(tree::root())
         .status()?;
-    ensure!(status.success(), "the sandbox's tests failed");
+    ensure!(status.success(), "the tests failed");
     Ok(())
 }
