@@ -53,7 +53,7 @@ fn each_budget_pauses_before_the_call_and_is_kept_until_it_is_raised() {
             "tokens" | "dispatch_tokens" => tokens(&server) as f64,
             _ => calls as f64,
         };
-        assert!(used > 0.0 && used <= value.parse().unwrap(), "{limit}: {used}");
+        assert!(used > 0.0 && used <= value.parse::<f64>().unwrap(), "{limit}: {used}");
 
         let advice = pauses(&world, "resume plan", limit);
         assert_eq!(server.requests().len(), calls);
