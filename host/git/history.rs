@@ -28,7 +28,7 @@ impl Repo {
         if self.git_dir() == self.common_dir() || !self.common_dir().join("shallow").exists() {
             return self.with(action, work);
         }
-        self.with(action, |_| work(&Repository::open_bare(self.common_dir())?))
+        self.with(action, |_| work(&Repository::open(self.common_dir())?))
     }
 
     /// Whether `ancestor` is `descendant` or in its history.
