@@ -61,6 +61,11 @@ impl Command {
 
         context.catch_signals()?;
         let is_id = IterId::parse(self.source.trim_start_matches("iter/")).is_ok();
+        if own.is_ok() || file.is_file() {
+            context.note(
+                "Replaying. Its commands and tests run again, which takes as long as they did.",
+            );
+        }
         let replayed = match own {
             Ok((host, id)) => host.replay(&id, allowances).await?,
             Err(_) if file.is_file() => context.host()?.replay_file(&file, allowances).await?,

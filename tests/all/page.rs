@@ -65,7 +65,7 @@ fn load(world: &World, page: String, flags: &[String]) -> Vec<String> {
 fn the_page_runs_no_script_and_fetches_nothing() {
     let (world, rejected) = (World::new(), AtomicBool::new(false));
     let _server = world.model(move |request| match request.first_user_text() {
-        task if is_implementer(request) && task.contains("Publish it") => {
+        task if is_implementer(request) && task.contains("RUN: publish") => {
             Answer::finish("blocked", format!("Which registry? {MARKUP}")).with_text(MARKUP)
         }
         _ if request.offers("compliant") && !rejected.swap(true, Relaxed) => {
@@ -78,7 +78,7 @@ fn the_page_runs_no_script_and_fetches_nothing() {
         ("parse", "Parse the input\nRUN: cat markup.txt | tee -a parse.txt", "[]"),
         ("check", "Check the fields\nRUN: echo check > check.txt", "['parse']"),
         ("markup", &format!("{MARKUP}\nRUN: touch \"<img src=x>\""), "['parse']"),
-        ("publish", "Publish it", "['check', 'markup']"),
+        ("publish", "Publish it\nRUN: publish", "['check', 'markup']"),
         ("announce", "Write the release note", "['publish']"),
     ];
     let tasks = tasks.map(|(id, text, needs)| {

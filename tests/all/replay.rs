@@ -1,6 +1,12 @@
 //! Replay: the same outcome from the record alone, the first divergence, and exported recordings.
 
-use std::fs;
+use std::{
+    fs,
+    sync::{
+        Arc,
+        atomic::{AtomicBool, Ordering::Relaxed},
+    },
+};
 
 use serde_json::{Value, json};
 use triumvir_testkit::{Answer, KEY, KEY_ENV};
@@ -125,6 +131,23 @@ fn a_killed_run_with_a_dropped_attempt_and_the_users_commit_replays() {
             .says("the cut-off command")
             .says("the caller's own commits");
     }
+}
+
+#[test]
+fn a_mini_run_replays_with_the_agent_that_gave_no_verdict() {
+    let (world, mute) = (World::new(), Arc::new(AtomicBool::new(true)));
+    let is_mute = Arc::clone(&mute);
+    let _server = world.model(move |request| match request.turn() {
+        0 if is_implementer(request) => Answer::bash("touch fixed"),
+        _ if is_mute.load(Relaxed) => Answer::text("Hm."),
+        _ => Answer::success(request),
+    });
+    world.write("tests/crash.t", "test -f fixed\n");
+    world.run("fix --red-test tests/crash.t --cause 'A file is missing' --iter plan").exits(3);
+    mute.store(false, Relaxed);
+    world.run("resume plan").exits(0);
+    assert_eq!(count(&world, "failed"), 1);
+    replay(&world, "plan").exits(0).says("2 commands");
 }
 
 #[test]

@@ -78,6 +78,14 @@ fn badge(status: &str) -> String {
     format!("<span class=\"badge {}\">{}</span>", tone(status), Text(&status.replace('_', " ")))
 }
 
+/// Advice, with what it has in backticks set as code.
+fn with_code(advice: &str) -> String {
+    let parts = advice.split('`').map(Text).zip([false, true].into_iter().cycle());
+    parts
+        .map(|(part, code)| if code { format!("<code>{part}</code>") } else { part.to_string() })
+        .collect()
+}
+
 fn header(f: &mut fmt::Formatter<'_>, story: &Story) -> fmt::Result {
     let now = &story.standing;
     let (branch, updated, title) = (Text(&now.branch), Text(&now.updated), Text(&now.title));
@@ -95,7 +103,7 @@ fn header(f: &mut fmt::Formatter<'_>, story: &Story) -> fmt::Result {
     f.write_str("</dl>\n")?;
     match (&now.blocked, &now.next) {
         (Some(stop), _) => {
-            let (reason, says, next) = (stop.reason, Text(&stop.says), Text(&stop.next));
+            let (reason, says, next) = (stop.reason, Text(&stop.says), with_code(&stop.next));
             writeln!(
                 f,
                 "<div class=\"card stop\"><b>Stopped: {reason}</b><pre>{says}</pre>{next}</div>"
