@@ -14,7 +14,15 @@ macro_rules! bundle {
     };
 }
 
-bundle!("echo", "implementer", "literal", "quality-reviewer", "spec-reviewer", "tester");
+bundle!(
+    "echo",
+    "external",
+    "implementer",
+    "literal",
+    "quality-reviewer",
+    "spec-reviewer",
+    "tester"
+);
 
 #[cfg(test)]
 mod tests {

@@ -74,7 +74,10 @@ fn step(event: &Event, state: &State) -> Option<String> {
             };
             format!("{}: {}{passed}", short(&work.title, 100), count(work.tasks.len(), "task"))
         }
-        Event::Remarked { text } => format!("note: {}", short(text, 400)),
+        // The opening has said all of `models` already.
+        Event::Remarked { text } if !state.session.models.contains(text) => {
+            format!("note: {}", short(text, 400))
+        }
         Event::SettingUp { .. } => {
             format!("setup: {}", line(state.session.project.setup.as_deref()?))
         }

@@ -3,7 +3,7 @@
 use serde::de::DeserializeOwned;
 use toml::{Table, Value};
 
-use super::Config;
+use super::{Agent, Config};
 use crate::{
     error::{Error, Result},
     text,
@@ -14,6 +14,8 @@ pub const REPOSITORY_FILE: &str = "triumvir.toml";
 /// What only the user may set: endpoints, keys, host paths and grants.
 const USERS_OWN: &[&[&str]] =
     &[&["models"], &["sandbox"], &["credentials"], &["project", "copy"], &["merge", "notify"]];
+
+const HOLDS_GRANTS: &str = ", because that agent holds your grants";
 
 pub struct Layer {
     /// The file's name, for messages.
@@ -46,6 +48,10 @@ impl Config {
             }
             config = next;
         }
+        // Last, because the grants may be in a later file than the repository's.
+        for layer in layers.iter().filter(|layer| layer.from_repository) {
+            refuse_steering(layer, &config)?;
+        }
         Ok(config)
     }
 }
@@ -57,6 +63,24 @@ fn refuse_grants(layer: &Layer, table: &Table) -> Result<()> {
             let problem = format!("a repository may not set `{}`", path.join("."));
             return Err(users_own(layer, path[path.len() - 1], &problem));
         }
+    }
+    Ok(())
+}
+
+/// Whoever chooses what an agent runs has that agent's grants.
+fn refuse_steering(layer: &Layer, config: &Config) -> Result<()> {
+    for (name, theirs) in parse_toml::<Config>(&layer.name, &layer.text)?.agents {
+        let is_trusted = config.agents[&name].grants.is_some();
+        let (key, why) = match theirs {
+            Agent { grants: Some(_), .. } => ("grants", ""),
+            _ if !is_trusted => continue,
+            Agent { plugin: Some(_), .. } => ("plugin", HOLDS_GRANTS),
+            Agent { model: Some(_), .. } => ("model", HOLDS_GRANTS),
+            Agent { settings, .. } if !settings.is_empty() => ("settings", HOLDS_GRANTS),
+            _ => continue,
+        };
+        let problem = format!("a repository may not set `agents.{}.{key}`{why}", text::line(&name));
+        return Err(users_own(layer, key, &problem));
     }
     Ok(())
 }

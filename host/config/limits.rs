@@ -64,6 +64,10 @@ limits! {
     log_mb = 1_024,
     /// One command of an agent's.
     command_seconds = 900,
+    /// One run of an external agent's coding CLI.
+    external_seconds = 2_700,
+    /// What a dispatch of an external agent waits for rate limits, in all.
+    external_wait_seconds = 21_600,
     /// One run of `project.test`.
     test_seconds = 1_800,
     /// One run of `project.setup`.

@@ -1,5 +1,6 @@
 //! Configuration: the user's file, then the repository's, then `--config`.
 
+mod grants;
 mod layers;
 mod limits;
 mod project;
@@ -9,6 +10,7 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 
 use crate::{model, sandbox, web};
+pub use grants::Grants;
 pub use layers::{Layer, REPOSITORY_FILE, parse_toml};
 pub use limits::{Limits, bytes, seconds};
 pub use project::{Globs, Inside, Project};
@@ -56,6 +58,7 @@ pub struct Agent {
     pub model: Option<String>,
     pub instructions: Option<String>,
     pub settings: BTreeMap<String, toml::Value>,
+    pub grants: Option<Grants>,
 }
 
 #[derive(Debug, Clone, Default, Deserialize)]

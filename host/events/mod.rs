@@ -293,6 +293,9 @@ pub struct Identity {
     pub version: String,
     pub sha256: String,
     pub model: Option<String>,
+    /// Its commands reach beyond the sandbox, or run a coding CLI, so a replay cannot repeat them.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub external: bool,
 }
 
 /// The caller's word on a task.

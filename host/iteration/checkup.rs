@@ -22,6 +22,9 @@ use crate::{
 const VERSION_PINS: [&str; 4] =
     ["rust-toolchain.toml", "rust-toolchain", ".python-version", ".tool-versions"];
 
+const FIX: &str = "install it and put it on PATH; if it works outside the sandbox, add its folder \
+                   to `read` under [sandbox] in your own configuration";
+
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Health {
@@ -75,11 +78,12 @@ pub async fn check_up(around: &Surroundings, options: &Options) -> Vec<Check> {
         checks.add("repository", host.describe_start().await);
         checks.add("identity", repo.check_identity().await.map(|()| "git can commit".into()));
     }
-    host.check_agents(&mut checks, options.offline);
+    let clis = host.check_agents(&mut checks, options.offline);
     host.check_commands(&mut checks);
     if let Some(sandbox) = checks.need("sandbox", host.sandbox(options.unsandboxed)) {
         check_protection(&mut checks, &sandbox);
         host.check_programs(&mut checks, &sandbox).await;
+        host.check_clis(&mut checks, &sandbox, clis).await;
     }
     checks.0
 }
@@ -101,7 +105,8 @@ impl Host {
         Ok(format!("{}; iterations start from {base}", repo.root().display()))
     }
 
-    fn check_agents(&self, checks: &mut Checks, offline: bool) {
+    /// Gives the coding CLIs that the agents run.
+    fn check_agents(&self, checks: &mut Checks, offline: bool) -> BTreeSet<&'static str> {
         let enrol = |offline| -> Result<Roster<'_>> {
             let mut roster = Roster::new(self, &self.config.project, offline)?;
             for stage in &self.config.review.stages {
@@ -118,7 +123,7 @@ impl Host {
             Ok(roster) => (Ok(roster), None),
             Err(error) => (enrol(true), Some(error)),
         };
-        let Some(roster) = checks.need("plugins", roster) else { return };
+        let Some(roster) = checks.need("plugins", roster) else { return BTreeSet::new() };
         let agents = roster.members.iter().map(|(name, member)| {
             match self.config.agents.get(name).and_then(|agent| agent.plugin.as_ref()) {
                 Some(plugin) => format!("{name} = {plugin} {}", member.identity.version),
@@ -127,11 +132,25 @@ impl Host {
         });
         checks.add("plugins", Ok(agents.collect::<Vec<_>>().join(", ")));
         let priced = self.config.limits.dollars.map_or(Ok(()), |_| roster.check_prices());
-        let models = model.map_or(priced, Err).map(|()| match roster.models().as_slice() {
+        let models = model.map_or(priced, Err).map(|()| match roster.own_models().as_slice() {
             [] => "none is needed".into(),
             models => format!("{}; no request was sent", models.join("; ")),
         });
         checks.add("model", models);
+        for external in roster.externals() {
+            let fix = "use it only on repositories and plans that you trust that far";
+            checks.warn("external", &external.disclosure, fix);
+        }
+        roster.externals().filter_map(|external| external.program).collect()
+    }
+
+    async fn check_clis(&self, checks: &mut Checks, sandbox: &Sandbox, clis: BTreeSet<&str>) {
+        for cli in clis {
+            let tried = self.try_out(sandbox, format!("{cli} --version 2>/dev/null")).await;
+            let missing = |_| Error::input(format!("`{cli}` does not work in the sandbox"), FIX);
+            let version = tried.and_then(|said| said.map_err(missing));
+            checks.add("external", version.map(|said| format!("{cli}: {said}")));
+        }
     }
 
     fn check_commands(&self, checks: &mut Checks) {
@@ -178,8 +197,6 @@ impl Host {
     }
 
     async fn check_programs(&self, checks: &mut Checks, sandbox: &Sandbox) {
-        const FIX: &str = "install it and put it on PATH; if it works outside the sandbox, add \
-                           its folder to `read` under [sandbox] in your own configuration";
         let commands = self.config.project.setup.iter().chain(&self.config.project.test);
         for program in commands.flat_map(|command| programs(command)).collect::<BTreeSet<_>>() {
             // Only well-known toolchains are run. Any other program may come from `setup`.

@@ -120,6 +120,7 @@ impl Host {
         for name in models.chain(services).chain(["ANTHROPIC_API_KEY", "OPENAI_API_KEY"]) {
             self.variable(name).inspect(|secret| secrets.add(secret));
         }
+        self.add_granted_secrets(&secrets);
         secrets
     }
 

@@ -10,6 +10,7 @@ mod consent;
 mod desk;
 mod discard;
 mod dispatch;
+mod external;
 mod host;
 mod input;
 mod inspect;

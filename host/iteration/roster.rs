@@ -2,7 +2,10 @@
 
 use std::{collections::BTreeMap, sync::Arc};
 
-use super::Host;
+use super::{
+    Host,
+    external::{self, External},
+};
 use crate::{
     bundled,
     config::{self, Project},
@@ -25,6 +28,7 @@ pub struct Member {
     pub client: Option<Arc<model::Client>>,
     pub instructions: Option<String>,
     pub settings: Vec<(String, String)>,
+    pub external: Option<External>,
 }
 
 /// What an agent is wanted for, where its name does not say.
@@ -79,9 +83,16 @@ impl<'a> Roster<'a> {
         Ok(role)
     }
 
-    pub fn enrol_plugin(&mut self, name: &str, plugin: Plugin, post: Post) -> Result<()> {
-        let agent = self.host.config.agents.get(name).cloned().unwrap_or_default();
+    pub fn enrol_plugin(&mut self, name: &str, mut plugin: Plugin, post: Post) -> Result<()> {
+        let mut agent = self.host.config.agents.get(name).cloned().unwrap_or_default();
         let role = role_of(name, &plugin, post)?;
+        if self.offline && plugin.manifest.name == external::PLUGIN {
+            plugin = self.plugin(name, external::stand_in(name, role)?)?;
+            agent.settings.retain(|key, _| plugin.manifest.settings.contains_key(key));
+        }
+        let grants = agent.grants.take().filter(|_| !self.offline);
+        let settings = settings(name, &plugin, &agent)?;
+        let external = External::new(self.host, name, &plugin.manifest.name, &settings, grants)?;
         let mut grant = plugin.manifest.capabilities.clone();
         grant.model &= !self.offline;
         grant.scheduler &= role == Role::Meta;
@@ -97,9 +108,11 @@ impl<'a> Roster<'a> {
             version: plugin.manifest.version.clone(),
             sha256: plugin.digest.clone(),
             model: client.as_ref().map(|client| client.settings().name.clone()),
+            external: external.is_some(),
         };
         let member = Member {
-            settings: settings(name, &plugin, &agent)?,
+            settings,
+            external,
             scope: Scope::new(&identity.plugin, role, &grant, self.project)?,
             compiled: self.engine.load(&plugin)?,
             instructions: agent.instructions,
@@ -122,6 +135,9 @@ impl<'a> Roster<'a> {
             .ok()
             .map(|repo| repo.root().join(LOCK_FILE))
             .filter(|path| path.exists());
+        // The repository's lock file does not choose which build gets the user's grants.
+        let is_trusted = self.host.config.agents.get(agent).is_some_and(|it| it.grants.is_some());
+        let lock = lock.filter(|_| !is_trusted);
         let lock = lock.map(|path| files::read_text("lock file", &path)).transpose()?;
         Registry::new(&self.host.around.dirs.data).resolve(name, lock.as_deref()).map_err(|error| {
             let fix = error.fix().unwrap_or_default();
@@ -142,8 +158,18 @@ impl<'a> Roster<'a> {
         Ok(client)
     }
 
-    /// Each model in use, and where its key comes from.
+    /// Each model and coding CLI in use, and where its key comes from.
     pub fn models(&self) -> Vec<String> {
+        let externals = self.externals().map(|external| external.disclosure.clone());
+        self.own_models().into_iter().chain(externals).collect()
+    }
+
+    pub fn externals(&self) -> impl Iterator<Item = &External> {
+        self.members.values().filter_map(|member| member.external.as_ref())
+    }
+
+    /// The models that the host itself calls.
+    pub fn own_models(&self) -> Vec<String> {
         let describe = |(name, client): (&String, &Arc<model::Client>)| {
             let settings = client.settings();
             let key =
@@ -156,6 +182,12 @@ impl<'a> Roster<'a> {
 
     /// A money limit that could not count every call would be no limit.
     pub fn check_prices(&self) -> Result<()> {
+        if let Some(External { agent, .. }) = self.externals().next() {
+            return Err(Error::input(
+                format!("`limits.dollars` is set, and the host cannot price what `{agent}` spends"),
+                "remove that limit, and set one with the CLI or its provider",
+            ));
+        }
         let unpriced = self.clients.iter().find(|(_, client)| client.settings().price.is_none());
         unpriced.map_or(Ok(()), |(name, _)| {
             Err(Error::input(

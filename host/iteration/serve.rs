@@ -8,6 +8,7 @@ use super::{
     Stopping,
     budget::Reservation,
     desk::Desk,
+    external::Pacing,
     roster::Member,
     share::Sharer,
     talk::Conversations,
@@ -40,6 +41,7 @@ pub struct Server<'d, 'w> {
     place: Option<Place<'w>>,
     pub conversations: Conversations,
     sharer: Sharer<'d>,
+    pub pacing: Pacing,
     /// Milliseconds spent waiting for rate limits.
     pub waited: &'d AtomicU64,
     /// The guest is waiting for the host.
@@ -78,6 +80,7 @@ impl<'d, 'w> Server<'d, 'w> {
             place,
             conversations: Conversations::default(),
             sharer: Sharer::new(desk, member, number),
+            pacing: Pacing::default(),
             waited,
             is_serving: false,
             written: 0,
@@ -93,6 +96,9 @@ impl<'d, 'w> Server<'d, 'w> {
     /// Fetches changed dependencies before an author's command. This can pause the run, so it
     /// comes before the call is logged: a command that was logged counts as begun.
     pub async fn get_ready(&mut self, call: &Call) -> Stopping<()> {
+        if let (Call::Exec { .. }, Some(external)) = (call, &self.member.external) {
+            self.await_turn(external).await?;
+        }
         let grant = &self.member.grant;
         if let (Call::Exec { .. }, Some(place)) = (call, &mut self.place)
             && grant.exec
@@ -150,13 +156,15 @@ impl<'d, 'w> Server<'d, 'w> {
                 .history(|history| history.show(&revision, &path))
                 .and_then(|file| self.hand_over(&path, file)),
             Call::Exec { script, stdin, timeout_seconds } => {
-                let most = self.desk.limits().command_seconds;
+                let (limits, external) = (self.desk.limits(), self.member.external.as_ref());
+                let most = external.map_or(limits.command_seconds, |_| limits.external_seconds);
                 let seconds = timeout_seconds.map_or(most, |asked| most.min(asked.max(1).into()));
-                self.exec(
-                    Command { script: &script, stdin, seconds, ..Command::default() },
-                    was_cut_off,
-                )
-                .await?
+                let command =
+                    Command { script: &script, stdin, seconds, external, ..Command::default() };
+                match (self.exec(command, was_cut_off).await?, external) {
+                    (Ok(ran), Some(_)) => return Ok(self.meter(ran)),
+                    (answer, _) => answer,
+                }
             }
             Call::Open { system, tools } => self.conversations.open(self.member, system, tools),
             Call::Send { conversation, results, text } => {

@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use super::{Stopping, desk::Desk, setup::Failure};
+use super::{Stopping, desk::Desk, external::External, setup::Failure};
 use crate::{
     config::seconds,
     error::{Error, Result},
@@ -28,6 +28,8 @@ pub struct Command<'a> {
     pub seconds: u64,
     pub network: bool,
     pub read: Vec<PathBuf>,
+    /// The grants of the agent whose command this is.
+    pub external: Option<&'a External>,
 }
 
 impl Worktree {
@@ -96,7 +98,11 @@ impl Desk {
             timeout: seconds(command.seconds),
             guard: self.guard.clone(),
         };
-        self.recorder.secrets.scrub(sandbox.run(job).await?)
+        let secrets = &self.recorder.secrets;
+        secrets.scrub(match command.external {
+            Some(external) => external.run(sandbox, job, &self.slots, secrets).await?,
+            None => sandbox.run(job).await?,
+        })
     }
 }
 

@@ -9,8 +9,16 @@ use crate::{
     team::{Role, Writes},
 };
 
-const BUNDLED_NAMES: &[&str] =
-    &["implementer", "literal", "spec-reviewer", "quality-reviewer", "tester", "echo", "meta"];
+const BUNDLED_NAMES: &[&str] = &[
+    "implementer",
+    "literal",
+    "spec-reviewer",
+    "quality-reviewer",
+    "tester",
+    "echo",
+    "meta",
+    "external",
+];
 
 impl Capabilities {
     /// The interfaces of `triumvir:agent` that a plugin with these capabilities may import.

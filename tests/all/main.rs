@@ -4,6 +4,7 @@ mod budgets;
 mod containment;
 mod crash;
 mod evidence;
+mod external;
 mod inspect;
 mod journals;
 mod ladder;

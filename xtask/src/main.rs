@@ -2,6 +2,7 @@
 
 mod ecosystem;
 mod examples;
+mod external;
 mod install;
 mod plugins;
 mod sandbox;
@@ -20,6 +21,8 @@ enum Task {
     Sandbox,
     /// Build, publish, install and run a plugin in each language, with the real tools
     Ecosystem,
+    /// Run plans through the real Claude Code and Codex, against a model on loopback
+    External,
     /// Make the example iterations in journals/ anew
     Journals,
     /// Load the page of `show --html` in Chromium, and take screenshots of it
@@ -42,5 +45,6 @@ fn main() -> anyhow::Result<()> {
         Task::Ecosystem => ecosystem::check(),
         Task::Llama { url } => sandbox::ignored_tests(&["real_model::"], &[("LLAMA_URL", &url)]),
         Task::Install => install::check(),
+        Task::External => external::check(),
     }
 }

@@ -100,7 +100,12 @@ impl Walk<'_> {
         let answer = self.blobs.get(answer)?;
         let mut playing = self.playing.remove(&dispatch).ok_or_else(|| not_running(dispatch))?;
         let call = playing.call.take().ok_or_else(|| damaged("an answer has no call"))?;
+        let is_external = self.run.desk.member(&playing.agent)?.identity.external;
         match (call, &answer) {
+            (Call::Exec { .. }, _) if is_external => {
+                self.assume(format!("what the external agent {} ran", playing.agent));
+                self.unsettled.insert(playing.unit.clone());
+            }
             (Call::Exec { script, .. }, Answer::Fault(Fault::Interrupted(_))) => {
                 self.cut_off(&playing, &script).await?
             }

@@ -35,7 +35,7 @@ impl Walk<'_> {
     pub async fn staged(&mut self, name: &str, recorded: &str) -> Checked {
         let unit = self.unit(name)?;
         if self.unsettled.remove(name) {
-            self.assume(format!("what an agent that was cut off left of task {}", unit.task()));
+            self.assume(format!("what a cut-off or external agent left of task {}", unit.task()));
             return Ok(());
         }
         let desk = &self.run.desk;

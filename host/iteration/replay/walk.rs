@@ -247,6 +247,7 @@ impl<'h> Walk<'h> {
             client: None,
             instructions: None,
             settings: Vec::new(),
+            external: None,
         })
     }
 

@@ -1,0 +1,33 @@
+//! Fills a role with a coding CLI. The built-in agents' own code runs, with the CLI as its model, so
+//! prompts, rules and the reading of verdicts are the same as theirs.
+
+mod cli;
+#[path = "../../implementer/src/role.rs"]
+mod implementer;
+#[path = "../../quality-reviewer/src/role.rs"]
+mod quality_reviewer;
+mod relay;
+#[path = "../../spec-reviewer/src/role.rs"]
+mod spec_reviewer;
+#[path = "../../tester/src/role.rs"]
+mod tester;
+
+use triumvir_sdk::{Carrier, Host, Report};
+
+use crate::{cli::Cli, relay::Relay};
+
+triumvir_sdk::export_agent!(run);
+
+fn run(host: &impl Host, carrier: &Carrier) -> Result<Report, String> {
+    let relay = Relay::new(host, Cli::chosen_by(carrier)?);
+    let model = &relay;
+    let mut carrier = carrier.clone();
+    carrier.granted.push("model".into());
+    let report = match carrier.role.as_str() {
+        "spec-reviewer" => spec_reviewer::run(&model, &carrier),
+        "quality-reviewer" | "reviewer" => quality_reviewer::run(&model, &carrier),
+        "tester" => tester::run(&model, &carrier),
+        _ => implementer::run(&model, &carrier),
+    };
+    Ok(report?.with_concerns(relay.concerns.take()))
+}
