@@ -28,6 +28,7 @@ mod error;
 mod events;
 mod facade;
 mod files;
+mod gate;
 mod git;
 mod iteration;
 mod model;

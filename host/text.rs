@@ -64,6 +64,15 @@ pub(crate) fn indented(text: &str, margin: &str) -> String {
     text.lines().map(|line| format!("{margin}{line}\n")).collect()
 }
 
+/// `text` in which a CI runner finds no command: `::` at the start of a line, or `##[` anywhere.
+pub(crate) fn no_commands(text: &str) -> String {
+    let lines = text.split_inclusive('\n').map(|line| match line.trim_start().starts_with("::") {
+        true => format!("| {line}"),
+        false => line.into(),
+    });
+    lines.collect::<String>().replace("##[", "## [").replace("##vso[", "## vso[")
+}
+
 /// `1 task`, `2 tasks`.
 pub(crate) fn count(number: usize, noun: &str) -> String {
     format!("{number} {noun}{}", if number == 1 { "" } else { "s" })

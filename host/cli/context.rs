@@ -116,6 +116,11 @@ pub fn print(text: &str) -> Result<()> {
 }
 
 pub fn print_json(value: &impl Serialize) -> Result<()> {
+    write_out(&json_text(value)?)
+}
+
+/// JSON in which nothing can drive a terminal or a CI runner.
+pub fn json_text(value: &impl Serialize) -> Result<String> {
     let json = serde_json::to_string_pretty(value).doing("encode the result")?;
     // JSON must escape only the first 32 characters, and a terminal obeys more.
     let mut inert = String::with_capacity(json.len());
@@ -126,7 +131,7 @@ pub fn print_json(value: &impl Serialize) -> Result<()> {
             inert.push(c);
         }
     }
-    write_out(&(inert + "\n"))
+    Ok(inert.replace("##[", r"#\u0023[").replace("##vso[", r"#\u0023vso[") + "\n")
 }
 
 fn write_out(text: &str) -> Result<()> {
@@ -141,7 +146,7 @@ fn write_out(text: &str) -> Result<()> {
 /// Writes a line to standard error. A closed terminal must not stop a run from saving its work.
 pub fn tell(line: &str) {
     progress::pause();
-    _ = io::stderr().write_all((text::visible(line) + "\n").as_bytes());
+    _ = io::stderr().write_all((text::no_commands(&text::visible(line)) + "\n").as_bytes());
 }
 
 fn ask(question: &str) -> bool {

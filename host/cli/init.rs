@@ -3,6 +3,7 @@
 use std::{
     fs::{self, File},
     io::Write,
+    path::{Path, PathBuf},
     process::ExitCode,
 };
 
@@ -14,6 +15,7 @@ use crate::{
     error::{Doing, ErrorKind, Result},
     files,
     git::Repo,
+    iteration::Host,
     project::{Detected, detect},
     text::line,
 };
@@ -21,9 +23,12 @@ use crate::{
 /// Write triumvir.toml with the project's setup and test commands
 #[derive(Debug, clap::Args)]
 pub struct Command {
-    /// Replace a triumvir.toml that exists
+    /// Replace a triumvir.toml or a skill that exists
     #[arg(long)]
     force: bool,
+    /// Also write a skill that teaches a coding agent to run and merge plans, in this skills folder
+    #[arg(long, value_name = "DIR", num_args = 0..=1, default_missing_value = ".claude/skills")]
+    skill: Option<PathBuf>,
     #[command(flatten)]
     consent: Consent,
 }
@@ -73,7 +78,13 @@ impl Command {
             text += &format!("Setup: {} ({consent})\n", line(setup));
         }
         let test_line = test.as_deref().map_or("none; set `test` under [project]".into(), line);
-        text += &format!("Test: {test_line}\nNext: triumvir doctor\n");
+        text += &format!("Test: {test_line}\n");
+        let skill = self.skill.map(|folder| write_skill(&host, &folder, self.force)).transpose()?;
+        if let Some((path, written)) = &skill {
+            let kept = if *written { "" } else { " (unchanged; it exists)" };
+            text += &format!("Skill: {}{kept}\n", line(path));
+        }
+        text += "Next: triumvir doctor\n";
         let json = json!({
             "version": 1,
             "file": path.to_string_lossy(),
@@ -81,11 +92,25 @@ impl Command {
             "kind": kind,
             "setup": setup,
             "test": test,
+            "skill": skill.map(|(path, _)| path),
             "setup_allowed": grant.is_some(),
             "new_dependencies_allowed": grant.is_some_and(|grant| grant.new_dependencies),
         });
         context.report(&text, &json).map(|()| ExitCode::SUCCESS)
     }
+}
+
+/// Gives the skill's path, and whether it was written.
+fn write_skill(host: &Host, folder: &Path, force: bool) -> Result<(String, bool)> {
+    let folder = host.repo()?.root().join(folder).join("triumvir");
+    let path = host.unlinked(&folder.join("SKILL.md"))?;
+    let written = force || !path.exists();
+    if written {
+        let made =
+            fs::create_dir_all(folder).and_then(|()| fs::write(&path, include_str!("skill.md")));
+        made.doing(format_args!("write {}", path.display()))?;
+    }
+    Ok((host.locate(&path), written))
 }
 
 /// Judges by the committed files, and by those at the top that are still to be committed.

@@ -6,11 +6,14 @@ mod dispatch;
 mod doctor;
 mod init;
 mod journal;
+mod mcp;
 mod merge;
 mod plan;
 mod plugin;
 mod progress;
+mod reference;
 mod replay;
+mod review;
 mod run;
 mod sandbox;
 mod show;
@@ -79,6 +82,7 @@ enum Command {
     Stats(stats::Command),
     Replay(replay::Command),
     Dispatch(dispatch::Command),
+    Review(review::Command),
     /// Write, publish and install third-party agents
     #[command(subcommand)]
     Plugin(plugin::Command),
@@ -86,6 +90,9 @@ enum Command {
     #[command(subcommand)]
     Journal(journal::Command),
     Sandbox(sandbox::Command),
+    Mcp(mcp::Command),
+    Completions(reference::Completions),
+    Reference(reference::Reference),
 }
 
 impl Command {
@@ -107,6 +114,10 @@ impl Command {
             Self::Replay(command) => command.run(context).await,
             Self::Dispatch(command) => command.run(context).await,
             Self::Plugin(command) => command.run(context).await,
+            Self::Review(command) => command.run(context).await,
+            Self::Mcp(command) => command.run(context).await,
+            Self::Completions(command) => command.run(),
+            Self::Reference(command) => command.run(context),
             Self::Sandbox(command) => command.run(context).await,
         }
     }

@@ -11,10 +11,10 @@ const LONGEST_SECONDS: u64 = 365 * 86_400;
 
 macro_rules! limits {
     ($($(#[$doc:meta])* $name:ident = $default:literal,)*) => {
-        #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+        #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, schemars::JsonSchema)]
         #[serde(deny_unknown_fields, default)]
         pub struct Limits {
-            $($(#[$doc])* #[serde(deserialize_with = "positive")] pub $name: u64,)*
+            $($(#[$doc])* #[serde(deserialize_with = "positive")] #[schemars(range(min = 1))] pub $name: u64,)*
             /// Dollars per iteration, at the configured prices.
             #[serde(deserialize_with = "money", skip_serializing_if = "Option::is_none")]
             pub dollars: Option<f64>,

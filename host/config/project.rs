@@ -5,7 +5,7 @@ use serde::{Deserialize, Deserializer, Serialize, de};
 
 use crate::{project, text::is_hidden};
 
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, schemars::JsonSchema)]
 #[serde(deny_unknown_fields, default)]
 pub struct Project {
     pub base: Option<String>,
@@ -15,8 +15,10 @@ pub struct Project {
     pub test: Option<String>,
     /// Where `test` writes a JUnit report.
     pub junit: Option<Inside>,
+    #[schemars(with = "Vec<String>")]
     pub test_paths: Globs,
     /// Beyond the built-in ones.
+    #[schemars(with = "Vec<String>")]
     pub protected_paths: Globs,
     pub journals: Inside,
     pub stats: Inside,
@@ -59,7 +61,7 @@ fn command<'de, D: Deserializer<'de>>(from: D) -> Result<Option<String>, D::Erro
 }
 
 /// A path below the repository's root and outside `.git`, in its simplest spelling.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, schemars::JsonSchema)]
 #[serde(try_from = "String")]
 pub struct Inside(String);
 

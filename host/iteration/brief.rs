@@ -3,7 +3,7 @@
 use super::run::Run;
 use crate::{
     config::Project,
-    events::{Blob, Brief, Document, Source, State, TESTER_TASK, Task, Unit},
+    events::{Blob, Brief, Document, Source, State, TESTER_TASK, Task, Tests, Unit},
     git::Repo,
     review::{Light, Step},
     team::{Role, Status},
@@ -222,25 +222,19 @@ fn add_evidence(brief: &mut Brief, unit: &Unit) {
     });
     let spec = unit.review.verdicts.iter().find(|verdict| verdict.stage.role == Role::SpecReviewer);
     brief.spec_review_status = spec.map(|_| Status::Compliant);
-    if let Some(tests) = &unit.tests {
-        let counts = crate::records::TestSummary::of(Some(tests));
-        let text = match tests.light {
-            Light::Green | Light::NotRun => format!("Tests: {counts}."),
-            Light::Excused => {
-                format!("Tests: {counts}. Every failure was there before this change.")
-            }
-            Light::Red => format!(
-                "Tests: {counts}. The author says that the task ends red on purpose.\n{}",
-                tests.gist
-            ),
-        };
-        brief.documents.push(Document::new(
-            "tests.txt",
-            "tests",
-            "The host's run on this change",
-            text,
-        ));
-    }
+    let red = "The author says that the task ends red on purpose.";
+    brief.documents.extend(unit.tests.as_ref().map(|tests| tests_document(tests, red)));
+}
+
+/// The host's test run, for a reviewer. `why_red` is said if it failed.
+pub(super) fn tests_document(tests: &Tests, why_red: &str) -> Document {
+    let counts = crate::records::TestSummary::of(Some(tests));
+    let text = match tests.light {
+        Light::Green | Light::NotRun => format!("Tests: {counts}."),
+        Light::Excused => format!("Tests: {counts}. Every failure was there before this change."),
+        Light::Red => format!("Tests: {counts}. {why_red}\n{}", tests.gist),
+    };
+    Document::new("tests.txt", "tests", "The host's run on this change", text)
 }
 
 fn add_for_author(brief: &mut Brief, state: &State, name: &str, unit: &Unit) {

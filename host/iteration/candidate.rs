@@ -6,7 +6,7 @@ use super::{
     worktree::{Command, Worktree, failure},
 };
 use crate::{
-    config::Globs,
+    config::{Globs, Project},
     error::Result,
     events::{Commit, Event, Source, TESTER_TASK, Unit},
     project::{self, FileChange, PROTECTED_PATHS},
@@ -161,32 +161,33 @@ impl Run {
         Ok(desk.record(Event::Committed {
             unit: name.into(),
             commit,
-            findings: self.tampering(&changes),
+            findings: tampering(desk.project(), self.red_test(), &changes),
         })?)
     }
+}
 
-    fn tampering(&self, changes: &[FileChange]) -> Vec<Finding> {
-        static PROTECTED: std::sync::LazyLock<Globs> =
-            std::sync::LazyLock::new(|| Globs::built_in(PROTECTED_PATHS));
-        let project = self.desk.project();
-        let protected = |path: &str| {
-            PROTECTED.matches(path)
-                || project.protected_paths.matches(path)
-                || self.red_test() == Some(path)
-        };
-        let mut found =
-            project::tampering(changes, |path| project.test_paths.matches(path), protected);
-        found.sort_by_key(|found| std::cmp::Reverse(found.severity));
-        let more = found.len().saturating_sub(MOST_FINDINGS);
-        let shown = found.into_iter().take(MOST_FINDINGS);
-        shown
-            .map(|found| Finding {
-                line: found.line,
-                ..Finding::tamper(found.severity, Some(found.file), found.message)
-            })
-            .chain((more > 0).then(|| {
-                Finding::tamper(OUT_OF_BOUNDS, None, format!("There are {more} more such changes."))
-            }))
-            .collect()
-    }
+/// The host's findings on a change. `red_test` is protected too.
+pub(super) fn tampering(
+    project: &Project,
+    red_test: Option<&str>,
+    changes: &[FileChange],
+) -> Vec<Finding> {
+    static PROTECTED: std::sync::LazyLock<Globs> =
+        std::sync::LazyLock::new(|| Globs::built_in(PROTECTED_PATHS));
+    let protected = |path: &str| {
+        PROTECTED.matches(path) || project.protected_paths.matches(path) || red_test == Some(path)
+    };
+    let mut found = project::tampering(changes, |path| project.test_paths.matches(path), protected);
+    found.sort_by_key(|found| std::cmp::Reverse(found.severity));
+    let more = found.len().saturating_sub(MOST_FINDINGS);
+    let shown = found.into_iter().take(MOST_FINDINGS);
+    shown
+        .map(|found| Finding {
+            line: found.line,
+            ..Finding::tamper(found.severity, Some(found.file), found.message)
+        })
+        .chain((more > 0).then(|| {
+            Finding::tamper(OUT_OF_BOUNDS, None, format!("There are {more} more such changes."))
+        }))
+        .collect()
 }

@@ -48,7 +48,9 @@ pub struct Surroundings {
 pub struct Host {
     pub around: Surroundings,
     pub config: Config,
-    repo: Result<Repo>,
+    pub(super) repo: Result<Repo>,
+    /// The commit whose configuration and lock file count, in place of the checkout's.
+    pub(super) trusted: Option<String>,
 }
 
 impl Host {
@@ -75,7 +77,7 @@ impl Host {
         if let Some(path) = theirs.filter(|path| Some(path) != named.as_ref()) {
             layers.insert(repository_at, layer(&path, true)?);
         }
-        Ok(Self { config: Config::from_layers(&layers)?, repo, around })
+        Ok(Self { config: Config::from_layers(&layers)?, repo, around, trusted: None })
     }
 
     /// The host for an iteration that exists. It has that iteration's `--config`, unless given another.

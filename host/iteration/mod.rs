@@ -1,5 +1,6 @@
 //! The driver: carries out what the review loop and the scheduler ask for, and records it.
 
+mod audit;
 mod baseline;
 mod bells;
 mod brief;
@@ -29,6 +30,7 @@ mod single;
 mod start;
 mod talk;
 mod testing;
+mod trusted;
 mod unit;
 mod workflow;
 mod worktree;

@@ -11,8 +11,8 @@ use crate::{
     config::{self, Project},
     error::{Error, Result},
     events::{Grant, Identity},
-    files, model,
-    registry::{LOCK_FILE, Plugin, Registry},
+    model,
+    registry::{Plugin, Registry},
     runtime::{Compiled, Engine, Scope},
     team::{Role, Writes},
 };
@@ -129,16 +129,9 @@ impl<'a> Roster<'a> {
         if let Some(bytes) = bundled::find(name) {
             return Plugin::parse(name, bytes.into());
         }
-        let lock = self
-            .host
-            .repo()
-            .ok()
-            .map(|repo| repo.root().join(LOCK_FILE))
-            .filter(|path| path.exists());
         // The repository's lock file does not choose which build gets the user's grants.
         let is_trusted = self.host.config.agents.get(agent).is_some_and(|it| it.grants.is_some());
-        let lock = lock.filter(|_| !is_trusted);
-        let lock = lock.map(|path| files::read_text("lock file", &path)).transpose()?;
+        let lock = if is_trusted { None } else { self.host.lock_file()? };
         Registry::new(&self.host.around.dirs.data).resolve(name, lock.as_deref()).map_err(|error| {
             let fix = error.fix().unwrap_or_default();
             let fix = format!("{fix}. The built-in agents are {}", bundled::NAMES.join(", "));

@@ -15,7 +15,7 @@ use super::{
 use crate::{
     config::seconds,
     error::{Doing, Error, Result},
-    events::{Brief, Denial, Document, Event, Identity, Spending, VERSION},
+    events::{Brief, Denial, Document, Event, Identity, Session, Spending, VERSION},
     git::Slot,
     registry::Plugin,
     review::{Reason, Stop},
@@ -72,30 +72,14 @@ impl Host {
             (None, _) => self.repo()?.resolve("HEAD")?,
         };
 
-        let scratch = tempfile::tempdir().doing("create a temporary folder")?;
-        let recorder =
-            Recorder::open(scratch.path(), self.secrets(), Arc::clone(&self.around.observer))?;
-        let (commit, date) = (head.clone().unwrap_or_default(), String::new());
-        recorder.record(Event::Started {
-            version: VERSION,
-            iter: String::new(),
-            date,
-            base: None,
-            commit,
-        })?;
-        let (slots, guard) = (scratch.path().join("work"), scratch.path().join("guard"));
-        let (id, budget) = (IterId::parse("dispatch")?, Budget::default());
-        let desk =
-            Desk { id, recorder, session: Arc::new(session.clone()), kit, budget, slots, guard };
-        desk.record(Event::Opened { session: Box::new(session) })?;
+        let (desk, _scratch) = self.scratch_desk(session, kit, head.clone().unwrap_or_default())?;
 
         let mut printed = String::new();
         let answer = tokio::select! {
             answer = desk.run_errand(&errand.agent, &errand.task, errand.change, head, &mut printed) => answer,
             () = self.around.interrupt.cancelled() => Err(Stop::new(Reason::Interrupted, "", "")),
         };
-        sandbox::wait_until_idle(&desk.guard, seconds(desk.limits().git_seconds)).await?;
-        Slot::remove(&desk.slots)?;
+        desk.clear().await?;
         if answer.as_ref().is_err_and(|stop| stop.reason == Reason::Interrupted) {
             return Err(Error::interrupted());
         }
@@ -109,9 +93,41 @@ impl Host {
             printed,
         })
     }
+
+    /// A desk for work that starts at `commit` and is not kept, and the folder that holds it.
+    pub(super) fn scratch_desk(
+        &self,
+        session: Session,
+        kit: Kit,
+        commit: String,
+    ) -> Result<(Desk, tempfile::TempDir)> {
+        let scratch = tempfile::tempdir().doing("create a temporary folder")?;
+        let recorder =
+            Recorder::open(scratch.path(), self.secrets(), Arc::clone(&self.around.observer))?;
+        let date = String::new();
+        recorder.record(Event::Started {
+            version: VERSION,
+            iter: String::new(),
+            date,
+            base: None,
+            commit,
+        })?;
+        let (slots, guard) = (scratch.path().join("work"), scratch.path().join("guard"));
+        let (id, budget) = (IterId::parse("dispatch")?, Budget::default());
+        let desk =
+            Desk { id, recorder, session: Arc::new(session.clone()), kit, budget, slots, guard };
+        desk.record(Event::Opened { session: Box::new(session) })?;
+        Ok((desk, scratch))
+    }
 }
 
 impl Desk {
+    /// Removes a scratch desk's worktrees, once no command is left in them.
+    pub(super) async fn clear(&self) -> Result<()> {
+        sandbox::wait_until_idle(&self.guard, seconds(self.limits().git_seconds)).await?;
+        Slot::remove(&self.slots)
+    }
+
     async fn run_errand(
         &self,
         agent: &str,

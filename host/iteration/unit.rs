@@ -120,14 +120,7 @@ impl Run {
         let tests = self.desk.test(worktree, unit.head(), &excused).await?;
         // A red run may have stopped early, and a unit on an older tip lacks the newer tests.
         let comparable = tests.light != Light::Red && self.read(|state| state.tip == unit.base);
-        let fell = before.zip(tests.ran()).filter(|(before, now)| comparable && now < before);
-        let findings = fell.map(|(before, now)| {
-            Finding::tamper(
-                FALLING_COUNT,
-                None,
-                format!("The number of tests that ran fell from {before} to {now}."),
-            )
-        });
+        let findings = fewer_tests(before, tests.ran()).filter(|_| comparable);
         Ok(self.desk.record(Event::Tested {
             unit: name.into(),
             tests,
@@ -169,6 +162,13 @@ impl Desk {
         }
         if drop { self.record(Event::Dropped { unit: name.into() }) } else { Ok(()) }
     }
+}
+
+/// A finding, if fewer tests ran than before.
+pub(super) fn fewer_tests(before: Option<usize>, now: Option<usize>) -> Option<Finding> {
+    let (before, now) = before.zip(now).filter(|(before, now)| now < before)?;
+    let message = format!("The number of tests that ran fell from {before} to {now}.");
+    Some(Finding::tamper(FALLING_COUNT, None, message))
 }
 
 fn advice(reason: Reason, task: &str) -> String {

@@ -13,7 +13,7 @@ pub(super) const MIN_OUTPUT_TOKENS: u64 = 16;
 
 const DAY_SECONDS: u64 = 86_400;
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, schemars::JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 pub(crate) enum Api {
     Anthropic,
@@ -43,7 +43,9 @@ impl fmt::Display for Api {
 }
 
 /// What Chat Completions calls the output limit. Servers disagree.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(
+    Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, schemars::JsonSchema,
+)]
 #[serde(rename_all = "snake_case")]
 pub(crate) enum LimitField {
     #[default]
@@ -51,8 +53,9 @@ pub(crate) enum LimitField {
     MaxTokens,
 }
 
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, schemars::JsonSchema)]
 #[serde(deny_unknown_fields)]
+#[schemars(rename = "Model")]
 pub(crate) struct Settings {
     pub api: Api,
     pub name: String,

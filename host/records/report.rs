@@ -63,6 +63,10 @@ pub struct TestSummary {
 }
 
 impl TestSummary {
+    pub fn has_run(&self) -> bool {
+        self.run
+    }
+
     pub fn of(tests: Option<&Tests>) -> Self {
         let Some(tests) = tests.filter(|tests| tests.light != Light::NotRun) else {
             return Self::default();

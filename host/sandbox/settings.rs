@@ -9,7 +9,18 @@ use super::order::Limits;
 use crate::error::{Error, Result};
 
 /// How commands are confined.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, clap::ValueEnum)]
+#[derive(
+    Debug,
+    Clone,
+    Copy,
+    Default,
+    PartialEq,
+    Eq,
+    Serialize,
+    Deserialize,
+    clap::ValueEnum,
+    schemars::JsonSchema,
+)]
 #[serde(rename_all = "lowercase")]
 pub enum Backend {
     /// bubblewrap where it works, else Landlock
@@ -22,8 +33,9 @@ pub enum Backend {
 }
 
 /// What commands get beyond the defaults, and their limits.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, schemars::JsonSchema)]
 #[serde(default, deny_unknown_fields)]
+#[schemars(rename = "Sandbox")]
 pub struct Settings {
     pub backend: Backend,
     pub read: Vec<PathBuf>,

@@ -91,6 +91,11 @@ impl Store {
         self.root.join("iters").join(&id.0)
     }
 
+    /// Holds the output of the commands that `mcp` has started.
+    pub fn calls(&self) -> PathBuf {
+        self.root.join("mcp")
+    }
+
     /// Whether the iteration has started.
     pub fn has(&self, id: &IterId) -> bool {
         records(&self.folder(id)).is_ok_and(|mut records| records.next().is_some())

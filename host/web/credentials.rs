@@ -15,7 +15,7 @@ const MAX_SECRET_BYTES: usize = 8 << 10;
 const REDACTED: &[u8] = b"[redacted]";
 
 /// One `[credentials."HOST"]` table.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, schemars::JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct Credential {
     #[serde(default = "authorization")]

@@ -1,11 +1,14 @@
 //! Tests of the real binary, in one executable because linking wasmtime is slow.
 
 mod budgets;
+mod caller;
+mod ci;
 mod containment;
 mod crash;
 mod evidence;
 mod external;
 mod inspect;
+mod integrations;
 mod journals;
 mod ladder;
 mod library;
@@ -17,6 +20,7 @@ mod plans;
 mod plugins;
 mod projects;
 mod real_model;
+mod reference;
 mod refusals;
 mod replay;
 mod report;

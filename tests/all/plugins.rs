@@ -21,7 +21,7 @@ use wasm_encoder::{ComponentSection, CustomSection};
 /// Imports no capability, so any manifest covers it.
 const ECHO: &[u8] = include_bytes!("../../host/bundled/echo.wasm");
 /// Imports every capability, and runs its setting `script`.
-const PROBE: &[u8] = include_bytes!("../fixtures/probe.wasm");
+pub const PROBE: &[u8] = include_bytes!("../fixtures/probe.wasm");
 
 /// The echo agent as the plugin `acme`, asking for `capabilities`.
 fn acme(version: &str, capabilities: &str) -> Vec<u8> {
@@ -31,7 +31,7 @@ fn acme(version: &str, capabilities: &str) -> Vec<u8> {
     with_manifest(ECHO, &manifest)
 }
 
-fn with_manifest(component: &[u8], manifest: &str) -> Vec<u8> {
+pub fn with_manifest(component: &[u8], manifest: &str) -> Vec<u8> {
     let mut bytes = replace(component, "triumvir-manifest", "triumvir-replaced");
     CustomSection { name: "triumvir-manifest".into(), data: manifest.as_bytes().into() }
         .append_to_component(&mut bytes);

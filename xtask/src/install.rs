@@ -40,7 +40,7 @@ fn demo(prefix: &Path) -> Result<()> {
         .env("PATH", std::env::var_os("PATH").unwrap_or_default()))
 }
 
-fn run(command: &mut Command) -> Result<()> {
+pub fn run(command: &mut Command) -> Result<()> {
     ensure!(command.status()?.success(), "{command:?} failed");
     Ok(())
 }

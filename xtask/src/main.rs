@@ -4,7 +4,9 @@ mod ecosystem;
 mod examples;
 mod external;
 mod install;
+mod integrations;
 mod plugins;
+mod release;
 mod sandbox;
 #[cfg(test)]
 mod tidy;
@@ -34,6 +36,16 @@ enum Task {
     },
     /// Install from git and from the packaged archive, and run the demo with each
     Install,
+    /// Check `mcp`, the reports of `review` and the example workflow with other people's tools
+    Integrations,
+    /// Refresh docs/commands.md and docs/triumvir.schema.json
+    Docs,
+    /// Make the release archive in target/dist, and run the demo from it
+    Dist {
+        /// Pack this program instead of making a release build
+        #[arg(long, value_name = "FILE")]
+        binary: Option<std::path::PathBuf>,
+    },
 }
 
 fn main() -> anyhow::Result<()> {
@@ -44,6 +56,9 @@ fn main() -> anyhow::Result<()> {
         Task::Page => examples::page(),
         Task::Ecosystem => ecosystem::check(),
         Task::Llama { url } => sandbox::ignored_tests(&["real_model::"], &[("LLAMA_URL", &url)]),
+        Task::Integrations => integrations::check(),
+        Task::Docs => release::docs(),
+        Task::Dist { binary } => release::dist(binary),
         Task::Install => install::check(),
         Task::External => external::check(),
     }

@@ -1,0 +1,123 @@
+//! Runs a tool as a child process. One that changes an iteration outlives the server.
+
+use std::{
+    fs::{self, File, TryLockError},
+    path::PathBuf,
+    process::Stdio,
+    time::Duration,
+};
+
+use rmcp::{RoleServer, model::ProgressNotificationParam, service::RequestContext};
+use tokio::{process::Command, time::Instant};
+
+use super::Server;
+use crate::{
+    error::{Doing, Error, Result},
+    files,
+    store::{IterId, Store},
+    text,
+};
+
+const RESULT_BYTES: usize = 8_000;
+/// Under the minute after which many clients give a call up.
+const USUAL_WAIT_SECONDS: u64 = 50;
+const LONGEST_WAIT_SECONDS: u64 = 3_600;
+const POLL: Duration = Duration::from_millis(200);
+
+impl Server {
+    pub(super) fn command(&self, words: &[String]) -> Command {
+        let mut command = Command::new(&self.program);
+        if let Some(config) = &self.around.config_file {
+            command.arg("--config").arg(config);
+        }
+        command.args(words).current_dir(&self.around.folder).stdin(Stdio::null());
+        command
+    }
+
+    /// The result of a command that changes nothing.
+    pub(super) async fn ask(&self, words: &[String]) -> Result<String> {
+        let output = self.command(words).kill_on_drop(true).output().await.doing("run triumvir")?;
+        let [out, err] = [&output.stdout, &output.stderr].map(|it| String::from_utf8_lossy(it));
+        result(&out, &err)?
+            .ok_or_else(|| Error::unexpected(format!("it ended with {}", output.status)))
+    }
+}
+
+fn result(out: &str, err: &str) -> Result<Option<String>> {
+    if !out.is_empty() {
+        return Ok(Some(text::head_and_tail(out, RESULT_BYTES)));
+    }
+    match format!("\n{err}").split_once("\nerror: ") {
+        Some((_, why)) => Err(Error::unexpected(text::head_and_tail(why.trim_end(), RESULT_BYTES))),
+        None => Ok(None),
+    }
+}
+
+/// The latest command on an iteration. Its standard output is a locked file, so any server can
+/// tell that it is alive, and read its report afterwards.
+pub struct Job {
+    id: IterId,
+    out: PathBuf,
+    err: PathBuf,
+    log: PathBuf,
+}
+
+impl Job {
+    pub fn new(store: &Store, id: IterId) -> Self {
+        let file = |stream: &str| store.calls().join(format!("{id}.{stream}"));
+        Self { out: file("out"), err: file("err"), log: store.folder(&id).join("events.jsonl"), id }
+    }
+
+    pub async fn start(&self, mut command: Command) -> Result<()> {
+        self.out.parent().map(files::make_private_folder).transpose()?;
+        let opening = format!("open {}", self.out.display());
+        let out = File::options().append(true).create(true).open(&self.out).doing(&opening)?;
+        // Twice, to outlast another call's look at the lock.
+        if out.try_lock().is_err() {
+            tokio::time::sleep(POLL / 3).await;
+            out.try_lock().map_err(|_| {
+                Error::input(format!("iteration `{}` is already running", self.id), "call status")
+            })?;
+        }
+        let err = out.set_len(0).and_then(|()| File::create(&self.err)).doing(&opening)?;
+        // Clients end their server's whole process group.
+        command.stdout(out).stderr(err).process_group(0).spawn().map(drop).doing("run triumvir")
+    }
+
+    fn is_running(&self) -> bool {
+        let out = File::open(&self.out);
+        out.is_ok_and(|out| matches!(out.try_lock_shared(), Err(TryLockError::WouldBlock)))
+    }
+
+    /// Waits, passing progress on. `None` if there is no result that is still true.
+    pub async fn follow(
+        &self,
+        seconds: Option<u64>,
+        call: &RequestContext<RoleServer>,
+    ) -> Result<Option<String>> {
+        let seconds = seconds.unwrap_or(USUAL_WAIT_SECONDS).min(LONGEST_WAIT_SECONDS);
+        let deadline = Instant::now() + Duration::from_secs(seconds);
+        let read = |path| String::from_utf8_lossy(&fs::read(path).unwrap_or_default()).into_owned();
+        let mut told = 0;
+        while self.is_running() {
+            let err = read(&self.err);
+            let (steps, last) =
+                (err.lines().count(), text::short(err.lines().last().unwrap_or("starting"), 160));
+            if let Some(token) = call.meta.get_progress_token().filter(|_| steps > told) {
+                told = steps;
+                let progress = ProgressNotificationParam::new(token, steps as f64);
+                _ = call.peer.notify_progress(progress.with_message(&last)).await;
+            }
+            if Instant::now() >= deadline || call.ct.is_cancelled() {
+                let id = &self.id;
+                return Ok(Some(format!("Status: RUNNING\nNow: {last}\nNext: status, id {id}\n")));
+            }
+            tokio::time::sleep(POLL).await;
+        }
+        let changed = |path| fs::metadata(path).and_then(|file| file.modified()).ok();
+        if changed(&self.log) > changed(&self.out).max(changed(&self.err)) {
+            return Ok(None);
+        }
+        result(&read(&self.out), &read(&self.err))
+    }
+}
