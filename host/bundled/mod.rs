@@ -19,6 +19,7 @@ bundle!(
     "external",
     "implementer",
     "literal",
+    "meta",
     "quality-reviewer",
     "spec-reviewer",
     "tester"

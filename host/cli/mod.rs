@@ -17,6 +17,7 @@ mod review;
 mod run;
 mod sandbox;
 mod show;
+mod show_team;
 mod stats;
 mod status;
 mod table;

@@ -1,18 +1,19 @@
 //! `triumvir plan`: shows how a file is read, and changes nothing.
 
-use std::{path::PathBuf, process::ExitCode};
+use std::{collections::BTreeMap, path::PathBuf, process::ExitCode};
 
 use serde::Serialize;
 
-use super::Context;
+use super::{Context, context::print};
 use crate::{
-    error::Result,
-    iteration::{read_plan, read_workflow},
+    error::{Doing, Error, Result},
+    iteration::{Host, read_plan, read_workflow},
     plan::{Dialect, Warning},
+    team::{Graph, Node, Role, assign::Assignment, outline},
     text::{count, line, short},
 };
 
-/// Preview a plan's or a workflow's tasks, their lines and any doubts
+/// Preview a plan's or a workflow's tasks, their graph, who would get them and any doubts
 #[derive(Debug, clap::Args)]
 pub struct Command {
     /// A plan (.md) or a workflow (.toml)
@@ -20,9 +21,12 @@ pub struct Command {
     /// Read the plan in this dialect [default: the one that fits]
     #[arg(long)]
     dialect: Option<Dialect>,
+    /// Print the task graph as a Mermaid flowchart
+    #[arg(long)]
+    mermaid: bool,
 }
 
-#[derive(Serialize)]
+#[derive(Default, Serialize)]
 struct Preview {
     version: u32,
     dialect: String,
@@ -31,9 +35,13 @@ struct Preview {
     warnings: Vec<Warning>,
     /// The commands that the plan itself names for checking the work. They are never run unasked.
     validation: Vec<String>,
+    /// The longest chain of open tasks: by their minutes if any has them, else by their number.
+    critical_path: Vec<String>,
+    /// The grounds for each `assignee` that has rivals, by `agent`.
+    choices: BTreeMap<String, Assignment>,
 }
 
-#[derive(Serialize)]
+#[derive(Default, Serialize)]
 struct Row {
     id: String,
     title: String,
@@ -44,66 +52,92 @@ struct Row {
     needs: Vec<String>,
     phase: Option<String>,
     agent: String,
+    /// Who would get it, were every agent idle.
+    assignee: String,
+    team: Option<String>,
+    minutes: Option<u32>,
+}
+
+impl Preview {
+    fn assign(&mut self, host: &Host) -> Result<()> {
+        let mut assignees = BTreeMap::new();
+        for task in &mut self.tasks {
+            if !assignees.contains_key(&task.agent) {
+                let (assignee, choice) = host.first_choice(&task.agent)?;
+                self.choices.extend(choice.map(|choice| (task.agent.clone(), choice)));
+                assignees.insert(task.agent.clone(), assignee);
+            }
+            task.assignee.clone_from(&assignees[&task.agent]);
+        }
+        Ok(())
+    }
 }
 
 impl Command {
     pub fn run(self, context: &Context) -> Result<ExitCode> {
+        if self.mermaid && context.json {
+            return Err(Error::input("--mermaid and --json are two formats", "choose one"));
+        }
         let host = context.host()?;
-        let preview = if self
-            .file
-            .extension()
-            .is_some_and(|extension| extension.eq_ignore_ascii_case("toml"))
-        {
-            let (work, lines) = read_workflow(&host, &self.file)?;
-            let tasks = work.tasks.into_iter().zip(lines).map(|(task, line)| {
-                let (id, title, needs, agent) = (task.id, task.title, task.needs, task.agent);
-                Row {
-                    id,
-                    title,
-                    line,
-                    done: false,
-                    optional: false,
-                    human: false,
-                    needs,
-                    phase: None,
-                    agent,
-                }
-            });
-            let (dialect, title) = ("workflow".into(), work.title);
-            Preview {
-                version: 1,
-                dialect,
-                title,
-                tasks: tasks.collect(),
-                warnings: Vec::new(),
-                validation: Vec::new(),
-            }
-        } else {
-            let (plan, _) = read_plan(&host, &self.file, self.dialect)?;
-            let tasks = plan.tasks.into_iter().map(|task| {
-                let crate::plan::Task {
-                    id, title, line, done, optional, human, needs, phase, ..
-                } = task;
-                Row {
-                    id,
-                    title,
-                    line,
-                    done,
-                    optional,
-                    human,
-                    needs,
-                    phase,
-                    agent: "implementer".into(),
-                }
-            });
-            let (dialect, title, warnings, validation) =
-                (plan.dialect.to_string(), plan.title, plan.warnings, plan.validation);
-            Preview { version: 1, dialect, title, tasks: tasks.collect(), warnings, validation }
+        let is_workflow = self.file.extension().is_some_and(|it| it.eq_ignore_ascii_case("toml"));
+        let mut preview = if is_workflow { self.workflow(&host)? } else { self.plan(&host)? };
+        preview.assign(&host)?;
+
+        let tasks = &preview.tasks;
+        let nodes: Vec<_> = tasks.iter().map(|it| Node { id: &it.id, needs: &it.needs }).collect();
+        // A plan's doubts may be about just this, and must still be shown.
+        let graph = Graph::new(&nodes).doing("draw the tasks as a graph");
+        let timed = tasks.iter().any(|task| task.minutes.is_some());
+        let cost = |at: usize| match &tasks[at] {
+            task if task.done => 0,
+            task => task.minutes.unwrap_or((!timed).into()).into(),
         };
-        context.report(&self.describe(&preview), &preview).map(|()| ExitCode::SUCCESS)
+        let path = graph.as_ref().map(|graph| outline::critical_path(graph, cost));
+        let mut path = path.unwrap_or_default();
+        path.retain(|&at| !tasks[at].done);
+        if self.mermaid {
+            let label = |task: &Row| format!("{} {}", task.id, task.title);
+            let labels: Vec<_> = tasks.iter().map(label).collect();
+            return print(&outline::mermaid(&graph?, &labels, &path)).map(|()| ExitCode::SUCCESS);
+        }
+        let minutes = timed.then(|| path.iter().map(|&at| cost(at)).sum());
+        preview.critical_path = path.iter().map(|&at| tasks[at].id.clone()).collect();
+        context.report(&self.describe(&preview, minutes), &preview).map(|()| ExitCode::SUCCESS)
     }
 
-    fn describe(&self, preview: &Preview) -> String {
+    fn workflow(&self, host: &Host) -> Result<Preview> {
+        let (work, margins) = read_workflow(host, &self.file)?;
+        let tasks = work.tasks.into_iter().zip(margins).map(|(task, margin)| {
+            let crate::events::Task { id, title, needs, agent, team, .. } = task;
+            let (line, minutes) = (margin.line, margin.minutes);
+            Row { id, title, line, needs, agent, team, minutes, ..Row::default() }
+        });
+        let (dialect, title, tasks) = ("workflow".into(), work.title, tasks.collect());
+        Ok(Preview { version: 1, dialect, title, tasks, ..Preview::default() })
+    }
+
+    fn plan(&self, host: &Host) -> Result<Preview> {
+        let (plan, _) = read_plan(host, &self.file, self.dialect)?;
+        let tasks = plan.tasks.into_iter().map(|task| {
+            let crate::plan::Task { id, title, line, done, optional, human, needs, phase, .. } =
+                task;
+            let agent = Role::Implementer.to_string();
+            Row { id, title, line, done, optional, human, needs, phase, agent, ..Row::default() }
+        });
+        let (dialect, tasks) = (plan.dialect.to_string(), tasks.collect());
+        let (title, warnings, validation) = (plan.title, plan.warnings, plan.validation);
+        Ok(Preview {
+            version: 1,
+            dialect,
+            title,
+            tasks,
+            warnings,
+            validation,
+            ..Preview::default()
+        })
+    }
+
+    fn describe(&self, preview: &Preview, minutes: Option<u64>) -> String {
         let (file, tasks) = (self.file.display(), &preview.tasks);
         let title = if preview.title.is_empty() { file.to_string() } else { line(&preview.title) };
         let open = tasks.iter().filter(|task| !task.done).count();
@@ -112,6 +146,7 @@ impl Command {
             preview.dialect,
             count(tasks.len(), "task")
         );
+        let is_workflow = preview.dialect == "workflow";
         let width = tasks.iter().map(|task| task.id.chars().count()).max().unwrap_or(0);
         for (at, task) in tasks.iter().enumerate() {
             let follows = tasks[..at]
@@ -121,8 +156,12 @@ impl Command {
             let notes = [
                 task.optional.then(|| "optional".into()),
                 task.human.then(|| "for a person".into()),
-                (task.agent != "implementer").then(|| format!("by {}", line(&task.agent))),
-                (task.needs != follows).then(|| match task.needs.as_slice() {
+                (task.assignee != "implementer").then(|| format!("by {}", line(&task.assignee))),
+                task.team.as_ref().map(|team| format!("team {}", short(team, 40))),
+                (task.needs != follows || (is_workflow && !follows.is_empty())).then(|| match task
+                    .needs
+                    .as_slice()
+                {
                     [] => "needs nothing".into(),
                     needs => format!("needs {}", short(&needs.join(", "), 80)),
                 }),
@@ -136,6 +175,16 @@ impl Command {
                 task.line,
                 short(&task.title, 100)
             );
+        }
+        // A plan is a chain unless it says otherwise, and a chain is its own critical path.
+        let path = &preview.critical_path;
+        if is_workflow || (1..open).contains(&path.len()) {
+            let minutes = minutes.map_or(String::new(), |minutes| format!(", {minutes} minutes"));
+            let (length, path) = (count(path.len(), "task"), short(&path.join(" -> "), 400));
+            text += &format!("\nCritical path ({length}{minutes}): {path}\n");
+        }
+        for (post, choice) in &preview.choices {
+            text += &format!("\n{}\n", line(&format!("{post}: {choice}")));
         }
         if !preview.validation.is_empty() {
             let commands: Vec<_> =

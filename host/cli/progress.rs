@@ -74,6 +74,9 @@ fn step(event: &Event, state: &State) -> Option<String> {
             };
             format!("{}: {}{passed}", short(&work.title, 100), count(work.tasks.len(), "task"))
         }
+        Event::Assigned { unit, post, assignment } => {
+            about(unit, line(&format!("{post}: {assignment}")))
+        }
         // The opening has said all of `models` already.
         Event::Remarked { text } if !state.session.models.contains(text) => {
             format!("note: {}", short(text, 400))

@@ -27,14 +27,17 @@ pub struct Command {
     /// Each task's commit, or its last candidate
     #[arg(long)]
     diffs: bool,
+    /// The agents, why each got its tasks, their failures, messages and facts
+    #[arg(long)]
+    team: bool,
     /// Print all of it as one self-contained page, with the task graph
-    #[arg(long, conflicts_with_all = ["transcripts", "denials", "diffs"])]
+    #[arg(long, conflicts_with_all = ["transcripts", "denials", "diffs", "team"])]
     html: bool,
 }
 
 impl Command {
     pub fn run(self, context: &Context) -> Result<ExitCode> {
-        let Self { id, task, transcripts, denials, diffs, html } = self;
+        let Self { id, task, transcripts, denials, diffs, team, html } = self;
         if html && context.json {
             return Err(Error::input("--html and --json are two formats", "choose one"));
         }
@@ -44,8 +47,11 @@ impl Command {
         if html {
             return print(&records::page(&story)).map(|()| ExitCode::SUCCESS);
         }
+        let usual = !(transcripts || denials || diffs || team);
         let parts = [
-            (!(transcripts || denials || diffs)).then(|| timeline(&story)),
+            usual.then(|| timeline(&story)),
+            (team || (usual && story.team.is_notable))
+                .then(|| super::show_team::describe(&story.team)),
             transcripts.then(|| conversations(&story)),
             denials.then(|| refusals(&story)),
             diffs.then(|| changes(&story)),

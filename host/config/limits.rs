@@ -46,6 +46,12 @@ limits! {
     tokens = 200_000_000,
     /// Running time per iteration, over all its resumes.
     seconds = 43_200,
+    /// Agents that may try one task, when they fail and their role has others.
+    agents_per_task = 3,
+    /// How many times over `meta` may divide a task.
+    meta_depth = 3,
+    /// Tasks that `meta` may add to an iteration.
+    meta_tasks = 200,
     /// Model calls per dispatch.
     dispatch_steps = 250,
     /// Tokens per dispatch, cached ones included.

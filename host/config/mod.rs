@@ -5,11 +5,11 @@ mod layers;
 mod limits;
 mod project;
 
-use std::collections::BTreeMap;
+use std::{collections::BTreeMap, num::NonZeroUsize};
 
 use serde::{Deserialize, Serialize};
 
-use crate::{model, sandbox, web};
+use crate::{model, sandbox, team::Role, web};
 pub use grants::Grants;
 pub use layers::{Layer, REPOSITORY_FILE, parse_toml};
 pub use limits::{Limits, bytes, seconds};
@@ -57,6 +57,10 @@ pub enum Group {
 #[serde(deny_unknown_fields, default)]
 pub struct Agent {
     pub plugin: Option<String>,
+    /// It competes for this role's work with the others that declare it.
+    pub role: Option<Role>,
+    /// How many of its dispatches may run at once.
+    pub instances: Option<NonZeroUsize>,
     pub model: Option<String>,
     pub instructions: Option<String>,
     #[schemars(with = "BTreeMap<String, serde_json::Value>")]

@@ -5,6 +5,7 @@ mod carrier;
 mod ledger;
 mod merge;
 mod shared;
+mod staffing;
 mod state;
 mod teamwork;
 mod unit;
@@ -20,13 +21,14 @@ use crate::{
     project::Counts,
     review::{Light, Stage, Stop},
     sandbox::Protection,
-    team::{Finding, Report, Role},
+    team::{Finding, Report, Role, assign::Assignment, pairing::Pairing},
 };
 pub use call::{Answer, Bytes, Call, Denial, Fault, Hit};
 pub use carrier::{Brief, Carrier, Grant};
 pub use ledger::{Dispatch, Spending};
 pub use merge::{Merge, MergeRequest, Proposal};
 pub use shared::{Change, Delegate, Outcome, ProposedTask, Shared, TeamCall};
+pub use staffing::{Candidate, Chosen, Failure, Staffing};
 pub use state::{Ending, Finished, How, State};
 pub use unit::Unit;
 pub use work::{Document, Source, TESTER_TASK, Task, Work};
@@ -128,6 +130,21 @@ pub enum Event {
         stages: Vec<Stage>,
         base: String,
         slot: Option<String>,
+    },
+    /// The coordination field held ready tasks back, or drew one forward.
+    Paired {
+        pairing: Pairing,
+    },
+    /// Of several agents, one was chosen for a unit's `post`: a role, or a review stage.
+    Assigned {
+        unit: String,
+        post: String,
+        assignment: Box<Assignment>,
+    },
+    /// The agent at that post failed. Another will start where it started.
+    HandedOver {
+        unit: String,
+        post: String,
     },
     /// The worktree, if any, holds `tree`.
     Dispatched {
@@ -281,6 +298,9 @@ pub struct Session {
     pub models: Vec<String>,
     pub protection: Option<Protection>,
     pub agents: BTreeMap<String, Identity>,
+    /// Who can fill each post. One that is not here is filled by the agent of its name.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub posts: BTreeMap<String, Vec<Candidate>>,
 }
 
 /// Who did a dispatch.

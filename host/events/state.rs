@@ -58,6 +58,7 @@ pub struct State {
     pub rejections: HashMap<String, u32>,
     pub dispatches: Vec<Dispatch>,
     pub shared: super::Shared,
+    pub staffing: super::Staffing,
     pub denials: Vec<Denial>,
     pub spending: Spending,
     /// Running time, over all sessions.
@@ -191,6 +192,7 @@ impl State {
             | Event::Failed { .. } => self.apply_to_dispatch(record)?,
             event => self.apply_to_unit(event)?,
         }
+        self.apply_to_staffing(&record.event);
         self.apply_to_team(&record.event, finished)
     }
 

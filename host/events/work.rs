@@ -83,8 +83,20 @@ pub struct Task {
     pub phase: Option<String>,
     /// Meant for a person.
     pub human: bool,
-    /// Added by `dispatch`, and so in no file.
+    /// Added by `dispatch` or `meta`, and so in no file.
     pub added: bool,
+    /// The `meta` task that added it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub parent: Option<String>,
+    /// Teams share the jobs evenly.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub team: Option<String>,
+    /// What it will write. If there are none, its text is searched for them.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub files: Vec<String>,
+    /// The agents that a `meta` task may give work to.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub delegates: Vec<String>,
 }
 
 impl Task {
@@ -104,7 +116,16 @@ impl Task {
             phase: None,
             human: false,
             added: false,
+            parent: None,
+            team: None,
+            files: Vec::new(),
+            delegates: Vec::new(),
         }
+    }
+
+    /// What it shares with the tasks that it does well beside.
+    pub fn goal(&self) -> Option<&str> {
+        self.phase.as_deref().or(self.parent.as_deref())
     }
 }
 

@@ -1,5 +1,7 @@
 //! What each agent is told. Documents that every task shares come first, so a provider can cache them.
 
+use std::collections::HashSet;
+
 use super::run::Run;
 use crate::{
     config::Project,
@@ -89,9 +91,12 @@ impl Run {
                 .extras
                 .push(("test_paths".into(), self.desk.project().test_paths.patterns().join("\n")));
         }
+        let is_workflow = matches!(self.work.source, Source::Workflow { .. });
+        let informed = tasks.iter().filter(|task| is_workflow || task.parent.is_some());
+        let needs: Vec<_> = informed.flat_map(|task| self.tasks.needs(task)).collect();
         self.read(|state| {
             brief.cross_task_context = so_far(state);
-            brief.documents.extend(results(state, &tasks));
+            brief.documents.extend(results(state, &needs));
             brief.documents.extend(answers(state, &ids));
             if reviewing {
                 add_evidence(&mut brief, unit);
@@ -107,9 +112,9 @@ impl Run {
     }
 
     fn scene(&self, tasks: &[&Task]) -> String {
-        let (title, total) = (&self.work.title, self.work.tasks.len());
+        let (title, total) = (&self.work.title, self.tasks.count());
         let Some((task, position)) =
-            tasks.first().and_then(|task| Some((task, self.position(&task.id)?)))
+            tasks.first().and_then(|task| Some((task, self.tasks.position(&task.id)?)))
         else {
             return format!("Every task of \"{title}\" is finished.");
         };
@@ -121,8 +126,8 @@ impl Run {
                 task.needs[..task.needs.len().min(NAMED_NEEDS)].join(", ")
             );
         }
-        let last = tasks.last().and_then(|task| self.position(&task.id)).unwrap_or(position);
-        let next = self.work.tasks.get(last + 1);
+        let last = tasks.last().and_then(|task| self.tasks.position(&task.id)).unwrap_or(position);
+        let next = self.tasks.at(last + 1);
         scene.extend(
             next.map(|next| format!(" Task {} (\"{}\") is separate work.", next.id, next.title)),
         );
@@ -174,10 +179,10 @@ fn so_far(state: &State) -> String {
 }
 
 /// In a workflow, a task gets what the tasks that it needs have answered.
-fn results(state: &State, tasks: &[&Task]) -> Vec<Document> {
-    let is_workflow = matches!(state.work.source, Source::Workflow { .. });
-    let needs = tasks.iter().filter(|_| is_workflow).flat_map(|task| &task.needs);
-    let claims = needs.filter_map(|id| Some((id, state.finished(id)?.claim.as_ref()?)));
+fn results(state: &State, needs: &[&Task]) -> Vec<Document> {
+    let mut seen = HashSet::new();
+    let ids = needs.iter().map(|need| &need.id).filter(|id| seen.insert(*id));
+    let claims = ids.filter_map(|id| Some((id, state.finished(id)?.claim.as_ref()?)));
     claims
         .map(|(id, claim)| {
             let outputs =

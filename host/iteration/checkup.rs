@@ -110,11 +110,11 @@ impl Host {
         let enrol = |offline| -> Result<Roster<'_>> {
             let mut roster = Roster::new(self, &self.config.project, offline)?;
             for stage in &self.config.review.stages {
-                roster.enrol(stage, Post::Stage)?;
+                roster.fill(stage, Post::Stage)?;
             }
             let usual = [Role::Implementer.name(), Role::Tester.name()];
             for name in usual.into_iter().chain(self.config.agents.keys().map(String::as_str)) {
-                roster.enrol(name, Post::Task)?;
+                roster.fill(name, Post::Task)?;
             }
             Ok(roster)
         };

@@ -70,6 +70,18 @@ impl Recorder {
         self.append(&mut inner, event(number)).map(|()| number)
     }
 
+    /// Records the event that `decide` gives, with no other between the look and the record.
+    pub fn record_if<E>(
+        &self,
+        decide: impl FnOnce(&State) -> Result<Event, E>,
+    ) -> Result<Result<(), E>> {
+        let mut inner = self.lock();
+        match decide(&inner.state) {
+            Ok(event) => self.append(&mut inner, event).map(Ok),
+            Err(refusal) => Ok(Err(refusal)),
+        }
+    }
+
     /// Adds a note to the journal, unless it is there already.
     pub fn remark(&self, text: impl Into<String>) -> Result<()> {
         let text = text.into();

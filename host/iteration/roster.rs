@@ -40,24 +40,27 @@ pub enum Post {
 
 /// Checks and compiles agents, so that a bad one is refused before any work starts.
 pub struct Roster<'a> {
-    host: &'a Host,
+    pub(super) host: &'a Host,
     project: &'a Project,
     engine: Engine,
     pub offline: bool,
     pub read_only: bool,
     clients: BTreeMap<String, Arc<model::Client>>,
     pub members: BTreeMap<String, Member>,
+    /// The role and the agents of each post that has been filled.
+    pub posts: BTreeMap<String, (Role, Vec<String>)>,
 }
 
 impl<'a> Roster<'a> {
     pub fn new(host: &'a Host, project: &'a Project, offline: bool) -> Result<Self> {
         let engine = Engine::new(&host.around.dirs.cache)?;
-        let (clients, members) = Default::default();
-        let roster = Self { host, project, engine, offline, read_only: false, clients, members };
+        let (clients, members, posts) = Default::default();
+        let roster =
+            Self { host, project, engine, offline, read_only: false, clients, members, posts };
         // A mistyped table would otherwise be passed over in silence.
         for name in host.config.agents.keys().filter(|name| name.parse::<Role>().is_err()) {
             if host.config.agents[name].plugin.is_none() {
-                roster.plugin(name, name)?;
+                host.plugin(name, name)?;
             }
         }
         Ok(roster)
@@ -66,14 +69,7 @@ impl<'a> Roster<'a> {
     /// Adds the agent with this name in the configuration, or this role or plugin.
     pub fn enrol(&mut self, name: &str, post: Post) -> Result<Role> {
         if !self.members.contains_key(name) {
-            let configured =
-                self.host.config.agents.get(name).and_then(|agent| agent.plugin.as_deref());
-            let plugin = match configured.unwrap_or(name) {
-                "implementer" if self.offline => "literal",
-                "reviewer" => "quality-reviewer",
-                other => other,
-            };
-            self.enrol_plugin(name, self.plugin(name, plugin)?, post)?;
+            self.enrol_plugin(name, self.host.plugin_of(name, self.offline)?, post)?;
         }
         let role = self.members[name].identity.role;
         if post == Post::Stage && !role.reviews() {
@@ -85,9 +81,9 @@ impl<'a> Roster<'a> {
 
     pub fn enrol_plugin(&mut self, name: &str, mut plugin: Plugin, post: Post) -> Result<()> {
         let mut agent = self.host.config.agents.get(name).cloned().unwrap_or_default();
-        let role = role_of(name, &plugin, post)?;
+        let role = self.host.role_of(name, &plugin, post)?;
         if self.offline && plugin.manifest.name == external::PLUGIN {
-            plugin = self.plugin(name, external::stand_in(name, role)?)?;
+            plugin = self.host.plugin(name, external::stand_in(name, role)?)?;
             agent.settings.retain(|key, _| plugin.manifest.settings.contains_key(key));
         }
         let grants = agent.grants.take().filter(|_| !self.offline);
@@ -192,6 +188,51 @@ impl<'a> Roster<'a> {
 }
 
 impl Host {
+    /// The plugin of the agent with this name in the configuration, or of this role or plugin.
+    pub(super) fn plugin_of(&self, name: &str, offline: bool) -> Result<Plugin> {
+        let configured = self.config.agents.get(name).and_then(|agent| agent.plugin.as_deref());
+        let plugin = match configured.unwrap_or(name) {
+            "implementer" if offline => "literal",
+            "reviewer" => "quality-reviewer",
+            other => other,
+        };
+        self.plugin(name, plugin)
+    }
+
+    fn plugin(&self, agent: &str, name: &str) -> Result<Plugin> {
+        if let Some(bytes) = bundled::find(name) {
+            return Plugin::parse(name, bytes.into());
+        }
+        let lock =
+            self.repo().ok().map(|repo| repo.root().join(LOCK_FILE)).filter(|path| path.exists());
+        let lock = lock.map(|path| files::read_text("lock file", &path)).transpose()?;
+        Registry::new(&self.around.dirs.data).resolve(name, lock.as_deref()).map_err(|error| {
+            let fix = error.fix().unwrap_or_default();
+            let fix = format!("{fix}. The built-in agents are {}", bundled::NAMES.join(", "));
+            Error::input(format!("agent `{agent}`: {error}"), fix)
+        })
+    }
+
+    pub(super) fn role_of(&self, name: &str, plugin: &Plugin, post: Post) -> Result<Role> {
+        let declared = self.config.agents.get(name).and_then(|agent| agent.role);
+        match (name.parse::<Role>().ok(), declared) {
+            (Some(named), Some(declared)) if named != declared => Err(Error::input(
+                format!(
+                    "[agents.{name}] has the name of one role and declares another, {declared}"
+                ),
+                "rename the table",
+            )),
+            (named, declared) => role_of(name, named.or(declared), plugin, post),
+        }
+    }
+
+    /// The provider's name for the model that an agent would get.
+    pub(super) fn model_name(&self, model: Option<&str>) -> Option<String> {
+        let configured = self.config.models.get(model.unwrap_or(DEFAULT_MODEL)).cloned();
+        let usual = || model.is_none().then(model::Settings::anthropic_default);
+        configured.or_else(usual).map(|settings| settings.name)
+    }
+
     /// A client for `[models.NAME]`, with its key.
     pub fn model(&self, name: &str) -> Result<model::Client> {
         let settings = match self.config.models.get(name) {
@@ -224,19 +265,20 @@ impl Host {
     }
 }
 
-fn role_of(name: &str, plugin: &Plugin, post: Post) -> Result<Role> {
+fn role_of(name: &str, wanted: Option<Role>, plugin: &Plugin, post: Post) -> Result<Role> {
     let roles = &plugin.manifest.roles;
-    let role = match name.parse::<Role>() {
-        Ok(role) => Some(role).filter(|role| roles.contains(role)),
-        Err(_) if post == Post::Stage && roles.contains(&Role::Reviewer) => Some(Role::Reviewer),
-        Err(_) => roles.iter().copied().find(|role| post == Post::Task || role.reviews()),
+    let role = match wanted {
+        Some(role) => Some(role).filter(|role| roles.contains(role)),
+        None if post == Post::Stage && roles.contains(&Role::Reviewer) => Some(Role::Reviewer),
+        None => roles.iter().copied().find(|role| post == Post::Task || role.reviews()),
     };
     role.ok_or_else(|| {
         let roles: Vec<_> = roles.iter().map(|role| role.name()).collect();
         Error::input(
             format!(
-                "plugin `{}` cannot act as `{name}`: its roles are {}",
+                "plugin `{}` cannot act as `{}`: its roles are {}",
                 plugin.manifest.name,
+                wanted.map_or(name, |role| role.name()),
                 roles.join(", ")
             ),
             format!("choose another `plugin` under [agents.{name}]"),

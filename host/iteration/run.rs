@@ -1,64 +1,49 @@
-//! One session of an iteration: the scheduler, and what comes before and after the tasks.
+//! One session of an iteration: what comes before and after its tasks, and how each begins.
 
-use std::{
-    collections::{BTreeMap, BTreeSet, HashMap},
-    sync::Arc,
-    time::Duration,
-};
+use std::{collections::BTreeSet, sync::Arc, time::Duration};
 
-use tokio::task::JoinSet;
 use tokio_util::sync::CancellationToken;
 
-use super::{Stopping, desk::Desk, worktree::Worktree};
+use super::{
+    Stopping, desk::Desk, schedule::Floor, seats::Seats, tasks::Tasks, worktree::Worktree,
+};
 use crate::{
-    config::{Group, seconds},
-    error::{Doing, Error, Result},
+    config::seconds,
+    error::{Error, Result},
     events::{Event, Source, State, TESTER_TASK, Task, Work},
     git::Slot,
     records::{self, Summary},
     review::{Light, Reason, Stage, Stop},
     sandbox,
-    team::{Graph, Node, Role, Writes},
+    team::{Role, Writes},
 };
-
-/// The most tasks that are reviewed as one phase.
-const LARGEST_GROUP: usize = 12;
 
 pub struct Run {
     pub desk: Desk,
+    /// As the session found it. `tasks` also has those that were added since.
     pub work: Arc<Work>,
-    positions: HashMap<String, usize>,
+    pub tasks: Tasks,
+    pub seats: Seats,
     pub stages: Vec<Stage>,
-    /// Held from a rebase to the join that follows it, so that no task is overtaken for ever.
+    /// Held from a rebase to the join that follows it, over any repair: no task is overtaken twice.
     pub joining: tokio::sync::Mutex<()>,
-}
-
-/// The units at work, and the worktrees that are between tasks.
-#[derive(Default)]
-struct Floor {
-    running: JoinSet<(usize, Option<Worktree>, Stopping<()>)>,
-    idle: BTreeMap<String, Worktree>,
 }
 
 impl Run {
     pub fn new(desk: Desk, stages: Vec<Stage>) -> Arc<Self> {
         let work = desk.recorder.read(|state| Arc::clone(&state.work));
-        let positions =
-            work.tasks.iter().enumerate().map(|(at, task)| (task.id.clone(), at)).collect();
-        Arc::new(Self { desk, work, positions, stages, joining: tokio::sync::Mutex::default() })
+        let (tasks, seats, joining) =
+            (Tasks::new(Arc::clone(&work)), Seats::default(), tokio::sync::Mutex::default());
+        Arc::new(Self { desk, work, tasks, seats, stages, joining })
     }
 
     pub fn read<T>(&self, look: impl FnOnce(&State) -> T) -> T {
         self.desk.recorder.read(look)
     }
 
-    /// A task's place in the work. The tester has none.
-    pub fn position(&self, id: &str) -> Option<usize> {
-        self.positions.get(id).copied()
-    }
-
+    /// The tester has none.
     pub fn task(&self, id: &str) -> Option<&Task> {
-        self.position(id).map(|at| &self.work.tasks[at])
+        self.tasks.at(self.tasks.position(id)?)
     }
 
     /// Works until everything is done or something stops it, and writes the records.
@@ -87,7 +72,10 @@ impl Run {
     }
 
     async fn work_through(self: &Arc<Self>, floor: &mut Floor) -> Stopping<()> {
-        let writes = self.work.tasks.iter().any(|task| task.role.writes() != Writes::Nothing);
+        let delegates = self.work.tasks.iter().flat_map(|task| &task.delegates);
+        let delegates = delegates.flat_map(|post| self.desk.staff(post)).map(|it| it.identity.role);
+        let mut roles = self.work.tasks.iter().map(|task| task.role).chain(delegates);
+        let writes = roles.any(|role| role.writes() != Writes::Nothing);
         if writes && self.read(|state| state.baseline.is_none()) {
             let mut worktree = self.desk.open_worktree(&self.free_slot())?;
             self.baseline(&mut worktree).await?;
@@ -99,7 +87,7 @@ impl Run {
             self.read(|state| (state.head != state.start, state.finished(TESTER_TASK).is_some()));
         if changed
             && !covered
-            && self.desk.kit.members.contains_key(Role::Tester.name())
+            && !self.desk.staff(Role::Tester.name()).is_empty()
             && self.work.source != Source::Single
         {
             let mut worktree = self.begin(&[TESTER_TASK], Role::Tester.name(), floor)?;
@@ -108,131 +96,35 @@ impl Run {
         if changed { self.verify().await } else { Ok(()) }
     }
 
-    async fn schedule(self: &Arc<Self>, floor: &mut Floor) -> Stopping<()> {
-        let (groups, graph) = self.groups()?;
-        // Units that are under way hold worktrees, so they go first.
-        let urgency = self.read(|state| {
-            let urgency = |group: &Vec<&Task>| {
-                if state.units.contains_key(&group[0].id) { 0 } else { group[0].priority }
-            };
-            groups.iter().map(urgency).collect()
-        });
-        let mut schedule = graph.schedule(urgency);
-        let (mut stop, mut person) = (None, None);
-        loop {
-            while stop.is_none() && floor.running.len() < self.desk.session.jobs {
-                let Some(next) = schedule.take() else { break };
-                let first = groups[next][0];
-                if first.human
-                    && !self.read(|state| state.answers.iter().any(|(task, _)| *task == first.id))
-                {
-                    person.get_or_insert(first);
-                    continue;
-                }
-                let ids: Vec<_> = groups[next].iter().map(|task| task.id.as_str()).collect();
-                match self.begin(&ids, &first.agent, floor) {
-                    Err(error) => stop = Some(error.into()),
-                    Ok(mut worktree) => {
-                        let (run, unit) = (Arc::clone(self), first.id.clone());
-                        floor.running.spawn(async move {
-                            let ended = run.carry(&unit, worktree.as_mut()).await;
-                            (next, worktree, ended)
-                        });
-                    }
-                }
-            }
-            let Some(joined) = floor.running.join_next().await else { break };
-            let (group, worktree, ended) = joined.doing("finish a task")?;
-            floor.idle.extend(worktree.map(|worktree| (worktree.name.clone(), worktree)));
-            match ended {
-                Ok(()) => schedule.finish(group),
-                Err(later) => stop = stop.or(Some(later)),
-            }
-        }
-        let waiting = person.map(|task| Stop {
-            task: Some(task.id.clone()),
-            ..Stop::new(
-                Reason::NeedsPerson,
-                format!("This task is for a person: {}", task.title),
-                format!(
-                    "do it, then run `triumvir resume ID --done {}`, or pass it over with --skip",
-                    task.id
-                ),
-            )
-        });
-        stop.or(waiting).map_or(Ok(()), Err)
-    }
-
-    /// The unfinished tasks as they are reviewed together, and the graph over those groups.
-    fn groups(&self) -> Result<(Vec<Vec<&Task>>, Graph)> {
-        let tasks = &self.work.tasks;
-        let nodes: Vec<_> =
-            tasks.iter().map(|task| Node { id: &task.id, needs: &task.needs }).collect();
-        let order = Graph::new(&nodes).doing("order the tasks")?.order();
-        let mut groups: Vec<Vec<&Task>> = Vec::new();
-        let mut group_of = HashMap::new();
-        self.read(|state| {
-            let under_way: HashMap<_, _> = state
-                .units
-                .iter()
-                .flat_map(|(name, unit)| unit.tasks.iter().map(move |task| (task, name)))
-                .collect();
-            for task in
-                order.iter().map(|&at| &tasks[at]).filter(|task| state.finished(&task.id).is_none())
-            {
-                let last =
-                    groups.last().filter(|group| group.len() < LARGEST_GROUP).map(|group| group[0]);
-                let same_phase = last.is_some_and(|first| {
-                    self.work.group == Group::Phase
-                        && (&first.phase, &first.agent) == (&task.phase, &task.agent)
-                        && task.role.writes() != Writes::Nothing
-                        && !(first.human || task.human || under_way.contains_key(&first.id))
-                });
-                let group = match under_way.get(&task.id) {
-                    Some(unit) => group_of.get(unit.as_str()).copied(),
-                    None => same_phase.then(|| groups.len() - 1),
-                };
-                let group = group.unwrap_or_else(|| {
-                    groups.push(Vec::new());
-                    groups.len() - 1
-                });
-                groups[group].push(task);
-                group_of.insert(task.id.as_str(), group);
-            }
-        });
-        let needs = groups.iter().enumerate().map(|(own, group)| {
-            let needed = group
-                .iter()
-                .flat_map(|task| &task.needs)
-                .filter_map(|id| group_of.get(id.as_str()));
-            needed.copied().filter(|&other| other != own).collect()
-        });
-        let graph = Graph::from_needs(needs.collect()).map_err(|_| {
-            Error::unexpected("the plan's new dependencies run through a phase that is under way")
-                .with_fix("undo that edit")
-        })?;
-        Ok((groups, graph))
-    }
-
     pub(super) fn free_slot(&self) -> String {
+        self.slot_besides(&BTreeSet::new())
+    }
+
+    fn slot_besides(&self, lent: &BTreeSet<String>) -> String {
         let taken: BTreeSet<_> =
             self.read(|state| state.units.values().filter_map(|unit| unit.slot.clone()).collect());
-        (1..=taken.len() + 1)
+        (1..=taken.len() + lent.len() + 1)
             .map(|number| number.to_string())
-            .find(|name| !taken.contains(name))
+            .find(|name| !taken.contains(name) && !lent.contains(name))
             .unwrap_or_default()
     }
 
     /// Begins a unit, unless an earlier session did, and gives its worktree if it needs one.
-    fn begin(&self, tasks: &[&str], agent: &str, floor: &mut Floor) -> Result<Option<Worktree>> {
-        let (member, unit) = (self.desk.member(agent)?, tasks[0]);
+    pub(super) fn begin(
+        &self,
+        tasks: &[&str],
+        post: &str,
+        floor: &mut Floor,
+    ) -> Result<Option<Worktree>> {
+        let (staff, unit) = (self.desk.staff(post), tasks[0]);
         let slot = match self.read(|state| state.units.get(unit).map(|unit| unit.slot.clone())) {
             Some(slot) => slot,
             None => {
-                let role = member.identity.role;
+                let unfilled = || Error::unexpected(format!("no agent is enrolled as `{post}`"));
+                let role = staff.first().ok_or_else(unfilled)?.identity.role;
                 let writes = role.writes() != Writes::Nothing;
-                let slot = (writes || member.grant.history || !member.grant.read.is_empty())
-                    .then(|| self.free_slot());
+                let reads = staff.iter().any(|it| it.grant.history || !it.grant.read.is_empty());
+                let slot = (writes || reads).then(|| self.slot_besides(&floor.lent));
                 // The tester has no task text for a spec reviewer to check against.
                 let reviews = |stage: &&Stage| {
                     writes && (unit != TESTER_TASK || stage.role != Role::SpecReviewer)

@@ -1,6 +1,6 @@
 //! The `broker` and `knowledge` capabilities. Each changes what the team shares through one event.
 
-use std::{sync::Arc, time::Duration};
+use std::time::Duration;
 
 use tokio::time::{Instant, timeout_at};
 
@@ -71,8 +71,12 @@ impl<'d> Sharer<'d> {
             TeamCall::Reply { call, message } => Change::Reply { call, message },
             TeamCall::State(triple) => Change::State(triple),
             TeamCall::Find(query) => return Ok(self.find(&query)),
-            TeamCall::Members | TeamCall::Propose(_) => {
-                return Ok(Answer::Fault(Fault::Unavailable("there is no scheduler".into())));
+            TeamCall::Members => return Ok(self.delegates().unwrap_or_else(Answer::Fault)),
+            TeamCall::Propose(tasks) => {
+                return match self.propose(tasks)? {
+                    Ok(()) => self.answer(&task).await,
+                    Err(fault) => Ok(Answer::Fault(fault)),
+                };
             }
         };
         self.record(change)?;
@@ -121,11 +125,15 @@ impl<'d> Sharer<'d> {
         self.desk.recorder.read(|state| state.millis.unsigned_abs())
     }
 
+    pub(super) fn event(&self, state: &State, change: Change) -> Event {
+        let (dispatch, seq) = self.call(state);
+        Event::Shared { dispatch, seq, change: Box::new(change) }
+    }
+
     fn record(&self, change: Change) -> Result<()> {
         let recorder = &self.desk.recorder;
-        let (dispatch, seq) = recorder.read(|state| self.call(state));
-        let change = Box::new(recorder.secrets.scrub(change)?);
-        recorder.record(Event::Shared { dispatch, seq, change })
+        let change = recorder.secrets.scrub(change)?;
+        recorder.record(recorder.read(|state| self.event(state, change)))
     }
 
     /// The answer to the recorded change, once there is one.
@@ -142,7 +150,7 @@ impl<'d> Sharer<'d> {
                 waiting = Some((self.desk.recorder.bells.of(task), Instant::now() + left));
                 continue;
             };
-            if timeout_at(*until, Arc::clone(bell).notified()).await.is_err() {
+            if timeout_at(*until, bell.notified()).await.is_err() {
                 self.record(Change::Expire { now: deadline })?;
             }
         }

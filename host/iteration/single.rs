@@ -47,7 +47,10 @@ pub struct Reply {
 }
 
 impl Host {
-    pub async fn dispatch(&self, errand: Errand, options: &Options) -> Result<Reply> {
+    pub async fn dispatch(&self, mut errand: Errand, options: &Options) -> Result<Reply> {
+        if errand.plugin.is_none() {
+            errand.agent = self.first_choice(&errand.agent)?.0;
+        }
         let mut session = self.session(options, None)?;
         let mut roster = Roster::new(self, &session.project, session.offline)?;
         // A plugin under test may write, to a worktree that is then thrown away.

@@ -85,7 +85,7 @@ impl Host {
             return Ok(Summary::new(state, None));
         }
 
-        let (kit, stages) = self.equip(&mut work, &mut session, options)?;
+        let (kit, stages) = self.equip(&id, &mut work, &mut session, options)?;
         repo.check_identity().await?;
         refuse_checked_out(repo, &format!("iter/{id}"))?;
         let point = match &earlier {
@@ -194,29 +194,28 @@ impl Host {
     /// Enrols every agent that the work can need, and gets the sandbox and the consent to setup.
     fn equip(
         &self,
+        id: &IterId,
         work: &mut Work,
         session: &mut Session,
         options: &Options,
     ) -> Result<(Kit, Vec<Stage>)> {
         let mut roster = Roster::new(self, &session.project, session.offline)?;
-        for task in &mut work.tasks {
-            task.role = roster.enrol(&task.agent, Post::Task)?;
-        }
-        let writes = work.tasks.iter().any(|task| task.role.writes() != Writes::Nothing);
+        roster.fill_for(work)?;
+        let writes = roster.posts.values().any(|(role, _)| role.writes() != Writes::Nothing);
         let mut stages = Vec::new();
         if writes {
             for agent in &session.stages {
-                stages
-                    .push(Stage { agent: agent.clone(), role: roster.enrol(agent, Post::Stage)? });
+                stages.push(Stage { agent: agent.clone(), role: roster.fill(agent, Post::Stage)? });
             }
             if work.source != Source::Single {
-                roster.enrol(Role::Tester.name(), Post::Task)?;
+                roster.fill(Role::Tester.name(), Post::Task)?;
             }
         }
         if session.limits.dollars.is_some() {
             roster.check_prices()?;
         }
         session.models = roster.models();
+        session.posts = roster.contested(id)?;
         let mut kit = Kit::new(self, roster.members)?;
         session.agents = kit
             .members

@@ -23,10 +23,7 @@ impl Run {
             if let Some(worktree) = worktree.as_deref_mut() {
                 super::sequel::restore(&self.desk, &unit, worktree).await?;
             }
-            let step = unit.review.step();
-            if matches!(step, Step::Write(_)) {
-                turn = None;
-            } else if *step == Step::Join && turn.is_none() {
+            if *unit.review.step() == Step::Join && turn.is_none() {
                 turn = Some(self.joining.lock().await);
             }
             let stepped = self.step(name, &unit, worktree.as_deref_mut()).await;
@@ -56,8 +53,8 @@ impl Run {
         }
     }
 
-    /// The agent whose turn it is: the author, or a review stage.
-    fn agent<'a>(&'a self, name: &str, unit: &'a Unit) -> &'a str {
+    /// Whose turn it is: the author's, or a review stage's.
+    fn post<'a>(&'a self, name: &str, unit: &'a Unit) -> &'a str {
         match *unit.review.step() {
             Step::Review(stage) => &unit.review.stages()[stage].agent,
             _ => self.task(name).map_or(Role::Tester.name(), |task| &task.agent),
@@ -68,9 +65,31 @@ impl Run {
         &self,
         name: &str,
         unit: &Unit,
+        worktree: Option<&mut Worktree>,
+    ) -> Stopping<()> {
+        let post = self.post(name, unit);
+        let seat = self.seat(name, post).await?;
+        let dispatches = self.read(|state| state.dispatches.len());
+        let Err(stop) = self.dispatch(name, unit, &seat.agent, worktree).await else {
+            return Ok(());
+        };
+        // What goes wrong before or after its dispatch is not the agent's failure.
+        let failed = self.read(|state| {
+            let new = state.dispatches[dispatches..].iter().find(|it| it.unit == name);
+            let own = unit.open.map(|number| &state.dispatches[number as usize]).or(new);
+            own.is_some_and(|dispatch| dispatch.status.is_none())
+        });
+        if failed { self.hand_over(name, post, &seat.agent, stop).await } else { Err(stop) }
+    }
+
+    async fn dispatch(
+        &self,
+        name: &str,
+        unit: &Unit,
+        agent: &str,
         mut worktree: Option<&mut Worktree>,
     ) -> Stopping<()> {
-        let (desk, agent) = (&self.desk, self.agent(name, unit));
+        let desk = &self.desk;
         let member = desk.member(agent)?;
         // An author works on top of the task's parent; a reviewer sees exactly the candidate.
         let (rev, head, ticked_plan) = match *unit.review.step() {

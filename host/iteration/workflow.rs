@@ -1,6 +1,9 @@
 //! Reads a workflow file: a graph of tasks, each for a named agent.
 
-use std::path::Path;
+use std::{
+    collections::{HashMap, HashSet},
+    path::Path,
+};
 
 use serde::Deserialize;
 use toml::Spanned;
@@ -14,6 +17,8 @@ use crate::{
     team::{Flaw, Graph, Node, Role},
     text,
 };
+
+const MOST_TEAMS: usize = 100;
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -33,10 +38,22 @@ struct Entry {
     #[serde(default)]
     needs: Vec<String>,
     priority: Option<u8>,
+    team: Option<String>,
+    #[serde(default)]
+    files: Vec<String>,
+    delegates: Option<Vec<String>>,
+    minutes: Option<u32>,
 }
 
-/// The work, and the line of each task. Roles are settled when the agents are enrolled.
-pub fn read_workflow(host: &Host, given: &Path) -> Result<(Work, Vec<usize>)> {
+/// What only `plan` needs to know of a task.
+pub struct Margin {
+    pub line: usize,
+    /// The author's estimate.
+    pub minutes: Option<u32>,
+}
+
+/// Refuses a graph that could not be run, and a task that no agent can take.
+pub fn read_workflow(host: &Host, given: &Path) -> Result<(Work, Vec<Margin>)> {
     let (path, name) = (host.around.folder.join(given), given.display().to_string());
     let source = files::read_text("workflow", &path)?;
     let file: File = parse_toml(&name, &source)?;
@@ -56,12 +73,22 @@ pub fn read_workflow(host: &Host, given: &Path) -> Result<(Work, Vec<usize>)> {
         Error::input(format!("{name}:{}: {problem}", lines[at]), fix)
     };
 
+    let margin = |(entry, &line): (&Entry, _)| Margin { line, minutes: entry.minutes };
+    let margins = file.task.iter().zip(&lines).map(margin).collect();
+    let (mut roles, mut teams) = (HashMap::new(), HashSet::new());
+    let mut role_at = |at: usize, id: &str, post: &String| {
+        let role = roles.entry(post.clone()).or_insert_with(|| host.role_at(post)).clone();
+        role.map_err(|cause| {
+            let message = format!("{name}:{}: no agent can take task `{id}`: {cause}", lines[at]);
+            Error::input(message, cause.fix().unwrap_or_default())
+        })
+    };
+
     let mut tasks = Vec::with_capacity(file.task.len());
     for (at, entry) in file.task.into_iter().enumerate() {
         let id = entry.id.into_inner();
-        if id.is_empty() || id == TESTER_TASK || id != text::short(&id, 40) {
-            let fix =
-                "use one line of up to 40 characters, other than `e2e`, which is the tester's";
+        if id.is_empty() || id.starts_with('@') || id == TESTER_TASK || id != text::short(&id, 40) {
+            let fix = "use one line of up to 40 characters, with no leading `@`, other than `e2e`";
             return Err(wrong(at, &format_args!("{id:?} cannot be a task id"), fix));
         }
         let priority = entry.priority.unwrap_or(Task::USUAL_PRIORITY);
@@ -73,12 +100,27 @@ pub fn read_workflow(host: &Host, given: &Path) -> Result<(Work, Vec<usize>)> {
             ));
         }
         let title = entry.title.unwrap_or_else(|| title_of(&entry.text));
-        let mut needs = entry.needs;
-        needs.dedup();
+        let role = role_at(at, &id, &entry.agent)?;
+        if entry.delegates.as_ref().is_some_and(|all| all.is_empty() || role != Role::Meta) {
+            let problem = format_args!("task `{id}` cannot have these `delegates`");
+            return Err(wrong(at, &problem, "name one or more, and only in a task for `meta`"));
+        }
+        let delegates = entry.delegates.unwrap_or_default();
+        delegates.iter().try_for_each(|post| role_at(at, &id, post).map(drop))?;
+        teams.extend(entry.team.clone());
+        if teams.len() > MOST_TEAMS {
+            let problem = format_args!("there are more than {MOST_TEAMS} teams");
+            return Err(wrong(at, &problem, "join some of them"));
+        }
+        let (mut needs, mut seen) = (entry.needs, HashSet::new());
+        needs.retain(|need| seen.insert(need.clone()));
         tasks.push(Task {
             needs,
             priority,
-            ..Task::new(&id, &title, &entry.agent, Role::Worker, entry.text.into())
+            delegates,
+            team: entry.team,
+            files: entry.files.iter().map(|file| file.trim_start_matches("./").into()).collect(),
+            ..Task::new(&id, &title, &entry.agent, role, entry.text.into())
         });
     }
     let nodes: Vec<_> =
@@ -101,7 +143,7 @@ pub fn read_workflow(host: &Host, given: &Path) -> Result<(Work, Vec<usize>)> {
             tasks,
             ..Work::default()
         },
-        lines,
+        margins,
     ))
 }
 

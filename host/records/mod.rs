@@ -10,6 +10,7 @@ mod report;
 mod standing;
 mod stats;
 mod story;
+mod team;
 mod totals;
 mod transcript;
 
@@ -27,6 +28,7 @@ pub use report::{Outcome, Summary, TestSummary};
 pub use standing::Standing;
 pub use stats::stats;
 pub use story::{Story, Teller};
+pub use team::TeamView;
 pub use totals::{Tally, Totals};
 pub use transcript::Transcript;
 

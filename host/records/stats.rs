@@ -23,7 +23,8 @@ pub fn stats(state: &State, stop: Option<&Stop>) -> String {
     let tester = by_task.get(TESTER_TASK).map(|all| task(state, TESTER_TASK, "tester", all));
     let agents = state.session.agents.iter().map(|(name, identity)| {
         let total = totals(by_agent.get(name.as_str()).map_or(&[], |all| all));
-        (name.clone(), joined(json!(identity), total))
+        let record = state.staffing.records.get(name).copied().unwrap_or_default();
+        (name.clone(), joined(joined(json!(identity), total), json!({"record": record})))
     });
     let stats = json!({
         "version": 1,
@@ -43,6 +44,7 @@ pub fn stats(state: &State, stop: Option<&Stop>) -> String {
         "agents": agents.collect::<serde_json::Map<_, _>>(),
         "tasks": tasks.collect::<Vec<_>>(),
         "tester": tester,
+        "failures": state.staffing.failures,
     });
     format!("{stats:#}\n")
 }

@@ -22,6 +22,7 @@ pub struct Story {
     pub dispatches: Vec<DispatchView>,
     pub timeline: Vec<Moment>,
     pub denials: Vec<DenialView>,
+    pub team: super::TeamView,
 }
 
 #[derive(Serialize)]
@@ -90,7 +91,10 @@ pub struct Teller {
 impl Teller {
     pub fn hear(&mut self, record: &Record) -> Result<(), String> {
         self.lines += 1;
-        if matches!(record.event, Event::Called { .. } | Event::Returned { .. }) {
+        if matches!(
+            record.event,
+            Event::Called { .. } | Event::Returned { .. } | Event::Shared { .. }
+        ) {
             return self.state.apply(record);
         }
         // Read as JSON, so that any kind of event finds its task.
@@ -174,6 +178,8 @@ impl Teller {
             Event::Merging { proposal } => good(format!("merging into {}", proposal.base)),
             Event::Retested { tests } => tested("tests of the merge", tests),
             Event::Withdrawn => bad("the merge was refused".into()),
+            Event::Paired { pairing } => good(pairing.reasons().collect::<Vec<_>>().join("; ")),
+            Event::Assigned { post, assignment, .. } => good(format!("{post}: {assignment}")),
             Event::Dispatched { dispatch, .. } => good(format!("{} begins", agent(dispatch))),
             Event::Denied { denial, .. } => bad(denial.to_string()),
             Event::Waited { millis, reason, .. } => {
@@ -217,6 +223,7 @@ impl Teller {
             | Event::Kept { .. }
             | Event::SettingUp { .. }
             | Event::Begun { .. }
+            | Event::HandedOver { .. }
             | Event::Staged { .. } => return None,
             _ => good(outline(fields)),
         })
@@ -263,6 +270,7 @@ impl Teller {
             dispatches: dispatches.collect(),
             timeline: self.timeline,
             denials: self.denials,
+            team: super::TeamView::new(state),
         }
     }
 }
@@ -304,6 +312,8 @@ fn outline(fields: &Value) -> String {
 
 impl Story {
     pub fn keep_task(&mut self, id: &str) {
+        self.team.choices.retain(|choice| choice.task == id);
+        self.team.failures.retain(|failure| failure.task == id);
         self.tasks.retain(|task| task.id == id);
         self.dispatches.retain(|dispatch| dispatch.task == id);
         self.timeline.retain(|moment| moment.task.as_deref() == Some(id));

@@ -84,11 +84,13 @@ impl Roster {
         }
     }
 
+    #[cfg(test)]
     pub fn get(&self, id: &str) -> Option<&Agent> {
         self.positions.get(id).map(|&position| &self.agents[position])
     }
 
     /// In the order in which they joined.
+    #[cfg(test)]
     pub fn agents(&self) -> &[Agent] {
         &self.agents
     }

@@ -1,6 +1,9 @@
 //! The fields: how well an agent suits a task, two agents each other, and a team its work.
 
-use std::collections::{BTreeMap, HashMap};
+use std::{
+    collections::{BTreeMap, HashMap},
+    ops::AddAssign,
+};
 
 use serde::{Deserialize, Serialize};
 
@@ -29,6 +32,14 @@ pub struct TrackRecord {
     pub failed: u32,
     /// Spent on both.
     pub millis: u64,
+}
+
+impl AddAssign for TrackRecord {
+    fn add_assign(&mut self, other: Self) {
+        self.succeeded = self.succeeded.saturating_add(other.succeeded);
+        self.failed = self.failed.saturating_add(other.failed);
+        self.millis = self.millis.saturating_add(other.millis);
+    }
 }
 
 impl TrackRecord {

@@ -75,6 +75,7 @@ pub struct Knowledge {
 }
 
 impl Knowledge {
+    #[cfg(test)]
     pub fn new(quota: Quota) -> Self {
         Self { quota, ..Self::default() }
     }

@@ -9,6 +9,7 @@ pub use report::{Finding, Report, Status};
 pub use role::{Role, Writes};
 
 pub mod assign;
+pub mod backlog;
 pub mod broker;
 pub mod diagnostics;
 pub mod domain;
@@ -21,6 +22,7 @@ pub mod summary;
 pub mod triage;
 #[cfg(test)]
 mod vectors;
+pub mod written;
 
 pub use q16::Q16;
 

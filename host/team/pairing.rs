@@ -88,6 +88,14 @@ pub struct Held {
 }
 
 impl Pairing {
+    /// Each thing that the field decided, in words.
+    pub fn reasons(&self) -> impl Iterator<Item = String> {
+        let allied = self.start.iter().filter(|start| start.1 != Q16::ZERO).map(|(task, field)| {
+            format!("task {task} starts beside tasks of its goal, with coordination {field}")
+        });
+        self.held.iter().map(Held::to_string).chain(allied)
+    }
+
     /// `ready` comes by priority, then in list order.
     ///
     /// A task waits while its coordination field with a running task is negative. Among the most

@@ -20,6 +20,7 @@ pub enum Lifecycle {
 }
 
 impl Lifecycle {
+    #[cfg(test)]
     pub fn may_become(self, next: Self) -> bool {
         matches!(
             (self, next),

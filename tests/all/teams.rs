@@ -1,32 +1,89 @@
 //! Teams: workflows, parallel plans, assignment, what agents share, and tasks that they add.
 
+mod assignment;
+mod meta;
+mod parallel;
+mod properties;
 mod sharing;
+mod workflows;
 
 use std::{collections::HashMap, fs};
 
 use serde_json::Value;
 use wasm_encoder::{ComponentSection, CustomSection};
 
-use crate::world::{World, assert_has};
+use crate::world::{Ran, World, assert_has};
 
 /// The probe, built with its steps for teams.
 const TEAMMATE: &[u8] = include_bytes!("../fixtures/teammate.wasm");
 
-/// A world with the probe installed as `mate`, whose first role is `worker`.
-///
-/// It must name a host, since it imports `http`. It never calls this one.
-fn with_mate() -> World {
-    let world = World::new();
-    let manifest = "name = 'mate'\nversion = '1.0.0'\nsettings.script.default = ''\n\
-        roles = ['worker', 'implementer', 'meta', 'spec-reviewer']\n\
-        [capabilities]\nread = ['**']\nwrite = ['**']\nhistory = true\nexec = true\nmodel = true\n\
-        http = ['mate.invalid']\nbroker = true\nknowledge = true\nscheduler = true";
-    let mut bytes = TEAMMATE.to_vec();
+const PROBE: &[u8] = include_bytes!("../fixtures/probe.wasm");
+
+fn install(world: &World, name: &str, component: &[u8], asks: &str) -> Ran {
+    let manifest =
+        format!("name = '{name}'\nversion = '1.0.0'\nsettings.script.default = ''\n{asks}");
+    let mut bytes = component.to_vec();
     CustomSection { name: "triumvir-manifest".into(), data: manifest.as_bytes().into() }
         .append_to_component(&mut bytes);
-    fs::write(world.outside().join("mate.wasm"), bytes).unwrap();
-    world.run("plugin install ../mate.wasm --yes").exits(0).says("exchange messages");
+    fs::write(world.outside().join("plugin.wasm"), bytes).unwrap();
+    world.run("plugin install ../plugin.wasm --yes").exits(0)
+}
+
+/// A world with the teammate installed as `mate`, whose first role is `worker`.
+fn with_mate() -> World {
+    let world = World::new();
+    let asks = "roles = ['worker', 'meta']\n\
+        capabilities = { model = true, broker = true, knowledge = true, scheduler = true }";
+    install(&world, "mate", TEAMMATE, asks).says("exchange messages").says("add tasks");
     world
+}
+
+/// A world with the probe installed as `hand`. It must name a host, which it never calls.
+fn with_hand() -> World {
+    let world = World::new();
+    let asks = "roles = ['implementer', 'spec-reviewer']\n[capabilities]\nread = ['**']\n\
+        write = ['**']\nhistory = true\nexec = true\nmodel = true\nhttp = ['hand.invalid']";
+    install(&world, "hand", PROBE, asks);
+    world
+}
+
+/// The table of an agent that competes for a role, and runs `script` in place of its task.
+fn rival(name: &str, plugin: &str, role: &str, script: &str) -> String {
+    let script = Value::from(script);
+    format!("[agents.{name}]\nplugin = '{plugin}'\nrole = '{role}'\nsettings.script = {script}\n")
+}
+
+/// Each dispatch, as `unit:agent`.
+fn dispatches(world: &World, iter: &str) -> Vec<String> {
+    let all = of_kind(&world.events(iter), "dispatched");
+    all.iter().map(|it| format!("{}:{}", word(&it["unit"]), word(&it["agent"]["name"]))).collect()
+}
+
+/// The most dispatches of agents whose names begin so that the log shows open at once.
+fn most_at_once(events: &[Value], agent: &str) -> usize {
+    let (mut open, mut most) = (Vec::new(), 0);
+    for event in events {
+        match event["event"].as_str().unwrap() {
+            "dispatched" if word(&event["agent"]["name"]).starts_with(agent) => {
+                open.push(&event["dispatch"]);
+            }
+            "reported" | "failed" => open.retain(|number| **number != event["dispatch"]),
+            _ => {}
+        }
+        most = most.max(open.len());
+    }
+    most
+}
+
+/// Runs a command to its end, killed each time it has logged about `stride` more events.
+fn stumble(world: &World, words: &str, stride: usize) {
+    let (mut nth, mut logged) = (stride, 0);
+    while killed_at(world, words, nth) {
+        // These are written in every session, and so are no progress.
+        let is_new = |event: &&Value| !matches!(event["event"].as_str(), Some("opened" | "kept"));
+        let now = world.events("t").iter().filter(is_new).count();
+        (nth, logged) = (if now > logged { stride } else { nth + 1 }, now);
+    }
 }
 
 /// A workflow's table for one task. `more` is further lines of TOML.
@@ -57,9 +114,8 @@ fn word(value: &Value) -> String {
 /// Runs the binary, which kills itself at its `nth` event. Gives whether it got that far.
 fn killed_at(world: &World, words: &str, nth: usize) -> bool {
     let mut command = world.command(words);
-    let ran = crate::world::Ran::from(
-        command.env("TRIUMVIR_KILL_AFTER_EVENT", nth.to_string()).output().unwrap(),
-    );
+    let ran =
+        Ran::from(command.env("TRIUMVIR_KILL_AFTER_EVENT", nth.to_string()).output().unwrap());
     ran.code.is_none() || {
         ran.exits(0);
         false

@@ -142,6 +142,7 @@ impl<'h> Walk<'h> {
                 .desk
                 .record(record.event)
                 .map_err(|cause| damaged(format!("event {line}: {cause}")))?;
+            self.run.read(|state| self.run.tasks.catch_up(&state.work));
             if replanned {
                 self = self.with_desk(|_| {})?;
             }

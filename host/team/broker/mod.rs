@@ -71,6 +71,7 @@ pub struct Broker {
 }
 
 impl Broker {
+    #[cfg(test)]
     pub fn new(capacity: Capacity) -> Self {
         Self { capacity, ..Self::default() }
     }

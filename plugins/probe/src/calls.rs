@@ -21,6 +21,8 @@ pub fn step(
     let nothing = |()| String::new();
     Ok(match name {
         "briefing" => briefing::read(&arguments.word()?)?,
+        "ask" => chat.insert(Chat::open("You are being probed.")?).send(&arguments.rest())?,
+        _ if cfg!(feature = "team") => return crate::team::step(name, arguments),
         "note" => {
             log::note(&arguments.rest());
             String::new()
@@ -48,14 +50,12 @@ pub fn step(
             *chat = Some(Chat::open(&arguments.rest())?);
             String::new()
         }
-        "ask" => chat.insert(Chat::open("You are being probed.")?).send(&arguments.rest())?,
         "send" | "send-unanswered" => {
             let chat = chat.as_mut().ok_or_else(|| Fault::bad_step("no conversation is open"))?;
             chat.unanswered.retain(|_| name == "send");
             chat.send(&arguments.rest())?
         }
         "http" => request(arguments)?,
-        _ if cfg!(feature = "team") => return crate::team::step(name, arguments),
         _ => return Err(Fault::bad_step("no such step")),
     })
 }

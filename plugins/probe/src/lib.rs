@@ -44,6 +44,7 @@
 //! | `team` | `agent:role` for each member |
 //! | `propose ID AGENT NEEDS IMPACT TEXT… [;; …]` | the full ids; NEEDS is `a,b` or `-` |
 //!
+//! That build keeps `briefing`, `ask`, `trap`, `err` and the report's steps, and needs no worktree.
 //! A MESSAGE is `request TASK ROLE TEXT…`, `complete TASK RESULT*`, `met TASK DEPENDENCY`,
 //! `want RESOURCE AMOUNT`, `grant RESOURCE AMOUNT`, `update TARGET FIELD` or `error CODE TEXT…`.
 //!
@@ -159,8 +160,13 @@ impl Probe<'_> {
             "many-findings" => {
                 report.findings.extend(vec![Finding::new(1, "probe", "x"); arguments.number()?]);
             }
+            "trap" if cfg!(feature = "team") => unreachable!("the script says so"),
             "spin" | "grow-memory" | "leak-conversations" | "flood-log" | "fill-disk"
-            | "huge-argument" | "trap" | "recurse" => return misbehave::step(name, arguments),
+            | "huge-argument" | "trap" | "recurse"
+                if !cfg!(feature = "team") =>
+            {
+                return misbehave::step(name, arguments);
+            }
             _ => return calls::step(name, arguments, self.carrier, &mut self.chat),
         }
         Ok(String::new())

@@ -83,6 +83,10 @@ fn mail_waits_for_its_task_in_order_of_priority_and_facts_keep_their_sources() {
         "find: ok sky is blue (mate@a mate@b); sea is wet (mate@b)",
     ];
     assert_lines(&said["b"], &expected);
+    let shown = world.run("show t").exits(0).says("9 sent, 0 unread, 2 dead letters");
+    shown
+        .says("from a to nobody: the recipient has no mailbox")
+        .says("sea is wet (mate in task b)");
 }
 
 #[test]
@@ -135,18 +139,41 @@ fn a_kill_at_any_event_loses_and_doubles_no_message() {
         + &task("b", "mate", "answer met b 2\nreceive\nreceive 0", "")
         + &task("c", "mate", "find", "needs = ['a', 'b']");
     world.write("team.toml", tasks);
-    let run = "run team.toml --iter t --offline --jobs 2";
-    // Each session gets one event further than it needs to open, so every event is a last one.
-    let mut nth = 1;
-    let mut logged = 0;
-    while killed_at(&world, run, nth) {
-        let events = world.events("t");
-        let now = events.len() - of_kind(&events, "opened").len() - of_kind(&events, "kept").len();
-        (nth, logged) = (if now > logged { 2 } else { nth + 1 }, now);
-    }
+    stumble(&world, "run team.toml --iter t --offline --jobs 2", 2);
     let said = answers(&world, "t");
     assert_eq!(said["a"], "call: ok met b 2\npost: ok\nstate: ok 0");
     assert_eq!(said["b"], "answer: ok a#0 met a 1\nreceive: ok a#1 met a 0\nreceive: ok none");
     assert_eq!(said["c"], "find: ok a did it (mate@a)");
     assert!(of_kind(&world.events("t"), "opened").len() > 20);
+    world.run("replay t").exits(0);
+}
+
+#[test]
+fn a_thousand_live_components_lose_and_double_no_message() {
+    const CROWD: usize = 1_000;
+    // A token goes round the ring, once the last to start has woken the first: all are then alive.
+    let script = |at: usize| {
+        let after = (at + 1) % CROWD;
+        let onward = format!("post n{after} normal met n{at} onward\n");
+        match at {
+            0 => format!("receive\n{onward}receive\nreceive 0"),
+            _ if after == 0 => format!("post n0 high met n{at} awake\nreceive\n{onward}receive 0"),
+            _ => format!("receive\n{onward}receive 0"),
+        }
+    };
+    let scripts: Vec<_> = (0..CROWD).map(|at| (format!("n{at}"), script(at))).collect();
+    let scripts: Vec<_> = scripts.iter().map(|(id, text)| (id.as_str(), text.as_str())).collect();
+    let world = with_mate();
+    let said = together(&world, &scripts, "--offline");
+    assert_eq!(most_at_once(&world.events("t"), "mate"), CROWD);
+    for at in 0..CROWD {
+        let before = (at + CROWD - 1) % CROWD;
+        let mail = said[&format!("n{at}")].lines().filter_map(|it| it.strip_prefix("receive: ok "));
+        let expected = match at {
+            0 => format!("n{before}#0 met n{before} awake, n{before}#1 met n{before} onward, none"),
+            _ => format!("n{before}#0 met n{before} onward, none"),
+        };
+        assert_eq!(mail.collect::<Vec<_>>().join(", "), expected);
+    }
+    world.run("show t --team").exits(0).says("1001 sent, 0 unread, 0 dead letters");
 }

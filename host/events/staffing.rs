@@ -1,0 +1,163 @@
+//! Who was given what and why, who failed, and the record that each agent earns by it.
+
+use std::collections::HashMap;
+
+use serde::{Deserialize, Serialize};
+
+use super::{Dispatch, Event, State};
+use crate::{
+    review::Step,
+    team::{assign::Assignment, field::TrackRecord, pairing::Pairing},
+};
+
+/// One of the agents that can fill a post: a role, or the agent that a task names.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Candidate {
+    pub agent: String,
+    /// How many of its dispatches may run at once.
+    pub instances: Option<usize>,
+    /// From the stats of earlier iterations.
+    pub record: TrackRecord,
+}
+
+#[derive(Debug, Clone, Serialize)]
+pub struct Chosen {
+    pub task: String,
+    pub post: String,
+    #[serde(flatten)]
+    pub assignment: Assignment,
+}
+
+/// A dispatch that ended without a verdict.
+#[derive(Debug, Clone, Serialize)]
+pub struct Failure {
+    pub task: String,
+    pub agent: String,
+    /// `work` or `review`.
+    pub phase: &'static str,
+    pub code: &'static str,
+    pub detail: String,
+    /// The agent had already failed in this iteration.
+    pub scar: bool,
+    pub handed_over: bool,
+}
+
+/// One unit's agents.
+#[derive(Debug, Clone, Default)]
+pub struct Hands {
+    /// By post. A repair or a second review goes to the same agent.
+    pub holders: HashMap<String, String>,
+    /// Those that failed at it, in this run of the command.
+    pub barred: Vec<String>,
+    /// The author whose claim of `done` has not been refuted.
+    author: Option<String>,
+    rejections: u8,
+}
+
+#[derive(Debug, Clone, Default)]
+pub struct Staffing {
+    pub choices: Vec<Chosen>,
+    pub pairings: Vec<Pairing>,
+    pub failures: Vec<Failure>,
+    /// By unit.
+    pub hands: HashMap<String, Hands>,
+    /// By agent, for this iteration alone.
+    pub records: HashMap<String, TrackRecord>,
+}
+
+impl Staffing {
+    fn count(&mut self, dispatch: &Dispatch, succeeded: bool) {
+        let record = self.records.entry(dispatch.agent.name.clone()).or_default();
+        let millis = dispatch.millis.unsigned_abs();
+        *record += TrackRecord { succeeded: succeeded.into(), failed: (!succeeded).into(), millis };
+    }
+
+    fn fail(&mut self, dispatch: &Dispatch, error: &str) {
+        let Some(code) = code(error) else { return };
+        let agent = dispatch.agent.name.clone();
+        self.count(dispatch, false);
+        self.failures.push(Failure {
+            task: dispatch.task.clone(),
+            phase: if dispatch.commit.is_some() { "review" } else { "work" },
+            code,
+            detail: error.into(),
+            scar: self.failures.iter().any(|earlier| earlier.agent == agent),
+            handed_over: false,
+            agent,
+        });
+    }
+}
+
+/// Sorts the host's own words for a failure. A dispatch that the host took back has no code.
+fn code(error: &str) -> Option<&'static str> {
+    let begins = |starts: &[&str]| starts.iter().any(|start| error.starts_with(start));
+    Some(match () {
+        () if begins(&["on resume", "its plugin or model changed", "it was dispatched again"]) => {
+            return None;
+        }
+        () if begins(&["it trapped"]) => "trap",
+        () if begins(&["it timed out", "it computed"]) => "timeout",
+        () if begins(&["it gave no verdict"]) => "no-verdict",
+        () if begins(&["it could not go on"]) => "provider",
+        () => "limit",
+    })
+}
+
+impl State {
+    /// Follows an event that the rest of the state has taken.
+    pub(super) fn apply_to_staffing(&mut self, event: &Event) {
+        let staffing = &mut self.staffing;
+        let name = match event {
+            Event::Assigned { unit, post, assignment } => {
+                let holders = &mut staffing.hands.entry(unit.clone()).or_default().holders;
+                holders.insert(post.clone(), assignment.chosen.agent.clone());
+                let (task, post) = (unit.clone(), post.clone());
+                let assignment = (**assignment).clone();
+                return staffing.choices.push(Chosen { task, post, assignment });
+            }
+            Event::HandedOver { unit, post } => {
+                let hands = staffing.hands.entry(unit.clone()).or_default();
+                hands.barred.extend(hands.holders.remove(post));
+                let Some(unit) = self.units.get_mut(unit) else { return };
+                unit.unstaged = false;
+                let failure = staffing.failures.iter_mut().rfind(|it| it.task == unit.task());
+                return failure.into_iter().for_each(|failure| failure.handed_over = true);
+            }
+            Event::Paired { pairing } => return staffing.pairings.push(pairing.clone()),
+            Event::Ended { .. } => {
+                return staffing.hands.values_mut().for_each(|hands| hands.barred.clear());
+            }
+            Event::Failed { dispatch, error } => {
+                return staffing.fail(&self.dispatches[*dispatch as usize], error);
+            }
+            Event::Reported { dispatch, report } => {
+                let dispatch = &self.dispatches[*dispatch as usize];
+                staffing.count(dispatch, report.status.is_final());
+                let step = self.units.get(&dispatch.unit).map(|unit| unit.review.step());
+                if matches!(step, Some(Step::Commit(_))) {
+                    let hands = staffing.hands.entry(dispatch.unit.clone()).or_default();
+                    hands.author = Some(dispatch.agent.name.clone());
+                }
+                &dispatch.unit
+            }
+            Event::Tested { unit, .. }
+            | Event::Refused { unit, .. }
+            | Event::Rebased { unit, .. }
+            | Event::Joined { unit, .. }
+            | Event::Unchanged { unit }
+            | Event::Dropped { unit } => unit,
+            _ => return,
+        };
+        let Some(unit) = self.units.get(name) else { return drop(staffing.hands.remove(name)) };
+        // Rejected work was no success after all, though a conflict is nobody's fault.
+        if let Some(hands) = staffing.hands.get_mut(name)
+            && std::mem::replace(&mut hands.rejections, unit.review.rejections) < hands.rejections
+            && let Some(author) = hands.author.take()
+            && !matches!(event, Event::Rebased { .. })
+        {
+            let record = staffing.records.entry(author).or_default();
+            (record.succeeded, record.failed) =
+                (record.succeeded.saturating_sub(1), record.failed.saturating_add(1));
+        }
+    }
+}

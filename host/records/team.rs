@@ -1,0 +1,149 @@
+//! An iteration's team, for `show`: its agents, the grounds of each choice, and what they shared.
+
+use std::collections::{HashMap, HashSet};
+
+use serde::Serialize;
+
+use crate::{
+    events::{Chosen, Ending, Failure, Identity, Source, State},
+    team::{
+        Q16,
+        assign::{Activity, Agent},
+        broker::DeadLetter,
+        domain::{AgentType, Domain},
+        field::TrackRecord,
+        knowledge::{Fact, Query},
+        pairing::{Footprint, Pairing, team_field_at_work},
+        summary::{Lifecycle, Summary},
+    },
+};
+
+/// Its fields and shares are raw Q16.16 in JSON.
+#[derive(Serialize)]
+pub struct TeamView {
+    pub subagents: Vec<SubagentView>,
+    pub agent_coverage: Q16,
+    pub task_coverage: Q16,
+    /// Every agent is idle or has completed.
+    pub settled: bool,
+    /// Of the agents at work now, if any are.
+    pub field: Option<Q16>,
+    pub choices: Vec<Chosen>,
+    pub pairings: Vec<Pairing>,
+    pub failures: Vec<Failure>,
+    pub messages: u64,
+    pub unread: usize,
+    pub dead_letters: u64,
+    pub last_dead_letters: Vec<DeadLetter>,
+    pub facts: Vec<Fact>,
+    /// There is more to it than one agent for each role of a plan.
+    #[serde(skip)]
+    pub is_notable: bool,
+}
+
+#[derive(Serialize)]
+pub struct SubagentView {
+    pub agent: String,
+    pub role: String,
+    pub domain: Option<Domain>,
+    /// The type of agent that the domain stands for.
+    pub domain_type: Option<AgentType>,
+    pub lifecycle: Lifecycle,
+    pub expertise: Q16,
+    /// In this iteration.
+    pub record: TrackRecord,
+    pub finished: Vec<String>,
+}
+
+impl TeamView {
+    pub fn new(state: &State) -> Self {
+        let (staffing, shared) = (&state.staffing, &state.shared);
+        let identities: Vec<_> = state.session.agents.values().collect();
+        let record = |it: &&Identity| staffing.records.get(&it.name).copied().unwrap_or_default();
+        let records: Vec<_> = identities.iter().map(record).collect();
+        let agents = agents(state, &identities, &records);
+        let summary = Summary::of(&agents, state.work.tasks.len());
+        let subagents = summary.subagents.into_iter().zip(&identities).zip(records);
+        let subagents = subagents.map(|((subagent, identity), record)| SubagentView {
+            agent: subagent.id,
+            role: identity.role.to_string(),
+            domain: subagent.domain,
+            domain_type: subagent.domain.map(Domain::agent_type),
+            lifecycle: subagent.lifecycle,
+            expertise: subagent.expertise,
+            record,
+            finished: subagent.finished,
+        });
+        let dead = shared.broker.as_ref().map(|broker| broker.dead_letters());
+        let facts: Vec<_> = shared.knowledge.find(&Query::default()).cloned().collect();
+        Self {
+            subagents: subagents.collect(),
+            agent_coverage: summary.agent_coverage,
+            task_coverage: summary.task_coverage,
+            settled: summary.settled,
+            field: field_now(state, &agents),
+            is_notable: matches!(state.work.source, Source::Workflow { .. })
+                || state.session.jobs > 1
+                || !(staffing.choices.is_empty() && facts.is_empty() && shared.messages == 0),
+            choices: staffing.choices.clone(),
+            pairings: staffing.pairings.clone(),
+            failures: staffing.failures.clone(),
+            messages: shared.messages,
+            unread: shared.broker.as_ref().map_or(0, |broker| broker.pending()),
+            dead_letters: dead.map_or(0, |dead| dead.1),
+            last_dead_letters: dead.iter().flat_map(|dead| dead.0).cloned().collect(),
+            facts,
+        }
+    }
+}
+
+fn agents(state: &State, identities: &[&Identity], records: &[TrackRecord]) -> Vec<Agent> {
+    let mut by_agent: HashMap<_, Vec<_>> = HashMap::new();
+    for dispatch in &state.dispatches {
+        by_agent.entry(&dispatch.agent.name).or_default().push(dispatch);
+    }
+    let planned: HashSet<_> = state.work.tasks.iter().map(|task| &task.id).collect();
+    let open: Vec<_> = state.units.values().filter_map(|unit| unit.open).collect();
+    let agent = |(identity, merit): (&&Identity, _)| {
+        let own = by_agent.remove(&identity.name).unwrap_or_default();
+        let mut at_work =
+            open.iter().map(|&number| &state.dispatches[number as usize]).collect::<Vec<_>>();
+        at_work.retain(|dispatch| dispatch.agent.name == identity.name);
+        let mut seen = HashSet::new();
+        let answered = own.iter().filter(|it| it.status.is_some_and(|status| status.is_final()));
+        let finished = answered.map(|dispatch| &dispatch.task).filter(|task| {
+            planned.contains(task) && state.finished(task).is_some() && seen.insert(*task)
+        });
+        // A worker's name may say more of its kind than its role does.
+        let named = AgentType::of(&identity.name).map(|_| identity.name.clone());
+        Agent {
+            id: identity.name.clone(),
+            role: named.unwrap_or_else(|| identity.role.to_string()),
+            activity: match own.last() {
+                None => Activity::Idle,
+                _ if !at_work.is_empty() && state.ending == Ending::Open => Activity::Working,
+                _ if !at_work.is_empty() => Activity::Waiting,
+                Some(last) if last.error.is_some() => Activity::Failed,
+                Some(_) => Activity::Completed,
+            },
+            load: Q16::ratio(at_work.len() as u64, state.session.jobs as u64).within_unit(),
+            merit,
+            task: at_work.first().map(|dispatch| dispatch.task.clone()),
+            finished: finished.cloned().collect(),
+        }
+    };
+    identities.iter().zip(TrackRecord::merits(records)).map(agent).collect()
+}
+
+fn field_now(state: &State, agents: &[Agent]) -> Option<Q16> {
+    let at_work = state.work.tasks.iter().filter_map(|task| {
+        let dispatch = &state.dispatches[state.units.get(&task.id)?.open? as usize];
+        let agent = agents.iter().find(|agent| agent.id == dispatch.agent.name)?;
+        let (files, goal) = (task.files.iter().cloned().collect(), task.goal().map(Into::into));
+        let footprint = Footprint { task: task.id.clone(), files, goal, ..Footprint::default() };
+        Some((agent.merit.field(true, agent.load), footprint))
+    });
+    let at_work: Vec<_> = at_work.collect();
+    let team: Vec<_> = at_work.iter().map(|(field, task)| (*field, task)).collect();
+    (!team.is_empty()).then(|| team_field_at_work(&team))
+}
