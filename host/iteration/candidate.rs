@@ -74,10 +74,14 @@ impl Run {
     }
 
     fn authors_scope(&self, name: &str) -> Result<&Scope> {
-        Ok(&self
-            .desk
-            .member(self.task(name).map_or(Role::Tester.name(), |task| &task.agent))?
-            .scope)
+        // Of a role's agents, it is the one that wrote, unless the configuration has lost that one.
+        let wrote = self.read(|state| {
+            let last = state.dispatches.iter().rfind(|it| it.unit == name && it.commit.is_none());
+            self.desk.kit.members.get(&last?.agent.name)
+        });
+        let post = self.task(name).map_or(Role::Tester.name(), |task| &task.agent);
+        let author = wrote.or_else(|| self.desk.staff(post).first().copied());
+        Ok(&author.map_or_else(|| self.desk.member(post), Ok)?.scope)
     }
 
     pub(super) fn title(&self, task: &str) -> &str {

@@ -27,7 +27,7 @@ pub fn files(task: &str) -> BTreeSet<String> {
         }
     }
     let verb = pattern!(
-        r"(?i)\b(?:create|modify|edit|add|append|update|change|write|rewrite|implement|extend|fix|rename|delete|remove|files?:|tests?:)(?:\s|$)"
+        r"(?i)\b(?:create|modify|edit|add|append|update|change|write|rewrite|implement|extend|fix|rename|delete|remove|files?:|tests?:):?(?:\s|$)"
     );
     let path = pattern!(r"^(?:\./)?((?:[\w@.-]+/)*[\w@.-]*\w\.[A-Za-z]\w{0,7})(?::[\d-]+)?$");
     let mut files = BTreeSet::new();

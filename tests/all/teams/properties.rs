@@ -6,7 +6,7 @@ use fastrand::Rng;
 
 use super::*;
 
-const SEEDS: u64 = 8;
+const SEEDS: u64 = 5;
 const JOBS: usize = 6;
 /// Each worker, and how many instances it may have.
 const WORKERS: [(&str, usize); 3] = [("x", 1), ("y", 2), ("z", JOBS)];

@@ -151,14 +151,12 @@ fn a_kill_at_any_event_loses_and_doubles_no_message() {
 #[test]
 fn a_thousand_live_components_lose_and_double_no_message() {
     const CROWD: usize = 1_000;
-    // A token goes round the ring, once the last to start has woken the first: all are then alive.
+    // All report to the first, and wait. It then sends a token round the ring.
     let script = |at: usize| {
-        let after = (at + 1) % CROWD;
-        let onward = format!("post n{after} normal met n{at} onward\n");
+        let onward = format!("post n{} normal met n{at} onward\n", (at + 1) % CROWD);
         match at {
-            0 => format!("receive\n{onward}receive\nreceive 0"),
-            _ if after == 0 => format!("post n0 high met n{at} awake\nreceive\n{onward}receive 0"),
-            _ => format!("receive\n{onward}receive 0"),
+            0 => "receive\n".repeat(CROWD - 1) + &onward + "receive\nreceive 0",
+            _ => format!("post n0 high met n{at} here\nreceive\n{onward}receive 0"),
         }
     };
     let scripts: Vec<_> = (0..CROWD).map(|at| (format!("n{at}"), script(at))).collect();
@@ -167,13 +165,15 @@ fn a_thousand_live_components_lose_and_double_no_message() {
     let said = together(&world, &scripts, "--offline");
     assert_eq!(most_at_once(&world.events("t"), "mate"), CROWD);
     for at in 0..CROWD {
-        let before = (at + CROWD - 1) % CROWD;
-        let mail = said[&format!("n{at}")].lines().filter_map(|it| it.strip_prefix("receive: ok "));
-        let expected = match at {
-            0 => format!("n{before}#0 met n{before} awake, n{before}#1 met n{before} onward, none"),
-            _ => format!("n{before}#0 met n{before} onward, none"),
-        };
-        assert_eq!(mail.collect::<Vec<_>>().join(", "), expected);
+        let (before, summary) = ((at + CROWD - 1) % CROWD, &said[&format!("n{at}")]);
+        let mut mail =
+            Vec::from_iter(summary.lines().filter_map(|it| it.strip_prefix("receive: ok ")));
+        let token = format!("n{before}#{} met n{before} onward", usize::from(before > 0));
+        let others = (1..CROWD).filter(|_| at == 0).map(|n| format!("n{n}#0 met n{n} here"));
+        let mut expected = Vec::from_iter(others.chain([token, "none".into()]));
+        mail.sort();
+        expected.sort();
+        assert_eq!(mail, expected);
     }
-    world.run("show t --team").exits(0).says("1001 sent, 0 unread, 0 dead letters");
+    world.run("show t --team").exits(0).says("1999 sent, 0 unread, 0 dead letters");
 }
