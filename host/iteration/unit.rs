@@ -65,12 +65,13 @@ impl Run {
         &self,
         name: &str,
         unit: &Unit,
-        worktree: Option<&mut Worktree>,
+        mut worktree: Option<&mut Worktree>,
     ) -> Stopping<()> {
         let post = self.post(name, unit);
         let seat = self.seat(name, post).await?;
         let dispatches = self.read(|state| state.dispatches.len());
-        let Err(stop) = self.dispatch(name, unit, &seat.agent, worktree).await else {
+        let Err(stop) = self.dispatch(name, unit, &seat.agent, worktree.as_deref_mut()).await
+        else {
             return Ok(());
         };
         // What goes wrong before or after its dispatch is not the agent's failure.
@@ -79,7 +80,15 @@ impl Run {
             let own = unit.open.map(|number| &state.dispatches[number as usize]).or(new);
             own.is_some_and(|dispatch| dispatch.status.is_none())
         });
-        if failed { self.hand_over(name, post, &seat.agent, stop).await } else { Err(stop) }
+        if !failed {
+            return Err(stop);
+        }
+        self.hand_over(name, post, &seat.agent, stop).await?;
+        // Saving the attempt staged it through another handle, so this one's memory is out of date.
+        if let Some(worktree) = worktree {
+            *worktree = self.desk.open_worktree(&worktree.name)?;
+        }
+        Ok(())
     }
 
     async fn dispatch(
