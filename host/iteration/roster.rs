@@ -229,7 +229,8 @@ impl Host {
     /// The provider's name for the model that an agent would get.
     pub(super) fn model_name(&self, model: Option<&str>) -> Option<String> {
         let configured = self.config.models.get(model.unwrap_or(DEFAULT_MODEL)).cloned();
-        let usual = || model.is_none().then(model::Settings::anthropic_default);
+        let has_usual = model.is_none() && self.variable("ANTHROPIC_API_KEY").is_some();
+        let usual = || has_usual.then(model::Settings::anthropic_default);
         configured.or_else(usual).map(|settings| settings.name)
     }
 
