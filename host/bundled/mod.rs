@@ -15,14 +15,17 @@ macro_rules! bundle {
 }
 
 bundle!(
+    "builder",
     "echo",
     "external",
     "implementer",
+    "judge",
     "literal",
     "meta",
     "quality-reviewer",
     "spec-reviewer",
-    "tester"
+    "tester",
+    "warden"
 );
 
 #[cfg(test)]

@@ -21,6 +21,7 @@ mod show_team;
 mod stats;
 mod status;
 mod table;
+mod triage;
 
 use std::{path::PathBuf, process::ExitCode};
 
@@ -75,6 +76,7 @@ enum Command {
     Plan(plan::Command),
     Run(run::Run),
     Fix(run::Fix),
+    Triage(triage::Command),
     Resume(run::Resume),
     Merge(merge::Merge),
     Discard(merge::Discard),
@@ -106,6 +108,7 @@ impl Command {
             Self::Plan(command) => command.run(context),
             Self::Run(command) => command.run(context).await,
             Self::Fix(command) => command.run(context).await,
+            Self::Triage(command) => command.run(context).await,
             Self::Resume(command) => command.run(context).await,
             Self::Merge(command) => command.run(context).await,
             Self::Discard(command) => command.run(context).await,

@@ -93,7 +93,7 @@ fn step(event: &Event, state: &State) -> Option<String> {
             about(
                 unit,
                 if titles.is_empty() {
-                    "End-to-end tests".into()
+                    state.docket.case(unit).map_or("End-to-end tests".into(), |case| case.title())
                 } else {
                     short(&titles.join("; "), 120)
                 },

@@ -60,5 +60,22 @@ fn render(iterations: &[Standing]) -> String {
             now.next.clone().unwrap_or_default(),
         ]
     }));
-    table(&rows, 2..6)
+    let notes = iterations.iter().filter_map(registers);
+    [table(&rows, 2..6)].into_iter().chain(notes).collect()
+}
+
+/// Shown once the Warden has checked something, or while the Judge holds the iteration.
+fn registers(now: &Standing) -> Option<String> {
+    let it = &now.registers;
+    let hold = it.heatsink_halt.as_ref().map(|hold| text::short(&hold.finding.to_string(), 100));
+    (hold.is_some() || !it.stark_trace.is_empty()).then(|| {
+        format!(
+            "{}: manifold_reg {}, stark_trace {}, warden_valid {}, heatsink_halt {}\n",
+            now.iter,
+            it.manifold_reg,
+            text::count(it.stark_trace.len(), "check"),
+            it.warden_valid,
+            hold.as_deref().unwrap_or("none")
+        )
+    })
 }

@@ -2,6 +2,7 @@
 
 mod call;
 mod carrier;
+mod docket;
 mod ledger;
 mod merge;
 mod shared;
@@ -25,6 +26,7 @@ use crate::{
 };
 pub use call::{Answer, Bytes, Call, Denial, Fault, Hit};
 pub use carrier::{Brief, Carrier, Grant};
+pub use docket::{Case, Docket, Matter, Splice};
 pub use ledger::{Dispatch, Spending};
 pub use merge::{Merge, MergeRequest, Proposal};
 pub use shared::{Change, Delegate, Outcome, ProposedTask, Shared, TeamCall};
@@ -215,7 +217,7 @@ pub enum Event {
         commit: Commit,
         findings: Vec<Finding>,
     },
-    /// The tester changed nothing.
+    /// The tester, or the Builder on a case, changed nothing.
     Unchanged {
         unit: String,
     },
@@ -246,7 +248,20 @@ pub enum Event {
         unit: String,
     },
 
-    /// The tests on a clean checkout of the finished branch.
+    /// A task of the work became a case for the Builder, the Warden or the Judge.
+    Referred {
+        task: String,
+        route: crate::team::triage::Route,
+        agent: String,
+        matters: Vec<Matter>,
+    },
+    /// After a failed check the branch went back to `commit`, and these tasks are unfinished again.
+    Reverted {
+        commit: String,
+        reopened: Vec<String>,
+    },
+
+    /// The tests on a clean checkout of the branch.
     Verified {
         tests: Tests,
     },

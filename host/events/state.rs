@@ -59,6 +59,7 @@ pub struct State {
     pub dispatches: Vec<Dispatch>,
     pub shared: super::Shared,
     pub staffing: super::Staffing,
+    pub docket: super::Docket,
     pub denials: Vec<Denial>,
     pub spending: Spending,
     /// Running time, over all sessions.
@@ -122,9 +123,10 @@ impl State {
         self.finished_at.get(task).map(|&position| &self.finished[position])
     }
 
-    /// The finished tasks of the work itself, which leaves out the tester and skipped ones.
+    /// The finished tasks of the work itself, without the tester, added cases and skipped ones.
     pub fn completed(&self) -> impl Iterator<Item = &Finished> {
-        self.finished.iter().filter(|done| done.task != TESTER_TASK && done.how != How::Skipped)
+        let is_own = |task: &str| task != TESTER_TASK && !self.docket.added(task);
+        self.finished.iter().filter(move |done| is_own(&done.task) && done.how != How::Skipped)
     }
 
     /// Adds one event. The error says why it cannot follow the earlier ones.
@@ -150,6 +152,7 @@ impl State {
             Event::Remarked { text } => self.remark(text.clone()),
             Event::Adopted { commit } => self.advance(commit, true),
             Event::Kept { commit } => self.advance(commit, false),
+            Event::Reverted { commit, reopened } => self.revert(commit, reopened),
             Event::Decided { task, choice } => self.decide(task, choice),
             Event::Baseline { tests, excused } => {
                 self.excused = excused.iter().cloned().collect();
@@ -192,6 +195,7 @@ impl State {
             | Event::Failed { .. } => self.apply_to_dispatch(record)?,
             event => self.apply_to_unit(event)?,
         }
+        self.apply_to_docket(&record.event);
         self.apply_to_staffing(&record.event);
         self.apply_to_team(&record.event, finished)
     }
@@ -226,6 +230,16 @@ impl State {
         }
     }
 
+    fn revert(&mut self, commit: &str, reopened: &[String]) {
+        self.advance(commit, true);
+        // Whatever was known of the tests was about work that is gone.
+        self.tests = self.baseline.clone().filter(|tests| tests.commit == commit);
+        self.owed.clear();
+        self.finished.retain(|done| !reopened.contains(&done.task));
+        let tasks = self.finished.iter().map(|done| done.task.clone());
+        self.finished_at = tasks.zip(0..).collect();
+    }
+
     fn decide(&mut self, task: &str, choice: &Choice) {
         let how = match choice {
             Choice::Answer(answer) => {
@@ -244,7 +258,7 @@ impl State {
         self.finish(Finished::bare(task, how));
     }
 
-    fn finish(&mut self, finished: Finished) {
+    pub(super) fn finish(&mut self, finished: Finished) {
         self.dropped.remove(&finished.task);
         self.finished_at.insert(finished.task.clone(), self.finished.len());
         self.finished.push(finished);
@@ -435,6 +449,7 @@ impl State {
     /// Moves a unit's tasks among the finished ones.
     fn close(&mut self, name: &str, files: &[String]) -> Result<(), String> {
         let unit = self.end_attempt(name)?;
+        self.route_findings(name, &unit);
         let joined = *unit.review.step() == Step::Join;
         let verdicts = &unit.review.verdicts;
         for (position, task) in unit.tasks.iter().enumerate() {
@@ -459,7 +474,7 @@ impl State {
 }
 
 impl Finished {
-    fn bare(task: &str, how: How) -> Self {
+    pub(super) fn bare(task: &str, how: How) -> Self {
         Self {
             task: task.into(),
             how,

@@ -42,6 +42,10 @@ pub enum Source {
         cause: String,
         constraint: String,
     },
+    /// A linter's report. Each task's context is its findings, as JSON.
+    Findings {
+        path: String,
+    },
     /// Tasks given one at a time, by `dispatch`.
     #[default]
     Single,
@@ -57,6 +61,7 @@ impl Source {
         match self {
             Self::Plan { path, .. }
             | Self::Workflow { path }
+            | Self::Findings { path }
             | Self::Mini { red_test: path, .. } => Some(path),
             Self::Single => None,
         }

@@ -79,13 +79,15 @@ impl Run {
             let last = state.dispatches.iter().rfind(|it| it.unit == name && it.commit.is_none());
             self.desk.kit.members.get(&last?.agent.name)
         });
-        let post = self.task(name).map_or(Role::Tester.name(), |task| &task.agent);
+        let unplanned = self.case(name).map_or(Role::Tester, |case| case.route.role());
+        let post = self.task(name).map_or(unplanned.name(), |task| &task.agent);
         let author = wrote.or_else(|| self.desk.staff(post).first().copied());
         Ok(&author.map_or_else(|| self.desk.member(post), Ok)?.scope)
     }
 
-    pub(super) fn title(&self, task: &str) -> &str {
-        self.task(task).map_or("Add end-to-end tests", |task| &task.title)
+    pub(super) fn title(&self, task: &str) -> String {
+        let unplanned = || self.case(task).map_or("Add end-to-end tests".into(), |it| it.title());
+        self.task(task).map_or_else(unplanned, |task| task.title.clone())
     }
 
     fn red_test(&self) -> Option<&str> {
@@ -105,11 +107,11 @@ impl Run {
         let (desk, repo) = (&self.desk, self.desk.repo()?);
         let (task, parent) = (&unit.tasks[position], unit.parent(position));
         let mut tree = repo.tree_of(unit.draft.as_deref().unwrap_or(unit.head()))?;
-        if name == TESTER_TASK && tree == repo.tree_of(parent)? {
+        if (name == TESTER_TASK || self.case(name).is_some()) && tree == repo.tree_of(parent)? {
             return Ok(desk.record(Event::Unchanged { unit: name.into() })?);
         }
         let refuse = |brief| Ok(desk.record(Event::Refused { unit: name.into(), brief })?);
-        let mut message = records::subject(&desk.id.to_string(), task, self.title(task));
+        let mut message = records::subject(&desk.id.to_string(), task, &self.title(task));
 
         if worktree.slot.commit_hooks(&message)?.is_some() {
             desk.show(worktree, &tree, parent).await?;

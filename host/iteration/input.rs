@@ -34,6 +34,8 @@ pub enum Input {
         cause: String,
         constraint: Option<String>,
     },
+    /// What `read_findings` made of a linter's report.
+    Findings(Box<Work>),
     /// One more task for an iteration.
     Task {
         agent: String,

@@ -47,7 +47,11 @@ impl Run {
     }
 
     /// Works until everything is done or something stops it, and writes the records.
-    pub async fn complete(self: Arc<Self>, interrupt: &CancellationToken) -> Result<Summary> {
+    /// Gives nothing if there are cases to hear first.
+    pub async fn complete(
+        self: &Arc<Self>,
+        interrupt: &CancellationToken,
+    ) -> Result<Option<Summary>> {
         let limit = self.desk.limits().seconds;
         let used = Duration::from_millis(self.read(|state| state.millis.unsigned_abs()));
         let out_of_time = Stop::new(
@@ -68,10 +72,17 @@ impl Run {
         floor.running.shutdown().await;
         drop(floor);
         sandbox::wait_until_idle(&self.desk.guard, seconds(self.desk.limits().git_seconds)).await?;
-        self.conclude(ended.err()).await
+        if ended.is_ok() && self.has_cases() {
+            return Ok(None);
+        }
+        self.conclude(ended.err()).await.map(Some)
     }
 
     async fn work_through(self: &Arc<Self>, floor: &mut Floor) -> Stopping<()> {
+        self.hear().await?;
+        if self.has_cases() {
+            return Ok(());
+        }
         let delegates = self.work.tasks.iter().flat_map(|task| &task.delegates);
         let delegates = delegates.flat_map(|post| self.desk.staff(post)).map(|it| it.identity.role);
         let mut roles = self.work.tasks.iter().map(|task| task.role).chain(delegates);
@@ -86,6 +97,7 @@ impl Run {
         let (changed, covered) =
             self.read(|state| (state.head != state.start, state.finished(TESTER_TASK).is_some()));
         if changed
+            && !self.has_cases()
             && !covered
             && !self.desk.staff(Role::Tester.name()).is_empty()
             && self.work.source != Source::Single
@@ -93,7 +105,7 @@ impl Run {
             let mut worktree = self.begin(&[TESTER_TASK], Role::Tester.name(), floor)?;
             self.carry(TESTER_TASK, worktree.as_mut()).await?;
         }
-        if changed { self.verify().await } else { Ok(()) }
+        if changed && !self.has_cases() { self.verify().await } else { Ok(()) }
     }
 
     pub(super) fn free_slot(&self) -> String {
@@ -172,7 +184,7 @@ impl Run {
         Ok(())
     }
 
-    async fn conclude(&self, mut stop: Option<Stop>) -> Result<Summary> {
+    pub(super) async fn conclude(&self, mut stop: Option<Stop>) -> Result<Summary> {
         let (desk, iter) = (&self.desk, self.desk.id.to_string());
         let units: Vec<_> = self.read(|state| state.units.keys().cloned().collect());
         if let Some(stop) = &mut stop

@@ -47,6 +47,7 @@ impl Run {
             let known = self.tasks.count();
             let person = self.work_off(&groups, &graph, floor).await?;
             if self.read(|state| state.work.tasks.len()) == known {
+                let person = person.filter(|_| !self.has_cases());
                 return floor.stop.take().or(person.map(for_a_person)).map_or(Ok(()), Err);
             }
         }
@@ -70,11 +71,14 @@ impl Run {
                     *running = Some(place);
                 } else if first.human && !self.read(answered) {
                     person.get_or_insert(first);
-                } else {
+                } else if !self.refer(first)? {
                     floor.backlog.add(place, self.entry(&groups[place])?);
                 }
             }
-            while floor.stop.is_none() && floor.running.len() < self.desk.session.jobs {
+            while floor.stop.is_none()
+                && !self.is_held()
+                && floor.running.len() < self.desk.session.jobs
+            {
                 match self.start_next(groups, floor) {
                     Ok(true) => {}
                     Ok(false) => break,
@@ -89,6 +93,8 @@ impl Run {
             }
             floor.backlog.end(&unit);
             match (ended, floor.places.remove(&unit).flatten()) {
+                // It was held back, and goes on in a later round.
+                (Ok(()), _) if self.read(|state| state.units.contains_key(&unit)) => {}
                 (Ok(()), place) => place.into_iter().for_each(|place| schedule.finish(place)),
                 (Err(stop), _) => _ = floor.stop.get_or_insert(stop),
             }

@@ -92,7 +92,9 @@ pub fn choices(
         done.chain(options.skip.iter().map(|task| (task.clone(), Choice::Skip))).collect();
     let mut seen = HashSet::new();
     for (task, _) in &choices {
-        let known = task == TESTER_TASK || work.tasks.iter().any(|known| known.id == *task);
+        let known = task == TESTER_TASK
+            || state.docket.case(task).is_some()
+            || work.tasks.iter().any(|known| known.id == *task);
         if !known || state.finished(task).is_some() || !seen.insert(task) {
             let open = work.tasks.iter().filter(|task| state.finished(&task.id).is_none());
             let open: Vec<_> = open.map(|task| task.id.as_str()).collect();

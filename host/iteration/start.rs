@@ -10,7 +10,6 @@ use super::{
     input::{self, Input, Loaded},
     recorder::{Recorder, refuse_checked_out},
     roster::{Post, Roster},
-    run::Run,
     sequel,
 };
 use crate::{
@@ -55,6 +54,7 @@ impl Host {
             Input::Mini { red_test, cause, constraint } => {
                 Some(input::load_mini(self, red_test, cause, constraint.as_deref())?)
             }
+            Input::Findings(work) => Some(super::findings::load(work)),
             Input::Task { .. } | Input::Again => None,
         };
         let id = options.iter.as_deref().map(IterId::parse).transpose()?;
@@ -123,7 +123,7 @@ impl Host {
         }
         sequel::settle_branch(&desk, moved.unwrap_or_default())?;
         sequel::decide(&desk, choices).await?;
-        Run::new(desk, stages).complete(&self.around.interrupt).await
+        self.see_through(desk, stages, options).await
     }
 
     /// The state of the iteration with this id, if it can be continued.
@@ -207,7 +207,7 @@ impl Host {
             for agent in &session.stages {
                 stages.push(Stage { agent: agent.clone(), role: roster.fill(agent, Post::Stage)? });
             }
-            if work.source != Source::Single {
+            if !matches!(work.source, Source::Single | Source::Findings { .. }) {
                 roster.fill(Role::Tester.name(), Post::Task)?;
             }
         }
@@ -223,14 +223,24 @@ impl Host {
             .map(|(name, member)| (name.clone(), member.identity.clone()))
             .collect();
         if writes || kit.members.values().any(|member| member.grant.exec) {
-            let sandbox = kit.sandbox.insert(self.sandbox(options.unsandboxed)?);
-            session.protection = Some(sandbox.protection());
-            let allow = |command| {
-                self.allow_setup(command, options.allow_setup, options.allow_new_dependencies)
-            };
-            kit.setup = session.project.setup.as_deref().map(allow).transpose()?;
+            self.equip_for_commands(&mut kit, session, options)?;
         }
         Ok((kit, stages))
+    }
+
+    pub(super) fn equip_for_commands(
+        &self,
+        kit: &mut Kit,
+        session: &mut Session,
+        options: &Options,
+    ) -> Result<()> {
+        let sandbox = kit.sandbox.insert(self.sandbox(options.unsandboxed)?);
+        session.protection = Some(sandbox.protection());
+        let allow = |command| {
+            self.allow_setup(command, options.allow_setup, options.allow_new_dependencies)
+        };
+        kit.setup = session.project.setup.as_deref().map(allow).transpose()?;
+        Ok(())
     }
 
     async fn start_point(&self, options: &Options) -> Result<StartPoint> {
@@ -293,7 +303,7 @@ fn store_inputs(desk: &Desk, work: &mut Work, start: &str) -> Result<()> {
 }
 
 /// What the journal must say about how this session runs.
-fn session_notes(session: &Session, earlier: Option<&State>) -> Vec<String> {
+pub(super) fn session_notes(session: &Session, earlier: Option<&State>) -> Vec<String> {
     let mut notes = Vec::new();
     if session.offline {
         notes.push("Offline: no model took part, and reviewers applied their rules only.".into());

@@ -6,7 +6,7 @@ use crate::{
     error::{Error, Result},
     events::{Event, Unit},
     review::{Light, Reason, Step, Stop},
-    team::{Finding, Role},
+    team::Finding,
 };
 
 /// Like a deleted test.
@@ -20,6 +20,9 @@ impl Run {
     ) -> Stopping<()> {
         let mut turn = None;
         while let Some(unit) = self.read(|state| state.units.get(name).cloned()) {
+            if self.read(|state| state.docket.holds_back(name, &unit)) {
+                break;
+            }
             if let Some(worktree) = worktree.as_deref_mut() {
                 super::sequel::restore(&self.desk, &unit, worktree).await?;
             }
@@ -57,7 +60,7 @@ impl Run {
     fn post<'a>(&'a self, name: &str, unit: &'a Unit) -> &'a str {
         match *unit.review.step() {
             Step::Review(stage) => &unit.review.stages()[stage].agent,
-            _ => self.task(name).map_or(Role::Tester.name(), |task| &task.agent),
+            _ => self.task(name).map_or(unit.role.name(), |task| &task.agent),
         }
     }
 

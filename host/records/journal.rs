@@ -24,6 +24,9 @@ pub fn journal(state: &State, stop: Option<&Stop>) -> String {
     section("Summary", summary(state, outcome));
     section("Per-task subjects", tasks(state));
     section("Concerns", list(concerns(state)));
+    if !state.docket.minutes.is_empty() {
+        section("Rulings and checks", list(state.docket.minutes.clone()));
+    }
     section("Known debt", list(debt(state)));
     if let Some(stop) = stop {
         section("Blocked detail", list(blocked(state, stop)));
@@ -70,8 +73,9 @@ fn tasks(state: &State) -> String {
             ));
         }
     }
-    let tester = state.finished(TESTER_TASK).and_then(|tester| tester.commit.as_ref());
-    items.extend(tester.map(|commit| format!("- {}", markdown(&commit.subject))));
+    let others = state.docket.unplanned().map(|case| case.id.as_str()).chain([TESTER_TASK]);
+    let commits = others.filter_map(|id| state.finished(id)?.commit.as_ref());
+    items.extend(commits.map(|commit| format!("- {}", markdown(&commit.subject))));
     if items.is_empty() { "None.".into() } else { items.join("\n") }
 }
 

@@ -8,6 +8,7 @@ use super::amounts;
 use crate::{
     events::{Ending, Source, State},
     review::Stop,
+    team::triage::Registers,
 };
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
@@ -46,6 +47,7 @@ pub struct Standing {
     pub updated: String,
     pub blocked: Option<Stop>,
     pub next: Option<String>,
+    pub registers: Registers,
 }
 
 impl Standing {
@@ -92,6 +94,7 @@ impl Standing {
             updated: amounts::moment(state.at),
             blocked,
             next,
+            registers: state.docket.registers.clone(),
         }
     }
 }

@@ -21,6 +21,9 @@ pub fn stats(state: &State, stop: Option<&Stop>) -> String {
     let tasks =
         planned.map(|(id, title)| task(state, id, title, by_task.get(id).map_or(&[], |all| all)));
     let tester = by_task.get(TESTER_TASK).map(|all| task(state, TESTER_TASK, "tester", all));
+    let cases = state.docket.unplanned().map(|case| {
+        task(state, &case.id, &case.title(), by_task.get(case.id.as_str()).map_or(&[], |all| all))
+    });
     let agents = state.session.agents.iter().map(|(name, identity)| {
         let total = totals(by_agent.get(name.as_str()).map_or(&[], |all| all));
         let record = state.staffing.records.get(name).copied().unwrap_or_default();
@@ -44,6 +47,8 @@ pub fn stats(state: &State, stop: Option<&Stop>) -> String {
         "agents": agents.collect::<serde_json::Map<_, _>>(),
         "tasks": tasks.collect::<Vec<_>>(),
         "tester": tester,
+        "cases": cases.collect::<Vec<_>>(),
+        "registers": state.docket.registers,
         "failures": state.staffing.failures,
     });
     format!("{stats:#}\n")

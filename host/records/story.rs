@@ -237,6 +237,12 @@ impl Teller {
             .iter()
             .map(|task| task_view(state, &task.id, &task.title, task.needs.clone()))
             .collect();
+        tasks.extend(
+            state
+                .docket
+                .unplanned()
+                .map(|case| task_view(state, &case.id, &case.title(), Vec::new())),
+        );
         if state.dispatches.iter().any(|dispatch| dispatch.task == TESTER_TASK) {
             let needed: HashSet<_> = tasks.iter().flat_map(|task| &task.needs).collect();
             let last = tasks

@@ -17,6 +17,10 @@ pub enum Reason {
     TestsRed,
     /// A mini run's test passes before any fix.
     TestNotRed,
+    /// The Judge ruled that the run must not go on.
+    Halted,
+    /// The Warden's check failed, and the branch went back.
+    ClaimRefuted,
     Budget,
     Interrupted,
     NeedsPerson,

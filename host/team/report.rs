@@ -34,9 +34,10 @@ impl Status {
         !matches!(self, Self::NeedsContext | Self::Blocked)
     }
 
-    /// Only reviewers give verdicts, and they give nothing else.
+    /// Only reviewers, the Warden and the Judge give verdicts, and they give nothing else.
     pub fn fits(self, role: Role) -> bool {
-        !self.is_final() || role.reviews() == (self.accepts() || self.rejects())
+        let decides = role.reviews() || matches!(role, Role::Warden | Role::Judge);
+        !self.is_final() || decides == (self.accepts() || self.rejects())
     }
 }
 

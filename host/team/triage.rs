@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::Finding;
+use super::{Finding, Role};
 
 const CRITICAL: u8 = 85;
 
@@ -23,6 +23,14 @@ impl Route {
             (true, "incomplete-proof") => Self::Warden,
             (true, _) | (_, "warning") => Self::Judge,
             _ => Self::Builder,
+        }
+    }
+
+    pub fn role(self) -> Role {
+        match self {
+            Self::Builder => Role::Builder,
+            Self::Warden => Role::Warden,
+            Self::Judge => Role::Judge,
         }
     }
 
@@ -94,6 +102,7 @@ pub struct Registers {
     /// While there is one, only the Judge is dispatched.
     pub heatsink_halt: Option<Hold>,
     /// The commit that was `validated` before each later one, oldest first.
+    #[serde(skip)]
     fallbacks: Vec<String>,
 }
 
@@ -107,6 +116,13 @@ impl Registers {
             warden_valid: false,
             heatsink_halt: None,
             fallbacks: Vec::new(),
+        }
+    }
+
+    /// Moves the point that nothing goes back beyond, unless the branch has moved since.
+    pub fn start_at(&mut self, commit: &str) {
+        if self.manifold_reg == 0 {
+            (self.commit, self.validated) = (commit.into(), commit.into());
         }
     }
 

@@ -29,4 +29,6 @@ mod sandbox;
 mod sequel;
 mod tamper;
 mod teams;
+mod triage;
+mod triumvirate;
 mod world;

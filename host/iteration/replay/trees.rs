@@ -51,7 +51,8 @@ impl Walk<'_> {
         let worktree = self.worktrees.get(desk, unit.slot.as_deref())?;
         desk.show(worktree, unit.draft.as_deref().unwrap_or(unit.head()), unit.parent(position))
             .await?;
-        let message = records::subject(&self.result.iter, unit.task(), self.run.title(unit.task()));
+        let message =
+            records::subject(&self.result.iter, unit.task(), &self.run.title(unit.task()));
         let Some(hooks) = worktree.slot.commit_hooks(&message)? else {
             self.assume("what the commit hooks did, as they are not here".into());
             return Ok(());

@@ -99,7 +99,7 @@ impl Finding {
     }
 
     /// The finding as an item of a Markdown list.
-    pub(crate) fn list_item(&self) -> String {
+    pub fn list_item(&self) -> String {
         let place = match (&self.file, self.line) {
             (Some(file), Some(line)) => format!(" {file}:{line}:"),
             (Some(file), None) => format!(" {file}:"),

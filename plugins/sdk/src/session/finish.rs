@@ -11,6 +11,7 @@ const FIELDS: &str = r#"
 "summary":{"type":"string","description":"What you did or found and how you checked it, in a few sentences. If you cannot go on, exactly what is missing."},
 "findings":{"type":"array","description":"One item for each defect.","items":{"type":"object","properties":{
 "severity":{"type":"string","enum":["minor","important","critical"]},
+"kind":{"type":"string","enum":["warning","incomplete-proof"],"description":"Only for a doubt that needs a ruling, or a proof with a gap."},
 "file":{"type":"string"},"line":{"type":"integer"},
 "message":{"type":"string","description":"What is wrong, and what follows from it."},
 "suggestion":{"type":"string","description":"What would mend it."}},"required":["severity","message"]}},
@@ -87,10 +88,11 @@ fn finding(item: &Value, unrated: u8) -> Option<Finding> {
         "critical" | "blocker" => severity::CRITICAL,
         _ => number(rating).map_or(unrated, |number| number.min(100) as u8),
     };
+    let kind = item["kind"].as_str().filter(|kind| ["warning", "incomplete-proof"].contains(kind));
     Some(Finding {
         file: first(&["file", "path"]),
         line: number(&item["line"]).filter(|&line| line > 0),
         suggestion: first(&["suggestion", "fix"]),
-        ..Finding::new(severity, "review", message.or_else(|| text(item))?)
+        ..Finding::new(severity, kind.unwrap_or("review"), message.or_else(|| text(item))?)
     })
 }

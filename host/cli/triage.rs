@@ -1,0 +1,45 @@
+//! `triumvir triage`: works through a linter's findings on a branch.
+
+use std::{path::PathBuf, process::ExitCode};
+
+use super::{
+    Context,
+    context::{print, print_json},
+    run::{Branch, Terms, iterate},
+};
+use crate::{
+    error::Result,
+    iteration::{Input, Options, read_findings},
+};
+
+/// Work through a linter's findings on their own branch
+#[derive(Debug, clap::Args)]
+pub struct Command {
+    /// SARIF 2.1.0, or the output of `cargo clippy --message-format=json`
+    findings: PathBuf,
+    #[command(flatten)]
+    branch: Branch,
+    #[command(flatten)]
+    terms: Terms,
+}
+
+impl Command {
+    pub async fn run(self, context: &Context) -> Result<ExitCode> {
+        let host = context.host()?;
+        let work = read_findings(&host, &self.findings)?;
+        if work.tasks.is_empty() {
+            let nothing = serde_json::json!({
+                "version": 1, "status": "DONE", "iter": null, "branch": null,
+                "tasks_completed": 0, "tasks_total": 0, "blocked": null,
+            });
+            match context.json {
+                true => print_json(&nothing)?,
+                false => print("There are no findings, so no branch was made.\n")?,
+            }
+            return Ok(ExitCode::SUCCESS);
+        }
+        let options =
+            Options { iter: self.branch.iter, base: self.branch.base, ..self.terms.into() };
+        iterate(context, &host, Input::Findings(Box::new(work)), &options).await
+    }
+}

@@ -1,0 +1,86 @@
+//! Enrols the Builder, the Warden and the Judge only when a case needs them, as most runs have none.
+
+use std::sync::Arc;
+
+use super::{
+    Host, Options,
+    desk::Desk,
+    roster::{Post, Roster},
+    run::Run,
+};
+use crate::{
+    error::{Doing, Result},
+    events::{Case, Event},
+    records::Summary,
+    review::Stage,
+    team::triage::Route,
+};
+
+impl Desk {
+    pub(super) fn is_ready_for(&self, case: &Case, stages: &[Stage]) -> bool {
+        !self.staff(&case.agent).is_empty()
+            && (case.route == Route::Judge || self.kit.sandbox.is_some())
+            && (case.route != Route::Builder || stages.len() == self.session.stages.len())
+    }
+}
+
+impl Host {
+    /// Runs round after round: one ends when there are cases to hear, and the next begins with them.
+    pub(super) async fn see_through(
+        &self,
+        mut desk: Desk,
+        mut stages: Vec<Stage>,
+        options: &Options,
+    ) -> Result<Summary> {
+        loop {
+            let summoned = self.summon(&mut desk, &mut stages, options);
+            let run = Run::new(desk, stages.clone());
+            if let Err(error) = summoned {
+                return run.conclude(Some(error.into())).await;
+            }
+            if let Some(summary) = run.complete(&self.around.interrupt).await? {
+                return Ok(summary);
+            }
+            desk = Arc::into_inner(run).ok_or("it is in use").doing("begin a new round")?.desk;
+        }
+    }
+
+    /// A session's agents are fixed, so more of them take a new one.
+    fn summon(&self, desk: &mut Desk, stages: &mut Vec<Stage>, options: &Options) -> Result<()> {
+        let case = desk
+            .recorder
+            .read(|state| state.docket.holding().or(state.docket.open.first()).cloned());
+        let Some(case) = case.filter(|case| !desk.is_ready_for(case, stages)) else {
+            return Ok(());
+        };
+        let (earlier, mut session) = (Arc::clone(&desk.session), (*desk.session).clone());
+        let mut roster = Roster::new(self, &earlier.project, earlier.offline)?;
+        roster.fill(&case.agent, Post::Task)?;
+        if case.route == Route::Builder && stages.is_empty() {
+            for agent in &earlier.stages {
+                stages.push(Stage { agent: agent.clone(), role: roster.fill(agent, Post::Stage)? });
+            }
+        }
+        if session.limits.dollars.is_some() {
+            roster.check_prices()?;
+        }
+        session
+            .models
+            .extend(roster.models().into_iter().filter(|it| !earlier.models.contains(it)));
+        session.posts.extend(roster.contested(&desk.id)?);
+        let runs_commands =
+            case.route != Route::Judge || roster.members.values().any(|member| member.grant.exec);
+        if runs_commands && desk.kit.sandbox.is_none() {
+            self.equip_for_commands(&mut desk.kit, &mut session, options)?;
+        }
+        for (name, member) in roster.members {
+            desk.recorder.blobs.put_bytes(&member.plugin.digest, &member.plugin.bytes)?;
+            let member = desk.kit.members.entry(name.clone()).or_insert(member);
+            session.agents.insert(name, member.identity.clone());
+        }
+        desk.record(Event::Opened { session: Box::new(session.clone()) })?;
+        let notes = super::start::session_notes(&session, None);
+        desk.session = Arc::new(session);
+        notes.into_iter().try_for_each(|note| desk.recorder.remark(note))
+    }
+}
