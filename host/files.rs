@@ -1,9 +1,9 @@
-//! Reading the files that users write, and keeping our own private.
+//! Bounded reads of files that others wrote, and writes that happen whole or not at all.
 
 use std::{
-    fs::{self, DirBuilder, File},
+    fs::{self, DirBuilder, File, Permissions},
     io::{self, Read, Write},
-    os::unix::fs::DirBuilderExt,
+    os::unix::fs::{DirBuilderExt, PermissionsExt},
     path::Path,
 };
 
@@ -11,6 +11,7 @@ use crate::error::{Doing, Error, Result};
 
 /// The largest plan, workflow, carrier or configuration that is read.
 pub const MAX_BYTES: usize = crate::plan::MAX_BYTES;
+const SHORT_BYTES: u64 = 1 << 20;
 
 /// The text of the user's `what` (such as "plan"), without a byte order mark.
 pub fn read_text(what: &str, path: &Path) -> Result<String> {
@@ -35,19 +36,43 @@ pub fn read_text(what: &str, path: &Path) -> Result<String> {
 
 /// A regular file of at most [`MAX_BYTES`].
 pub fn read(path: &Path) -> io::Result<Vec<u8>> {
+    read_up_to(path, MAX_BYTES as u64)
+}
+
+pub fn read_up_to(path: &Path, limit: u64) -> io::Result<Vec<u8>> {
+    bounded(open(path)?, limit)
+}
+
+/// A manifest, a lock file or a key.
+pub fn read_short_text(path: &Path) -> io::Result<String> {
+    short_text(open(path)?)
+}
+
+/// All that `reader` holds, without a byte order mark.
+pub fn short_text(reader: impl Read) -> io::Result<String> {
+    let text = String::from_utf8(bounded(reader, SHORT_BYTES)?).map_err(io::Error::other)?;
+    Ok(text.trim_start_matches('\u{feff}').to_owned())
+}
+
+fn open(path: &Path) -> io::Result<File> {
     // Before opening, which would wait for good on a pipe.
     if !fs::metadata(path)?.is_file() {
         return Err(io::Error::other("it is not a regular file"));
     }
+    File::open(path)
+}
+
+fn bounded(reader: impl Read, limit: u64) -> io::Result<Vec<u8>> {
     let mut bytes = Vec::new();
-    File::open(path)?.take(MAX_BYTES as u64 + 1).read_to_end(&mut bytes)?;
-    if bytes.len() > MAX_BYTES {
-        return Err(io::Error::other(format!(
-            "it is larger than the limit of {} MiB",
-            MAX_BYTES >> 20
-        )));
+    reader.take(limit + 1).read_to_end(&mut bytes)?;
+    if bytes.len() as u64 > limit {
+        return Err(io::Error::other(too_large(limit)));
     }
     Ok(bytes)
+}
+
+pub fn too_large(limit: u64) -> String {
+    format!("it is larger than the limit of {} MiB", limit >> 20)
 }
 
 /// Makes a folder, and any missing parents, that only the user can enter.
@@ -58,11 +83,22 @@ pub fn make_private_folder(path: &Path) -> Result<()> {
 
 /// Creates or replaces a file that only the user can read, whole or not at all.
 pub fn write_private(path: &Path, bytes: &[u8]) -> Result<()> {
-    let folder = path.parent().unwrap_or(Path::new("."));
-    make_private_folder(folder)?;
+    make_private_folder(path.parent().unwrap_or(Path::new(".")))?;
+    put(path, 0o600, |file| file.write_all(bytes))
+}
+
+/// Creates or replaces a file in one step, for good. A link there is replaced, not followed.
+pub fn replace(path: &Path, bytes: &[u8]) -> Result<()> {
+    put(path, 0o666, |file| file.write_all(bytes).and_then(|()| file.sync_all()))
+}
+
+fn put(path: &Path, mode: u32, fill: impl FnOnce(&mut File) -> io::Result<()>) -> Result<()> {
     let write = || -> io::Result<()> {
-        let mut file = tempfile::NamedTempFile::new_in(folder)?;
-        file.write_all(bytes)?;
+        let folder = path.parent().unwrap_or(Path::new("."));
+        let mut file = tempfile::Builder::new()
+            .permissions(Permissions::from_mode(mode))
+            .tempfile_in(folder)?;
+        fill(file.as_file_mut())?;
         file.persist(path)?;
         Ok(())
     };

@@ -12,7 +12,8 @@ use serde::Deserialize;
 use super::{Language, MANIFEST_FILE, world};
 use crate::{
     error::{Doing, Error, Result},
-    registry::{Manifest, Plugin, files},
+    files,
+    registry::{Manifest, Plugin},
 };
 
 /// The Rust targets that can be used. The first gives the smaller plugin, with no WASI.
@@ -64,7 +65,7 @@ fn output(folder: &Path, manifest: &Manifest) -> PathBuf {
 
 fn read_manifest(folder: &Path) -> Result<(Manifest, String)> {
     let path = folder.join(MANIFEST_FILE);
-    let text = files::read_text(&path).map_err(|cause| {
+    let text = files::read_short_text(&path).map_err(|cause| {
         Error::input(
             format!("cannot read {}: {cause}", path.display()),
             "run this in a plugin's folder; `triumvir plugin new` makes one",

@@ -5,13 +5,14 @@ use std::{collections::BTreeMap, path::Path};
 use serde::{Deserialize, Serialize};
 
 use super::{
-    Capabilities, Plugin, files,
+    Capabilities, Plugin,
     lock::{LOCK_FILE, Pin},
     permissions::{Permission, PermissionDiff},
     text::from_versioned_toml,
 };
 use crate::{
     error::{Doing, Error, Result},
+    files,
     team::Role,
 };
 
@@ -64,7 +65,7 @@ impl Consent {
                 "it is in the repository, where a pull request could edit it".into(),
             ));
         }
-        let text = files::read_text(path).map_err(|cause| unusable(cause.to_string()))?;
+        let text = files::read_short_text(path).map_err(|cause| unusable(cause.to_string()))?;
         let consent: Self = from_versioned_toml(&text, VERSION).map_err(unusable)?;
         consent.plugins.values().try_for_each(|it| it.capabilities.check()).map_err(unusable)?;
         Ok(consent)

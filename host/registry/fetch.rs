@@ -7,13 +7,13 @@ use reqwest::{Client, Response, Url, redirect::Policy};
 
 use super::{
     Plugin,
-    files::too_large,
     oci::Session,
     plugin::MAX_PLUGIN_BYTES,
     source::{Reference, Source, check_hop, is_loopback},
     text::printable,
 };
 use crate::error::{Error, Result};
+use crate::files::too_large;
 
 const MAX_REDIRECTS: usize = 5;
 const CONNECT_DEADLINE: Duration = Duration::from_secs(30);

@@ -5,11 +5,11 @@ use std::{collections::BTreeMap, io, path::Path};
 use serde::{Deserialize, Serialize};
 
 use super::{
-    files,
     manifest::{check_name, check_version},
     text::{from_versioned_toml, is_plain},
 };
 use crate::error::{Doing, Error, Result};
+use crate::files;
 
 pub const LOCK_FILE: &str = "triumvir.lock";
 const VERSION: u32 = 1;
@@ -50,7 +50,7 @@ impl Lock {
 
     /// The text of the lock file in a repository's root, if it has one.
     pub fn text(root: &Path) -> Result<Option<String>> {
-        match files::read_text(&root.join(LOCK_FILE)) {
+        match files::read_short_text(&root.join(LOCK_FILE)) {
             Ok(text) => Ok(Some(text)),
             Err(cause) if cause.kind() == io::ErrorKind::NotFound => Ok(None),
             Err(cause) => {

@@ -3,7 +3,6 @@
 mod component;
 mod consent;
 mod fetch;
-pub mod files;
 mod installer;
 mod lock;
 mod manifest;

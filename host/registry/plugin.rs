@@ -8,10 +8,10 @@ use wasmparser::Parser;
 use super::{
     Manifest,
     component::{MANIFEST_SECTION, Outline, append_section},
-    files,
     text::printable,
 };
 use crate::error::{Error, Result};
+use crate::files;
 
 /// The version of `triumvir:agent` that this host speaks.
 pub const WIT_VERSION: &str = "0.1.0";
@@ -68,7 +68,7 @@ impl Plugin {
     /// Reads a component from a file.
     pub fn read(path: &Path) -> Result<Self> {
         let label = printable(&path.to_string_lossy());
-        let bytes = files::read(path, MAX_PLUGIN_BYTES).map_err(|cause| {
+        let bytes = files::read_up_to(path, MAX_PLUGIN_BYTES).map_err(|cause| {
             Error::input(
                 format!("cannot read the plugin {label}: {cause}"),
                 "give a .wasm file, an https:// address or an oci:// reference",

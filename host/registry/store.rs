@@ -14,12 +14,13 @@ use std::{
 use serde::{Deserialize, Serialize};
 
 use super::{
-    Plugin, files,
+    Plugin,
     lock::{LOCK_FILE, Lock, Pin},
     plugin::digest,
     text::{from_versioned_toml, printable},
 };
 use crate::error::{Doing, Error, Result};
+use crate::files;
 
 const VERSION: u32 = 1;
 

@@ -11,7 +11,8 @@ use serde_json::json;
 use super::{Context, describe, fetcher, report};
 use crate::{
     error::{Error, Result},
-    registry::{Plugin, Reference, SigningKey, files},
+    files,
+    registry::{Plugin, Reference, SigningKey},
 };
 
 #[derive(Debug, Args)]
@@ -44,8 +45,8 @@ impl Sign {
         let pem = match (self.key == Path::new("-"), self.new_key) {
             (true, true) => return Err(Error::input("a new key needs a file", "give --key FILE")),
             (false, true) => return SigningKey::create(&path),
-            (true, false) => files::text(io::stdin()),
-            (false, false) => files::read_text(&path),
+            (true, false) => files::short_text(io::stdin()),
+            (false, false) => files::read_short_text(&path),
         };
         SigningKey::parse(&pem.map_err(|cause| {
             Error::input(
