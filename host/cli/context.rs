@@ -4,6 +4,7 @@ use std::{
     env,
     io::{self, IsTerminal, Write},
     path::PathBuf,
+    sync::atomic::{AtomicBool, Ordering::SeqCst},
 };
 
 use etcetera::{BaseStrategy, base_strategy::Xdg};
@@ -17,6 +18,9 @@ use crate::{
     iteration::{Dirs, Host, Surroundings},
     text,
 };
+
+/// A question comes before any work, so a signal then has nothing to wait for.
+static ASKING: AtomicBool = AtomicBool::new(false);
 
 pub struct Context {
     pub around: Surroundings,
@@ -58,7 +62,9 @@ impl Context {
             tokio::spawn(async move {
                 signals.recv().await;
                 interrupt.cancel();
-                signals.recv().await;
+                if !ASKING.load(SeqCst) {
+                    signals.recv().await;
+                }
                 std::process::exit(INTERRUPTED.into());
             });
         }
@@ -153,6 +159,8 @@ fn ask(question: &str) -> bool {
     progress::pause();
     _ = write!(io::stderr(), "{} [y/N] ", text::visible(question));
     let mut answer = String::new();
-    io::stdin().read_line(&mut answer).is_ok()
-        && matches!(answer.trim().to_lowercase().as_str(), "y" | "yes")
+    ASKING.store(true, SeqCst);
+    let answered = io::stdin().read_line(&mut answer).is_ok();
+    ASKING.store(false, SeqCst);
+    answered && matches!(answer.trim().to_lowercase().as_str(), "y" | "yes")
 }

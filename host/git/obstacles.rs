@@ -103,6 +103,8 @@ impl Repo {
                         Ok(true)
                     })?;
                 }
+                // Such as the red test that `fix` committed: replacing it loses nothing.
+                Some(_) if !self.differs(&delta.path, new) => {}
                 Some(_) => drop(found.insert(delta.path.clone())),
             }
         }

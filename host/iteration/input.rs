@@ -56,6 +56,10 @@ pub struct Loaded {
 }
 
 pub fn read_plan(host: &Host, given: &Path, dialect: Option<Dialect>) -> Result<(Plan, String)> {
+    if given.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("json")) {
+        let message = format!("{} is a carrier, not a plan", given.display());
+        return Err(Error::input(message, "give the plan that it names"));
+    }
     let source = files::read_text("plan", &host.around.folder.join(given))?;
     let plan = plan::read(&source, dialect).map_err(|error| in_file(given, &error))?;
     Ok((plan, source))

@@ -2,7 +2,10 @@
 
 use std::collections::{HashMap, HashSet};
 
-use super::{Options, Stopping, desk::Desk, input::Input, workflow::title_of, worktree::Worktree};
+use super::{
+    Options, Stopping, desk::Desk, input::Input, join::Ticks, workflow::title_of,
+    worktree::Worktree,
+};
 use crate::{
     error::{Error, Result},
     events::{Choice, Ending, Event, Source, State, TESTER_TASK, Task, Unit, Work},
@@ -134,9 +137,26 @@ pub async fn decide(desk: &Desk, choices: Vec<(String, Choice)>) -> Result<()> {
             }
             _ => {}
         }
+        if choice == Choice::Done {
+            tick(desk, &task).await?;
+        }
         desk.record(Event::Decided { task, choice })?;
     }
     Ok(())
+}
+
+/// Ticks, in a tracked plan, a task that has no commit to carry the tick.
+async fn tick(desk: &Desk, task: &str) -> Result<()> {
+    let (repo, (work, tip)) =
+        (desk.repo()?, desk.recorder.read(|state| (state.work.clone(), state.tip.clone())));
+    let before = repo.tree_of(&tip)?;
+    let tree = Ticks { repo, work: &work }.ticked(&before, &[task.into()])?;
+    if tree == before {
+        return Ok(());
+    }
+    let subject = format!("iter {}: tick task {}, which the caller did", desk.id, text::line(task));
+    let commit = repo.commit(&tree, &tip, &subject).await?;
+    desk.recorder.advance(repo, Event::Kept { commit })
 }
 
 /// A unit starts afresh if its tasks or stages were edited, or its only copy is gone.

@@ -17,7 +17,7 @@ use crate::{
     error::{Error, Result},
     events::{Ending, Event, Session, Source, State, VERSION, Work},
     git::{Slot, StartPoint},
-    records::Summary,
+    records::{self, Summary},
     review::Stage,
     sandbox,
     store::IterId,
@@ -90,7 +90,7 @@ impl Host {
         refuse_checked_out(repo, &format!("iter/{id}"))?;
         let point = match &earlier {
             Some(_) => None,
-            None => Some(self.start_point(options).await?),
+            None => Some(self.start_point(&id, options).await?),
         };
         if self.around.interrupt.is_cancelled() {
             return Err(Error::interrupted());
@@ -243,7 +243,7 @@ impl Host {
         Ok(())
     }
 
-    async fn start_point(&self, options: &Options) -> Result<StartPoint> {
+    async fn start_point(&self, id: &IterId, options: &Options) -> Result<StartPoint> {
         let repo = self.repo()?;
         let base = options.base.clone().or_else(|| self.config.project.base.clone());
         let base = base.map_or_else(|| repo.default_branch(), Ok)?;
@@ -252,6 +252,12 @@ impl Host {
             () = self.around.interrupt.cancelled() => return Err(Error::interrupted()),
         };
         repo.check_submodules(&point.commit).await?;
+        // Another clone may have merged an iteration with this id today.
+        let journal = records::journal_of(&self.config.project, &today(), &id.to_string());
+        if !matches!(repo.read_file(&point.commit, &journal, 0), Ok(None)) {
+            let message = format!("{base} already has the journal {journal}");
+            return Err(Error::input(message, "choose another id with --iter"));
+        }
         Ok(point)
     }
 }
@@ -260,7 +266,7 @@ impl Host {
 fn record_start(desk: &Desk, point: StartPoint, mut work: Work, notes: Vec<String>) -> Result<()> {
     let StartPoint { commit, branch, remark } = point;
     store_inputs(desk, &mut work, &commit)?;
-    let date = jiff::Zoned::now().date().to_string();
+    let date = today();
     let mut events = vec![
         Event::Started { version: VERSION, iter: desk.id.to_string(), date, base: branch, commit },
         Event::Opened { session: Box::new((*desk.session).clone()) },
@@ -300,6 +306,10 @@ fn store_inputs(desk: &Desk, work: &mut Work, start: &str) -> Result<()> {
     // Kept with the record, so that a replay runs exactly these.
     let mut plugins = desk.kit.members.values().map(|member| &member.plugin);
     plugins.try_for_each(|plugin| blobs.put_bytes(&plugin.digest, &plugin.bytes))
+}
+
+fn today() -> String {
+    jiff::Zoned::now().date().to_string()
 }
 
 /// What the journal must say about how this session runs.

@@ -205,7 +205,7 @@ pub(super) fn fewer_tests(before: Option<usize>, now: Option<usize>) -> Option<F
 fn advice(reason: Reason, task: &str) -> String {
     let remedy = match reason {
         Reason::ReviewLoopExhausted => {
-            "narrow or correct the task in the plan, then run `triumvir resume ID`"
+            "narrow or correct the task, or guide it with --answer, then run `triumvir resume ID`"
         }
         _ => "edit the task or answer the worker: `triumvir resume ID --answer TEXT`",
     };

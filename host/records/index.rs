@@ -24,7 +24,8 @@ pub fn headline(state: &State, partial: bool) -> String {
 
 /// `index` with the iteration's line at its end, unless it has one.
 pub fn indexed(index: Option<&str>, state: &State, headline: &str) -> String {
-    let (index, link) = (index.unwrap_or(INDEX_HEADING), format!("→ {}.md", super::stem(state)));
+    let (index, link) =
+        (index.unwrap_or(INDEX_HEADING), format!("→ {}.md", super::stem(&state.date, &state.iter)));
     if index.lines().any(|line| line.trim_end().ends_with(&link)) {
         return index.into();
     }

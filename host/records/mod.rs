@@ -17,6 +17,7 @@ mod transcript;
 use std::collections::HashMap;
 
 use crate::{
+    config::Project,
     events::{Finished, State},
     review::Stop,
     text,
@@ -33,16 +34,20 @@ pub use totals::{Tally, Totals};
 pub use transcript::Transcript;
 
 /// The name that the journal and the stats share, without an extension.
-fn stem(state: &State) -> String {
-    format!("{}-iter-{}", state.date, state.iter)
+fn stem(date: &str, iter: &str) -> String {
+    format!("{date}-iter-{iter}")
 }
 
 pub fn journal_path(state: &State) -> String {
-    format!("{}/{}.md", &*state.session.project.journals, stem(state))
+    journal_of(&state.session.project, &state.date, &state.iter)
+}
+
+pub fn journal_of(project: &Project, date: &str, iter: &str) -> String {
+    format!("{}/{}.md", &*project.journals, stem(date, iter))
 }
 
 pub fn stats_path(state: &State) -> String {
-    format!("{}/{}.json", &*state.session.project.stats, stem(state))
+    format!("{}/{}.json", &*state.session.project.stats, stem(&state.date, &state.iter))
 }
 
 /// The subject of a task's commit.

@@ -107,6 +107,8 @@ fn mini_mode_sees_the_test_red_and_then_green() {
         (&"iter/bugfix-crash".into(), &2.into())
     );
     assert_eq!(world.stats("bugfix-crash")["tasks_total"], 1);
+    world.run("merge bugfix-crash").exits(0);
+    assert_eq!(world.git("status --porcelain"), "");
 }
 
 #[test]

@@ -139,3 +139,20 @@ fn a_dispatch_writes_only_inside_an_iteration() {
     }
     assert_eq!(world.git("diff --name-only main iter/x -- a b"), "a\nb");
 }
+
+#[test]
+fn a_task_that_the_caller_did_is_ticked_and_a_merged_id_is_taken_in_every_clone() {
+    let world = speckit();
+    let _server = world.model(obedient);
+    world.run("run specs/lids/tasks.md --limit steps=1").exits(3);
+    world.run("resume lids --done T004 --limit steps=99").exits(0);
+    world.run("merge lids").exits(0);
+    assert_eq!(world.git("show main:specs/lids/tasks.md"), PHASES.replace("[ ]", "[x]").trim_end());
+    world.run("replay lids").exits(0);
+
+    world.plan(&["RUN: touch d"]).git("clone -q . ../other");
+    world
+        .run("-C ../other run ../repo/plan.md --iter lids")
+        .exits(2)
+        .says("already has the journal");
+}
