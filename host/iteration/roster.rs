@@ -121,20 +121,6 @@ impl<'a> Roster<'a> {
         Ok(())
     }
 
-    fn plugin(&self, agent: &str, name: &str) -> Result<Plugin> {
-        if let Some(bytes) = bundled::find(name) {
-            return Plugin::parse(name, bytes.into());
-        }
-        // The repository's lock file does not choose which build gets the user's grants.
-        let is_trusted = self.host.config.agents.get(agent).is_some_and(|it| it.grants.is_some());
-        let lock = if is_trusted { None } else { self.host.lock_file()? };
-        Registry::new(&self.host.around.dirs.data).resolve(name, lock.as_deref()).map_err(|error| {
-            let fix = error.fix().unwrap_or_default();
-            let fix = format!("{fix}. The built-in agents are {}", bundled::NAMES.join(", "));
-            Error::input(format!("agent `{agent}`: {error}"), fix)
-        })
-    }
-
     fn client(&mut self, agent: &str, model: Option<&str>) -> Result<Arc<model::Client>> {
         let name = model.unwrap_or(DEFAULT_MODEL);
         if let Some(client) = self.clients.get(name) {
@@ -203,9 +189,9 @@ impl Host {
         if let Some(bytes) = bundled::find(name) {
             return Plugin::parse(name, bytes.into());
         }
-        let lock =
-            self.repo().ok().map(|repo| repo.root().join(LOCK_FILE)).filter(|path| path.exists());
-        let lock = lock.map(|path| files::read_text("lock file", &path)).transpose()?;
+        // The repository's lock file does not choose which build gets the user's grants.
+        let is_trusted = self.config.agents.get(agent).is_some_and(|it| it.grants.is_some());
+        let lock = if is_trusted { None } else { self.lock_file()? };
         Registry::new(&self.around.dirs.data).resolve(name, lock.as_deref()).map_err(|error| {
             let fix = error.fix().unwrap_or_default();
             let fix = format!("{fix}. The built-in agents are {}", bundled::NAMES.join(", "));
