@@ -13,7 +13,6 @@ mod wire;
 
 pub(crate) use client::{Client, Wait};
 pub(crate) use conversation::{Conversation, Tool, ToolResult};
-pub(crate) use fault::Failure;
 pub(crate) use reply::{Reply, Stop, ToolCall};
 pub(crate) use settings::{Api, Settings};
 pub(crate) use usage::{Price, Usage};

@@ -12,4 +12,4 @@ pub(crate) use counts::{Counts, count_tests};
 pub(crate) use detect::{Detected, detect};
 pub(crate) use junit::count_junit;
 pub(crate) use paths::{PROTECTED_PATHS, TEST_PATHS, is_manifest, runs_later};
-pub(crate) use tamper::{FileChange, Tampering, tampering};
+pub(crate) use tamper::{FileChange, tampering};

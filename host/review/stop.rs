@@ -32,11 +32,6 @@ impl Reason {
     pub fn is_pause(self) -> bool {
         matches!(self, Self::Budget | Self::Interrupted | Self::NeedsPerson | Self::NeedsGrant)
     }
-
-    /// The attempt itself was at fault, so the task starts afresh on resume.
-    pub fn ends_attempt(self) -> bool {
-        matches!(self, Self::ContextExhausted | Self::ReviewLoopExhausted | Self::WorkerBlocked)
-    }
 }
 
 impl fmt::Display for Reason {

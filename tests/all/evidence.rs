@@ -30,7 +30,8 @@ fn an_implementer_cannot_approve_its_own_work() {
 
 #[test]
 fn a_review_that_did_not_happen_never_approves() {
-    let cases: [(fn() -> Answer, &str); 5] = [
+    type Script = fn() -> Answer;
+    let cases: [(Script, &str); 5] = [
         (|| Answer::text(""), "infra"),
         (|| Answer::text("APPROVED. status: compliant"), "infra"),
         (|| Answer::malformed_call("finish", "{\"status\": \"compl"), "infra"),

@@ -16,17 +16,7 @@ pub fn page() -> Result<()> {
 
 fn ignored(module: &str) -> Command {
     let mut cargo = Command::new(env!("CARGO"));
-    cargo.args([
-        "test",
-        "-p",
-        "triumvir",
-        "--test",
-        "all",
-        "--",
-        "--ignored",
-        "--nocapture",
-        module,
-    ]);
+    cargo.args(["test", "--test", "all", "--", "--ignored", "--nocapture", module]);
     cargo
 }
 

@@ -14,7 +14,7 @@ use crate::{install::run, tree};
 
 pub fn docs() -> Result<()> {
     let scratch = tempfile::tempdir()?;
-    run(cargo(&["run", "-p", "triumvir", "--", "reference"]).arg(scratch.path()))?;
+    run(cargo(&["run", "--bin", "triumvir", "--", "reference"]).arg(scratch.path()))?;
     for name in ["commands.md", "triumvir.schema.json"] {
         fs::copy(scratch.path().join(name), tree::root().join("docs").join(name))?;
     }
@@ -24,7 +24,8 @@ pub fn docs() -> Result<()> {
 pub fn dist(binary: Option<PathBuf>) -> Result<()> {
     let (root, scratch) = (tree::root(), tempfile::tempdir()?);
     if binary.is_none() {
-        let build = ["build", "-p", "triumvir", "--release", "--locked", "--target-dir", "target"];
+        let build =
+            ["build", "--bin", "triumvir", "--release", "--locked", "--target-dir", "target"];
         run(&mut cargo(&build))?;
     }
     let name = format!("triumvir-{}-{ARCH}-{OS}", env!("CARGO_PKG_VERSION"));

@@ -11,7 +11,7 @@ use std::sync::Mutex;
 
 use triumvir_testkit::{self as kit, Answer, KEY, ModelServer};
 
-use super::{Client, Conversation, Failure, Reply, Settings, Tool, ToolResult, Wait};
+use super::{Client, Conversation, Reply, Settings, Tool, ToolResult, Wait, fault::Failure};
 
 /// A client and a conversation, with the server that they talk to.
 struct Rig {
