@@ -35,6 +35,7 @@ mod model;
 mod pattern;
 mod plan;
 mod project;
+mod proof;
 mod records;
 mod registry;
 mod review;

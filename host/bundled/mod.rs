@@ -18,6 +18,7 @@ bundle!(
     "builder",
     "echo",
     "external",
+    "formalize",
     "implementer",
     "judge",
     "literal",

@@ -22,6 +22,7 @@ mod stats;
 mod status;
 mod table;
 mod triage;
+mod verify;
 
 use std::{path::PathBuf, process::ExitCode};
 
@@ -86,6 +87,7 @@ enum Command {
     Replay(replay::Command),
     Dispatch(dispatch::Command),
     Review(review::Command),
+    Verify(verify::Command),
     /// Write, publish and install third-party agents
     #[command(subcommand)]
     Plugin(plugin::Command),
@@ -119,6 +121,7 @@ impl Command {
             Self::Dispatch(command) => command.run(context).await,
             Self::Plugin(command) => command.run(context).await,
             Self::Review(command) => command.run(context).await,
+            Self::Verify(command) => command.run(context).await,
             Self::Mcp(command) => command.run(context).await,
             Self::Completions(command) => command.run(),
             Self::Reference(command) => command.run(context),

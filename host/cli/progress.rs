@@ -135,6 +135,10 @@ fn step(event: &Event, state: &State) -> Option<String> {
         Event::Joined { unit, .. } => {
             about(unit, format!("on the branch as {}", abbreviated(&state.tip)))
         }
+        Event::ProofsChecked { proofs } => {
+            let lines = proofs.lines().map(|said| about(&proofs.task, short(&said, 200)));
+            lines.collect::<Vec<_>>().join("\n")
+        }
         Event::Saved { unit, reference } => about(unit, format!("attempt kept at {reference}")),
         Event::Retested { tests } if tests.status.is_some() => {
             format!("retest: {}", outcome(tests))

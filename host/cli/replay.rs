@@ -102,7 +102,10 @@ fn render(Replayed { iter, matched, assumed, divergence }: &Replayed) -> String 
         (matched.trees, "tree"),
         (matched.test_runs, "test run"),
     ];
-    let counts = counts.map(|(number, noun)| text::count(number, noun)).join(", ");
+    let counts =
+        counts.into_iter().chain((matched.proofs > 0).then_some((matched.proofs, "proof")));
+    let counts: Vec<_> = counts.map(|(number, noun)| text::count(number, noun)).collect();
+    let counts = counts.join(", ");
     let mut said = match divergence {
         None => format!("Iteration {iter} replays the same: {counts}.\n"),
         Some(divergence) => {

@@ -76,6 +76,8 @@ limits! {
     external_wait_seconds = 21_600,
     /// One run of `project.test`.
     test_seconds = 1_800,
+    /// One stage of the check of a Lean proof.
+    proof_seconds = 600,
     /// One run of `project.setup`.
     setup_seconds = 1_800,
     /// The commit hooks of one commit, or `merge.notify`.

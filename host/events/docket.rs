@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Choice, Event, Source, State, Tests, Unit};
+use super::{Choice, Event, Proofs, Source, State, Tests, Unit};
 use crate::{
     review::{Light, Step},
     team::{
@@ -66,6 +66,10 @@ pub struct Docket {
     pub closed: Vec<Case>,
     /// A failed check and its reason, until the branch has gone back.
     pub refuted: Option<(Case, String)>,
+    /// The finished tasks whose proofs the host has yet to check.
+    pub unchecked: Vec<String>,
+    /// The latest check of each task's proofs.
+    pub proofs: Vec<Proofs>,
     /// Each ruling and check, for the journal.
     pub minutes: Vec<String>,
     /// The last head that the registers have seen. They take no move during a hold.
@@ -99,6 +103,12 @@ impl Case {
     }
 }
 
+impl Origin {
+    pub(super) fn of(task: &str) -> Self {
+        Self { task: task.into(), ..Self::default() }
+    }
+}
+
 impl From<Finding> for Matter {
     fn from(finding: Finding) -> Self {
         Self { finding, edits: Vec::new() }
@@ -107,13 +117,28 @@ impl From<Finding> for Matter {
 
 impl Docket {
     fn at(commit: &str) -> Self {
-        let (open, closed, minutes) = Default::default();
+        let (open, closed, unchecked, proofs, minutes) = Default::default();
         let (registers, ticked) = (Registers::new(commit), commit.into());
-        Self { registers, open, closed, refuted: None, minutes, ticked, opened: 0 }
+        Self {
+            registers,
+            open,
+            closed,
+            refuted: None,
+            unchecked,
+            proofs,
+            minutes,
+            ticked,
+            opened: 0,
+        }
     }
 
     pub fn is_clear(&self) -> bool {
-        self.open.is_empty() && self.refuted.is_none()
+        self.open.is_empty() && self.refuted.is_none() && self.unchecked.is_empty()
+    }
+
+    /// Whether tasks wait, for a case or for a check of proofs.
+    pub fn is_held(&self) -> bool {
+        self.holding().is_some() || !self.unchecked.is_empty()
     }
 
     pub fn case(&self, id: &str) -> Option<&Case> {
@@ -145,7 +170,7 @@ impl Docket {
     /// A unit pauses between its steps, and not while its work is only in its worktree.
     pub fn holds_back(&self, name: &str, unit: &Unit) -> bool {
         let held = self.question().is_some() || self.holding().is_some_and(|case| case.id != name);
-        held && !unit.unstaged
+        (held || !self.unchecked.is_empty()) && !unit.unstaged
     }
 }
 
@@ -185,6 +210,7 @@ impl State {
                     _ => _ = self.docket.registers.apply(Tick::Rule(Ruling::Proceed)),
                 }
             }
+            Event::ProofsChecked { proofs } => self.enter_proofs(proofs),
             Event::Reverted { reopened, .. } => self.reopen_cases(reopened),
             Event::Unchanged { .. }
             | Event::Joined { .. }
@@ -222,7 +248,7 @@ impl State {
     }
 
     fn refer(&mut self, task: &str, route: Route, agent: &str, matters: &[Matter]) {
-        let origin = Origin { task: task.into(), ..Origin::default() };
+        let origin = Origin::of(task);
         let (own, others): (Vec<_>, Vec<_>) = (matters.iter().cloned())
             .partition(|it| route != Route::Builder || Route::of(&it.finding) == route);
         self.route(others, &origin);
@@ -276,7 +302,7 @@ impl State {
     }
 
     /// Opens a case for each of the three that has something to do.
-    fn route(&mut self, mut matters: Vec<Matter>, origin: &Origin) {
+    pub(super) fn route(&mut self, mut matters: Vec<Matter>, origin: &Origin) {
         for route in [Route::Warden, Route::Judge, Route::Builder] {
             let own: Vec<_> =
                 matters.extract_if(.., |it| Route::of(&it.finding) == route).collect();
@@ -334,13 +360,15 @@ impl State {
         _ = self.docket.registers.apply(Tick::Rule(ruling));
     }
 
-    /// The Warden's word alone validates nothing: the host's own run must agree.
+    /// The Warden's word alone validates nothing: the host's own tests and proof checks must agree.
     fn check(&mut self, case: Case, report: &Report) {
         if !report.status.is_final() {
             return;
         }
         let red = self.verified.as_ref().filter(|tests| self.refutes(tests));
+        let unproved = self.proofs_of(&case.origin.task).and_then(|it| it.findings().next());
         let failure = match red {
+            _ if unproved.is_some() => unproved.map(|finding| finding.to_string()),
             _ if !report.status.accepts() => Some(report.in_full()),
             red => red.map(|tests| format!("The tests fail on a clean checkout. {}", tests.gist)),
         };
@@ -367,6 +395,8 @@ impl State {
     fn reopen_cases(&mut self, reopened: &[String]) {
         let docket = &mut self.docket;
         docket.refuted = None;
+        docket.unchecked.retain(|task| !reopened.contains(task));
+        docket.proofs.retain(|proofs| !reopened.contains(&proofs.task));
         docket.open.retain(|case| !reopened.contains(&case.origin.task));
         docket.closed.retain(|case| !reopened.contains(&case.origin.task));
         docket.open.extend(docket.closed.extract_if(.., |case| reopened.contains(&case.id)));

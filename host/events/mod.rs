@@ -5,6 +5,7 @@ mod carrier;
 mod docket;
 mod ledger;
 mod merge;
+mod proofs;
 mod shared;
 mod staffing;
 mod state;
@@ -29,6 +30,7 @@ pub use carrier::{Brief, Carrier, Grant};
 pub use docket::{Case, Docket, Matter, Splice};
 pub use ledger::{Dispatch, Spending};
 pub use merge::{Merge, MergeRequest, Proposal};
+pub use proofs::{ProofCheck, Proofs};
 pub use shared::{Change, Delegate, Outcome, ProposedTask, Shared, TeamCall};
 pub use staffing::{Candidate, Chosen, Failure, Staffing};
 pub use state::{Ending, Finished, How, State};
@@ -254,6 +256,10 @@ pub enum Event {
         route: crate::team::triage::Route,
         agent: String,
         matters: Vec<Matter>,
+    },
+    /// The host checked a task's proofs with Lean.
+    ProofsChecked {
+        proofs: Proofs,
     },
     /// After a failed check the branch went back to `commit`, and these tasks are unfinished again.
     Reverted {

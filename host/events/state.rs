@@ -450,6 +450,7 @@ impl State {
     fn close(&mut self, name: &str, files: &[String]) -> Result<(), String> {
         let unit = self.end_attempt(name)?;
         self.route_findings(name, &unit);
+        self.doubt_proofs_in(files);
         let joined = *unit.review.step() == Step::Join;
         let verdicts = &unit.review.verdicts;
         for (position, task) in unit.tasks.iter().enumerate() {
@@ -468,6 +469,7 @@ impl State {
                 finished.files = files.to_vec();
             }
             self.finish(finished);
+            self.await_proofs(task);
         }
         Ok(())
     }

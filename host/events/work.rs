@@ -3,7 +3,11 @@
 use serde::{Deserialize, Serialize};
 
 use super::Blob;
-use crate::{config::Group, plan::Dialect, team::Role};
+use crate::{
+    config::Group,
+    plan::Dialect,
+    team::{Role, proof::Obligation},
+};
 
 /// The id under which the tester works, after the last task.
 pub const TESTER_TASK: &str = "e2e";
@@ -102,6 +106,9 @@ pub struct Task {
     /// The agents that a `meta` task may give work to.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub delegates: Vec<String>,
+    /// What the host checks with Lean once the task is finished.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub proofs: Vec<Obligation>,
 }
 
 impl Task {
@@ -125,6 +132,7 @@ impl Task {
             team: None,
             files: Vec::new(),
             delegates: Vec::new(),
+            proofs: Vec::new(),
         }
     }
 

@@ -104,6 +104,7 @@ impl Run {
                 add_for_author(&mut brief, state, name, unit);
             }
         });
+        self.add_proofs(&mut brief);
         self.add_case(&mut brief, name, unit, role);
         if !unit.review.questions.is_empty() {
             brief.documents.extend(self.work.wider.iter().cloned());

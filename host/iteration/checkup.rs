@@ -13,8 +13,9 @@ use crate::{
     error::{Doing, Error, Result},
     files, git,
     pattern::pattern,
+    proof,
     sandbox::{Job, Sandbox},
-    team::Role,
+    team::{Role, proof::Goal},
     text,
 };
 
@@ -83,6 +84,7 @@ pub async fn check_up(around: &Surroundings, options: &Options) -> Vec<Check> {
     if let Some(sandbox) = checks.need("sandbox", host.sandbox(options.unsandboxed)) {
         check_protection(&mut checks, &sandbox);
         host.check_programs(&mut checks, &sandbox).await;
+        host.check_lean(&mut checks, &sandbox).await;
         host.check_clis(&mut checks, &sandbox, clis).await;
     }
     checks.0
@@ -150,6 +152,25 @@ impl Host {
             let missing = |_| Error::input(format!("`{cli}` does not work in the sandbox"), FIX);
             let version = tried.and_then(|said| said.map_err(missing));
             checks.add("external", version.map(|said| format!("{cli}: {said}")));
+        }
+    }
+
+    /// Only proofs need Lean, so nothing here is a failure.
+    async fn check_lean(&self, checks: &mut Checks, sandbox: &Sandbox) {
+        if proof::require(sandbox).is_err() {
+            return checks.add("lean", Ok("not on PATH; only proofs need it".into()));
+        }
+        let goal = Goal { theorem: "trial".into(), statement: "True".into(), ..Goal::default() };
+        match self.verify(sandbox, &goal, "theorem trial : True := trivial", "trial.lean").await {
+            Ok((verdict, version)) if verdict.is_accepted() => {
+                checks.add("lean", Ok(format!("{version}; a trial proof was accepted")));
+            }
+            Ok((verdict, version)) => {
+                let said = text::short(&verdict.detail, 300);
+                let says = format!("{version} failed a trial. {} {said}", verdict.about("trial"));
+                checks.warn("lean", says, proof::INSTALL);
+            }
+            Err(error) => checks.warn("lean", error.to_string(), proof::INSTALL),
         }
     }
 

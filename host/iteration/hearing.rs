@@ -22,7 +22,7 @@ impl Run {
     }
 
     pub(super) fn is_held(&self) -> bool {
-        self.read(|state| state.docket.holding().is_some())
+        self.read(|state| state.docket.is_held())
     }
 
     /// Makes a case of a task that is for the Warden or the Judge, or that holds findings.
@@ -48,11 +48,18 @@ impl Run {
         self.desk.record(Event::Referred { task, route, agent, matters }).map(|()| true)
     }
 
-    /// Ends when the docket is clear, or when its next case needs an agent that is not enrolled.
+    /// Ends when the docket is clear, or when it needs an agent or a sandbox that is not there.
     pub(super) async fn hear(&self) -> Stopping<()> {
         loop {
             if let Some((case, why)) = self.read(|state| state.docket.refuted.clone()) {
                 return Err(self.go_back(&case, &why).await?);
+            }
+            if let Some(task) = self.read(|state| state.docket.unchecked.first().cloned()) {
+                if self.desk.kit.sandbox.is_none() {
+                    return Ok(());
+                }
+                self.record_proofs(&task).await?;
+                continue;
             }
             let (case, question) = self.read(|state| {
                 let docket = &state.docket;
@@ -96,6 +103,9 @@ impl Run {
                     }
                 }
                 Route::Warden => {
+                    if self.has_stale_proofs(&case.origin.task) {
+                        self.record_proofs(&case.origin.task).await?;
+                    }
                     desk.record(Event::Verified { tests: desk.test_clean(&base).await? })?;
                     // A name that was never used, so the worktree holds only what is committed.
                     slot = format!("check-{}", self.read(|state| state.dispatches.len()));
@@ -196,6 +206,9 @@ impl Run {
         if case.origin.in_review {
             let fact = "The change was rejected, and is not on the branch.";
             brief.extras.push(("in_review".into(), fact.into()));
+        }
+        if role == Role::Warden {
+            self.add_proof_checks(brief, &case.origin.task);
         }
         self.read(|state| {
             let Some(tests) = state.verified.as_ref().filter(|_| role == Role::Warden) else {

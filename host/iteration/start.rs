@@ -222,9 +222,11 @@ impl Host {
             .iter()
             .map(|(name, member)| (name.clone(), member.identity.clone()))
             .collect();
-        if writes || kit.members.values().any(|member| member.grant.exec) {
+        let proves = work.tasks.iter().any(|task| !task.proofs.is_empty());
+        if writes || proves || kit.members.values().any(|member| member.grant.exec) {
             self.equip_for_commands(&mut kit, session, options)?;
         }
+        kit.sandbox.iter().filter(|_| proves).try_for_each(crate::proof::require)?;
         Ok((kit, stages))
     }
 

@@ -10,7 +10,7 @@ use super::{
 };
 use crate::{
     error::{Doing, Result},
-    events::{Case, Event},
+    events::{Case, Event, Session},
     records::Summary,
     review::Stage,
     team::triage::Route,
@@ -21,6 +21,13 @@ impl Desk {
         !self.staff(&case.agent).is_empty()
             && (case.route == Route::Judge || self.kit.sandbox.is_some())
             && (case.route != Route::Builder || stages.len() == self.session.stages.len())
+    }
+
+    fn reopen(&mut self, session: Session) -> Result<()> {
+        self.record(Event::Opened { session: Box::new(session.clone()) })?;
+        let notes = super::start::session_notes(&session, None);
+        self.session = Arc::new(session);
+        notes.into_iter().try_for_each(|note| self.recorder.remark(note))
     }
 }
 
@@ -47,6 +54,12 @@ impl Host {
 
     /// A session's agents are fixed, so more of them take a new one.
     fn summon(&self, desk: &mut Desk, stages: &mut Vec<Stage>, options: &Options) -> Result<()> {
+        let has_proofs = desk.recorder.read(|state| !state.docket.unchecked.is_empty());
+        if has_proofs && desk.kit.sandbox.is_none() {
+            let mut session = (*desk.session).clone();
+            self.equip_for_commands(&mut desk.kit, &mut session, options)?;
+            return desk.reopen(session);
+        }
         let case = desk
             .recorder
             .read(|state| state.docket.holding().or(state.docket.open.first()).cloned());
@@ -78,9 +91,6 @@ impl Host {
             let member = desk.kit.members.entry(name.clone()).or_insert(member);
             session.agents.insert(name, member.identity.clone());
         }
-        desk.record(Event::Opened { session: Box::new(session.clone()) })?;
-        let notes = super::start::session_notes(&session, None);
-        desk.session = Arc::new(session);
-        notes.into_iter().try_for_each(|note| desk.recorder.remark(note))
+        desk.reopen(session)
     }
 }

@@ -8,7 +8,10 @@ use std::{
 use serde::Deserialize;
 use toml::Spanned;
 
-use super::Host;
+use super::{
+    Host,
+    obligations::{self, Asked},
+};
 use crate::{
     config::parse_toml,
     error::{Error, Result},
@@ -43,6 +46,8 @@ struct Entry {
     files: Vec<String>,
     delegates: Option<Vec<String>>,
     minutes: Option<u32>,
+    #[serde(default)]
+    proof: Vec<Asked>,
 }
 
 /// What only `plan` needs to know of a task.
@@ -114,13 +119,18 @@ pub fn read_workflow(host: &Host, given: &Path) -> Result<(Work, Vec<Margin>)> {
         }
         let (mut needs, mut seen) = (entry.needs, HashSet::new());
         needs.retain(|need| seen.insert(need.clone()));
+        let proofs = obligations::read(entry.proof).map_err(|problem| {
+            wrong(at, &format_args!("task `{id}`: {problem}"), "correct its [[task.proof]]")
+        })?;
+        let text = entry.text + &obligations::describe(&proofs);
         tasks.push(Task {
+            proofs,
             needs,
             priority,
             delegates,
             team: entry.team,
             files: entry.files.iter().map(|file| file.trim_start_matches("./").into()).collect(),
-            ..Task::new(&id, &title, &entry.agent, role, entry.text.into())
+            ..Task::new(&id, &title, &entry.agent, role, text.into())
         });
     }
     let nodes: Vec<_> =

@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 
 use super::report::TestSummary;
 use crate::{
-    events::{Dispatch, Finished, Spending, State, TESTER_TASK},
+    events::{Dispatch, Finished, ProofCheck, Spending, State, TESTER_TASK},
     review::Stop,
 };
 
@@ -29,6 +29,20 @@ pub fn stats(state: &State, stop: Option<&Stop>) -> String {
         let record = state.staffing.records.get(name).copied().unwrap_or_default();
         (name.clone(), joined(joined(json!(identity), total), json!({"record": record})))
     });
+    let proofs = state.docket.proofs.iter().flat_map(|proofs| {
+        proofs.checks.iter().map(|ProofCheck { goal, file, verdict, .. }| {
+            let facts = json!({
+                "task": proofs.task,
+                "commit": proofs.commit,
+                "file": file,
+                "accepted": verdict.is_accepted(),
+                "reason": verdict.reason,
+                "axioms": verdict.axioms,
+                "lean": proofs.lean,
+            });
+            joined(json!(goal), facts)
+        })
+    });
     let stats = json!({
         "version": 1,
         "iter": state.iter,
@@ -49,6 +63,7 @@ pub fn stats(state: &State, stop: Option<&Stop>) -> String {
         "tester": tester,
         "cases": cases.collect::<Vec<_>>(),
         "registers": state.docket.registers,
+        "proofs": proofs.collect::<Vec<_>>(),
         "failures": state.staffing.failures,
     });
     format!("{stats:#}\n")

@@ -10,13 +10,14 @@ use super::toolchains::{self, Private};
 type Variables = BTreeMap<String, String>;
 
 const PASSED_ON: &str = "LANG LANGUAGE LC_ALL LC_CTYPE TZ USER LOGNAME RUSTUP_TOOLCHAIN \
-    RUSTUP_AUTO_INSTALL PYENV_VERSION RBENV_VERSION GOTOOLCHAIN CARGO_BUILD_JOBS";
+    RUSTUP_AUTO_INSTALL PYENV_VERSION RBENV_VERSION ELAN_TOOLCHAIN GOTOOLCHAIN CARGO_BUILD_JOBS";
 
 /// Variables that locate a toolchain, and where it is in the user's home when they are unset.
-const ROOTS: [(&str, Option<&str>); 5] = [
+const ROOTS: [(&str, Option<&str>); 6] = [
     ("RUSTUP_HOME", Some(".rustup")),
     ("PYENV_ROOT", Some(".pyenv")),
     ("RBENV_ROOT", Some(".rbenv")),
+    ("ELAN_HOME", Some(".elan")),
     ("GOROOT", None),
     ("JAVA_HOME", None),
 ];

@@ -116,7 +116,7 @@ impl Sandbox {
 
     /// Runs a command to its end. Dropping the future ends the command and its descendants.
     pub async fn run(&self, job: Job) -> Result<Outcome> {
-        let order = self.order(job)?;
+        let order = self.order(job, &self.settings)?;
         let mut outcome = order.carry_out().await?;
         if outcome.status != 0 && self.confinement != Confinement::None {
             outcome.denial = denial::find(&outcome.output, &order.grants);
@@ -124,16 +124,27 @@ impl Sandbox {
         Ok(outcome)
     }
 
-    fn order(&self, job: Job) -> Result<Order> {
+    /// Like [`Self::run`], without the network and the writable paths that the settings add.
+    pub async fn run_sealed(&self, job: Job) -> Result<Outcome> {
+        let settings = Settings { network: false, write: Vec::new(), ..self.settings.clone() };
+        self.order(job, &settings)?.carry_out().await
+    }
+
+    /// Whether a command would find this program on PATH.
+    pub fn has_program(&self, name: &str) -> bool {
+        self.environment.find_program(name).is_some()
+    }
+
+    fn order(&self, job: Job, settings: &Settings) -> Result<Order> {
         let tree = real(&job.tree)?;
         let mut write = vec![job.tree, tree.clone()];
-        write.extend(job.write.into_iter().chain(self.settings.write.clone()));
+        write.extend(job.write.into_iter().chain(settings.write.clone()));
         let home = private_folder(job.home, &mut write)?;
         let tmp = private_folder(job.tmp, &mut write)?;
-        let network = job.network || self.settings.network;
+        let network = job.network || settings.network;
         self.environment.mirrors.install(&home)?;
 
-        let mut read = [job.read, self.settings.read.clone()].concat();
+        let mut read = [job.read, settings.read.clone()].concat();
         read.extend_from_slice(&self.environment.readable);
         if self.confinement == Confinement::Landlock {
             read.extend(mirrors::cargo_configs_above(&tree));
@@ -150,7 +161,7 @@ impl Sandbox {
             tmp,
             env,
             grants: Grants::new(read, write, network),
-            limits: self.settings.limits(job.timeout),
+            limits: settings.limits(job.timeout),
             guard: std::path::absolute(&job.guard).doing("locate the guard file")?,
         })
     }

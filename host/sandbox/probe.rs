@@ -69,7 +69,7 @@ fn gaps(sandbox: &Sandbox) -> Result<Vec<String>> {
     let scratch = tempfile::tempdir().doing("create a temporary folder")?;
     let (inside, outside) = (scratch.path().join("inside"), scratch.path().join("outside"));
     fs::create_dir(&inside).and_then(|()| fs::write(&outside, "")).doing("prepare a probe")?;
-    let mut order = sandbox.order(Job {
+    let job = Job {
         script: SCRIPT.into(),
         stdin: None,
         tree: inside.clone(),
@@ -84,7 +84,8 @@ fn gaps(sandbox: &Sandbox) -> Result<Vec<String>> {
         network: false,
         timeout: Duration::from_secs(60),
         guard: scratch.path().join("guard"),
-    })?;
+    };
+    let mut order = sandbox.order(job, &sandbox.settings)?;
     // The user's own grants may cover the scratch folder, and their limits may be tiny.
     order.grants = Grants::new(sandbox.environment.readable.clone(), vec![inside], false);
     order.limits = Settings::default().limits(order.limits.time);

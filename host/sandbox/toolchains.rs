@@ -20,9 +20,9 @@ const ETC: &str = "alternatives ca-certificates crypto-policies debian_version f
 const ETC_PREFIXES: [&str; 5] = ["java", "ld-musl", "perl", "php", "python"];
 
 /// A folder that holds one of these beside its `bin` is a toolchain: conda, a virtual
-/// environment, Python, Go, Node.js, Rust, a JDK or Homebrew.
+/// environment, Python, Go, Node.js, Rust, Lean, a JDK or Homebrew.
 const MARKERS: &str = "conda-meta pyvenv.cfg bin/python3-config pkg/tool lib/node_modules \
-    lib/rustlib lib/modules Cellar";
+    lib/rustlib lib/lean lib/modules Cellar";
 
 /// The user's folders that no grant may contain.
 pub struct Private {

@@ -20,6 +20,7 @@ mod page;
 mod plans;
 mod plugins;
 mod projects;
+mod proofs;
 mod real_model;
 mod reference;
 mod refusals;

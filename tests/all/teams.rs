@@ -17,9 +17,11 @@ use crate::world::{Ran, World, assert_has};
 /// The probe, built with its steps for teams.
 const TEAMMATE: &[u8] = include_bytes!("../fixtures/teammate.wasm");
 
-const PROBE: &[u8] = include_bytes!("../fixtures/probe.wasm");
+pub const PROBE: &[u8] = include_bytes!("../fixtures/probe.wasm");
+pub const PROBE_ASKS: &str = "[capabilities]\nread = ['**']\nwrite = ['**']\nhistory = true\n\
+    exec = true\nmodel = true\nhttp = ['hand.invalid']";
 
-fn install(world: &World, name: &str, component: &[u8], asks: &str) -> Ran {
+pub fn install(world: &World, name: &str, component: &[u8], asks: &str) -> Ran {
     let manifest =
         format!("name = '{name}'\nversion = '1.0.0'\nsettings.script.default = ''\n{asks}");
     let mut bytes = component.to_vec();
@@ -30,7 +32,7 @@ fn install(world: &World, name: &str, component: &[u8], asks: &str) -> Ran {
 }
 
 /// A world with the teammate installed as `mate`, whose first role is `worker`.
-fn with_mate() -> World {
+pub fn with_mate() -> World {
     let world = World::new();
     let asks = "roles = ['worker', 'meta']\n\
         capabilities = { model = true, broker = true, knowledge = true, scheduler = true }";
@@ -41,9 +43,8 @@ fn with_mate() -> World {
 /// A world with the probe installed as `hand`. It must name a host, which it never calls.
 fn with_hand() -> World {
     let world = World::new();
-    let asks = "roles = ['implementer', 'spec-reviewer']\n[capabilities]\nread = ['**']\n\
-        write = ['**']\nhistory = true\nexec = true\nmodel = true\nhttp = ['hand.invalid']";
-    install(&world, "hand", PROBE, asks);
+    let asks = format!("roles = ['implementer', 'spec-reviewer']\n{PROBE_ASKS}");
+    install(&world, "hand", PROBE, &asks);
     world
 }
 
@@ -54,7 +55,7 @@ fn rival(name: &str, plugin: &str, role: &str, script: &str) -> String {
 }
 
 /// Each dispatch, as `unit:agent`.
-fn dispatches(world: &World, iter: &str) -> Vec<String> {
+pub fn dispatches(world: &World, iter: &str) -> Vec<String> {
     let all = of_kind(&world.events(iter), "dispatched");
     all.iter().map(|it| format!("{}:{}", word(&it["unit"]), word(&it["agent"]["name"]))).collect()
 }
@@ -87,17 +88,17 @@ fn stumble(world: &World, words: &str, stride: usize) {
 }
 
 /// A workflow's table for one task. `more` is further lines of TOML.
-fn task(id: &str, agent: &str, text: &str, more: &str) -> String {
+pub fn task(id: &str, agent: &str, text: &str, more: &str) -> String {
     let text = Value::from(text);
     format!("[[task]]\nid = \"{id}\"\nagent = \"{agent}\"\ntext = {text}\n{more}\n")
 }
 
-fn of_kind(events: &[Value], kind: &str) -> Vec<Value> {
+pub fn of_kind(events: &[Value], kind: &str) -> Vec<Value> {
     events.iter().filter(|event| event["event"] == kind).cloned().collect()
 }
 
 /// The summary of the last report on each unit.
-fn answers(world: &World, iter: &str) -> HashMap<String, String> {
+pub fn answers(world: &World, iter: &str) -> HashMap<String, String> {
     let events = world.events(iter);
     let dispatches = of_kind(&events, "dispatched");
     let answer = |reported: &Value| {

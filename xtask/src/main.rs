@@ -5,6 +5,7 @@ mod examples;
 mod external;
 mod install;
 mod integrations;
+mod lean;
 mod plugins;
 mod release;
 mod sandbox;
@@ -25,6 +26,8 @@ enum Task {
     Ecosystem,
     /// Run plans through the real Claude Code and Codex, against a model on loopback
     External,
+    /// Check true and forged proofs with real Lean, alone and in workflows
+    Lean,
     /// Make the example iterations in journals/ anew
     Journals,
     /// Load the page of `show --html` in Chromium, and take screenshots of it
@@ -60,6 +63,7 @@ fn main() -> anyhow::Result<()> {
         Task::Docs => release::docs(),
         Task::Dist { binary } => release::dist(binary),
         Task::Install => install::check(),
+        Task::Lean => lean::check(),
         Task::External => external::check(),
     }
 }

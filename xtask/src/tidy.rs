@@ -11,7 +11,7 @@ const PURE: &str = "gate plan project records review team";
 const IMPURE: &str = "tokio tokio_util wasmtime wasmtime_wasi git2 cap_std reqwest rustix libc \
     tempfile ignore std::fs std::net std::process std::thread std::env std::time::Instant \
     std::time::SystemTime Timestamp::now Zoned::now crate::cli crate::git crate::iteration \
-    crate::model crate::registry crate::runtime crate::sandbox crate::web";
+    crate::model crate::proof crate::registry crate::runtime crate::sandbox crate::web";
 /// The terminal and the environment.
 const CLI_ONLY: &str = "print! println! eprint! eprintln! io::stdin io::stdout io::stderr env::var \
     env::var_os env::vars env::vars_os env::args env::args_os env::current_dir env::home_dir \

@@ -49,6 +49,7 @@ pub struct Matched {
     pub commands: usize,
     pub trees: usize,
     pub test_runs: usize,
+    pub proofs: usize,
 }
 
 #[derive(Debug, Default, Serialize)]

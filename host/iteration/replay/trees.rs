@@ -1,13 +1,15 @@
-//! The host's own recorded steps, done again: staging, hooks, commits, rebases and test runs.
+//! The host's own recorded steps, done again: staging, hooks, commits, rebases, tests and proofs.
 
 use std::collections::BTreeSet;
+
+use serde_json::json;
 
 use super::{Checked, Divergence, walk::Walk};
 use crate::{
     config::REPOSITORY_FILE,
-    events::{Commit, Tests},
+    events::{Commit, Proofs, Tests},
     iteration::worktree::Command,
-    records,
+    proof, records,
     review::Step,
     text,
 };
@@ -120,6 +122,28 @@ impl Walk<'_> {
             if output.is_empty() { tests.gist } else { output },
         )?;
         self.result.matched.test_runs += usize::from(tests.status.is_some());
+        Ok(())
+    }
+
+    pub async fn proved(&mut self, recorded: &Proofs) -> Checked {
+        let (run, task) = (&self.run, text::line(&recorded.task));
+        if run.desk.kit.sandbox.as_ref().is_some_and(|sandbox| proof::require(sandbox).is_err()) {
+            self.assume(format!("the check of task {task}'s proofs, as Lean is not here"));
+            return Ok(());
+        }
+        self.need(&run.read(|state| state.head.clone()))?;
+        let actual = run.check_proofs(&recorded.task).await?;
+        // Lean's own words may differ from one run to the next.
+        let gist = |proofs: &Proofs| {
+            let checks = proofs.checks.iter();
+            let checks = checks.map(|it| json!([it.verdict.reason, it.goal, it.file, it.source]));
+            json!(checks.collect::<Vec<_>>())
+        };
+        let (expected, actual) = (gist(recorded), gist(&actual));
+        if expected != actual {
+            return Err(Divergence::new("the check of its proofs", expected, actual).into());
+        }
+        self.result.matched.proofs += recorded.checks.len();
         Ok(())
     }
 

@@ -176,6 +176,7 @@ impl<'h> Walk<'h> {
                 self.tested(self.unit(unit)?.slot.as_deref(), tests).await?
             }
             Event::Verified { tests } => self.tested(None, tests).await?,
+            Event::ProofsChecked { proofs } => self.proved(proofs).await?,
             Event::Merging { proposal } if !is_object_id(&proposal.onto) => {
                 return Err(damaged("a merge names no proper commit").into());
             }
@@ -295,6 +296,7 @@ impl<'h> Walk<'h> {
             | Event::Committed { unit, .. }
             | Event::Rebased { unit, .. }
             | Event::Tested { unit, .. } => unit,
+            Event::ProofsChecked { proofs } => return Some(proofs.task.clone()),
             _ => return None,
         };
         self.run.read(|state| Some(state.units.get(unit)?.task().into()))

@@ -8,6 +8,11 @@ triumvir_sdk::export_agent!(run);
 const PLACEHOLDERS: &[&str] = &["sorry", "admit", "Admitted", "todo!", "unimplemented!"];
 
 fn run(host: &impl Host, carrier: &Carrier) -> Result<Report, String> {
+    // The host's check decides, so a model could add nothing.
+    if carrier.extra("proof_check") == Some("rejected") {
+        let why = "By rule, no model. The host's check with Lean rejects a proof.";
+        return Ok(Report::new(Status::NonCompliant, why));
+    }
     if !carrier.grants("model") {
         let (status, why) = by_rule(host, carrier);
         return Ok(Report::new(status, format!("By rule, no model. {why}")));
@@ -36,6 +41,9 @@ fn by_rule(host: &impl Host, carrier: &Carrier) -> (Status, String) {
     let (status, why) = match carrier.extra("clean_tests") {
         Some("pass") => (Status::Compliant, "The tests pass on a clean checkout."),
         Some("fail") => (Status::NonCompliant, "The tests fail on a clean checkout."),
+        _ if carrier.extra("proof_check") == Some("accepted") => {
+            (Status::Compliant, "The host's check with Lean accepts the proofs.")
+        }
         _ => (Status::Blocked, "No tests ran, so nothing shows that the claim holds."),
     };
     (status, why.into())

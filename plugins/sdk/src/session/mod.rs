@@ -49,6 +49,10 @@ pub trait OwnTool {
     fn describe(&self) -> Tool;
     /// Either text goes to the model. After an error, a `finish` in the same reply is refused.
     fn call(&self, arguments: &serde_json::Value) -> Result<String, String>;
+    /// A report that ends the session after this reply, whatever the model says.
+    fn conclusion(&self) -> Option<Report> {
+        None
+    }
 }
 
 /// Why a session has no verdict.
@@ -197,6 +201,9 @@ impl Session<'_> {
             let result = ToolResult { id: call.id.clone(), content, is_error };
             worklog.did(call, &result);
             results.push(Some(result));
+        }
+        if let Some(report) = own.iter().find_map(|tool| tool.conclusion()) {
+            return Turn::Finished(report);
         }
         let refusal = match finish::verdict(&reply.calls, self.statuses) {
             Some(Ok(_)) if lost_change => Some(LOST_CHANGE.to_owned()),
