@@ -12,8 +12,14 @@ use crate::{
 pub const REPOSITORY_FILE: &str = "triumvir.toml";
 
 /// What only the user may set: endpoints, keys, host paths and grants.
-const USERS_OWN: &[&[&str]] =
-    &[&["models"], &["sandbox"], &["credentials"], &["project", "copy"], &["merge", "notify"]];
+const USERS_OWN: &[&[&str]] = &[
+    &["models"],
+    &["sandbox"],
+    &["credentials"],
+    &["endpoints"],
+    &["project", "copy"],
+    &["merge", "notify"],
+];
 
 const HOLDS_GRANTS: &str = ", because that agent holds your grants";
 
@@ -157,6 +163,7 @@ mod tests {
     fn a_repository_grants_itself_nothing_and_mistakes_name_their_line() {
         for (text, expected) in [
             ("\n[models.default]\nurl = 'x'", ":2: a repository may not set `models`"),
+            ("[endpoints]\n'a.example' = 'x'", ":1: a repository may not set `endpoints`"),
             ("sandbox.network = true", ":1: a repository may not set `sandbox`"),
             ("[project]\ncopy = ['.env']", ":2: a repository may not set `project.copy`"),
             ("[merge]\nnotify = 'x'", ":2: a repository may not set `merge.notify`"),

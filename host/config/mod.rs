@@ -25,6 +25,8 @@ pub struct Config {
     pub limits: Limits,
     pub sandbox: sandbox::Settings,
     pub credentials: BTreeMap<String, web::Credential>,
+    /// For a host that agents call, the address that serves in its place.
+    pub endpoints: BTreeMap<String, String>,
     pub merge: Merge,
 }
 

@@ -42,7 +42,8 @@ impl Kit {
         let web =
             Web::new(credentials.map(|(name, table)| {
                 (name.clone(), table.clone(), host.variable(&table.key_env))
-            }))?;
+            }))?
+            .with_endpoints(&host.config.endpoints)?;
         Ok(Self { members, repo: host.repo().cloned(), sandbox: None, setup: None, web })
     }
 }

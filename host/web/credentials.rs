@@ -4,7 +4,7 @@ use std::borrow::Cow;
 
 use regex::bytes::{NoExpand, Regex, RegexBuilder};
 use reqwest::Url;
-use reqwest::header::{HeaderName, HeaderValue};
+use reqwest::header::{HeaderMap, HeaderName, HeaderValue};
 use serde::{Deserialize, Serialize};
 
 use super::message::CONNECTION_HEADERS;
@@ -20,6 +20,8 @@ const REDACTED: &[u8] = b"[redacted]";
 pub(crate) struct Credential {
     #[serde(default = "authorization")]
     pub header: String,
+    /// A parameter of the URL's query that carries the secret, in place of the header.
+    pub query: Option<String>,
     /// The environment variable that holds the secret.
     pub key_env: String,
     /// Goes before the secret, as `"Bearer "` does.
@@ -36,6 +38,7 @@ pub(super) struct Credentials(Vec<Entry>);
 struct Entry {
     host: String,
     header: HeaderName,
+    query: Option<String>,
     key_env: String,
     /// An unset variable fails only the requests that need it.
     secret: Option<Secret>,
@@ -54,12 +57,12 @@ impl Credentials {
         entries.collect::<Result<_>>().map(Self)
     }
 
-    /// The header to add to a request for `url`.
-    pub(super) fn header(&self, url: &Url) -> Result<Option<(HeaderName, HeaderValue)>, Failure> {
-        let Some(Entry { host, header, key_env, secret }) =
+    /// Adds the secret of the request's host, and says whether it has one.
+    pub(super) fn add(&self, url: &mut Url, headers: &mut HeaderMap) -> Result<bool, Failure> {
+        let Some(Entry { host, header, query, key_env, secret }) =
             self.0.iter().find(|entry| hosts::names(&entry.host, url))
         else {
-            return Ok(None);
+            return Ok(false);
         };
         if url.scheme() != "https" && !is_loopback(url) {
             return Err(Failure::NotAllowed(format!("{host} has a credential, so it needs https")));
@@ -67,7 +70,15 @@ impl Credentials {
         let secret = secret.as_ref().ok_or_else(|| {
             Failure::Failed(format!("the credential for {host} is missing; set {key_env}"))
         })?;
-        Ok(Some((header.clone(), secret.value.clone())))
+        if let Some(name) = query {
+            let others = url.query_pairs().into_owned().filter(|(other, _)| other != name);
+            let others: Vec<_> = others.collect();
+            let value = String::from_utf8_lossy(secret.value.as_bytes());
+            url.query_pairs_mut().clear().extend_pairs(others).append_pair(name, &value);
+        } else {
+            headers.insert(header.clone(), secret.value.clone());
+        }
+        Ok(true)
     }
 
     /// Whether `text` holds a secret that is not for the host of `url`.
@@ -103,7 +114,7 @@ impl Entry {
         let bad = |problem: &str, fix: &str| {
             Error::input(format!("credentials for {host}: {problem}"), fix)
         };
-        let Credential { header, key_env, prefix } = table;
+        let Credential { header, query, key_env, prefix } = table;
         if !is_variable_name(&key_env) {
             return Err(bad(
                 "`key_env` is not the name of an environment variable",
@@ -125,7 +136,7 @@ impl Entry {
             })
         });
         let secret = secret.transpose()?;
-        Ok(Self { host, header, key_env, secret })
+        Ok(Self { host, header, query, key_env, secret })
     }
 }
 

@@ -1,5 +1,6 @@
 //! Carries out a guest's request, checking the host, the address and the limits at every hop.
 
+use std::collections::BTreeMap;
 use std::net::{IpAddr, SocketAddr};
 use std::time::{Duration, Instant};
 use std::{fmt, io};
@@ -8,6 +9,7 @@ use futures_util::future::BoxFuture;
 use reqwest::{Url, header, redirect};
 
 use super::credentials::Credentials;
+use super::endpoints::Endpoints;
 use super::message::Hop;
 use super::pace::Pace;
 use super::{Credential, Failure, Request, Response, client_builder, describe, hosts};
@@ -24,6 +26,7 @@ type Resolver = fn(String) -> BoxFuture<'static, io::Result<Vec<IpAddr>>>;
 /// The guests' way out to the network. One serves them all, so that they share the rate limit.
 pub(crate) struct Web {
     credentials: Credentials,
+    endpoints: Endpoints,
     pace: Pace,
     pub(super) resolver: Resolver,
     pub(super) deadline: Duration,
@@ -41,7 +44,12 @@ impl Web {
         credentials: impl IntoIterator<Item = (String, Credential, Option<String>)>,
     ) -> Result<Self> {
         let credentials = Credentials::new(credentials)?;
-        Ok(Self { credentials, pace: Pace::default(), resolver: look_up, deadline: DEADLINE })
+        let (endpoints, pace) = Default::default();
+        Ok(Self { credentials, endpoints, pace, resolver: look_up, deadline: DEADLINE })
+    }
+
+    pub(crate) fn with_endpoints(self, table: &BTreeMap<String, String>) -> Result<Self> {
+        Ok(Self { endpoints: Endpoints::new(table)?, ..self })
     }
 
     /// `allowed` holds entries that passed [`check_host`](super::check_host). Dropping the future
@@ -68,22 +76,22 @@ impl Web {
         let mut credentialed = false;
         for redirects in 0..=MAX_REDIRECTS {
             let host = hop.url.authority();
-            if !hosts::allows(allowed, &hop.url) {
+            // An endpoint may redirect to itself, but a guest cannot name it.
+            let stays = redirects > 0 && self.endpoints.serves(allowed, &hop.url);
+            if !stays && !hosts::allows(allowed, &hop.url) {
                 let how = if redirects == 0 { "" } else { ", where a redirect leads," };
                 return Err(Failure::NotAllowed(format!("{host}{how} is not an allowed host")));
             }
-            let mut headers = hop.headers.clone();
-            if let Some((name, value)) = self.credentials.header(&hop.url)? {
-                credentialed = true;
-                headers.insert(name, value);
-            }
+            self.endpoints.reroute(&mut hop.url);
+            let (mut url, mut headers) = (hop.url.clone(), hop.headers.clone());
+            credentialed |= self.credentials.add(&mut url, &mut headers)?;
             if credentialed {
                 // An echoed secret could otherwise be fetched in pieces too small to recognise.
                 headers.remove(header::RANGE);
             }
             self.wait_for_turn(&hop.url).await?;
             let client = self.client(allowed, &hop.url).await?;
-            let request = client.request(hop.method.clone(), hop.url.clone()).headers(headers);
+            let request = client.request(hop.method.clone(), url).headers(headers);
             let request = if hop.method.is_safe() && hop.body.is_empty() {
                 request
             } else {
@@ -91,6 +99,9 @@ impl Web {
                 request.header(header::CONTENT_LENGTH, hop.body.len()).body(hop.body.clone())
             };
             let response = request.send().await.map_err(|error| failed(&hop.url, error))?;
+            if let Some(wait) = retry_after(&response) {
+                self.pace.defer(hop.url.authority(), Instant::now(), wait);
+            }
             let Some(location) = location(&response) else {
                 return self.read(response, credentialed).await;
             };
@@ -105,7 +116,7 @@ impl Web {
     }
 
     async fn wait_for_turn(&self, url: &Url) -> Result<(), Failure> {
-        let host = url.host_str().unwrap_or_default();
+        let host = url.authority();
         let wait = self.pace.book(host, Instant::now());
         let wait = wait.ok_or_else(|| Failure::Limit(format!("too many requests await {host}")))?;
         tokio::time::sleep(wait).await;
@@ -124,7 +135,9 @@ impl Web {
             let found = (self.resolver)(name.into()).await.map_err(unknown)?;
             let port = url.port_or_known_default().unwrap_or_default();
             let found = found.into_iter().map(|ip| SocketAddr::new(ip, port));
-            let fit: Vec<_> = found.filter(|&at| hosts::may_connect(allowed, url, at)).collect();
+            let is_users_own = self.endpoints.serves(allowed, url);
+            let fit: Vec<_> =
+                found.filter(|&at| is_users_own || hosts::may_connect(allowed, url, at)).collect();
             if fit.is_empty() {
                 return Err(Failure::NotAllowed(format!(
                     "{name} leads to a private address, which is not itself an allowed host"
@@ -177,6 +190,14 @@ fn location(response: &reqwest::Response) -> Option<String> {
     let redirects = matches!(response.status().as_u16(), 301..=303 | 307 | 308);
     let location = response.headers().get(header::LOCATION).filter(|_| redirects)?;
     Some(String::from_utf8_lossy(location.as_bytes()).into_owned())
+}
+
+/// How long an overloaded server is left alone. A guest has no way to wait.
+fn retry_after(response: &reqwest::Response) -> Option<Duration> {
+    let is_busy = matches!(response.status().as_u16(), 429 | 503);
+    let asked = response.headers().get(header::RETRY_AFTER);
+    let seconds = asked.and_then(|seconds| seconds.to_str().ok()?.trim().parse().ok());
+    is_busy.then(|| Duration::from_secs(seconds.unwrap_or(1)))
 }
 
 fn failed(url: &Url, error: reqwest::Error) -> Failure {

@@ -2,6 +2,7 @@
 
 mod client;
 mod credentials;
+mod endpoints;
 mod guard;
 mod hosts;
 mod message;

@@ -13,14 +13,28 @@ const LONGEST_WAIT: Duration = Duration::from_secs(30);
 #[derive(Default)]
 pub(super) struct Pace(Mutex<HashMap<String, Instant>>);
 
+/// The time between requests, and how many may go at once.
+fn terms(host: &str) -> (Duration, u32) {
+    match host {
+        // Its terms of use ask for this.
+        "export.arxiv.org" => (Duration::from_secs(3), 1),
+        _ => (INTERVAL, BURST),
+    }
+}
+
 impl Pace {
+    /// Holds the next request back for `wait`, or for as long as any request waits.
+    pub(super) fn defer(&self, host: &str, now: Instant, wait: Duration) {
+        let (interval, burst) = terms(host);
+        let until = now + wait.min(LONGEST_WAIT) + interval * (burst - 1);
+        let mut hosts = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let paid_off = hosts.entry(host.into()).or_insert(until);
+        *paid_off = until.max(*paid_off);
+    }
+
     /// Books a request and says how long it must wait, unless the queue is too long to join.
     pub(super) fn book(&self, host: &str, now: Instant) -> Option<Duration> {
-        let (interval, burst) = match host {
-            // Its terms of use ask for this.
-            "export.arxiv.org" => (Duration::from_secs(3), 1),
-            _ => (INTERVAL, BURST),
-        };
+        let (interval, burst) = terms(host);
         let mut hosts = self.0.lock().unwrap_or_else(PoisonError::into_inner);
         let paid_off = hosts.entry(host.into()).or_insert(now);
         let owed = paid_off.saturating_duration_since(now);
@@ -45,6 +59,15 @@ mod tests {
         assert_eq!(waits.last(), Some(&LONGEST_WAIT));
         assert_eq!(pace.book("b.example", now), Some(Duration::ZERO));
         assert_eq!(pace.book("a.example", now + LONGEST_WAIT + INTERVAL), Some(Duration::ZERO));
+    }
+
+    #[test]
+    fn a_server_that_asks_for_a_pause_gets_it() {
+        let (pace, now, pause) = (Pace::default(), Instant::now(), Duration::from_secs(7));
+        pace.defer("a.example", now, pause);
+        pace.defer("b.example", now, Duration::MAX);
+        assert_eq!(pace.book("a.example", now), Some(pause));
+        assert_eq!(pace.book("b.example", now), Some(LONGEST_WAIT));
     }
 
     #[test]

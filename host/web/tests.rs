@@ -292,3 +292,18 @@ fn a_stored_body_is_text_where_it_can_be() {
         assert_eq!(serde_json::from_value::<Response>(json).unwrap(), response);
     }
 }
+
+#[tokio::test]
+async fn an_endpoint_serves_an_allowed_host_and_gets_no_other_s_secret() {
+    let (site, mirror) = (Site::hello(), Site::hello());
+    let allowed = [site.host()];
+    let table = [(site.host(), format!("{}/copy/", mirror.server.url()))].into();
+    let web = web(&allowed).with_endpoints(&table).unwrap();
+    web.send(&allowed, get(&format!("{}/a?b=c", site.server.url()))).await.unwrap();
+    for (allowed, request) in [(&allowed[..], mirror.get()), (&[], site.get())] {
+        assert!(matches!(web.send(allowed, request).await, Err(Failure::NotAllowed(_))));
+    }
+    let [seen] = &mirror.seen()[..] else { panic!("not one request") };
+    assert_eq!((seen.target.as_str(), seen.header("x-key")), ("/copy/a?b=c", None));
+    assert!(site.seen().is_empty());
+}
