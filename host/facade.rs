@@ -13,8 +13,9 @@ use crate::{
 };
 
 /// Call this first in `main`. The sandbox supervises each command from a second copy of your
-/// program, and in that copy this function does not return.
+/// program, and PDFs are read in another. In such a copy this function does not return.
 pub fn init() {
+    crate::inputs::read_pdf_if_asked();
     crate::sandbox::supervise_if_asked();
 }
 

@@ -30,6 +30,7 @@ mod facade;
 mod files;
 mod gate;
 mod git;
+mod inputs;
 mod iteration;
 mod model;
 mod pattern;

@@ -1,5 +1,8 @@
 //! The built-in agents, prebuilt by `cargo xtask plugins` so that installing needs no wasm target.
 
+/// The workflow that `triumvir research` runs.
+pub const RESEARCH: &str = include_str!("research.toml");
+
 macro_rules! bundle {
     ($($name:literal),*) => {
         pub const NAMES: &[&str] = &[$($name),*];
@@ -18,14 +21,18 @@ bundle!(
     "builder",
     "echo",
     "external",
+    "extract",
     "formalize",
     "implementer",
     "judge",
     "literal",
     "meta",
     "quality-reviewer",
+    "search",
     "spec-reviewer",
+    "synthesize",
     "tester",
+    "validate",
     "warden"
 );
 

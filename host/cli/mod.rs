@@ -13,6 +13,7 @@ mod plugin;
 mod progress;
 mod reference;
 mod replay;
+mod research;
 mod review;
 mod run;
 mod sandbox;
@@ -78,6 +79,7 @@ enum Command {
     Run(run::Run),
     Fix(run::Fix),
     Triage(triage::Command),
+    Research(research::Command),
     Resume(run::Resume),
     Merge(merge::Merge),
     Discard(merge::Discard),
@@ -111,6 +113,7 @@ impl Command {
             Self::Run(command) => command.run(context).await,
             Self::Fix(command) => command.run(context).await,
             Self::Triage(command) => command.run(context).await,
+            Self::Research(command) => command.run(context).await,
             Self::Resume(command) => command.run(context).await,
             Self::Merge(command) => command.run(context).await,
             Self::Discard(command) => command.run(context).await,
@@ -132,7 +135,7 @@ impl Command {
 
 /// Runs the `triumvir` command with this process's arguments.
 pub fn main() -> ExitCode {
-    crate::sandbox::supervise_if_asked();
+    crate::init();
     let Cli { global, command } = Cli::parse();
     let run = || {
         let context = Context::new(global)?;

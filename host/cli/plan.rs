@@ -7,7 +7,7 @@ use serde::Serialize;
 use super::{Context, context::print};
 use crate::{
     error::{Doing, Error, Result},
-    iteration::{Host, read_plan, read_workflow},
+    iteration::{Host, Workflow, read_plan, read_workflow},
     plan::{Dialect, Warning},
     team::{Graph, Node, Role, assign::Assignment, outline},
     text::{count, line, short},
@@ -106,7 +106,7 @@ impl Command {
     }
 
     fn workflow(&self, host: &Host) -> Result<Preview> {
-        let (work, margins) = read_workflow(host, &self.file)?;
+        let Workflow { work, margins, .. } = read_workflow(host, &self.file)?;
         let tasks = work.tasks.into_iter().zip(margins).map(|(task, margin)| {
             let crate::events::Task { id, title, needs, agent, team, .. } = task;
             let (line, minutes) = (margin.line, margin.minutes);

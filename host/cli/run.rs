@@ -29,9 +29,15 @@ pub struct Run {
     /// Review each task, or each phase's tasks together [default: review.group]
     #[arg(long, value_name = "GROUP", value_parser = ["task", "phase"])]
     review: Option<String>,
-    /// Work on this many independent tasks at once [default: 1]
+    /// Work on this many independent tasks at once [default: the workflow's, or 1]
     #[arg(long, short, value_name = "N")]
     jobs: Option<usize>,
+    /// Give a parameter of the workflow its value
+    #[arg(long = "param", value_name = "NAME=VALUE")]
+    params: Vec<String>,
+    /// With --offline: also fetch no base, run no setup, and refuse agents' requests
+    #[arg(long, requires = "offline")]
+    no_network: bool,
     #[command(flatten)]
     branch: Branch,
     #[command(flatten)]
@@ -137,7 +143,8 @@ impl Run {
         let group =
             self.review.map(|group| if group == "phase" { Group::Phase } else { Group::Task });
         let Branch { iter, base } = self.branch;
-        let options = Options { iter, base, jobs: self.jobs, group, ..self.terms.into() };
+        let (jobs, params, no_network) = (self.jobs, self.params, self.no_network);
+        let options = Options { iter, base, jobs, group, params, no_network, ..self.terms.into() };
         let input = Input::File { path: self.file, range: self.tasks, dialect: self.dialect };
         iterate(context, &context.host()?, input, &options).await
     }

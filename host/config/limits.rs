@@ -62,12 +62,14 @@ limits! {
     dispatch_calls = 20_000,
     /// Time that an agent's own code may compute, per dispatch.
     compute_seconds = 60,
-    /// An agent's memory.
+    /// An agent's memory, and the PDF reader's.
     memory_mb = 512,
     /// What a dispatch may write through `workspace`.
     write_mb = 256,
     /// What the calls of a dispatch may add to the event log.
     log_mb = 1_024,
+    /// Processor time for reading one PDF among a workflow's inputs.
+    input_seconds = 60,
     /// One command of an agent's.
     command_seconds = 900,
     /// One run of an external agent's coding CLI.

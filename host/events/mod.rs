@@ -35,7 +35,7 @@ pub use shared::{Change, Delegate, Outcome, ProposedTask, Shared, TeamCall};
 pub use staffing::{Candidate, Chosen, Failure, Staffing};
 pub use state::{Ending, Finished, How, State};
 pub use unit::Unit;
-pub use work::{Document, Source, TESTER_TASK, Task, Work};
+pub use work::{Document, Inputs, Source, TESTER_TASK, Task, Work};
 
 /// The version of the event log's format.
 pub const VERSION: u32 = 1;
@@ -315,6 +315,9 @@ pub struct Session {
     pub config: Option<String>,
     pub jobs: usize,
     pub offline: bool,
+    /// The host fetches nothing, and sends no request for an agent.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub no_network: bool,
     /// Each model in use, and where its key comes from.
     pub models: Vec<String>,
     pub protection: Option<Protection>,

@@ -1,5 +1,7 @@
 //! What an iteration is to do, whether it came from a plan, a workflow or a red test.
 
+use std::collections::BTreeMap;
+
 use serde::{Deserialize, Serialize};
 
 use super::Blob;
@@ -25,6 +27,35 @@ pub struct Work {
     /// What is added when an agent asks for more context.
     pub wider: Vec<Document>,
     pub group: Group,
+    /// The files that the caller gave a workflow, by parameter.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub inputs: BTreeMap<String, Inputs>,
+    /// Its workflow asks for no test runs and no tester.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub untested: bool,
+}
+
+impl Work {
+    /// Whether both were given the same parameters and the same files.
+    pub fn has_same_params(&self, other: &Self) -> bool {
+        let params = |work: &Self| {
+            let files =
+                work.inputs.iter().map(|(name, files)| (name.clone(), files.digest.clone()));
+            let mut all: BTreeMap<_, _> = files.collect();
+            if let Source::Workflow { params, .. } = &work.source {
+                all.extend(params.clone());
+            }
+            all
+        };
+        params(self) == params(other)
+    }
+}
+
+/// A folder's files, as text.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Inputs {
+    pub digest: String,
+    pub documents: Vec<Document>,
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -40,6 +71,12 @@ pub enum Source {
     },
     Workflow {
         path: String,
+        /// It came with the binary, and `path` is only its name.
+        #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+        built_in: bool,
+        /// The values of its text parameters.
+        #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+        params: BTreeMap<String, String>,
     },
     Mini {
         red_test: String,
@@ -64,7 +101,7 @@ impl Source {
     pub fn path(&self) -> Option<&str> {
         match self {
             Self::Plan { path, .. }
-            | Self::Workflow { path }
+            | Self::Workflow { path, .. }
             | Self::Findings { path }
             | Self::Mini { red_test: path, .. } => Some(path),
             Self::Single => None,
@@ -109,6 +146,15 @@ pub struct Task {
     /// What the host checks with Lean once the task is finished.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub proofs: Vec<Obligation>,
+    /// The parameters whose files it gets.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub inputs: Vec<String>,
+    /// Named values for its agent.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub with: BTreeMap<String, String>,
+    /// Its workflow asks for no review of it.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub unreviewed: bool,
 }
 
 impl Task {
@@ -133,6 +179,9 @@ impl Task {
             files: Vec::new(),
             delegates: Vec::new(),
             proofs: Vec::new(),
+            inputs: Vec::new(),
+            with: BTreeMap::new(),
+            unreviewed: false,
         }
     }
 

@@ -1,6 +1,6 @@
 //! What each agent is told. Documents that every task shares come first, so a provider can cache them.
 
-use std::collections::HashSet;
+use std::collections::{BTreeSet, HashSet};
 
 use super::run::Run;
 use crate::{
@@ -80,7 +80,12 @@ impl Run {
         };
         if !(reviewing && role == Role::QualityReviewer) {
             brief.documents.extend(Self::task_documents(&tasks));
+            let names: BTreeSet<_> = tasks.iter().flat_map(|task| &task.inputs).collect();
+            let inputs = names.into_iter().filter_map(|name| self.work.inputs.get(name));
+            brief.documents.extend(inputs.flat_map(|inputs| &inputs.documents).cloned());
         }
+        let with = tasks.iter().flat_map(|task| &task.with);
+        brief.extras.extend(with.map(|(name, value)| (format!("with.{name}"), value.clone())));
         if let Source::Mini { red_test, cause, constraint } = &self.work.source {
             let facts =
                 [("red_test_path", red_test), ("cause_summary", cause), ("constraint", constraint)];

@@ -7,7 +7,10 @@ use std::{
 
 use serde::Deserialize;
 
-use super::{Host, workflow::read_workflow};
+use super::{
+    Host, Options,
+    workflow::{parse_workflow, read_workflow},
+};
 use crate::{
     error::{Error, Result},
     events::{Document, Source, Task, Work},
@@ -28,6 +31,11 @@ pub enum Input {
         path: PathBuf,
         range: Option<String>,
         dialect: Option<Dialect>,
+    },
+    /// A workflow that comes with the binary.
+    BuiltIn {
+        name: &'static str,
+        workflow: &'static str,
     },
     Mini {
         red_test: PathBuf,
@@ -53,6 +61,8 @@ pub struct Loaded {
     /// The carrier chose `id`.
     pub named: bool,
     pub doubts: Vec<String>,
+    /// The jobs to use when the caller names none.
+    pub jobs: Option<usize>,
 }
 
 pub fn read_plan(host: &Host, given: &Path, dialect: Option<Dialect>) -> Result<(Plan, String)> {
@@ -74,20 +84,27 @@ pub fn load_file(
     path: &Path,
     range: Option<&str>,
     dialect: Option<Dialect>,
+    options: &Options,
 ) -> Result<Loaded> {
     match path.extension().unwrap_or_default().to_string_lossy().to_lowercase().as_str() {
-        "json" => load_carrier(host, path, range, dialect),
         "toml" if range.is_some() => Err(Error::input(
             "--tasks selects from a Markdown plan, not a workflow",
             "leave it out",
         )),
-        "toml" => Ok(Loaded {
-            work: read_workflow(host, path)?.0,
-            id: id_from(host, path),
-            ..Loaded::default()
-        }),
+        "toml" => {
+            let loaded = read_workflow(host, path)?.bind(host, options)?;
+            Ok(Loaded { id: loaded.id.or_else(|| id_from(host, path)), ..loaded })
+        }
+        _ if !options.params.is_empty() => {
+            Err(Error::input("only a workflow (.toml) has parameters", "leave out --param"))
+        }
+        "json" => load_carrier(host, path, range, dialect),
         _ => load_plan(host, path, range, dialect),
     }
+}
+
+pub fn load_built_in(host: &Host, name: &str, workflow: &str, options: &Options) -> Result<Loaded> {
+    parse_workflow(host, name.as_ref(), workflow, None)?.bind(host, options)
 }
 
 /// The file's name without a leading date, or its folder's if the file is just `tasks.md`.
@@ -198,8 +215,8 @@ fn load_plan(
     Ok(Loaded {
         work,
         id: id_from(host, given),
-        named: false,
         doubts: plan.warnings.iter().map(doubt).collect(),
+        ..Loaded::default()
     })
 }
 
@@ -341,8 +358,9 @@ pub fn reload(host: &Host, earlier: &Work) -> Result<Loaded> {
         Source::Plan { path, dialect, forced, range } if root.join(path).exists() => {
             load_plan(host, &root.join(path), range.as_deref(), forced.then_some(*dialect))?
         }
-        Source::Workflow { path } if root.join(path).exists() => {
-            load_file(host, &root.join(path), None, None)?
+        // Its inputs come from the record: what was quoted from them must stay true.
+        Source::Workflow { path, built_in: false, params } if root.join(path).exists() => {
+            read_workflow(host, &root.join(path))?.fill(params.clone(), earlier.inputs.clone())?
         }
         _ => {
             let documents = earlier

@@ -21,6 +21,7 @@ mod join;
 mod merge;
 mod migrate;
 mod obligations;
+mod params;
 mod posts;
 mod propose;
 mod proving;
@@ -53,7 +54,7 @@ pub use inspect::Detail;
 pub use replay::{Allowances, Divergence, Replayed};
 pub use single::{Errand, Reply};
 pub use start::Options;
-pub use workflow::read_workflow;
+pub use workflow::{Workflow, read_workflow};
 
 /// Why work on an iteration ends early. Any error is one, with the reason `infra`.
 type Stopping<T> = Result<T, crate::review::Stop>;

@@ -137,9 +137,11 @@ impl Run {
                 let writes = role.writes() != Writes::Nothing;
                 let reads = staff.iter().any(|it| it.grant.history || !it.grant.read.is_empty());
                 let slot = (writes || reads).then(|| self.slot_besides(&floor.lent));
+                let is_reviewed =
+                    writes && tasks.iter().any(|id| self.task(id).is_none_or(|it| !it.unreviewed));
                 // The tester has no task text for a spec reviewer to check against.
                 let reviews = |stage: &&Stage| {
-                    writes && (unit != TESTER_TASK || stage.role != Role::SpecReviewer)
+                    is_reviewed && (unit != TESTER_TASK || stage.role != Role::SpecReviewer)
                 };
                 self.desk.record(Event::Begun {
                     unit: unit.into(),

@@ -288,6 +288,9 @@ impl<'d, 'w> Server<'d, 'w> {
     }
 
     async fn http(&mut self, request: web::Request, was_cut_off: bool) -> Result<Answer, Fault> {
+        if self.desk.session.no_network {
+            return Err(Fault::Unavailable("this run makes no network request".into()));
+        }
         if was_cut_off && !matches!(request.method.to_ascii_uppercase().as_str(), "GET" | "HEAD") {
             return Err(Fault::Interrupted(
                 "the host was interrupted, and the request may have been sent".into(),

@@ -33,6 +33,9 @@ pub struct Options {
     pub jobs: Option<usize>,
     pub group: Option<Group>,
     pub offline: bool,
+    pub no_network: bool,
+    /// `NAME=VALUE`, for a workflow.
+    pub params: Vec<String>,
     /// `NAME=VALUE`.
     pub limits: Vec<String>,
     pub unsandboxed: bool,
@@ -49,7 +52,10 @@ impl Host {
         let (repo, store) = (self.repo()?, self.store()?);
         let given = match &input {
             Input::File { path, range, dialect } => {
-                Some(input::load_file(self, path, range.as_deref(), *dialect)?)
+                Some(input::load_file(self, path, range.as_deref(), *dialect, options)?)
+            }
+            Input::BuiltIn { name, workflow } => {
+                Some(input::load_built_in(self, name, workflow, options)?)
             }
             Input::Mini { red_test, cause, constraint } => {
                 Some(input::load_mini(self, red_test, cause, constraint.as_deref())?)
@@ -67,13 +73,17 @@ impl Host {
 
         // A resumed run keeps what it started with. A new `run` takes today's configuration.
         let inherited = earlier.as_ref().filter(|_| given.is_none()).map(|state| &*state.session);
-        let mut session = self.session(options, inherited)?;
+        let jobs = options.jobs.or(given.as_ref().and_then(|loaded| loaded.jobs));
+        let mut session = self.session(&Options { jobs, ..options.clone() }, inherited)?;
         let Loaded { mut work, doubts, .. } = match (given, &earlier) {
             (None, Some(state)) => input::reload(self, &state.work)?,
             (given, _) => given.unwrap_or_default(),
         };
         if inherited.is_none() {
             work.group = options.group.unwrap_or(self.config.review.group);
+        }
+        if work.untested {
+            session.project.test = None;
         }
         let remarks = sequel::carry_over(&mut work, earlier.as_ref(), &input)?;
         let choices = sequel::choices(options, &work, earlier.as_ref())?;
@@ -116,7 +126,8 @@ impl Host {
             slots,
             guard,
         };
-        let notes = [doubts, remarks, session_notes(&desk.session, earlier.as_ref())].concat();
+        let about_session = session_notes(&desk.session, &work, earlier.as_ref());
+        let notes = [doubts, remarks, about_session].concat();
         match point {
             Some(point) => record_start(&desk, point, work, notes)?,
             None => record_sequel(&desk, work, &stages, notes).await?,
@@ -159,6 +170,13 @@ impl Host {
             {
                 taken("was started from something else")
             }
+            (Some(state), Some(work))
+                if state.ending != Ending::Discarded
+                    && !state.work.tasks.is_empty()
+                    && !work.has_same_params(&state.work) =>
+            {
+                taken("was started with other parameters or files")
+            }
             (Some(state), _) if state.ending != Ending::Discarded => Ok(Some(state)),
             _ if branch.is_some() => {
                 taken("has a branch already, and this clone has no record of it")
@@ -178,9 +196,13 @@ impl Host {
         }
         let limit_flags =
             [inherited.map_or(&[][..], |session| &session.limit_flags), &options.limits].concat();
+        let no_network = options.no_network || inherited.is_some_and(|session| session.no_network);
+        let mut project = inherited.map_or(&self.config.project, |it| &it.project).clone();
+        project.setup.take_if(|_| no_network);
         Ok(Session {
             host: env!("CARGO_PKG_VERSION").into(),
-            project: inherited.map_or(&self.config.project, |session| &session.project).clone(),
+            project,
+            no_network,
             stages: inherited.map_or(&self.config.review.stages, |session| &session.stages).clone(),
             limits: self.config.limits.with_flags(&limit_flags)?,
             limit_flags,
@@ -207,7 +229,7 @@ impl Host {
             for agent in &session.stages {
                 stages.push(Stage { agent: agent.clone(), role: roster.fill(agent, Post::Stage)? });
             }
-            if !matches!(work.source, Source::Single | Source::Findings { .. }) {
+            if !work.untested && !matches!(work.source, Source::Single | Source::Findings { .. }) {
                 roster.fill(Role::Tester.name(), Post::Task)?;
             }
         }
@@ -250,7 +272,7 @@ impl Host {
         let base = options.base.clone().or_else(|| self.config.project.base.clone());
         let base = base.map_or_else(|| repo.default_branch(), Ok)?;
         let point = tokio::select! {
-            point = repo.start_point(&base, true) => point?,
+            point = repo.start_point(&base, !options.no_network) => point?,
             () = self.around.interrupt.cancelled() => return Err(Error::interrupted()),
         };
         repo.check_submodules(&point.commit).await?;
@@ -298,8 +320,9 @@ async fn record_sequel(
 fn store_inputs(desk: &Desk, work: &mut Work, start: &str) -> Result<()> {
     let blobs = &desk.recorder.blobs;
     work.documents.splice(..0, standing(desk.repo()?, start, desk.project()));
-    let documents =
-        work.documents.iter_mut().chain(&mut work.wider).map(|document| &mut document.text);
+    let inputs = work.inputs.values_mut().flat_map(|inputs| &mut inputs.documents);
+    let documents = work.documents.iter_mut().chain(&mut work.wider).chain(inputs);
+    let documents = documents.map(|document| &mut document.text);
     let tasks = work
         .tasks
         .iter_mut()
@@ -315,11 +338,20 @@ fn today() -> String {
 }
 
 /// What the journal must say about how this session runs.
-pub(super) fn session_notes(session: &Session, earlier: Option<&State>) -> Vec<String> {
+pub(super) fn session_notes(
+    session: &Session,
+    work: &Work,
+    earlier: Option<&State>,
+) -> Vec<String> {
     let mut notes = Vec::new();
     if session.offline {
         notes.push("Offline: no model took part, and reviewers applied their rules only.".into());
     }
+    if session.no_network {
+        notes.push("No network: the base was not fetched, and setup was not run.".into());
+    }
+    let unreviewed = work.tasks.iter().filter(|task| task.unreviewed);
+    notes.extend(unreviewed.map(|task| format!("The workflow has task {} not reviewed.", task.id)));
     if let Some(protection) = &session.protection {
         notes.push(match protection.backend.as_str() {
             "none" => "Commands ran unsandboxed, by the caller's --unsandboxed.".into(),
@@ -327,7 +359,9 @@ pub(super) fn session_notes(session: &Session, earlier: Option<&State>) -> Vec<S
                 .trim_end()
                 .into(),
         });
-        if session.project.test.is_none() {
+        if work.untested {
+            notes.push("The workflow has no tests run.".into());
+        } else if session.project.test.is_none() {
             notes.push(
                 "There is no test command, so no tests are run. `triumvir init` can set one."
                     .into(),

@@ -7,6 +7,7 @@ use super::{
     desk::Desk,
     roster::{Post, Roster},
     run::Run,
+    start::session_notes,
 };
 use crate::{
     error::{Doing, Result},
@@ -25,7 +26,7 @@ impl Desk {
 
     fn reopen(&mut self, session: Session) -> Result<()> {
         self.record(Event::Opened { session: Box::new(session.clone()) })?;
-        let notes = super::start::session_notes(&session, None);
+        let notes = self.recorder.read(|state| session_notes(&session, &state.work, None));
         self.session = Arc::new(session);
         notes.into_iter().try_for_each(|note| self.recorder.remark(note))
     }

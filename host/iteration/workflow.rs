@@ -1,7 +1,8 @@
 //! Reads a workflow file: a graph of tasks, each for a named agent.
 
 use std::{
-    collections::{HashMap, HashSet},
+    collections::{BTreeMap, HashMap, HashSet},
+    num::NonZeroUsize,
     path::Path,
 };
 
@@ -11,6 +12,7 @@ use toml::Spanned;
 use super::{
     Host,
     obligations::{self, Asked},
+    params::{Kind, Param, placeholder},
 };
 use crate::{
     config::parse_toml,
@@ -27,6 +29,11 @@ const MOST_TEAMS: usize = 100;
 #[serde(deny_unknown_fields)]
 struct File {
     title: Option<String>,
+    iter: Option<String>,
+    jobs: Option<NonZeroUsize>,
+    tests: Option<bool>,
+    #[serde(default)]
+    params: BTreeMap<String, Param>,
     #[serde(default)]
     task: Vec<Entry>,
 }
@@ -48,6 +55,20 @@ struct Entry {
     minutes: Option<u32>,
     #[serde(default)]
     proof: Vec<Asked>,
+    #[serde(default)]
+    inputs: Vec<String>,
+    #[serde(default)]
+    with: BTreeMap<String, String>,
+    review: Option<bool>,
+}
+
+/// A workflow whose parameters have no values yet.
+pub struct Workflow {
+    pub work: Work,
+    pub margins: Vec<Margin>,
+    pub(super) params: BTreeMap<String, Param>,
+    pub(super) iter: Option<String>,
+    pub(super) jobs: Option<usize>,
 }
 
 /// What only `plan` needs to know of a task.
@@ -57,11 +78,23 @@ pub struct Margin {
     pub minutes: Option<u32>,
 }
 
-/// Refuses a graph that could not be run, and a task that no agent can take.
-pub fn read_workflow(host: &Host, given: &Path) -> Result<(Work, Vec<Margin>)> {
-    let (path, name) = (host.around.folder.join(given), given.display().to_string());
+pub fn read_workflow(host: &Host, given: &Path) -> Result<Workflow> {
+    let path = host.around.folder.join(given);
     let source = files::read_text("workflow", &path)?;
-    let file: File = parse_toml(&name, &source)?;
+    parse_workflow(host, given, &source, Some(&path))
+}
+
+/// Refuses a graph that could not be run, and a task that no agent can take. A built-in workflow
+/// has no `path`.
+pub(super) fn parse_workflow(
+    host: &Host,
+    given: &Path,
+    source: &str,
+    path: Option<&Path>,
+) -> Result<Workflow> {
+    let name = given.display().to_string();
+    let file: File = parse_toml(&name, source)?;
+    check_params(&name, &file)?;
     if file.task.is_empty() {
         return Err(Error::input(
             format!("{name} has no tasks"),
@@ -91,6 +124,9 @@ pub fn read_workflow(host: &Host, given: &Path) -> Result<(Work, Vec<Margin>)> {
 
     let mut tasks = Vec::with_capacity(file.task.len());
     for (at, entry) in file.task.into_iter().enumerate() {
+        if let Some((problem, fix)) = misused_param(&entry, &file.params) {
+            return Err(wrong(at, &problem, fix));
+        }
         let id = entry.id.into_inner();
         if id.is_empty() || id.starts_with('@') || id == TESTER_TASK || id != text::short(&id, 40) {
             let fix = "use one line of up to 40 characters, with no leading `@`, other than `e2e`";
@@ -129,6 +165,9 @@ pub fn read_workflow(host: &Host, given: &Path) -> Result<(Work, Vec<Margin>)> {
             priority,
             delegates,
             team: entry.team,
+            inputs: entry.inputs,
+            with: entry.with,
+            unreviewed: entry.review == Some(false),
             files: entry.files.iter().map(|file| file.trim_start_matches("./").into()).collect(),
             ..Task::new(&id, &title, &entry.agent, role, text.into())
         });
@@ -146,15 +185,50 @@ pub fn read_workflow(host: &Host, given: &Path) -> Result<(Work, Vec<Margin>)> {
     let title = file
         .title
         .unwrap_or_else(|| given.file_stem().unwrap_or_default().to_string_lossy().into());
-    Ok((
-        Work {
-            title,
-            source: Source::Workflow { path: host.locate(&path) },
-            tasks,
-            ..Work::default()
-        },
+    let source = Source::Workflow {
+        path: path.map_or(name, |path| host.locate(path)),
+        built_in: path.is_none(),
+        params: BTreeMap::new(),
+    };
+    Ok(Workflow {
+        work: Work { title, source, tasks, untested: file.tests == Some(false), ..Work::default() },
         margins,
-    ))
+        params: file.params,
+        iter: file.iter,
+        jobs: file.jobs.map(usize::from),
+    })
+}
+
+fn check_params(name: &str, file: &File) -> Result<()> {
+    for (key, param) in &file.params {
+        let written = format!("{{{{{key}}}}}");
+        let fix = match placeholder().captures(&written) {
+            found if found.as_ref().is_none_or(|found| found[1] != *key) => {
+                "name it with lower-case letters, digits, `-` and `_`"
+            }
+            _ if param.kind == Kind::Files && param.default.is_some() => {
+                "remove its `default`: only the caller chooses which files are read"
+            }
+            _ => continue,
+        };
+        return Err(Error::input(format!("{name}: the parameter {key:?} cannot be used"), fix));
+    }
+    Ok(())
+}
+
+fn misused_param(
+    entry: &Entry,
+    params: &BTreeMap<String, Param>,
+) -> Option<(String, &'static str)> {
+    let is = |name: &str, kind| params.get(name).is_some_and(|param| param.kind == kind);
+    if let Some(name) = entry.inputs.iter().find(|name| !is(name, Kind::Files)) {
+        let fix = "add a [params.NAME] table for it, with `kind = \"files\"`";
+        return Some((format!("the input {name:?} is no parameter for files"), fix));
+    }
+    let texts = [&entry.text].into_iter().chain(&entry.title).chain(entry.with.values());
+    let mut used = texts.flat_map(|text| placeholder().captures_iter(text));
+    let files = used.find(|found| is(&found[1], Kind::Files))?;
+    Some((format!("{} stands for files", &files[0]), "list it under the task's `inputs`"))
 }
 
 /// The first line of a task's text.

@@ -51,6 +51,9 @@ pub struct Summary {
     offline: bool,
     /// The lines under the journal's Concerns.
     concerns: usize,
+    /// The tasks whose agent let the run go on without its work.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    not_done: Vec<String>,
 }
 
 /// Counts are absent when the tests did not run, or their output is in no known format.
@@ -120,6 +123,7 @@ impl Summary {
             blocked: stop.cloned(),
             offline: state.session.offline,
             concerns: super::journal::concerns(state).len(),
+            not_done: not_done(state).collect(),
         }
     }
 
@@ -152,6 +156,9 @@ impl Summary {
         for subject in clipped(&self.subjects, room.items, room.title + self.iter.len()) {
             row("", format!("- {subject}"));
         }
+        for (at, task) in clipped(&self.not_done, room.items, room.title).into_iter().enumerate() {
+            row(if at == 0 { "Not done:" } else { "" }, format!("- {task}"));
+        }
         row("Journal file:", path(&self.journal));
         row("Stats:", path(&self.stats));
         let (start, head) = self.commits.split_once("..").unwrap_or_default();
@@ -177,6 +184,13 @@ impl Summary {
         }
         lines.concat()
     }
+}
+
+fn not_done(state: &State) -> impl Iterator<Item = String> {
+    state.work.tasks.iter().filter_map(|task| {
+        let why = state.finished(&task.id)?.claim.as_ref()?.summary.strip_prefix("Not done:")?;
+        Some(format!("{} {}:{why}", task.id, task.title))
+    })
 }
 
 fn fits(report: &str) -> bool {

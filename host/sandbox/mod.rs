@@ -23,6 +23,7 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 use self::environment::Environment;
+pub use self::order::this_program;
 use self::order::{Confinement, Grants, Order};
 pub use self::settings::{Backend, Settings};
 pub use self::supervisor::supervise_if_asked;

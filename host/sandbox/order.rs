@@ -125,7 +125,8 @@ impl Order {
     }
 }
 
-fn supervisor() -> Result<Command> {
+/// This binary again, under a name that gives it another job, and with no environment.
+pub fn this_program(name: &str) -> Result<Command> {
     if !supervisor::is_reachable() {
         return Err(Error::unexpected("this program cannot supervise commands")
             .with_fix("call `supervise_if_asked` first thing in `main`"));
@@ -137,8 +138,14 @@ fn supervisor() -> Result<Command> {
         std::env::current_exe().doing(START)?
     };
     let mut command = Command::new(program);
+    command.arg0(name).env_clear();
+    Ok(command)
+}
+
+fn supervisor() -> Result<Command> {
+    let mut command = this_program(supervisor::NAME)?;
     // Its own group keeps it alive to clean up when the host's whole group is killed.
-    command.arg0(supervisor::NAME).env_clear().process_group(0);
+    command.process_group(0);
     command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
     Ok(command)
 }

@@ -27,6 +27,7 @@ mod refusals;
 mod replay;
 mod report;
 mod repositories;
+mod research;
 mod sandbox;
 mod sequel;
 mod tamper;

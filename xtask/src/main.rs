@@ -6,6 +6,7 @@ mod external;
 mod install;
 mod integrations;
 mod lean;
+mod papers;
 mod plugins;
 mod release;
 mod sandbox;
@@ -28,6 +29,8 @@ enum Task {
     External,
     /// Check true and forged proofs with real Lean, alone and in workflows
     Lean,
+    /// Run the offline research pipeline on real PDFs, and check its quotations with another reader
+    Papers,
     /// Make the example iterations in journals/ anew
     Journals,
     /// Load the page of `show --html` in Chromium, and take screenshots of it
@@ -57,6 +60,7 @@ fn main() -> anyhow::Result<()> {
         Task::Sandbox => sandbox::check(),
         Task::Journals => examples::journals(),
         Task::Page => examples::page(),
+        Task::Papers => papers::check(),
         Task::Ecosystem => ecosystem::check(),
         Task::Llama { url } => sandbox::ignored_tests(&["real_model::"], &[("LLAMA_URL", &url)]),
         Task::Integrations => integrations::check(),

@@ -46,12 +46,12 @@ fn wrap(modules: &Path, name: &str, path: &str) -> Result<()> {
     Ok(())
 }
 
-/// Every crate in `plugins/` but the SDK.
+/// The probe, and every crate in `plugins/` that has a manifest. The rest are libraries.
 fn names() -> Result<Vec<String>> {
     let files = tree::files("plugins")?;
     let crates =
-        files.iter().filter_map(|p| p.strip_prefix("plugins/")?.strip_suffix("/Cargo.toml"));
-    Ok(crates.filter(|name| *name != "sdk").map(str::to_owned).collect())
+        files.iter().filter_map(|p| p.strip_prefix("plugins/")?.strip_suffix("/plugin.toml"));
+    Ok(crates.chain([PROBE]).map(str::to_owned).collect())
 }
 
 fn component_path(name: &str) -> String {

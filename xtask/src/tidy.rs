@@ -102,8 +102,9 @@ fn pure_modules_import_nothing_impure() {
 
 #[test]
 fn only_the_cli_prints_or_reads_the_environment() {
-    // The supervisor is a process of its own, whose standard streams are pipes to the host.
-    let is_entry = |m: &[&str]| matches!(m, ["cli" | "main", ..] | ["sandbox", "supervisor", ..]);
+    // These are processes of their own, whose standard streams lead to the host.
+    let is_child = |m: &[&str]| matches!(m, ["sandbox", "supervisor", ..] | ["inputs", "reader"]);
+    let is_entry = |m: &[&str]| matches!(m, ["cli" | "main", ..]) || is_child(m);
     let found = breaches(|module| !is_entry(module), CLI_ONLY);
     assert!(found.is_empty(), "move these to host/cli: {found:#?}");
 }

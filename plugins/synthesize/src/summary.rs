@@ -1,0 +1,82 @@
+//! A model words the summary. Each point must rest on claims or hypotheses of the report.
+
+use std::cell::RefCell;
+
+use triumvir_research::model::{Action, Job, ids, prose};
+use triumvir_sdk::{
+    Carrier, Host,
+    text::{clip, enclose, gist},
+};
+
+use crate::evidence::{Cited, Evidence, Tested};
+
+const MOST_POINTS: usize = 7;
+const EVIDENCE_BYTES: usize = 60_000;
+
+pub struct Point {
+    pub text: String,
+    pub evidence: Vec<String>,
+}
+
+/// The points, or why there are none.
+pub type Summary = Result<Vec<Point>, String>;
+
+pub fn write(host: &impl Host, carrier: &Carrier, evidence: &Evidence) -> Summary {
+    if !carrier.grants("model") {
+        return Err("a summary needs a model, and the run is offline.".into());
+    }
+    let quoted = || evidence.claims.iter().filter(|claim| claim.quotation.is_some());
+    let known = quoted()
+        .map(|it| it.id.as_str())
+        .chain(evidence.hypotheses.iter().map(|it| it.id.as_str()));
+    let known: Vec<_> = known.collect();
+    if known.is_empty() {
+        return Err("there is no evidence to sum up.".into());
+    }
+    let points = RefCell::new(Vec::<Point>::new());
+    let act = |given: &[String]| {
+        let (text, evidence) = (prose(&given[0])?, ids(&given[1], &known)?);
+        let mut points = points.borrow_mut();
+        points.retain(|earlier| earlier.text != text);
+        if points.len() == MOST_POINTS {
+            return Ok(format!("Left out: there are {MOST_POINTS} already."));
+        }
+        points.push(Point { text, evidence: evidence.into_iter().map(Into::into).collect() });
+        Ok("Recorded.".into())
+    };
+    let arguments = &[("text", "One to three sentences."), ("evidence", "Ids, such as: C2 C7 H1")];
+    let actions =
+        [Action { name: "point", about: "Adds one point to the summary.", arguments, act: &act }];
+    let list: String =
+        evidence.hypotheses.iter().map(hypothesis).chain(quoted().map(claim)).collect();
+    let list = enclose("evidence", &clip(&list, EVIDENCE_BYTES));
+    let assignment = &format!("## The evidence\n{list}\nWrite the summary, then call `finish`.");
+    let ended = Job { prompt: include_str!("../prompt.md"), assignment, actions: &actions }
+        .discuss(host, carrier);
+    let points = Some(points.take()).filter(|points| !points.is_empty());
+    points.ok_or_else(|| ended.err().unwrap_or("the model wrote none.".into()))
+}
+
+fn claim(Cited { id, words, work, quotation }: &Cited) -> String {
+    let Some(quotation) = quotation else { return String::new() };
+    let (title, place) = (gist(&work.source.title, 100), quotation.paragraph.place);
+    format!(
+        "{id}, quoted from \"{title}\" ({place}): {words}\n    \"{}\"\n",
+        gist(&quotation.text, 500)
+    )
+}
+
+fn hypothesis(tested: &Tested) -> String {
+    let mut text =
+        format!("{}, {}: {}\n", tested.id, tested.mark().name(), tested.hypothesis.hypothesis);
+    if let Some(proof) = &tested.proof {
+        text += &format!("    Lean checked: {}\n", gist(&proof.statement, 600));
+    }
+    if let Some((trial, Ok((value, _)))) =
+        tested.trial.as_ref().map(|it| (&it.experiment, it.result()))
+    {
+        text +=
+            &format!("    {} Predicted: {}. Measured: {value}.\n", trial.method, trial.prediction);
+    }
+    text
+}
