@@ -22,6 +22,7 @@
 mod authoring;
 mod bundled;
 mod cli;
+mod cluster;
 mod config;
 mod demo;
 mod error;

@@ -24,6 +24,7 @@ mod status;
 mod table;
 mod triage;
 mod verify;
+mod worker;
 
 use std::{path::PathBuf, process::ExitCode};
 
@@ -98,6 +99,7 @@ enum Command {
     Journal(journal::Command),
     Sandbox(sandbox::Command),
     Mcp(mcp::Command),
+    Worker(worker::Command),
     Completions(reference::Completions),
     Reference(reference::Reference),
 }
@@ -117,7 +119,7 @@ impl Command {
             Self::Resume(command) => command.run(context).await,
             Self::Merge(command) => command.run(context).await,
             Self::Discard(command) => command.run(context).await,
-            Self::Status(command) => command.run(context),
+            Self::Status(command) => command.run(context).await,
             Self::Show(command) => command.run(context),
             Self::Stats(command) => command.run(context),
             Self::Replay(command) => command.run(context).await,
@@ -126,6 +128,7 @@ impl Command {
             Self::Review(command) => command.run(context).await,
             Self::Verify(command) => command.run(context).await,
             Self::Mcp(command) => command.run(context).await,
+            Self::Worker(command) => command.run(context).await,
             Self::Completions(command) => command.run(),
             Self::Reference(command) => command.run(context),
             Self::Sandbox(command) => command.run(context).await,

@@ -122,6 +122,9 @@ fn step(event: &Event, state: &State) -> Option<String> {
         Event::Denied { denial, .. } if state.denials.last() == Some(denial) => {
             format!("denied: {}", line(&denial.to_string()))
         }
+        Event::Remote { unit, news } if news.is_setback() => {
+            about(unit, short(&news.to_string(), 400))
+        }
         Event::Refused { unit, brief } => about(unit, short(brief, 200)),
         Event::Committed { unit, findings, .. } if !findings.is_empty() => {
             about(unit, format!("flagged for review: {}", short(&findings[0].to_string(), 200)))
@@ -169,7 +172,11 @@ fn opening(session: &Session, state: &State) -> String {
         ),
     ];
     let models = session.models.iter().map(|model| format!("model {}", line(model)));
-    branch.into_iter().chain(models).chain(budgets).collect::<Vec<_>>().join("\n")
+    let workers = session
+        .nats
+        .iter()
+        .map(|at| format!("workers at {at}, {} at once", count(session.jobs, "task")));
+    branch.into_iter().chain(workers).chain(models).chain(budgets).collect::<Vec<_>>().join("\n")
 }
 
 fn outcome(tests: &Tests) -> String {

@@ -7,6 +7,7 @@ use super::{
     context::{print, print_json},
 };
 use crate::{
+    cluster::Address,
     config::Group,
     error::Result,
     iteration::{Host, Input, Options},
@@ -29,7 +30,7 @@ pub struct Run {
     /// Review each task, or each phase's tasks together [default: review.group]
     #[arg(long, value_name = "GROUP", value_parser = ["task", "phase"])]
     review: Option<String>,
-    /// Work on this many independent tasks at once [default: the workflow's, or 1]
+    /// Work on this many independent tasks at once [default: the workflow's, or 1, or 16 with --nats]
     #[arg(long, short, value_name = "N")]
     jobs: Option<usize>,
     /// Give a parameter of the workflow its value
@@ -38,6 +39,9 @@ pub struct Run {
     /// With --offline: also fetch no base, run no setup, and refuse agents' requests
     #[arg(long, requires = "offline")]
     no_network: bool,
+    /// Send agents and tests to the workers at this NATS server
+    #[arg(long, value_name = "URL")]
+    nats: Option<String>,
     #[command(flatten)]
     branch: Branch,
     #[command(flatten)]
@@ -79,6 +83,12 @@ pub struct Resume {
     /// Work on this many independent tasks at once [default: as before]
     #[arg(long, short, value_name = "N")]
     jobs: Option<usize>,
+    /// Send agents and tests to the workers at this NATS server [default: as before]
+    #[arg(long, value_name = "URL")]
+    nats: Option<String>,
+    /// Go on without the workers
+    #[arg(long, conflicts_with = "nats")]
+    local: bool,
     #[command(flatten)]
     terms: Terms,
 }
@@ -144,7 +154,9 @@ impl Run {
             self.review.map(|group| if group == "phase" { Group::Phase } else { Group::Task });
         let Branch { iter, base } = self.branch;
         let (jobs, params, no_network) = (self.jobs, self.params, self.no_network);
-        let options = Options { iter, base, jobs, group, params, no_network, ..self.terms.into() };
+        let nats = self.nats.as_deref().map(Address::parse).transpose()?;
+        let options =
+            Options { iter, base, jobs, group, params, no_network, nats, ..self.terms.into() };
         let input = Input::File { path: self.file, range: self.tasks, dialect: self.dialect };
         iterate(context, &context.host()?, input, &options).await
     }
@@ -162,10 +174,19 @@ impl Fix {
 
 impl Resume {
     pub async fn run(self, context: &Context) -> Result<ExitCode> {
-        let Self { id, answer, done, skip, jobs, terms } = self;
+        let Self { id, answer, done, skip, jobs, nats, local, terms } = self;
+        let nats = nats.as_deref().map(Address::parse).transpose()?;
         let (host, id) = Host::for_iteration(context.around.clone(), &id)?;
-        let options =
-            Options { iter: Some(id.to_string()), answer, done, skip, jobs, ..terms.into() };
+        let options = Options {
+            iter: Some(id.to_string()),
+            answer,
+            done,
+            skip,
+            jobs,
+            nats,
+            local,
+            ..terms.into()
+        };
         if let Some(request) = host.begun_merge(&id)? {
             return super::merge::land(context, &host, &id, request, &options).await;
         }

@@ -1,39 +1,62 @@
 //! `triumvir status`: every iteration, and the command that takes it further.
 
-use std::process::ExitCode;
+use std::{collections::BTreeSet, process::ExitCode};
 
 use super::{Context, table::table};
 use crate::{
+    cluster::Address,
     error::Result,
     records::{Standing, amounts},
     text,
 };
 
-/// List the iterations, running ones too, each with its next command
+/// List the iterations, running ones too, each with its next command, and their workers
 #[derive(Debug, clap::Args)]
-pub struct Command {}
+pub struct Command {
+    /// List the workers at this NATS server [default: those of the running iterations]
+    #[arg(long, value_name = "URL")]
+    nats: Option<String>,
+}
 
 impl Command {
-    pub fn run(self, context: &Context) -> Result<ExitCode> {
-        let host = context.host()?;
-        let (store, mut states, mut unreadable) = (host.store()?, Vec::new(), Vec::new());
-        for id in store.ids() {
+    pub async fn run(self, context: &Context) -> Result<ExitCode> {
+        let given = self.nats.as_deref().map(Address::parse).transpose()?;
+        let (host, mut servers) = (context.host()?, BTreeSet::new());
+        // A worker's machine has no repository.
+        let store = (given.is_none() || host.repo().is_ok()).then(|| host.store()).transpose()?;
+        let (mut states, mut unreadable) = (Vec::new(), Vec::new());
+        for (store, id) in store.iter().flat_map(|it| it.ids().into_iter().map(move |id| (it, id)))
+        {
             // Before the log is read, or a run that ends in between would look killed.
             let owned = store.is_owned(&id);
             match host.state(&id) {
-                Ok(state) => states.push((state.at, Standing::new(&state, owned))),
+                Ok(state) => {
+                    servers.extend(state.session.nats.clone().filter(|_| owned));
+                    states.push((state.at, Standing::new(&state, owned)));
+                }
                 Err(error) => unreadable.push(error.to_string()),
             }
         }
         states.sort_by_key(|(at, _)| std::cmp::Reverse(*at));
         let iterations: Vec<_> = states.into_iter().map(|(_, standing)| standing).collect();
         let mut said = match iterations.is_empty() && unreadable.is_empty() {
+            true if store.is_none() => String::new(),
             true => "There are no iterations yet. `triumvir run PLAN` starts one.\n".into(),
             false => render(&iterations),
         };
         said.extend(unreadable.iter().map(|error| format!("Left out: {}\n", text::line(error))));
-        let json =
+        let mut json =
             serde_json::json!({"version": 1, "iterations": iterations, "unreadable": unreadable});
+        let recorded = || servers.iter().flat_map(|server| Address::parse(server)).collect();
+        for address in given.clone().map_or_else(recorded, |given| vec![given]) {
+            let workers = match address.workers(&context.around.env).await {
+                Err(error) if given.is_some() => return Err(error),
+                workers => workers,
+            };
+            said += if said.is_empty() { "" } else { "\n" };
+            said += &super::worker::render(&address, &workers);
+            json["workers"][address.to_string()] = serde_json::json!(workers.ok());
+        }
         context.report(&said, &json).map(|()| ExitCode::SUCCESS)
     }
 }

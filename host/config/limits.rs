@@ -35,6 +35,11 @@ macro_rules! limits {
                 let dollars = |limits: &Self| limits.dollars.unwrap_or(f64::INFINITY);
                 (dollars(self) > dollars(other)).then_some("dollars")
             }
+
+            /// The lower of each count, and this limit on money.
+            pub fn within(&self, other: &Self) -> Self {
+                Self { $($name: self.$name.min(other.$name),)* dollars: self.dollars }
+            }
         }
     };
 }
@@ -86,6 +91,10 @@ limits! {
     hook_seconds = 600,
     /// One git command, such as a fetch or a signed commit, or one wait for a lock.
     git_seconds = 120,
+    /// How long a worker may be silent before its step goes to another.
+    worker_seconds = 30,
+    /// Workers that may fall silent during one step.
+    workers_per_step = 3,
 }
 
 /// A limit in seconds, as a duration.

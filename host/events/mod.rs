@@ -6,6 +6,7 @@ mod docket;
 mod ledger;
 mod merge;
 mod proofs;
+mod remote;
 mod shared;
 mod staffing;
 mod state;
@@ -31,6 +32,7 @@ pub use docket::{Case, Docket, Matter, Splice};
 pub use ledger::{Dispatch, Spending};
 pub use merge::{Merge, MergeRequest, Proposal};
 pub use proofs::{ProofCheck, Proofs};
+pub use remote::Remote;
 pub use shared::{Change, Delegate, Outcome, ProposedTask, Shared, TeamCall};
 pub use staffing::{Candidate, Chosen, Failure, Staffing};
 pub use state::{Ending, Finished, How, State};
@@ -149,6 +151,11 @@ pub enum Event {
     HandedOver {
         unit: String,
         post: String,
+    },
+    /// News of a unit's step that runs on a worker.
+    Remote {
+        unit: String,
+        news: Remote,
     },
     /// The worktree, if any, holds `tree`.
     Dispatched {
@@ -325,6 +332,9 @@ pub struct Session {
     /// Who can fill each post. One that is not here is filled by the agent of its name.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub posts: BTreeMap<String, Vec<Candidate>>,
+    /// The server through which steps go to workers, without its credentials.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub nats: Option<String>,
 }
 
 /// Who did a dispatch.

@@ -6,8 +6,8 @@ use std::{
 };
 
 use super::{
-    Choice, Commit, Denial, Dispatch, Event, Merge, Record, Session, Source, Spending, TESTER_TASK,
-    Tests, Unit, Work,
+    Choice, Commit, Denial, Dispatch, Event, Merge, Record, Remote, Session, Source, Spending,
+    TESTER_TASK, Tests, Unit, Work,
 };
 use crate::{
     review::{Light, Review, Step, Stop},
@@ -284,13 +284,13 @@ impl State {
             unit.saved = None;
         }
         match &record.event {
-            Event::Dispatched { dispatch, unit: name, agent, .. } => {
+            Event::Dispatched { dispatch, unit: name, agent, tree, .. } => {
                 if *dispatch as usize != self.dispatches.len() {
                     return Err(format!("dispatch {dispatch} is out of order"));
                 }
                 let unit = self.unit(name)?;
                 let task = unit.task().to_owned();
-                (unit.open, unit.saved) = (Some(*dispatch), None);
+                (unit.open, unit.saved) = (Some(*dispatch), tree.clone());
                 *unit.attempts.entry((agent.name.clone(), task.clone())).or_default() += 1;
                 let reviews = matches!(unit.review.step(), Step::Review(_));
                 let commit = reviews.then(|| unit.head().to_owned());
@@ -375,6 +375,9 @@ impl State {
                 let unit = self.unit(name)?;
                 (unit.draft, unit.unstaged) = (Some(tree.clone()), false);
                 add_new(&mut unit.undone, undone);
+            }
+            Event::Remote { unit, news: Remote::Mirrored { tree } } => {
+                self.unit(unit)?.saved = Some(tree.clone());
             }
             Event::Refused { unit, brief } => self.unit(unit)?.review.reject(brief.clone()),
             Event::Committed { unit: name, commit, findings } => {

@@ -22,7 +22,7 @@ pub struct Unit {
     pub draft: Option<String>,
     /// The author's last dispatch has ended, and what it left is only in the worktree.
     pub unstaged: bool,
-    /// The ref that holds the worktree's files, until an agent may have changed them.
+    /// The ref or tree that holds the worktree's files, until an agent may have changed them.
     pub saved: Option<String>,
     /// The dispatch that has begun and not ended.
     pub open: Option<u32>,

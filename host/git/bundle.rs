@@ -40,7 +40,7 @@ pub(crate) struct Excerpt {
 }
 
 impl Repo {
-    /// A new repository that takes no setting, filter, hook or ignore rule from the user.
+    /// Makes or opens a repository that takes no setting, filter, hook or ignore rule from the user.
     pub async fn scratch(
         folder: &Path,
         sha256: bool,
@@ -57,10 +57,12 @@ impl Repo {
         git.subcommand("init", &["--template=", format]).run().await?;
         // `discover` refuses a repository that has no commit.
         let git = git2::Repository::open(folder).doing("open a scratch repository")?;
-        let empty = git.treebuilder(None).and_then(|builder| builder.write());
-        empty
-            .and_then(|tree| root_commit(&git, Some("HEAD"), &tree.to_string()))
-            .doing("start a scratch repository")?;
+        if git.head().is_err() {
+            let empty = git.treebuilder(None).and_then(|builder| builder.write());
+            empty
+                .and_then(|tree| root_commit(&git, Some("HEAD"), &tree.to_string()))
+                .doing("start a scratch repository")?;
+        }
         Self::discover(folder, &env, timeout)
     }
 

@@ -27,20 +27,27 @@ pub(crate) struct Hooks {
 }
 
 impl Slot {
-    /// The user's own commit hooks, set up to judge all changes since the last checkout's `head`.
-    pub fn commit_hooks(&self, message: &str) -> Result<Option<Hooks>> {
+    pub fn has_commit_hooks(&self) -> bool {
+        self.find_hooks().is_some()
+    }
+
+    /// The folder of the user's commit hooks, and those that are in it.
+    fn find_hooks(&self) -> Option<(PathBuf, Vec<(&'static str, &'static str)>)> {
         let configured = self.repo.configured_path("core.hookspath");
         let dir = configured.unwrap_or_else(|| self.repo.common_dir().join("hooks"));
-        let Ok(dir) = dir.canonicalize() else { return Ok(None) };
+        let dir = dir.canonicalize().ok()?;
         // Husky has a stub for every hook in `_`, which runs the real one from the folder above.
         let husky = dir.parent().filter(|_| dir.ends_with("_") && dir.join("h").is_file());
         let present = |name: &str| {
             is_executable(&dir.join(name)) && husky.is_none_or(|real| real.join(name).is_file())
         };
         let hooks: Vec<_> = HOOKS.into_iter().filter(|(name, _)| present(name)).collect();
-        if hooks.is_empty() {
-            return Ok(None);
-        }
+        (!hooks.is_empty()).then_some((dir, hooks))
+    }
+
+    /// The user's own commit hooks, set up to judge all changes since the last checkout's `head`.
+    pub fn commit_hooks(&self, message: &str) -> Result<Option<Hooks>> {
+        let Some((dir, hooks)) = self.find_hooks() else { return Ok(None) };
 
         // An agent's own commits or settings must not hide anything from the hooks.
         let head = self.state().head.clone();

@@ -26,6 +26,7 @@ mod slot;
 mod submodules;
 #[cfg(test)]
 mod tests;
+mod transfer;
 mod tree;
 
 pub(crate) use base::StartPoint;
@@ -35,4 +36,5 @@ pub(crate) use history::Commit;
 pub(crate) use names::names_git;
 pub(crate) use repo::{Repo, version};
 pub(crate) use slot::Slot;
+pub(crate) use transfer::Likeness;
 pub(crate) use tree::Merged;

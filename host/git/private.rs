@@ -4,7 +4,7 @@ use std::fs;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
-use super::{Slot, disk};
+use super::{Repo, Slot, disk};
 use crate::error::Result;
 
 /// Settings that say how files map to blobs. They hold no secret and name no program.
@@ -17,6 +17,18 @@ pub(crate) struct Access {
     pub write: Vec<PathBuf>,
     pub read: Vec<PathBuf>,
     pub env: Vec<(String, String)>,
+}
+
+impl Repo {
+    /// The user's ignore files that are no part of a commit.
+    pub(super) fn own_ignore_rules(&self) -> Vec<Vec<u8>> {
+        let global = self.configured_path("core.excludesfile").or_else(|| {
+            let default = self.var("HOME").map(|home| Path::new(home).join(".config"));
+            Some(self.var("XDG_CONFIG_HOME").map(PathBuf::from).or(default)?.join("git/ignore"))
+        });
+        let files = global.into_iter().chain([self.common_dir().join("info/exclude")]);
+        files.filter_map(|file| fs::read(file).ok()).collect()
+    }
 }
 
 impl Slot {
@@ -93,13 +105,7 @@ impl Slot {
 
     /// What the host ignores beyond `.gitignore`, so that `git status` agrees with a snapshot.
     fn ignore_rules(&self) -> Vec<u8> {
-        let repo = &self.repo;
-        let global = repo.configured_path("core.excludesfile").or_else(|| {
-            let default = repo.var("HOME").map(|home| Path::new(home).join(".config"));
-            Some(repo.var("XDG_CONFIG_HOME").map(PathBuf::from).or(default)?.join("git/ignore"))
-        });
-        let files = global.into_iter().chain([repo.common_dir().join("info/exclude")]);
-        let mut rules: Vec<_> = files.filter_map(|file| fs::read(file).ok()).collect();
+        let mut rules = self.repo.own_ignore_rules();
         rules.extend(self.exclude_patterns(Path::new("")).into_iter().map(String::into_bytes));
         rules.join(&b'\n')
     }

@@ -51,7 +51,7 @@ impl Repo {
     }
 
     /// The path and commit of each submodule that `git submodule update` would fill.
-    fn declared_submodules(&self, rev: &str) -> Result<Vec<(PathBuf, String)>> {
+    pub(super) fn declared_submodules(&self, rev: &str) -> Result<Vec<(PathBuf, String)>> {
         let Some(file) = self.read_file(rev, ".gitmodules", MAX_GITMODULES_BYTES)? else {
             return Ok(Vec::new());
         };

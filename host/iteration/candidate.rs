@@ -28,6 +28,12 @@ impl Run {
         unit: &Unit,
         worktree: &mut Worktree,
     ) -> Stopping<()> {
+        // The author was on a worker, which has sent its files.
+        if let Some(saved) = unit.saved.as_deref().filter(|_| worktree.slot.is_new()) {
+            let (tree, undone) =
+                self.within_scope(name, unit, self.desk.repo()?.tree_of(saved)?)?;
+            return Ok(self.desk.record(Event::Staged { unit: name.into(), tree, undone })?);
+        }
         // First, so that a lock file which setup updates is part of the change.
         if !matches!(unit.review.step(), crate::review::Step::Stop(..)) {
             let before = unit.draft.as_deref().unwrap_or(unit.head());
@@ -46,10 +52,18 @@ impl Run {
         unit: &Unit,
         worktree: &mut Worktree,
     ) -> Result<(String, Vec<Finding>)> {
+        self.within_scope(name, unit, worktree.slot.snapshot().await?)
+    }
+
+    fn within_scope(
+        &self,
+        name: &str,
+        unit: &Unit,
+        tree: String,
+    ) -> Result<(String, Vec<Finding>)> {
         let (desk, repo) = (&self.desk, self.desk.repo()?);
         let scope = self.authors_scope(name)?;
-        let (before, tree) =
-            (unit.draft.as_deref().unwrap_or(unit.head()), worktree.slot.snapshot().await?);
+        let before = unit.draft.as_deref().unwrap_or(unit.head());
         let (mut paths, mut undone) = (Vec::new(), Vec::new());
         for path in repo.changed_paths(before, &tree)? {
             let allowed = match self.red_test() {
@@ -113,7 +127,7 @@ impl Run {
         let refuse = |brief| Ok(desk.record(Event::Refused { unit: name.into(), brief })?);
         let mut message = records::subject(&desk.id.to_string(), task, &self.title(task));
 
-        if worktree.slot.commit_hooks(&message)?.is_some() {
+        if worktree.slot.has_commit_hooks() {
             desk.show(worktree, &tree, parent).await?;
             if let Some(hooks) = worktree.slot.commit_hooks(&message)? {
                 let seconds = desk.limits().hook_seconds;

@@ -24,6 +24,11 @@ pub struct SetupGrant {
 }
 
 impl SetupGrant {
+    /// For one step on a worker, whose flags are the consent.
+    pub fn for_worker(command: &str, new_dependencies: bool) -> Self {
+        Self { new_dependencies, ..Self::for_replay(command, true) }
+    }
+
     /// For one replay. It is not remembered.
     pub fn for_replay(command: &str, network: bool) -> Self {
         let (repository, command) = (String::new(), command.into());

@@ -2,7 +2,9 @@
 
 use std::{collections::BTreeMap, path::PathBuf, sync::Arc};
 
-use super::{Host, budget::Budget, consent::SetupGrant, recorder::Recorder, roster::Member};
+use super::{
+    Host, budget::Budget, consent::SetupGrant, recorder::Recorder, remote::Site, roster::Member,
+};
 use crate::{
     config::{Limits, Project},
     error::{Error, Result},
@@ -33,6 +35,7 @@ pub struct Kit {
     pub sandbox: Option<Sandbox>,
     pub setup: Option<SetupGrant>,
     pub web: Web,
+    pub site: Site,
 }
 
 impl Kit {
@@ -44,7 +47,8 @@ impl Kit {
                 (name.clone(), table.clone(), host.variable(&table.key_env))
             }))?
             .with_endpoints(&host.config.endpoints)?;
-        Ok(Self { members, repo: host.repo().cloned(), sandbox: None, setup: None, web })
+        let (repo, site) = (host.repo().cloned(), Site::Alone);
+        Ok(Self { members, repo, sandbox: None, setup: None, web, site })
     }
 }
 

@@ -29,9 +29,9 @@ use crate::{
 
 /// A dispatch that has its number, and may have a past.
 pub struct Started {
-    number: u32,
-    carrier: Carrier,
-    recorded: VecDeque<(Blob<Call>, Option<Blob<Answer>>)>,
+    pub number: u32,
+    pub carrier: Carrier,
+    pub recorded: VecDeque<(Blob<Call>, Option<Blob<Answer>>)>,
 }
 
 enum End {
@@ -218,6 +218,7 @@ impl Desk {
                 if served.bill.is_some() {
                     drop(served.reservation);
                     tokio::task::block_in_place(|| self.recorder.sync())?;
+                    self.check_in().await?;
                 }
                 if let Answer::Fault(Fault::Denied(denial)) = &given {
                     self.record(Event::Denied {

@@ -10,6 +10,7 @@ use std::{
 use tokio_util::sync::CancellationToken;
 
 use crate::{
+    cluster::SECRET_VARIABLES,
     config::{Config, Layer, REPOSITORY_FILE, seconds},
     error::{Error, Result},
     events::{Event, State},
@@ -119,7 +120,8 @@ impl Host {
         let services =
             self.config.credentials.values().map(|credential| credential.key_env.as_str());
         let secrets = Secrets::default();
-        for name in models.chain(services).chain(["ANTHROPIC_API_KEY", "OPENAI_API_KEY"]) {
+        let usual = ["ANTHROPIC_API_KEY", "OPENAI_API_KEY"].into_iter().chain(SECRET_VARIABLES);
+        for name in models.chain(services).chain(usual) {
             self.variable(name).inspect(|secret| secrets.add(secret));
         }
         self.add_granted_secrets(&secrets);

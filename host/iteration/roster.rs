@@ -42,9 +42,11 @@ pub enum Post {
 pub struct Roster<'a> {
     pub(super) host: &'a Host,
     project: &'a Project,
-    engine: Engine,
+    engine: Arc<Engine>,
     pub offline: bool,
     pub read_only: bool,
+    /// The agents run elsewhere, so no key and no grant is needed here.
+    pub for_workers: bool,
     clients: BTreeMap<String, Arc<model::Client>>,
     pub members: BTreeMap<String, Member>,
     /// The role and the agents of each post that has been filled.
@@ -53,10 +55,27 @@ pub struct Roster<'a> {
 
 impl<'a> Roster<'a> {
     pub fn new(host: &'a Host, project: &'a Project, offline: bool) -> Result<Self> {
-        let engine = Engine::new(&host.around.dirs.cache)?;
+        Self::on(Engine::new(&host.around.dirs.cache)?.into(), host, project, offline)
+    }
+
+    pub fn on(
+        engine: Arc<Engine>,
+        host: &'a Host,
+        project: &'a Project,
+        offline: bool,
+    ) -> Result<Self> {
         let (clients, members, posts) = Default::default();
-        let roster =
-            Self { host, project, engine, offline, read_only: false, clients, members, posts };
+        let roster = Self {
+            host,
+            project,
+            engine,
+            offline,
+            read_only: false,
+            for_workers: false,
+            clients,
+            members,
+            posts,
+        };
         // A mistyped table would otherwise be passed over in silence.
         for name in host.config.agents.keys().filter(|name| name.parse::<Role>().is_err()) {
             if host.config.agents[name].plugin.is_none() {
@@ -88,7 +107,8 @@ impl<'a> Roster<'a> {
         }
         let grants = agent.grants.take().filter(|_| !self.offline);
         let settings = settings(name, &plugin, &agent)?;
-        let external = External::new(self.host, name, &plugin.manifest.name, &settings, grants)?;
+        let external = if self.for_workers { External::on_workers } else { External::new };
+        let external = external(self.host, name, &plugin.manifest.name, &settings, grants)?;
         let mut grant = plugin.manifest.capabilities.clone();
         grant.model &= !self.offline;
         grant.scheduler &= role == Role::Meta;
@@ -126,7 +146,11 @@ impl<'a> Roster<'a> {
         if let Some(client) = self.clients.get(name) {
             return Ok(Arc::clone(client));
         }
-        let client = Arc::new(self.host.model(name).map_err(|error| {
+        let client = match self.for_workers {
+            true => self.host.keyless_model(name),
+            false => self.host.model(name),
+        };
+        let client = Arc::new(client.map_err(|error| {
             Error::input(format!("agent `{agent}`: {error}"), error.fix().unwrap_or_default())
         })?);
         self.clients.insert(name.into(), Arc::clone(&client));
@@ -149,6 +173,7 @@ impl<'a> Roster<'a> {
             let settings = client.settings();
             let key =
                 settings.key_variable().map_or("no key".into(), |name| format!("key from ${name}"));
+            let key = if self.for_workers { "each worker's key".into() } else { key };
             let price = if settings.price.is_some() { "" } else { ", price unknown" };
             format!("{name} = {} ({}, {key}{price})", settings.name, settings.api)
         };
@@ -218,6 +243,15 @@ impl Host {
         let has_usual = model.is_none() && self.variable("ANTHROPIC_API_KEY").is_some();
         let usual = || has_usual.then(model::Settings::anthropic_default);
         configured.or_else(usual).map(|settings| settings.name)
+    }
+
+    /// For a model's name and price. Nothing is sent through it.
+    fn keyless_model(&self, name: &str) -> Result<model::Client> {
+        let usual = || (name == DEFAULT_MODEL).then(model::Settings::anthropic_default);
+        match self.config.models.get(name).cloned().or_else(usual) {
+            Some(settings) => model::Client::new(settings, Some("unused".into())),
+            None => self.model(name),
+        }
     }
 
     /// A client for `[models.NAME]`, with its key.

@@ -4,7 +4,12 @@ use std::time::Duration;
 
 use tokio::time::{Instant, timeout_at};
 
-use super::{budget::Promise, desk::Desk, roster::Member};
+use super::{
+    budget::Promise,
+    desk::Desk,
+    remote::{Ask, Site},
+    roster::Member,
+};
 use crate::{
     error::{Error, Result},
     events::{Answer, Change, Event, Fault, Outcome, State, TeamCall},
@@ -48,6 +53,9 @@ impl<'d> Sharer<'d> {
     }
 
     pub async fn serve(&mut self, call: TeamCall) -> Result<Answer> {
+        if let Site::Worker(uplink) = &self.desk.kit.site {
+            return uplink.ask(self.desk, Ask::Team).await;
+        }
         if let Err(fault) = self.check(&call) {
             return Ok(Answer::Fault(fault));
         }

@@ -13,6 +13,7 @@ use super::{
     sequel,
 };
 use crate::{
+    cluster::Address,
     config::{Group, seconds},
     error::{Error, Result},
     events::{Ending, Event, Session, Source, State, VERSION, Work},
@@ -25,6 +26,8 @@ use crate::{
 };
 
 const MOST_JOBS: usize = 10_000;
+/// Without `--jobs`, when there are workers.
+const CLUSTER_JOBS: usize = 16;
 
 #[derive(Debug, Clone, Default)]
 pub struct Options {
@@ -44,6 +47,10 @@ pub struct Options {
     pub answer: Option<String>,
     pub done: Vec<String>,
     pub skip: Vec<String>,
+    /// Steps go to the workers at this server.
+    pub nats: Option<Address>,
+    /// They no longer do.
+    pub local: bool,
 }
 
 impl Host {
@@ -95,13 +102,15 @@ impl Host {
             return Ok(Summary::new(state, None));
         }
 
-        let (kit, stages) = self.equip(&id, &mut work, &mut session, options)?;
+        let (mut kit, stages) = self.equip(&id, &mut work, &mut session, options)?;
         repo.check_identity().await?;
         refuse_checked_out(repo, &format!("iter/{id}"))?;
         let point = match &earlier {
             Some(_) => None,
             None => Some(self.start_point(&id, options).await?),
         };
+        let start = point.as_ref().map(|it| &it.commit).or(earlier.as_ref().map(|it| &it.start));
+        kit.site = self.site(&id, start.map_or("", String::as_str), &session, options).await?;
         if self.around.interrupt.is_cancelled() {
             return Err(Error::interrupted());
         }
@@ -190,7 +199,10 @@ impl Host {
         options: &Options,
         inherited: Option<&Session>,
     ) -> Result<Session> {
-        let jobs = options.jobs.or(inherited.map(|session| session.jobs)).unwrap_or(1);
+        let nats = options.nats.as_ref().map(Address::to_string);
+        let nats = nats.or_else(|| inherited?.nats.clone()).filter(|_| !options.local);
+        let before = inherited.filter(|it| it.nats.is_some() == nats.is_some()).map(|it| it.jobs);
+        let jobs = options.jobs.or(before).unwrap_or(if nats.is_some() { CLUSTER_JOBS } else { 1 });
         if !(1..=MOST_JOBS).contains(&jobs) {
             return Err(Error::input(format!("--jobs is {jobs}"), format!("use 1 to {MOST_JOBS}")));
         }
@@ -208,6 +220,7 @@ impl Host {
             limit_flags,
             config: self.around.config_file.as_ref().map(|path| path.to_string_lossy().into()),
             jobs,
+            nats,
             offline: options.offline || inherited.is_some_and(|session| session.offline),
             ..Session::default()
         })
@@ -222,6 +235,7 @@ impl Host {
         options: &Options,
     ) -> Result<(Kit, Vec<Stage>)> {
         let mut roster = Roster::new(self, &session.project, session.offline)?;
+        roster.for_workers = session.nats.is_some();
         roster.fill_for(work)?;
         let writes = roster.posts.values().any(|(role, _)| role.writes() != Writes::Nothing);
         let mut stages = Vec::new();
@@ -352,6 +366,16 @@ pub(super) fn session_notes(
     }
     let unreviewed = work.tasks.iter().filter(|task| task.unreviewed);
     notes.extend(unreviewed.map(|task| format!("The workflow has task {} not reviewed.", task.id)));
+    if session.nats.is_some() {
+        notes.push(
+            "Agents and each task's tests ran on workers, in their own sandboxes. The baseline, \
+             commit hooks and the clean test ran here."
+                .into(),
+        );
+        if !session.project.copy.is_empty() {
+            notes.push("The files in `project.copy` were not sent to the workers.".into());
+        }
+    }
     if let Some(protection) = &session.protection {
         notes.push(match protection.backend.as_str() {
             "none" => "Commands ran unsandboxed, by the caller's --unsandboxed.".into(),

@@ -69,6 +69,7 @@ impl Host {
         };
         let (earlier, mut session) = (Arc::clone(&desk.session), (*desk.session).clone());
         let mut roster = Roster::new(self, &earlier.project, earlier.offline)?;
+        roster.for_workers = earlier.nats.is_some();
         roster.fill(&case.agent, Post::Task)?;
         if case.route == Route::Builder && stages.is_empty() {
             for agent in &earlier.stages {

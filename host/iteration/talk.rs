@@ -106,8 +106,7 @@ impl<'d> Server<'d, '_> {
                 (_, None) => return Ok(Err(Fault::Unavailable("there is no model".into())).into()),
             };
         let (price, worst) = (client.settings().price, client.worst_case(conversation));
-        let reservation =
-            desk.budget.reserve(&desk.recorder, desk.limits(), dispatch, worst, price).await?;
+        let reservation = desk.reserve(dispatch, worst, price).await?;
         let on_wait = |Wait { duration, reason, rate_limit }| {
             let millis = u64::try_from(duration.as_millis()).unwrap_or(u64::MAX);
             if rate_limit {

@@ -23,7 +23,7 @@ impl Run {
             if self.read(|state| state.docket.holds_back(name, &unit)) {
                 break;
             }
-            if let Some(worktree) = worktree.as_deref_mut() {
+            if let Some(worktree) = worktree.as_deref_mut().filter(|_| !self.desk.has_workers()) {
                 super::sequel::restore(&self.desk, &unit, worktree).await?;
             }
             if *unit.review.step() == Step::Join && turn.is_none() {
@@ -119,7 +119,7 @@ impl Run {
             None => {
                 let mut tree = None;
                 if let Some(worktree) = worktree.as_deref_mut() {
-                    desk.show(worktree, rev, head).await?;
+                    desk.lay_out(worktree, rev, head).await?;
                     tree = Some(desk.repo()?.tree_of(rev)?);
                 }
                 let attempt = unit
@@ -137,7 +137,7 @@ impl Run {
         };
         let Some(started) = started else { return Ok(()) };
         let place = worktree.map(|worktree| Place { worktree, head: head.into(), ticked_plan });
-        desk.carry_out(started, member, place, &mut String::new()).await?;
+        desk.dispatch_step(name, started, member, place).await?;
         if unit.slot.is_some() {
             desk.recorder.check_branch(desk.repo()?)?;
         }
@@ -148,7 +148,7 @@ impl Run {
         let (excused, before) = self.read(|state| {
             (&state.excused | &state.owed, state.tests.as_ref().and_then(|tests| tests.ran()))
         });
-        let tests = self.desk.test(worktree, unit.head(), &excused).await?;
+        let tests = self.desk.test_step(name, worktree, unit.head(), excused).await?;
         // A red run may have stopped early, and a unit on an older tip lacks the newer tests.
         let comparable = tests.light != Light::Red && self.read(|state| state.tip == unit.base);
         let findings = fewer_tests(before, tests.ran()).filter(|_| comparable);

@@ -7,7 +7,7 @@ use serde_json::Value;
 
 use super::{Standing, TestSummary, amounts, transcript::Passage};
 use crate::{
-    events::{Choice, Denial, Event, How, Record, State, TESTER_TASK, Tests},
+    events::{Choice, Denial, Event, How, Record, Remote, State, TESTER_TASK, Tests},
     review::Light,
     team::{Report, Role},
     text::{self, abbreviated},
@@ -180,6 +180,8 @@ impl Teller {
             Event::Withdrawn => bad("the merge was refused".into()),
             Event::Paired { pairing } => good(pairing.reasons().collect::<Vec<_>>().join("; ")),
             Event::Assigned { post, assignment, .. } => good(format!("{post}: {assignment}")),
+            Event::Remote { news: Remote::Mirrored { .. }, .. } => return None,
+            Event::Remote { news, .. } => (news.to_string(), news.is_setback()),
             Event::Dispatched { dispatch, .. } => good(format!("{} begins", agent(dispatch))),
             Event::Denied { denial, .. } => bad(denial.to_string()),
             Event::Waited { millis, reason, .. } => {

@@ -70,6 +70,12 @@ impl Registry {
         self.load(name, build)
     }
 
+    /// The build of `name` with this digest, if the user has consented to it.
+    pub fn find(&self, name: &str, sha256: &str) -> Result<Option<Plugin>> {
+        let build = self.builds(name)?.into_iter().find(|build| build.sha256 == sha256);
+        build.map(|build| self.load(name, &build)).transpose()
+    }
+
     /// The builds of `name` that the user consented to, the default one last.
     pub(super) fn builds(&self, name: &str) -> Result<Vec<Pin>> {
         Ok(self.all()?.remove(name).unwrap_or_default())

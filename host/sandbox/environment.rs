@@ -42,7 +42,7 @@ const PLAIN: [(&str, &str); 5] = [
 /// Where `setup` installs programs, in the private home.
 const PRIVATE_BINS: [&str; 3] = [".local/bin", ".cargo/bin", "go/bin"];
 
-#[derive(Debug)]
+#[derive(Debug, Clone)]
 pub struct Environment {
     pub shell: PathBuf,
     pub readable: Vec<PathBuf>,

@@ -34,7 +34,7 @@ const CARGO_KEYS: &str = "source.*.replace-with source.*.registry source.*.local
 const UV_KEYS: &str = "index-url extra-index-url find-links native-tls system-certs \
     index.name index.url index.default index.explicit pip.index-url pip.extra-index-url";
 
-#[derive(Debug, Default)]
+#[derive(Debug, Clone, Default)]
 pub struct Mirrors {
     variables: BTreeMap<String, String>,
     /// Contents by path in the private home.

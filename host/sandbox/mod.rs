@@ -83,7 +83,7 @@ pub struct Protection {
 }
 
 /// Runs commands under the best confinement that works here.
-#[derive(Debug)]
+#[derive(Debug, Clone)]
 pub struct Sandbox {
     settings: Settings,
     environment: Environment,

@@ -96,6 +96,11 @@ impl Store {
         self.root.join("mcp")
     }
 
+    /// Holds the name by which workers know this repository.
+    pub fn cluster_name(&self) -> PathBuf {
+        self.root.join("cluster-name")
+    }
+
     /// Whether the iteration has started.
     pub fn has(&self, id: &IterId) -> bool {
         records(&self.folder(id)).is_ok_and(|mut records| records.next().is_some())

@@ -3,6 +3,7 @@
 mod budgets;
 mod caller;
 mod ci;
+mod cluster;
 #[cfg(target_os = "linux")]
 mod containment;
 mod crash;

@@ -77,7 +77,7 @@ fn most_at_once(events: &[Value], agent: &str) -> usize {
 }
 
 /// Runs a command to its end, killed each time it has logged about `stride` more events.
-fn stumble(world: &World, words: &str, stride: usize) {
+pub fn stumble(world: &World, words: &str, stride: usize) {
     let (mut nth, mut logged) = (stride, 0);
     while killed_at(world, words, nth) {
         // These are written in every session, and so are no progress.
@@ -108,12 +108,12 @@ pub fn answers(world: &World, iter: &str) -> HashMap<String, String> {
     of_kind(&events, "reported").iter().map(answer).collect()
 }
 
-fn word(value: &Value) -> String {
+pub fn word(value: &Value) -> String {
     value.as_str().unwrap().into()
 }
 
 /// Runs the binary, which kills itself at its `nth` event. Gives whether it got that far.
-fn killed_at(world: &World, words: &str, nth: usize) -> bool {
+pub fn killed_at(world: &World, words: &str, nth: usize) -> bool {
     let mut command = world.command(words);
     let ran =
         Ran::from(command.env("TRIUMVIR_KILL_AFTER_EVENT", nth.to_string()).output().unwrap());

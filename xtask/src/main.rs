@@ -1,5 +1,6 @@
 //! Build and check steps that need more than `cargo test`.
 
+mod cluster;
 mod ecosystem;
 mod examples;
 mod external;
@@ -31,6 +32,8 @@ enum Task {
     Lean,
     /// Run the offline research pipeline on real PDFs, and check its quotations with another reader
     Papers,
+    /// Run plans on workers, through a real NATS server on loopback
+    Cluster,
     /// Make the example iterations in journals/ anew
     Journals,
     /// Load the page of `show --html` in Chromium, and take screenshots of it
@@ -68,6 +71,7 @@ fn main() -> anyhow::Result<()> {
         Task::Dist { binary } => release::dist(binary),
         Task::Install => install::check(),
         Task::Lean => lean::check(),
+        Task::Cluster => cluster::check(),
         Task::External => external::check(),
     }
 }

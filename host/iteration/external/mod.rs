@@ -75,6 +75,20 @@ impl External {
         Ok(Some(external))
     }
 
+    /// As `new`, for a coordinator: the grants that count are those of each worker.
+    pub fn on_workers(
+        host: &Host,
+        agent: &str,
+        plugin: &str,
+        settings: &[(String, String)],
+        grants: Option<Grants>,
+    ) -> Result<Option<Self>> {
+        let is_external = grants.is_some() || plugin == PLUGIN;
+        let grants = is_external.then(|| Grants { network: true, ..Grants::default() });
+        let disclosure = format!("{agent} = an external agent, with what each worker grants it.");
+        Ok(Self::new(host, agent, plugin, settings, grants)?.map(|it| Self { disclosure, ..it }))
+    }
+
     fn disclose(&self, runs: &str) -> String {
         let login = self
             .login

@@ -33,7 +33,7 @@ impl<'d> Server<'d, '_> {
         let (desk, dispatch) = (self.desk, self.number);
         // The host cannot know what a run will spend, only that something is left to spend.
         let least = Usage { output: 1, ..Usage::default() };
-        drop(desk.budget.reserve(&desk.recorder, desk.limits(), dispatch, least, None).await?);
+        drop(desk.reserve(dispatch, least, None).await?);
         desk.recorder.remark(&external.disclosure)?;
 
         let pacing = &mut self.pacing;

@@ -11,7 +11,6 @@ use std::{
 
 use super::{Allowances, Checked, Halt, Recording, Replayed, calls::Playing, is_object_id};
 use crate::{
-    config::Limits,
     error::{Doing, Error, Result},
     events::{Event, Identity, Record, Session, Unit},
     git::Slot,
@@ -202,7 +201,7 @@ impl<'h> Walk<'h> {
         let mut settings = self.host.config.sandbox.clone();
         settings.network = false;
         if self.recording.imported {
-            session.limits = tighter(&session.limits, &self.host.config.limits)?;
+            session.limits = self.host.config.limits.within(&session.limits);
             session.project.copy.clear();
             settings.write.clear();
             settings.env.clear();
@@ -308,15 +307,4 @@ impl<'h> Walk<'h> {
             format!("The setup command `{}` failed without the network. Pass --allow-setup to give it that.", text::line(command))
         })
     }
-}
-
-/// The lower of each limit.
-fn tighter(recorded: &Limits, own: &Limits) -> Result<Limits> {
-    let [recorded, mut own] = [recorded, own].map(|limits| serde_json::json!(limits));
-    for (name, limit) in own.as_object_mut().into_iter().flatten() {
-        if let Some((own, recorded)) = limit.as_u64().zip(recorded[name].as_u64()) {
-            *limit = own.min(recorded).into();
-        }
-    }
-    serde_json::from_value(own).doing("combine the limits")
 }
