@@ -7,7 +7,7 @@ use triumvir_sdk::{
     text::{clip, enclose, gist},
 };
 
-triumvir_sdk::export_agent!(run);
+triumvir_sdk::export_agent!(run, commands = false);
 
 const PROCEED: Status = Status::Approved;
 const REPAIR: Status = Status::ChangesRequested;

@@ -9,7 +9,7 @@ use triumvir_sdk::{
     session::{Session, WORKER_STATUSES},
 };
 
-triumvir_sdk::export_agent!(run);
+triumvir_sdk::export_agent!(run, commands = false);
 
 /// A half, in Q16.16: the impact and the effort of a task that states neither.
 const MIDDLING: i32 = 1 << 15;

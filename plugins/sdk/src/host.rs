@@ -30,9 +30,10 @@ pub trait Conversation {
 }
 
 /// The real host, reached through the component's imports.
-pub struct Imports;
+/// Without `COMMANDS`, the component does not import `exec`, although its session could use it.
+pub struct Imports<const COMMANDS: bool>;
 
-impl Host for Imports {
+impl<const COMMANDS: bool> Host for Imports<COMMANDS> {
     type Conversation = model::Conversation;
 
     fn document(&self, name: &str) -> Result<String, Error> {
@@ -72,7 +73,7 @@ impl Host for Imports {
     }
 
     fn exec(&self, command: &Command) -> Result<Outcome, Error> {
-        exec::run(command)
+        if COMMANDS { exec::run(command) } else { Err(Error::Denied("it runs no commands".into())) }
     }
 
     fn open(&self, system: &str, tools: &[Tool]) -> Result<Self::Conversation, Error> {

@@ -55,12 +55,15 @@ pub use report::severity;
 #[macro_export]
 macro_rules! export_agent {
     ($run:path) => {
+        $crate::export_agent!($run, commands = true);
+    };
+    ($run:path, commands = $commands:literal) => {
         #[doc(hidden)]
         pub struct ExportedAgent;
 
         impl $crate::bindings::Guest for ExportedAgent {
             fn run(carrier: $crate::Carrier) -> Result<$crate::Report, String> {
-                $run(&$crate::Imports, &carrier)
+                $run(&$crate::Imports::<$commands>, &carrier)
             }
         }
 
