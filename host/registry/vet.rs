@@ -5,20 +5,10 @@
 
 use super::{Capabilities, Manifest, Plugin};
 use crate::{
+    bundled,
     error::{Error, Result},
     team::{Role, Writes},
 };
-
-const BUNDLED_NAMES: &[&str] = &[
-    "implementer",
-    "literal",
-    "spec-reviewer",
-    "quality-reviewer",
-    "tester",
-    "echo",
-    "meta",
-    "external",
-];
 
 impl Capabilities {
     /// The interfaces of `triumvir:agent` that a plugin with these capabilities may import.
@@ -46,7 +36,7 @@ impl Manifest {
     /// Checks the name, and the capabilities against the roles' ceilings.
     pub fn vet(&self) -> Result<()> {
         let Self { name, roles, capabilities, .. } = self;
-        if BUNDLED_NAMES.contains(&name.as_str()) {
+        if bundled::NAMES.contains(&name.as_str()) {
             return Err(Error::input(
                 format!("`{name}` is the name of a built-in agent"),
                 "give the plugin another name; it can still fill that agent's role",
