@@ -155,11 +155,11 @@ mod tests {
             "",
             "3 passed\nok 1\nall tests fine",
             "error: could not compile `kettle` (lib)",
-            "no tests ran in 0.01s",
             "--- FAIL: TestA (0.00s)\nFAIL\tkettle/a\t0.1s\nok  \tkettle/b\t0.1s",
         ] {
             assert_eq!(count_tests(output), None, "{output}");
         }
+        check("no tests ran in 0.01s", (0, 0, 0), &[]);
         assert_eq!(count_junit("<testsuite><testcase name='cut'/>"), None);
     }
 

@@ -7,7 +7,7 @@ wasmtime::component::bindgen!({
     exports: { default: async },
 });
 
-pub use triumvir::agent::{
+pub use self::triumvir::agent::{
     briefing, broker, exec, field, history, http, knowledge, log, model, scheduler, types,
     workspace,
 };

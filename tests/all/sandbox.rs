@@ -20,7 +20,7 @@ fn run(rig: &Rig, arguments: &[&str]) -> (Option<i32>, String) {
 fn arguments_stay_whole_and_escapes_do_not_reach_the_terminal() {
     let rig = Rig::new("auto");
     let printed = run(&rig, &["--", "printf", "%s|", "a b", "$HOME", "\x1b[2J"]);
-    assert_eq!(printed, (Some(0), "a b|$HOME|\u{fffd}[2J|".into()));
+    assert_eq!(printed, (Some(0), "a b|$HOME|\\u{1b}[2J|".into()));
 }
 
 #[test]

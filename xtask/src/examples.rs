@@ -1,26 +1,14 @@
 //! Makes the example journals, and checks the HTML page. Both use the tests' miniature machine.
 
-use std::process::Command;
+use anyhow::Result;
 
-use anyhow::{Result, ensure};
-
-use crate::tree;
+use crate::{sandbox::ignored_tests, tree};
 
 pub fn journals() -> Result<()> {
-    run(ignored("journals::").env("TRIUMVIR_JOURNALS", tree::root().join("journals")))
+    let folder = tree::root().join("journals");
+    ignored_tests(&["journals::"], &[("TRIUMVIR_JOURNALS", &folder.to_string_lossy())])
 }
 
 pub fn page() -> Result<()> {
-    run(&mut ignored("page::"))
-}
-
-fn ignored(module: &str) -> Command {
-    let mut cargo = Command::new(env!("CARGO"));
-    cargo.args(["test", "--test", "all", "--", "--ignored", "--nocapture", module]);
-    cargo
-}
-
-fn run(cargo: &mut Command) -> Result<()> {
-    ensure!(cargo.current_dir(tree::root()).status()?.success(), "it failed; see above");
-    Ok(())
+    ignored_tests(&["page::"], &[])
 }

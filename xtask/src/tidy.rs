@@ -79,7 +79,7 @@ fn breaches(chosen: impl Fn(&[&str]) -> bool, banned: &str) -> Vec<String> {
     let mut breaches = Vec::new();
     for (path, code) in sources(&["host"]) {
         let parts: Vec<_> = path.trim_end_matches(".rs").split('/').collect();
-        if chosen(&parts[1..]) && !parts.contains(&"tests") {
+        if chosen(&parts[1..]) && !parts.iter().any(|part| matches!(*part, "tests" | "vectors")) {
             breaches.extend(named(&code, banned).iter().map(|name| format!("{path}: {name}")));
         }
     }
