@@ -7,6 +7,8 @@ use std::{
     path::Path,
 };
 
+use tokio::runtime::{Handle, RuntimeFlavor};
+
 use crate::error::{Doing, Error, Result};
 
 /// The largest plan, workflow, carrier or configuration that is read.
@@ -69,6 +71,14 @@ fn bounded(reader: impl Read, limit: u64) -> io::Result<Vec<u8>> {
         return Err(io::Error::other(too_large(limit)));
     }
     Ok(bytes)
+}
+
+/// Does work that may wait for the disk, and lets the runtime's other tasks go on meanwhile.
+pub fn aside<T>(work: impl FnOnce() -> T) -> T {
+    match Handle::try_current().map(|runtime| runtime.runtime_flavor()) {
+        Ok(RuntimeFlavor::MultiThread) => tokio::task::block_in_place(work),
+        _ => work(),
+    }
 }
 
 pub fn too_large(limit: u64) -> String {

@@ -1,5 +1,7 @@
 //! The command line: the only code that prints or reads the environment.
 
+#[cfg(feature = "bench")]
+mod bench;
 mod context;
 mod demo;
 mod dispatch;
@@ -102,6 +104,8 @@ enum Command {
     Worker(worker::Command),
     Completions(reference::Completions),
     Reference(reference::Reference),
+    #[cfg(feature = "bench")]
+    Bench(bench::Command),
 }
 
 impl Command {
@@ -132,6 +136,8 @@ impl Command {
             Self::Completions(command) => command.run(),
             Self::Reference(command) => command.run(context),
             Self::Sandbox(command) => command.run(context).await,
+            #[cfg(feature = "bench")]
+            Self::Bench(command) => command.run(context).await,
         }
     }
 }

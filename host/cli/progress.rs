@@ -16,7 +16,7 @@ use rustix::process::{Signal, getpid, kill_process};
 use super::context::tell;
 use crate::{
     events::{Blob, Call, Event, Session, State, Tests},
-    iteration::Observer,
+    iteration::{KILL_AFTER_EVENT, Observer},
     records::TestSummary,
     review::Light,
     text::{abbreviated, count, line, short},
@@ -26,8 +26,7 @@ static SPINNER: Mutex<Option<ProgressBar>> = Mutex::new(None);
 
 pub fn observer(quiet: bool) -> Observer {
     // For tests of resuming: dies once this many events are in the log, as a crash would.
-    let fatal =
-        env::var("TRIUMVIR_KILL_AFTER_EVENT").ok().and_then(|number| number.parse::<u64>().ok());
+    let fatal = env::var(KILL_AFTER_EVENT).ok().and_then(|number| number.parse::<u64>().ok());
     let (seen, live) = (AtomicU64::new(0), !quiet && io::stderr().is_terminal());
     Arc::new(move |event, state| {
         if Some(seen.fetch_add(1, Relaxed) + 1) == fatal {

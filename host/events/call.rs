@@ -76,6 +76,12 @@ pub enum Call {
 }
 
 impl Call {
+    /// Whether the host serves it from its own state, with no effect on anything else.
+    pub fn is_internal(&self) -> bool {
+        use Call::{Briefing, Close, Note, Open, Team};
+        matches!(self, Briefing { .. } | Note { .. } | Open { .. } | Close { .. } | Team(_))
+    }
+
     /// The WIT function's name.
     pub fn name(&self) -> &'static str {
         match self {

@@ -15,7 +15,9 @@ pub struct Dispatch {
     /// The candidate, if this was a review.
     pub commit: Option<String>,
     pub started: i64,
-    /// Running time, without the gaps between sessions.
+    /// The iteration's running time when it started.
+    pub(super) began: i64,
+    /// Running time up to its latest event, without the gaps between sessions.
     pub millis: i64,
     /// Absent while it runs, and if it failed.
     pub status: Option<Status>,
@@ -24,6 +26,13 @@ pub struct Dispatch {
     pub spending: Spending,
     /// Requests that were sent again, after an error or a rate limit.
     pub retries: u32,
+}
+
+impl Dispatch {
+    /// `now` is the iteration's running time.
+    pub(super) fn catch_up(&mut self, now: i64) {
+        self.millis = now.saturating_sub(self.began);
+    }
 }
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, serde::Deserialize)]

@@ -18,9 +18,9 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
+pub(crate) use crate::model::Usage;
 use crate::{
     config::{Limits, Project},
-    model::Usage,
     project::Counts,
     review::{Light, Stage, Stop},
     sandbox::Protection,

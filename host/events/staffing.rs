@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use super::{Dispatch, Event, State};
 use crate::{
     review::Step,
-    team::{assign::Assignment, field::TrackRecord, pairing::Pairing},
+    team::{assign::Assignment, field::TrackRecord, pairing::Pairing, pool::Rival},
 };
 
 /// One of the agents that can fill a post: a role, or the agent that a task names.
@@ -18,6 +18,13 @@ pub struct Candidate {
     pub instances: Option<usize>,
     /// From the stats of earlier iterations.
     pub record: TrackRecord,
+}
+
+impl Candidate {
+    /// As it begins a run with this many jobs.
+    pub fn rival(&self, jobs: usize) -> Rival {
+        Rival { record: self.record, busy: 0, most: self.instances.unwrap_or(jobs) }
+    }
 }
 
 #[derive(Debug, Clone, Serialize)]
@@ -63,11 +70,18 @@ pub struct Staffing {
     pub hands: HashMap<String, Hands>,
     /// By agent, for this iteration alone.
     pub records: HashMap<String, TrackRecord>,
+    /// The agent of each change to `records`, so that a ranking can catch up.
+    pub recounted: Vec<String>,
 }
 
 impl Staffing {
+    fn recount(&mut self, agent: String) -> &mut TrackRecord {
+        self.recounted.push(agent.clone());
+        self.records.entry(agent).or_default()
+    }
+
     fn count(&mut self, dispatch: &Dispatch, succeeded: bool) {
-        let record = self.records.entry(dispatch.agent.name.clone()).or_default();
+        let record = self.recount(dispatch.agent.name.clone());
         let millis = dispatch.millis.unsigned_abs();
         *record += TrackRecord { succeeded: succeeded.into(), failed: (!succeeded).into(), millis };
     }
@@ -155,7 +169,7 @@ impl State {
             && let Some(author) = hands.author.take()
             && !matches!(event, Event::Rebased { .. })
         {
-            let record = staffing.records.entry(author).or_default();
+            let record = staffing.recount(author);
             (record.succeeded, record.failed) =
                 (record.succeeded.saturating_sub(1), record.failed.saturating_add(1));
         }

@@ -209,10 +209,10 @@ impl State {
         if running {
             let passed = record.at.saturating_sub(self.at).max(0);
             self.millis = self.millis.saturating_add(passed);
-            for open in self.units.values().filter_map(|unit| unit.open).filter(|_| passed > 0) {
-                let millis = &mut self.dispatches[open as usize].millis;
-                *millis = millis.saturating_add(passed);
-            }
+        }
+        if matches!(record.event, Event::Ended { .. }) {
+            let open = self.units.values().filter_map(|unit| unit.open);
+            open.for_each(|open| self.dispatches[open as usize].catch_up(self.millis));
         }
         self.at = record.at;
     }
@@ -273,7 +273,10 @@ impl State {
     }
 
     fn dispatch(&mut self, number: u32) -> Result<&mut Dispatch, String> {
-        self.dispatches.get_mut(number as usize).ok_or_else(|| format!("no dispatch {number}"))
+        let found = self.dispatches.get_mut(number as usize);
+        let dispatch = found.ok_or_else(|| format!("no dispatch {number}"))?;
+        dispatch.catch_up(self.millis);
+        Ok(dispatch)
     }
 
     fn apply_to_dispatch(&mut self, record: &Record) -> Result<(), String> {
@@ -300,6 +303,7 @@ impl State {
                     agent: agent.clone(),
                     commit,
                     started: record.at,
+                    began: self.millis,
                     millis: 0,
                     status: None,
                     error: None,

@@ -30,7 +30,22 @@ impl Repo {
 
     /// Commits `tree` as the user, signed if they sign their commits.
     pub async fn commit(&self, tree: &str, parent: &str, message: &str) -> Result<String> {
+        let is_valid = |(name, email)| Signature::now(name, email).is_ok();
+        if self.identity().is_some_and(is_valid) && !self.commits_need_git() {
+            return self.keepsake(tree, parent, message);
+        }
         self.commit_tree(self.git(), tree, parent, storable(message).into_bytes()).await
+    }
+
+    /// Whether anything but `user.name` and `user.email` has a say in a commit.
+    fn commits_need_git(&self) -> bool {
+        let is_set = |(role, field): (&str, &str)| {
+            self.config().get(&format!("{role}.{field}")).is_some()
+                || self.var(&format!("GIT_{role}_{field}").to_uppercase()).is_some()
+        };
+        let fields = |role| ["name", "email", "date"].map(|field| (role, field));
+        self.config().flag("commit.gpgsign") == Some(true)
+            || ["author", "committer"].into_iter().flat_map(fields).any(is_set)
     }
 
     /// As `commit`, with the author, date and message of `original`.

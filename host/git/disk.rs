@@ -8,25 +8,28 @@ use std::path::{Path, PathBuf};
 use crate::error::{Doing, Error, Result};
 
 /// Calls `visit` on everything below `root`; it says whether to enter a folder.
+/// Gives the number of folders in which it accepted nothing.
 pub(super) fn walk(
     root: &Path,
     mut visit: impl FnMut(&fs::DirEntry, FileType) -> io::Result<bool>,
-) -> Result<()> {
-    let mut folders = vec![root.to_owned()];
+) -> Result<usize> {
+    let (mut folders, mut empty) = (vec![root.to_owned()], 0);
     while let Some(folder) = folders.pop() {
         let mut list = || {
+            let mut is_empty = true;
             for entry in fs::read_dir(&folder)? {
                 let entry = entry?;
                 let kind = entry.file_type()?;
-                if visit(&entry, kind)? && kind.is_dir() {
-                    folders.push(entry.path());
+                if visit(&entry, kind)? {
+                    is_empty = false;
+                    folders.extend(kind.is_dir().then(|| entry.path()));
                 }
             }
-            io::Result::Ok(())
+            io::Result::Ok(usize::from(is_empty))
         };
-        list().doing(format_args!("go through {}", folder.display()))?;
+        empty += list().doing(format_args!("go through {}", folder.display()))?;
     }
-    Ok(())
+    Ok(empty)
 }
 
 /// Gives the owner of a file or folder the access that git needs.

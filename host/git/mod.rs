@@ -23,6 +23,7 @@ mod refs;
 mod repo;
 mod scripts;
 mod slot;
+mod stamp;
 mod submodules;
 #[cfg(test)]
 mod tests;

@@ -14,9 +14,11 @@ use serde::{Deserialize, Serialize};
 
 use super::names::{names_git, names_gitmodules};
 use super::program::{Git, records, text};
+use super::stamp::Stamp;
 use super::tree::inside;
 use super::{Repo, disk};
 use crate::error::{Doing, Error, Result};
+use crate::files::aside;
 
 const STATE_FILE: &str = "slot.json";
 const STATE_VERSION: u32 = 1;
@@ -28,10 +30,16 @@ pub(crate) struct Slot {
     home: PathBuf,
     tmp: PathBuf,
     state: Mutex<State>,
-    /// The tree that the index holds, when that is known.
-    staged: Mutex<Option<String>>,
+    /// What the index holds, when that is known.
+    staged: Mutex<Option<Staged>>,
     /// The repository's tags in the format of `packed-refs`, listed once.
     pub(super) tags: OnceLock<String>,
+}
+
+struct Staged {
+    tree: String,
+    /// A moment at which a checkout of `tree` would have changed nothing.
+    pristine_at: Option<Stamp>,
 }
 
 /// What a slot remembers between runs.
@@ -75,7 +83,7 @@ impl Slot {
     pub fn remove(folder: &Path) -> Result<()> {
         // First, so that a half-removed slot is not taken for one with work in it.
         disk::remove(&folder.join(STATE_FILE))?;
-        disk::remove(folder)
+        aside(|| disk::remove(folder))
     }
 
     /// Whether no checkout has completed here.
@@ -99,12 +107,19 @@ impl Slot {
     /// In the sandbox, git then shows `head` as HEAD and the rest of `rev` as unstaged changes.
     pub async fn checkout(&self, rev: &str, head: &str) -> Result<()> {
         let tree = self.repo.tree_of(rev)?;
-        self.sweep().await?;
-        if self.note_staged(None).as_ref() != Some(&tree) || !self.is_pristine().await {
-            self.reset(&self.repo, Path::new(""), &self.index(), &tree).await?;
+        let staged = self.note_staged(None).filter(|staged| staged.tree == tree);
+        let stamp = staged.as_ref().and_then(|staged| staged.pristine_at);
+        if !stamp.is_some_and(|stamp| aside(|| stamp.is_after_all_in(&self.tree))) {
+            self.sweep().await?;
+            if staged.is_none() || !self.is_pristine().await {
+                self.reset(&self.repo, Path::new(""), &self.index(), &tree).await?;
+            }
         }
-        self.note_staged(Some(tree.clone()));
         self.fill_submodules(&tree).await?;
+        self.note_staged(Some(Staged {
+            tree: tree.clone(),
+            pristine_at: Stamp::now(&self.folder),
+        }));
 
         self.rebuild_private(head)?;
         if self.repo.tree_of(head)? != tree {
@@ -117,7 +132,7 @@ impl Slot {
 
     /// Stages all but ignored and excluded files, and returns the id of that tree.
     pub async fn snapshot(&self) -> Result<String> {
-        self.sweep().await?;
+        let is_tidy = self.sweep().await?;
         self.note_staged(None);
         if self.stage().await.is_err() {
             // Files that were made unreadable are too rare to look for every time.
@@ -125,7 +140,8 @@ impl Slot {
             self.stage().await?;
         }
         let tree = self.git().subcommand("write-tree", &[]).line().await?;
-        self.note_staged(Some(tree.clone()));
+        let pristine_at = Stamp::now(&self.folder).filter(|_| is_tidy);
+        self.note_staged(Some(Staged { tree: tree.clone(), pristine_at }));
         Ok(tree)
     }
 
@@ -171,8 +187,8 @@ impl Slot {
     }
 
     /// Returns what was noted before.
-    fn note_staged(&self, tree: Option<String>) -> Option<String> {
-        std::mem::replace(&mut self.staged.lock().unwrap_or_else(PoisonError::into_inner), tree)
+    fn note_staged(&self, now: Option<Staged>) -> Option<Staged> {
+        std::mem::replace(&mut self.staged.lock().unwrap_or_else(PoisonError::into_inner), now)
     }
 
     async fn stage(&self) -> Result<()> {
@@ -188,13 +204,13 @@ impl Slot {
     }
 
     /// Removes what could hang or mislead git: special files, other repositories, and names
-    /// that it refuses to stage.
-    async fn sweep(&self) -> Result<()> {
+    /// that it refuses to stage. Says if it has surely left no empty folder, which git cannot stage.
+    async fn sweep(&self) -> Result<bool> {
         disk::remove(&self.folder.join("index.lock"))?;
         disk::unlock(&self.tree).doing(format_args!("open {}", self.tree.display()))?;
         self.link_private()?;
         let mut nested = Vec::new();
-        disk::walk(&self.tree, |entry, kind| {
+        let visit = |entry: &fs::DirEntry, kind: fs::FileType| {
             if kind.is_dir() {
                 disk::unlock(&entry.path())?;
             } else if !kind.is_file() && !kind.is_symlink() {
@@ -205,10 +221,11 @@ impl Slot {
                 nested.extend(entry.path().strip_prefix(&self.tree).map(Path::to_owned));
             }
             Ok(true)
-        })?;
+        };
+        let empty_folders = aside(|| disk::walk(&self.tree, visit))?;
         nested.retain(|path| path != Path::new(".git") && !self.is_excluded(path));
         if nested.is_empty() {
-            return Ok(());
+            return Ok(empty_folders == 0);
         }
 
         // Build tools keep clones in ignored folders, which git never enters.
@@ -223,7 +240,7 @@ impl Slot {
                 disk::remove(&self.tree.join(path))?;
             }
         }
-        Ok(())
+        Ok(false)
     }
 
     fn is_excluded(&self, path: &Path) -> bool {

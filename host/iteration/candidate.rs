@@ -95,7 +95,7 @@ impl Run {
         });
         let unplanned = self.case(name).map_or(Role::Tester, |case| case.route.role());
         let post = self.task(name).map_or(unplanned.name(), |task| &task.agent);
-        let author = wrote.or_else(|| self.desk.staff(post).first().copied());
+        let author = wrote.or_else(|| self.desk.staff(post).next());
         Ok(&author.map_or_else(|| self.desk.member(post), Ok)?.scope)
     }
 

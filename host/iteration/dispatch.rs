@@ -15,6 +15,7 @@ use tracing::Instrument;
 use super::{
     Stopping,
     desk::Desk,
+    recorder::Recorder,
     roster::Member,
     serve::{Place, Server},
 };
@@ -24,6 +25,7 @@ use crate::{
     events::{Answer, Blob, Brief, Call, Carrier, Document, Event, Fault},
     review::{Reason, Stop},
     runtime::{Guest, Turn},
+    store::Kept,
     team::Report,
 };
 
@@ -65,9 +67,9 @@ impl Desk {
         brief.documents.iter_mut().try_for_each(|document| blobs.shelve(&mut document.text))?;
         let (role, grant, settings) =
             (member.identity.role, member.grant.clone(), member.settings.clone());
-        let carrier =
-            self.recorder.secrets.scrub(Carrier { role, grant, attempt, brief, settings })?;
-        let (stored, agent) = (blobs.put(&carrier)?, member.identity.clone());
+        let Kept { value: carrier, blob: stored, .. } =
+            blobs.keep(Carrier { role, grant, attempt, brief, settings })?;
+        let agent = member.identity.clone();
         let event = |dispatch| Event::Dispatched {
             dispatch,
             unit: unit.into(),
@@ -119,15 +121,16 @@ impl Desk {
             task = carrier.brief.task_id
         );
         let limit = self.limits().dispatch_seconds;
+        let conversation = self.converse(&mut guest, &mut server, recorded).instrument(span);
         let end = tokio::select! {
             biased;
-            end = self.converse(&mut guest, &mut server, recorded).instrument(span) => Some(end?),
+            end = self.recorder.flushing(conversation) => Some(end??),
             () = deadline(seconds(limit), &waited) => None,
         };
         *printed = guest.printed();
 
-        let who = format!("{} (plugin `{}`)", member.identity.name, member.identity.plugin);
-        let too_slow = format!("it did not finish within {limit} s (limits.dispatch_seconds)");
+        let who = || format!("{} (plugin `{}`)", member.identity.name, member.identity.plugin);
+        let too_slow = || format!("it did not finish within {limit} s (limits.dispatch_seconds)");
         let error = match end {
             Some(End::Report(report)) if report.status.fits(carrier.role) => {
                 let report = self.recorder.secrets.scrub(report)?;
@@ -150,15 +153,16 @@ impl Desk {
             // It was waiting for the host, so it stays open and can go on.
             None if server.is_serving => {
                 let next = "run `triumvir resume ID`, with `--limit dispatch_seconds=N` if it needs longer";
-                return Err(Stop::new(Reason::Infra, format!("{who} timed out: {too_slow}"), next));
+                let says = format!("{} timed out: {}", who(), too_slow());
+                return Err(Stop::new(Reason::Infra, says, next));
             }
-            None => format!("it timed out: {too_slow}"),
+            None => format!("it timed out: {}", too_slow()),
         };
         let error = self.recorder.secrets.scrub(error)?;
         self.record(Event::Failed { dispatch: number, error: error.clone() })?;
         Err(Stop::new(
             Reason::Infra,
-            format!("{who} failed: {error}"),
+            format!("{} failed: {error}", who()),
             "run `triumvir resume ID` to try that agent again, or configure another",
         ))
     }
@@ -189,14 +193,15 @@ impl Desk {
                 )));
             }
             server.is_serving = true;
+            let record = if call.is_internal() { Recorder::note } else { Recorder::record };
             let past = recorded.pop_front();
             let was_cut_off = past.is_some();
             match past {
                 None => {
                     server.get_ready(&call).await?;
-                    let (stored, size) = blobs.put_measured(&call)?;
-                    logged += size;
-                    self.record(Event::Called { dispatch, seq, call: stored })?;
+                    let Kept { blob, bytes, .. } = blobs.keep(call.clone())?;
+                    logged += bytes;
+                    record(&self.recorder, Event::Called { dispatch, seq, call: blob })?;
                 }
                 Some((past, _)) if blobs.get(&past).ok().as_ref() != Some(&call) => {
                     return Ok(End::Diverged);
@@ -211,13 +216,13 @@ impl Desk {
             if answer.is_none() {
                 let span = tracing::debug_span!("call", seq, name = call.name());
                 let served = server.serve(call, was_cut_off).instrument(span).await?;
-                let given = self.recorder.secrets.scrub(served.answer)?;
-                let (stored, size) = blobs.put_measured(&given)?;
-                logged += size;
-                self.record(Event::Returned { dispatch, seq, answer: stored, bill: served.bill })?;
-                if served.bill.is_some() {
+                let (Kept { value: given, blob, bytes }, bill) =
+                    (blobs.keep(served.answer)?, served.bill);
+                logged += bytes;
+                record(&self.recorder, Event::Returned { dispatch, seq, answer: blob, bill })?;
+                if bill.is_some() {
                     drop(served.reservation);
-                    tokio::task::block_in_place(|| self.recorder.sync())?;
+                    self.recorder.sync()?;
                     self.check_in().await?;
                 }
                 if let Answer::Fault(Fault::Denied(denial)) = &given {

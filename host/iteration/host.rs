@@ -1,10 +1,10 @@
 //! The host: a folder's repository and configuration, and what the caller provides.
 
 use std::{
-    collections::BTreeMap,
+    collections::{BTreeMap, HashMap},
     os::unix::ffi::OsStrExt,
     path::{Path, PathBuf},
-    sync::Arc,
+    sync::{Arc, Mutex},
 };
 
 use tokio_util::sync::CancellationToken;
@@ -16,6 +16,7 @@ use crate::{
     events::{Event, State},
     files,
     git::Repo,
+    registry::Plugin,
     store::{self, IterId, Secrets, Store},
 };
 
@@ -28,7 +29,7 @@ pub struct Dirs {
     pub state: PathBuf,
 }
 
-/// Sees each event once it is in the log, with the state after it.
+/// Sees each event once it is recorded, with the state after it.
 pub type Observer = Arc<dyn Fn(&Event, &State) + Send + Sync>;
 
 /// All that the host knows of the process around it.
@@ -52,6 +53,8 @@ pub struct Host {
     pub(super) repo: Result<Repo>,
     /// The commit whose configuration and lock file count, in place of the checkout's.
     pub(super) trusted: Option<String>,
+    /// The plugins read so far, by name and by whether the user gave their agent grants.
+    pub(super) plugins: Mutex<HashMap<(String, bool), Plugin>>,
 }
 
 impl Host {
@@ -78,7 +81,8 @@ impl Host {
         if let Some(path) = theirs.filter(|path| Some(path) != named.as_ref()) {
             layers.insert(repository_at, layer(&path, true)?);
         }
-        Ok(Self { config: Config::from_layers(&layers)?, repo, around, trusted: None })
+        let (config, plugins) = (Config::from_layers(&layers)?, Mutex::default());
+        Ok(Self { config, repo, around, trusted: None, plugins })
     }
 
     /// The host for an iteration that exists. It has that iteration's `--config`, unless given another.

@@ -3,6 +3,8 @@
 mod audit;
 mod baseline;
 mod bells;
+#[cfg(feature = "bench")]
+pub mod bench;
 mod brief;
 mod budget;
 mod candidate;
@@ -60,3 +62,6 @@ pub use workflow::{Workflow, read_workflow};
 
 /// Why work on an iteration ends early. Any error is one, with the reason `infra`.
 type Stopping<T> = Result<T, crate::review::Stop>;
+
+/// The variable that has the process kill itself after so many events.
+pub const KILL_AFTER_EVENT: &str = "TRIUMVIR_KILL_AFTER_EVENT";

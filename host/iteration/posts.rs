@@ -7,14 +7,13 @@ use serde::Deserialize;
 use super::{
     Host,
     roster::{Post, Roster},
-    seats,
 };
 use crate::{
     error::{Error, Result},
     events::{Candidate, Identity, Work},
     git::Repo,
     store::IterId,
-    team::{Role, assign::Assignment, field::TrackRecord},
+    team::{Role, assign::Assignment, field::TrackRecord, pool::Pool},
 };
 
 /// How many iterations back an agent's record goes.
@@ -60,19 +59,24 @@ impl Host {
         if let [only] = pool.as_slice() {
             return Ok((only.clone(), None));
         }
-        let candidates = self.candidates(&pool, false, &self.past(None))?;
-        let choice = seats::choose(&candidates, 1, &[], |_| Default::default());
+        let mut ranked = Pool::default();
+        for candidate in self.candidates(&pool, false, &self.past(None))? {
+            ranked.put(&candidate.agent, candidate.rival(1));
+        }
+        let choice = ranked.choose(&[]);
         Ok((choice.as_ref().map_or(post, |choice| &choice.chosen.agent).into(), choice))
     }
 
     fn candidates(&self, pool: &[String], offline: bool, past: &[Past]) -> Result<Vec<Candidate>> {
+        let mut by_name: HashMap<_, Vec<_>> = HashMap::new();
+        past.iter().for_each(|it| by_name.entry(&it.identity.name).or_default().push(it));
         let candidate = |name: &String| {
             let (agent, plugin) = (self.config.agents.get(name), self.plugin_of(name, offline)?);
             let model = self.model_name(agent.and_then(|agent| agent.model.as_deref()));
             let model = model.filter(|_| plugin.manifest.capabilities.model && !offline);
             let mut record = TrackRecord::default();
-            for Past { identity: was, record: earned } in past {
-                if (&was.name, &was.plugin, &was.model) == (name, &plugin.manifest.name, &model) {
+            for Past { identity: was, record: earned } in by_name.get(name).into_iter().flatten() {
+                if (&was.plugin, &was.model) == (&plugin.manifest.name, &model) {
                     record += *earned;
                 }
             }

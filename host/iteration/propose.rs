@@ -25,7 +25,7 @@ impl Sharer<'_> {
 
     pub(super) fn delegates(&self) -> Result<Answer, Fault> {
         let delegate = |post: &String| {
-            let member = *self.desk.staff(post).first()?;
+            let member = self.desk.staff(post).next()?;
             let about = member.plugin.manifest.description.clone();
             Some(Delegate { agent: post.clone(), role: member.identity.role.to_string(), about })
         };
@@ -86,7 +86,7 @@ impl Sharer<'_> {
         }
         let posts = parent.delegates.iter();
         let posts =
-            posts.filter_map(|post| Some((post, self.desk.staff(post).first()?.identity.role)));
+            posts.filter_map(|post| Some((post, self.desk.staff(post).next()?.identity.role)));
         let named = posts.clone().find(|(post, _)| **post == agent);
         let (post, role) =
             named.or_else(|| posts.clone().find(|it| it.1.name() == agent)).ok_or_else(|| {

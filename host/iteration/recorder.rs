@@ -3,22 +3,30 @@
 use std::{
     collections::HashMap,
     fs::File,
+    future::poll_fn,
     path::Path,
+    pin::pin,
     sync::{Mutex, MutexGuard, PoisonError},
+    task::Poll,
 };
 
 use super::{Observer, bells::Bells};
 use crate::{
     error::{Doing, Error, Result},
     events::{Event, Record, State},
+    files::aside,
     git::Repo,
-    store::{Blobs, Log, Secrets, Tape},
+    store::{Blobs, Log, QUICK_BYTES, Secrets, Tape},
 };
 
 pub struct Recorder {
     inner: Mutex<Inner>,
+    /// Held from an event that gives the branch a new tip until the branch is there.
+    moving: Mutex<()>,
     file: File,
     observer: Observer,
+    /// How many bytes of noted events may wait for the next write.
+    pub may_wait: usize,
     pub bells: Bells,
     pub blobs: Blobs,
     pub secrets: Secrets,
@@ -37,8 +45,10 @@ impl Recorder {
         let (file, blobs) = (log.handle()?, Blobs::new(folder, secrets.clone()));
         Ok(Self {
             inner: Mutex::new(Inner { log, state, tapes }),
+            moving: Mutex::default(),
             file,
             observer,
+            may_wait: QUICK_BYTES,
             bells: Bells::default(),
             blobs,
             secrets,
@@ -57,17 +67,36 @@ impl Recorder {
         self.append(&mut self.lock(), event)
     }
 
+    /// Records an event that has no effect outside this process. It reaches the disk with the next
+    /// write, which comes before any effect, and when a guest has to wait.
+    pub fn note(&self, event: Event) -> Result<()> {
+        self.write(&mut self.lock(), &[stamped(event)], self.may_wait)
+    }
+
+    /// Runs `work`, and writes what has been noted whenever it has to wait.
+    pub async fn flushing<T>(&self, work: impl Future<Output = T>) -> Result<T> {
+        let mut work = pin!(work);
+        poll_fn(|context| {
+            let polled = work.as_mut().poll(context);
+            match polled.is_pending().then(|| self.lock().log.flush()) {
+                Some(Err(error)) => Poll::Ready(Err(error)),
+                _ => polled.map(Ok),
+            }
+        })
+        .await
+    }
+
     /// Records events that a crash must not part.
     pub fn record_together(&self, events: Vec<Event>) -> Result<()> {
         let records: Vec<_> = events.into_iter().map(stamped).collect();
-        self.write(&mut self.lock(), &records)
+        self.write(&mut self.lock(), &records, 0)
     }
 
-    /// Records the `dispatched` event for the next dispatch, and gives that number.
+    /// Notes the `dispatched` event for the next dispatch, and gives that number.
     pub fn number(&self, event: impl FnOnce(u32) -> Event) -> Result<u32> {
         let mut inner = self.lock();
         let number = u32::try_from(inner.state.dispatches.len()).doing("number a dispatch")?;
-        self.append(&mut inner, event(number)).map(|()| number)
+        self.write(&mut inner, &[stamped(event(number))], self.may_wait).map(|()| number)
     }
 
     /// Records the event that `decide` gives, with no other between the look and the record.
@@ -93,22 +122,30 @@ impl Recorder {
     }
 
     fn append(&self, inner: &mut Inner, event: Event) -> Result<()> {
-        self.write(inner, &[stamped(event)])
+        self.write(inner, &[stamped(event)], 0)
     }
 
-    fn write(&self, inner: &mut Inner, records: &[Record]) -> Result<()> {
+    /// Up to `may_wait` bytes are left for a later write.
+    fn write(&self, inner: &mut Inner, records: &[Record], may_wait: usize) -> Result<()> {
+        let mut waiting = 0;
         for record in records {
             inner.state.apply(record).doing("record an event")?;
             self.bells.ring(&inner.state.shared.stirred);
+            waiting = inner.log.stage(record)?;
         }
-        inner.log.append(records)?;
+        if waiting > may_wait {
+            inner.log.flush()?;
+        }
         records.iter().for_each(|record| (self.observer)(&record.event, &inner.state));
         Ok(())
     }
 
     pub fn sync(&self) -> Result<()> {
-        self.blobs.sync()?;
-        self.file.sync_data().doing("sync the event log")
+        self.lock().log.flush()?;
+        aside(|| {
+            self.blobs.sync()?;
+            self.file.sync_data().doing("sync the event log")
+        })
     }
 
     /// What a dispatch from an earlier session had done when that session ended.
@@ -118,39 +155,42 @@ impl Recorder {
 
     /// Records an event that gives the branch a new tip, and then moves the branch there.
     pub fn advance(&self, repo: &Repo, event: Event) -> Result<()> {
-        let mut inner = self.lock();
-        let (branch, from) =
-            (format!("refs/heads/{}", inner.state.branch()), inner.state.tip.clone());
-        expect_branch(repo, &inner.state)?;
-        refuse_checked_out(repo, &inner.state.branch())?;
-        self.append(&mut inner, event)?;
-        self.sync()?;
-        repo.move_ref(&branch, &inner.state.tip, Some(&from))
+        aside(|| {
+            let _moving = self.moving.lock().unwrap_or_else(PoisonError::into_inner);
+            let (branch, from) = self.expect_branch(repo)?;
+            refuse_checked_out(repo, &branch)?;
+            self.record(event)?;
+            self.sync()?;
+            let tip = self.read(|state| state.tip.clone());
+            repo.move_ref(&format!("refs/heads/{branch}"), &tip, Some(&from))
+        })
     }
 
     /// Fails if anything but this process has moved the branch.
     pub fn check_branch(&self, repo: &Repo) -> Result<()> {
-        expect_branch(repo, &self.lock().state)
+        let wait = || aside(|| self.moving.lock().unwrap_or_else(PoisonError::into_inner));
+        let _moving = self.moving.try_lock().unwrap_or_else(|_| wait());
+        self.expect_branch(repo).map(drop)
+    }
+
+    /// Gives the branch and its tip.
+    fn expect_branch(&self, repo: &Repo) -> Result<(String, String)> {
+        let (branch, tip) = self.read(|state| (state.branch(), state.tip.clone()));
+        match repo.read_ref(&format!("refs/heads/{branch}"))? {
+            Some(found) if found == tip => Ok((branch, tip)),
+            found => Err(Error::refused(
+                format!(
+                    "{branch} should be at {tip}, and is at {}",
+                    found.as_deref().unwrap_or("nothing")
+                ),
+                "something else moved the branch during the run; check that you meant it",
+            )),
+        }
     }
 }
 
 fn stamped(event: Event) -> Record {
     Record { at: jiff::Timestamp::now().as_millisecond(), event }
-}
-
-fn expect_branch(repo: &Repo, state: &State) -> Result<()> {
-    let branch = state.branch();
-    match repo.read_ref(&format!("refs/heads/{branch}"))? {
-        Some(tip) if tip == state.tip => Ok(()),
-        found => Err(Error::refused(
-            format!(
-                "{branch} should be at {}, and is at {}",
-                state.tip,
-                found.as_deref().unwrap_or("nothing")
-            ),
-            "something else moved the branch during the run; check that you meant it",
-        )),
-    }
 }
 
 /// Moving a branch under a checkout would make that checkout look as if it undid the change.

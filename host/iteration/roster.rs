@@ -1,6 +1,9 @@
 //! Who fills each role: a plugin, its grant, its settings and its model.
 
-use std::{collections::BTreeMap, sync::Arc};
+use std::{
+    collections::{BTreeMap, hash_map::Entry},
+    sync::{Arc, PoisonError},
+};
 
 use super::{
     Host,
@@ -211,11 +214,19 @@ impl Host {
     }
 
     fn plugin(&self, agent: &str, name: &str) -> Result<Plugin> {
+        let is_trusted = self.config.agents.get(agent).is_some_and(|it| it.grants.is_some());
+        let mut plugins = self.plugins.lock().unwrap_or_else(PoisonError::into_inner);
+        Ok(match plugins.entry((name.into(), is_trusted)) {
+            Entry::Occupied(known) => known.get().clone(),
+            Entry::Vacant(new) => new.insert(self.read_plugin(agent, name, is_trusted)?).clone(),
+        })
+    }
+
+    fn read_plugin(&self, agent: &str, name: &str, is_trusted: bool) -> Result<Plugin> {
         if let Some(bytes) = bundled::find(name) {
             return Plugin::parse(name, bytes.into());
         }
         // The repository's lock file does not choose which build gets the user's grants.
-        let is_trusted = self.config.agents.get(agent).is_some_and(|it| it.grants.is_some());
         let lock = if is_trusted { None } else { self.lock_file()? };
         Registry::new(&self.around.dirs.data).resolve(name, lock.as_deref()).map_err(|error| {
             let fix = error.fix().unwrap_or_default();

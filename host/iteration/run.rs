@@ -5,7 +5,8 @@ use std::{collections::BTreeSet, sync::Arc, time::Duration};
 use tokio_util::sync::CancellationToken;
 
 use super::{
-    Stopping, desk::Desk, schedule::Floor, seats::Seats, tasks::Tasks, worktree::Worktree,
+    Stopping, desk::Desk, recorder::Recorder, roster::Member, schedule::Floor, seats::Seats,
+    tasks::Tasks, worktree::Worktree,
 };
 use crate::{
     config::seconds,
@@ -32,8 +33,11 @@ pub struct Run {
 impl Run {
     pub fn new(desk: Desk, stages: Vec<Stage>) -> Arc<Self> {
         let work = desk.recorder.read(|state| Arc::clone(&state.work));
-        let (tasks, seats, joining) =
-            (Tasks::new(Arc::clone(&work)), Seats::default(), tokio::sync::Mutex::default());
+        let (tasks, seats, joining) = (
+            Tasks::new(Arc::clone(&work)),
+            Seats::new(&desk.session),
+            tokio::sync::Mutex::default(),
+        );
         Arc::new(Self { desk, work, tasks, seats, stages, joining })
     }
 
@@ -99,7 +103,7 @@ impl Run {
         if changed
             && !self.has_cases()
             && !covered
-            && !self.desk.staff(Role::Tester.name()).is_empty()
+            && self.desk.is_staffed(Role::Tester.name())
             && self.work.source != Source::Single
         {
             let mut worktree = self.begin(&[TESTER_TASK], Role::Tester.name(), floor)?;
@@ -128,14 +132,16 @@ impl Run {
         post: &str,
         floor: &mut Floor,
     ) -> Result<Option<Worktree>> {
-        let (staff, unit) = (self.desk.staff(post), tasks[0]);
+        let unit = tasks[0];
         let slot = match self.read(|state| state.units.get(unit).map(|unit| unit.slot.clone())) {
             Some(slot) => slot,
             None => {
                 let unfilled = || Error::unexpected(format!("no agent is enrolled as `{post}`"));
-                let role = staff.first().ok_or_else(unfilled)?.identity.role;
+                let role = self.desk.staff(post).next().ok_or_else(unfilled)?.identity.role;
                 let writes = role.writes() != Writes::Nothing;
-                let reads = staff.iter().any(|it| it.grant.history || !it.grant.read.is_empty());
+                let looks = |it: &Member| it.grant.history || !it.grant.read.is_empty();
+                let any = || self.desk.staff(post).any(looks);
+                let reads = *floor.reads.entry(post.into()).or_insert_with(any);
                 let slot = (writes || reads).then(|| self.slot_besides(&floor.lent));
                 let is_reviewed =
                     writes && tasks.iter().any(|id| self.task(id).is_none_or(|it| !it.unreviewed));
@@ -143,14 +149,19 @@ impl Run {
                 let reviews = |stage: &&Stage| {
                     is_reviewed && (unit != TESTER_TASK || stage.role != Role::SpecReviewer)
                 };
-                self.desk.record(Event::Begun {
-                    unit: unit.into(),
-                    tasks: tasks.iter().map(|&task| task.into()).collect(),
-                    role,
-                    stages: self.stages.iter().filter(reviews).cloned().collect(),
-                    base: self.read(|state| state.tip.clone()),
-                    slot: slot.clone(),
-                })?;
+                // A worktree is an effect, and comes after the event that names it.
+                let record = if slot.is_some() { Recorder::record } else { Recorder::note };
+                record(
+                    &self.desk.recorder,
+                    Event::Begun {
+                        unit: unit.into(),
+                        tasks: tasks.iter().map(|&task| task.into()).collect(),
+                        role,
+                        stages: self.stages.iter().filter(reviews).cloned().collect(),
+                        base: self.read(|state| state.tip.clone()),
+                        slot: slot.clone(),
+                    },
+                )?;
                 slot
             }
         };

@@ -31,6 +31,8 @@ pub struct Floor {
     pub idle: BTreeMap<String, Worktree>,
     /// The worktrees that running units hold. A unit that has finished may not have returned its own.
     pub lent: BTreeSet<String>,
+    /// Whether any agent of a post looks at the repository.
+    pub reads: HashMap<String, bool>,
     /// The running units, each with its place in the graph, if it is in that.
     places: HashMap<String, Option<usize>>,
     backlog: Backlog,
@@ -106,7 +108,8 @@ impl Run {
 
     /// Whether there was a unit to start.
     fn start_next(self: &Arc<Self>, groups: &[Vec<&Task>], floor: &mut Floor) -> Result<bool> {
-        let (place, Pairing { start, mut held }) = floor.backlog.take(|post| self.desk.room(post));
+        let room = |post: &str| self.seats.room(post).unwrap_or(self.desk.session.jobs);
+        let (place, Pairing { start, mut held }) = floor.backlog.take(room);
         held.retain(|it| {
             floor.held.insert(it.task.clone(), it.by.clone()).as_ref() != Some(&it.by)
         });

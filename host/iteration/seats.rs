@@ -10,21 +10,36 @@ use tokio::sync::Notify;
 use super::{Stopping, desk::Desk, roster::Member, run::Run};
 use crate::{
     error::Result,
-    events::{Candidate, Event},
+    events::{Candidate, Event, Session, Staffing},
     review::{Reason, Stop},
     team::{
-        Q16,
-        assign::{Activity, Agent, Assignment, Roster},
         field::TrackRecord,
+        pool::{Pool, Rival},
     },
     text,
 };
 
-/// How many instances of each agent are at work.
-#[derive(Default)]
+/// Who is at work, and who is next at each post that has a choice.
 pub struct Seats {
-    taken: Mutex<HashMap<String, usize>>,
+    ranks: Mutex<Ranks>,
+    /// How many tasks of each such post can run at once.
+    rooms: HashMap<String, usize>,
     freed: Notify,
+}
+
+#[derive(Default)]
+struct Ranks {
+    pools: HashMap<String, Pool>,
+    agents: HashMap<String, Standing>,
+    /// How many changes to this iteration's records the pools have.
+    recounted: usize,
+}
+
+struct Standing {
+    posts: Vec<String>,
+    /// Its record from earlier iterations.
+    past: TrackRecord,
+    now: Rival,
 }
 
 /// An instance of an agent, for one dispatch.
@@ -34,65 +49,74 @@ pub struct Seat<'a> {
 }
 
 impl Seats {
-    fn taken(&self) -> MutexGuard<'_, HashMap<String, usize>> {
-        self.taken.lock().unwrap_or_else(PoisonError::into_inner)
+    pub fn new(session: &Session) -> Self {
+        let (mut ranks, mut rooms) = (Ranks::default(), HashMap::new());
+        for (post, candidates) in &session.posts {
+            for candidate in candidates {
+                let now = candidate.rival(session.jobs);
+                let new = Standing { posts: Vec::new(), past: candidate.record, now };
+                ranks.agents.entry(candidate.agent.clone()).or_insert(new).posts.push(post.clone());
+                ranks.pools.entry(post.clone()).or_default().put(&candidate.agent, now);
+                *rooms.entry(post.clone()).or_default() += now.most.min(session.jobs);
+            }
+        }
+        Self { ranks: Mutex::new(ranks), rooms, freed: Notify::new() }
+    }
+
+    /// How many tasks of a post can run at once, if its agents limit that.
+    pub fn room(&self, post: &str) -> Option<usize> {
+        self.rooms.get(post).copied()
+    }
+
+    fn ranks(&self) -> MutexGuard<'_, Ranks> {
+        self.ranks.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+impl Ranks {
+    fn change(&mut self, agent: &str, change: impl FnOnce(&mut Standing)) {
+        let Some(standing) = self.agents.get_mut(agent) else { return };
+        change(standing);
+        for post in &standing.posts {
+            self.pools.get_mut(post).into_iter().for_each(|pool| pool.put(agent, standing.now));
+        }
+    }
+
+    fn catch_up(&mut self, staffing: &Staffing) {
+        let seen = std::mem::replace(&mut self.recounted, staffing.recounted.len());
+        for agent in &staffing.recounted[seen..] {
+            self.change(agent, |standing| {
+                standing.now.record = standing.past;
+                standing.now.record += staffing.records[agent];
+            });
+        }
+    }
+
+    fn at(&self, post: &str, agent: &str) -> Option<Rival> {
+        let standing = self.agents.get(agent)?;
+        standing.posts.iter().any(|own| own == post).then_some(standing.now)
     }
 }
 
 impl Drop for Seat<'_> {
     fn drop(&mut self) {
         if let Some(seats) = self.seats {
-            seats.taken().entry(self.agent.clone()).and_modify(|taken| *taken -= 1);
+            seats.ranks().change(&self.agent, |standing| standing.now.busy -= 1);
             seats.freed.notify_waiters();
         }
     }
 }
 
-/// The candidate with the greatest field, of those that have an instance free.
-///
-/// `present` gives an agent's record in this iteration, and its instances at work.
-pub fn choose(
-    candidates: &[Candidate],
-    jobs: usize,
-    barred: &[String],
-    present: impl Fn(&str) -> (TrackRecord, usize),
-) -> Option<Assignment> {
-    let record = |candidate: &Candidate| {
-        let mut record = candidate.record;
-        record += present(&candidate.agent).0;
-        record
-    };
-    let merits = TrackRecord::merits(&candidates.iter().map(record).collect::<Vec<_>>());
-    let mut roster = Roster::default();
-    for (candidate, merit) in candidates.iter().zip(merits) {
-        let (busy, most) = (present(&candidate.agent).1, candidate.instances.unwrap_or(jobs));
-        roster.put(Agent {
-            id: candidate.agent.clone(),
-            role: String::new(),
-            activity: if busy < most { Activity::Idle } else { Activity::Working },
-            load: Q16::ratio(busy as u64, most as u64),
-            merit,
-            task: None,
-            finished: Vec::new(),
-        });
-    }
-    roster.choose("", barred)
-}
-
 impl Desk {
     /// The agents that can fill a post. They all have one role.
-    pub fn staff(&self, post: &str) -> Vec<&Member> {
-        match self.session.posts.get(post) {
-            Some(all) => all.iter().filter_map(|it| self.kit.members.get(&it.agent)).collect(),
-            None => Vec::from_iter(self.kit.members.get(post)),
-        }
+    pub fn staff(&self, post: &str) -> impl Iterator<Item = &Member> + use<'_> {
+        let (pool, members) = (self.session.posts.get(post), &self.kit.members);
+        let only = members.get(post).filter(|_| pool.is_none());
+        pool.into_iter().flatten().filter_map(|it| members.get(&it.agent)).chain(only)
     }
 
-    /// How many tasks of a post can run at once.
-    pub fn room(&self, post: &str) -> usize {
-        let jobs = self.session.jobs;
-        let instances = |it: &Candidate| it.instances.unwrap_or(jobs).min(jobs);
-        self.session.posts.get(post).map_or(jobs, |all| all.iter().map(instances).sum())
+    pub fn is_staffed(&self, post: &str) -> bool {
+        self.staff(post).next().is_some()
     }
 }
 
@@ -112,29 +136,32 @@ impl Run {
     }
 
     fn try_seat(&self, unit: &str, post: &str, all: &[Candidate]) -> Result<Option<String>> {
-        let (mut taken, jobs) = (self.seats.taken(), self.desk.session.jobs);
-        let (choice, is_new) = self.read(|state| {
-            let present = |agent: &str| {
-                let record = state.staffing.records.get(agent).copied().unwrap_or_default();
-                (record, taken.get(agent).copied().unwrap_or(0))
-            };
+        let mut ranks = self.seats.ranks();
+        let (holder, mut barred) = self.read(|state| {
+            ranks.catch_up(&state.staffing);
             let hands = state.staffing.hands.get(unit);
-            let holder = hands.and_then(|hands| hands.holders.get(post));
-            if let Some(at) = all.iter().position(|it| Some(&it.agent) == holder) {
-                return (choose(&all[at..=at], jobs, &[], present), false);
-            }
-            // The configuration may have lost all the others since they were barred.
-            let barred = hands.map_or(&[][..], |hands| &hands.barred);
-            let spent = all.iter().all(|it| barred.contains(&it.agent));
-            (choose(all, jobs, if spent { &[] } else { barred }, present), all.len() > 1)
+            let holder = hands.and_then(|hands| hands.holders.get(post)).cloned();
+            (holder, hands.map(|hands| hands.barred.clone()).unwrap_or_default())
         });
-        let Some(assignment) = choice else { return Ok(None) };
-        let agent = assignment.chosen.agent.clone();
-        if is_new {
-            let (unit, post, assignment) = (unit.into(), post.into(), Box::new(assignment));
-            self.desk.record(Event::Assigned { unit, post, assignment })?;
-        }
-        *taken.entry(agent.clone()).or_default() += 1;
+        let agent = match holder.and_then(|agent| Some((ranks.at(post, &agent)?, agent))) {
+            Some((rival, _)) if rival.busy >= rival.most => return Ok(None),
+            Some((_, agent)) => agent,
+            None => {
+                // The configuration may have lost all the others since they were barred.
+                if all.iter().all(|it| barred.contains(&it.agent)) {
+                    barred.clear();
+                }
+                let choice = ranks.pools.get_mut(post).and_then(|pool| pool.choose(&barred));
+                let Some(assignment) = choice.map(Box::new) else { return Ok(None) };
+                let (unit, post, agent) =
+                    (unit.into(), post.into(), assignment.chosen.agent.clone());
+                if all.len() > 1 {
+                    self.desk.recorder.note(Event::Assigned { unit, post, assignment })?;
+                }
+                agent
+            }
+        };
+        ranks.change(&agent, |standing| standing.now.busy += 1);
         Ok(Some(agent))
     }
 
@@ -152,11 +179,11 @@ impl Run {
             let barred = state.staffing.hands.get(name).map(|hands| hands.barred.clone());
             (barred.unwrap_or_default(), state.units.get(name).and_then(|unit| unit.open))
         });
-        let is_fresh = |member: &&Member| {
+        let is_fresh = |member: &Member| {
             member.identity.name != agent && !barred.contains(&member.identity.name)
         };
         let may_try = barred.len() as u64 + 1 < desk.limits().agents_per_task;
-        if stop.reason != Reason::Infra || !may_try || !desk.staff(post).iter().any(is_fresh) {
+        if stop.reason != Reason::Infra || !may_try || !desk.staff(post).any(is_fresh) {
             return Err(stop);
         }
         let says = desk.recorder.secrets.scrub(stop.says)?;

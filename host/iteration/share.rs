@@ -141,7 +141,7 @@ impl<'d> Sharer<'d> {
     fn record(&self, change: Change) -> Result<()> {
         let recorder = &self.desk.recorder;
         let change = recorder.secrets.scrub(change)?;
-        recorder.record(recorder.read(|state| self.event(state, change)))
+        recorder.note(recorder.read(|state| self.event(state, change)))
     }
 
     /// The answer to the recorded change, once there is one.

@@ -131,7 +131,7 @@ impl Desk {
         Slot::remove(&self.slots)
     }
 
-    async fn run_errand(
+    pub(super) async fn run_errand(
         &self,
         agent: &str,
         task: &str,
@@ -141,7 +141,7 @@ impl Desk {
     ) -> Result<Report, Stop> {
         let (member, title) = (self.member(agent)?, title_of(task));
         let (tasks, base) = (vec![UNIT.into()], head.clone().unwrap_or_default());
-        self.record(Event::Begun {
+        self.recorder.note(Event::Begun {
             unit: UNIT.into(),
             tasks,
             role: Role::Worker,

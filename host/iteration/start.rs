@@ -20,6 +20,7 @@ use crate::{
     git::{Slot, StartPoint},
     records::{self, Summary},
     review::Stage,
+    runtime::Engine,
     sandbox,
     store::IterId,
     team::{Role, Writes},
@@ -124,8 +125,13 @@ impl Host {
             Slot::remove(&slots)?;
             store.has(&id).then(|| store.retire(&id)).transpose()?;
         }
-        let recorder =
+        let mut recorder =
             Recorder::open(&store.folder(&id), self.secrets(), Arc::clone(&self.around.observer))?;
+        // With workers, every answer leaves the process. And a test must be able to end the log
+        // after any event.
+        if session.nats.is_some() || self.variable(super::KILL_AFTER_EVENT).is_some() {
+            recorder.may_wait = 0;
+        }
         let desk = Desk {
             id,
             recorder,
@@ -234,7 +240,8 @@ impl Host {
         session: &mut Session,
         options: &Options,
     ) -> Result<(Kit, Vec<Stage>)> {
-        let mut roster = Roster::new(self, &session.project, session.offline)?;
+        let engine = Engine::for_guests(&self.around.dirs.cache, session.jobs)?;
+        let mut roster = Roster::on(engine.into(), self, &session.project, session.offline)?;
         roster.for_workers = session.nats.is_some();
         roster.fill_for(work)?;
         let writes = roster.posts.values().any(|(role, _)| role.writes() != Writes::Nothing);

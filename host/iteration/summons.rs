@@ -19,7 +19,7 @@ use crate::{
 
 impl Desk {
     pub(super) fn is_ready_for(&self, case: &Case, stages: &[Stage]) -> bool {
-        !self.staff(&case.agent).is_empty()
+        self.is_staffed(&case.agent)
             && (case.route == Route::Judge || self.kit.sandbox.is_some())
             && (case.route != Route::Builder || stages.len() == self.session.stages.len())
     }
@@ -46,7 +46,10 @@ impl Host {
             if let Err(error) = summoned {
                 return run.conclude(Some(error.into())).await;
             }
-            if let Some(summary) = run.complete(&self.around.interrupt).await? {
+            // As a task, the scheduler shares a thread with the units that it wakes.
+            let (own, interrupt) = (Arc::clone(&run), self.around.interrupt.clone());
+            let round = tokio::spawn(async move { own.complete(&interrupt).await });
+            if let Some(summary) = round.await.doing("finish the iteration")?? {
                 return Ok(summary);
             }
             desk = Arc::into_inner(run).ok_or("it is in use").doing("begin a new round")?.desk;

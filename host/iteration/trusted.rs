@@ -24,7 +24,8 @@ impl Host {
         let config = Config::from_layers(&layers)?;
         let repo = Repo::discover(&around.folder, &around.env, seconds(config.limits.git_seconds))?;
         let commit = repo.range_end(base)?;
-        let host = Self { around, config, repo: Ok(repo.clone()), trusted: Some(commit.clone()) };
+        let (trusted, plugins) = (Some(commit.clone()), Default::default());
+        let host = Self { around, config, repo: Ok(repo.clone()), trusted, plugins };
         let at_base = |path: &str, from_repository| -> Result<Option<Layer>> {
             let name = format!("{base}:{path}");
             Ok(text_at(&repo, &commit, path)?.map(|text| Layer { name, text, from_repository }))

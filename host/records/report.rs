@@ -11,6 +11,7 @@ use crate::{
 };
 
 const MOST_TOKENS: usize = 500;
+const FEWEST_ITEMS: usize = 3;
 
 /// How an iteration ended.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
@@ -130,6 +131,12 @@ impl Summary {
     /// The text report, with as much of its lists and quotations as fits.
     pub fn text(&self) -> String {
         let mut room = Room { items: 12, title: 120, quote: 700 };
+        // A list that is clipped in any case is not worth a fifth of a second for the tokenizer.
+        let fewer = (FEWEST_ITEMS..room.items).rev().filter(|_| self.subjects.len() > room.items);
+        let mut shorter = fewer.map(|items| self.render(Room { items, ..room }));
+        if let Some(text) = shorter.find(|text| surely_fits(text)) {
+            return text;
+        }
         loop {
             let text = self.render(room);
             if fits(&text) || room.quote == 0 {
@@ -194,11 +201,14 @@ fn not_done(state: &State) -> impl Iterator<Item = String> {
 }
 
 fn fits(report: &str) -> bool {
-    // No token is shorter than a byte, and padding takes two at most. That bound often spares
-    // loading the tokenizer.
+    surely_fits(report)
+        || tiktoken_rs::o200k_base_singleton().encode_ordinary(report).len() <= MOST_TOKENS
+}
+
+/// No token is shorter than a byte, and padding takes two at most.
+fn surely_fits(report: &str) -> bool {
     let words = report.split("  ").filter(|word| !word.is_empty());
     words.map(|word| word.len() + 2).sum::<usize>() <= MOST_TOKENS
-        || tiktoken_rs::o200k_base_singleton().encode_ordinary(report).len() <= MOST_TOKENS
 }
 
 fn clipped(list: &[String], items: usize, chars: usize) -> Vec<String> {

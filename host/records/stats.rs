@@ -2,119 +2,206 @@
 
 use std::collections::{BTreeMap, HashMap};
 
-use serde_json::{Value, json};
+use serde::Serialize;
 
 use super::report::TestSummary;
 use crate::{
-    events::{Dispatch, Finished, ProofCheck, Spending, State, TESTER_TASK},
+    events::{Dispatch, Failure, How, Identity, ProofCheck, Spending, State, TESTER_TASK, Usage},
     review::Stop,
+    team::{
+        Role, Status,
+        field::TrackRecord,
+        proof::{Flaw, Goal},
+        triage::Registers,
+    },
 };
 
+#[derive(Serialize)]
+struct Stats<'a> {
+    version: u32,
+    iter: &'a str,
+    date: &'a str,
+    outcome: super::Outcome,
+    mode: &'a str,
+    offline: bool,
+    sandbox: Option<&'a str>,
+    commits: String,
+    tasks_completed: usize,
+    tasks_total: usize,
+    tests: TestSummary,
+    blocked: Option<&'a Stop>,
+    seconds: f64,
+    total: Totals,
+    agents: BTreeMap<&'a str, AgentStats<'a>>,
+    tasks: Vec<TaskStats<'a>>,
+    tester: Option<TaskStats<'a>>,
+    cases: Vec<TaskStats<'a>>,
+    registers: &'a Registers,
+    failures: &'a [Failure],
+    proofs: Vec<Proof<'a>>,
+}
+
+#[derive(Serialize)]
+struct AgentStats<'a> {
+    #[serde(flatten)]
+    identity: &'a Identity,
+    #[serde(flatten)]
+    totals: Totals,
+    record: TrackRecord,
+}
+
+#[derive(Serialize)]
+struct TaskStats<'a> {
+    id: &'a str,
+    title: String,
+    status: Progress,
+    commit: Option<&'a str>,
+    reviews: Vec<Verdict<'a>>,
+    rejections: u32,
+    log: Vec<Step<'a>>,
+    #[serde(flatten)]
+    totals: Totals,
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "snake_case")]
+enum Progress {
+    Unfinished,
+    #[serde(untagged)]
+    Finished(How),
+}
+
+#[derive(Serialize)]
+struct Verdict<'a> {
+    agent: &'a str,
+    status: Status,
+    commit: Option<&'a str>,
+}
+
+#[derive(Serialize)]
+struct Step<'a> {
+    agent: &'a str,
+    role: Role,
+    model: Option<&'a str>,
+    status: Option<Status>,
+    error: Option<&'a str>,
+    candidate: Option<&'a str>,
+    tokens: Usage,
+}
+
+#[derive(Serialize)]
+struct Proof<'a> {
+    #[serde(flatten)]
+    goal: &'a Goal,
+    task: &'a str,
+    commit: &'a str,
+    file: Option<&'a str>,
+    accepted: bool,
+    reason: Option<Flaw>,
+    axioms: &'a [String],
+    lean: &'a str,
+}
+
+#[derive(Serialize)]
+struct Totals {
+    dispatches: usize,
+    steps: u64,
+    provider_retries: u32,
+    tokens: Usage,
+    dollars: Option<f64>,
+    seconds: f64,
+}
+
 pub fn stats(state: &State, stop: Option<&Stop>) -> String {
-    let mut by_task: HashMap<&str, Vec<&Dispatch>> = HashMap::new();
-    let mut by_agent: BTreeMap<&str, Vec<&Dispatch>> = BTreeMap::new();
+    let (mut by_task, mut by_agent) = (HashMap::<_, Vec<_>>::new(), HashMap::<_, Vec<_>>::new());
     for dispatch in &state.dispatches {
-        by_task.entry(&dispatch.task).or_default().push(dispatch);
+        by_task.entry(dispatch.task.as_str()).or_default().push(dispatch);
         by_agent.entry(&dispatch.agent.name).or_default().push(dispatch);
     }
-    let planned = state.work.tasks.iter().map(|task| (task.id.as_str(), task.title.as_str()));
-    let tasks =
-        planned.map(|(id, title)| task(state, id, title, by_task.get(id).map_or(&[], |all| all)));
-    let tester = by_task.get(TESTER_TASK).map(|all| task(state, TESTER_TASK, "tester", all));
-    let cases = state.docket.unplanned().map(|case| {
-        task(state, &case.id, &case.title(), by_task.get(case.id.as_str()).map_or(&[], |all| all))
-    });
+    let task = |id, title| task(state, id, title, by_task.get(id).map_or(&[], |all| all));
     let agents = state.session.agents.iter().map(|(name, identity)| {
-        let total = totals(by_agent.get(name.as_str()).map_or(&[], |all| all));
+        let totals = totals(by_agent.get(name).map_or(&[], |all| all));
         let record = state.staffing.records.get(name).copied().unwrap_or_default();
-        (name.clone(), joined(joined(json!(identity), total), json!({"record": record})))
+        (name.as_str(), AgentStats { identity, totals, record })
     });
     let proofs = state.docket.proofs.iter().flat_map(|proofs| {
-        proofs.checks.iter().map(|ProofCheck { goal, file, verdict, .. }| {
-            let facts = json!({
-                "task": proofs.task,
-                "commit": proofs.commit,
-                "file": file,
-                "accepted": verdict.is_accepted(),
-                "reason": verdict.reason,
-                "axioms": verdict.axioms,
-                "lean": proofs.lean,
-            });
-            joined(json!(goal), facts)
+        proofs.checks.iter().map(|ProofCheck { goal, file, verdict, .. }| Proof {
+            goal,
+            task: &proofs.task,
+            commit: &proofs.commit,
+            file: file.as_deref(),
+            accepted: verdict.is_accepted(),
+            reason: verdict.reason,
+            axioms: &verdict.axioms,
+            lean: &proofs.lean,
         })
     });
-    let stats = json!({
-        "version": 1,
-        "iter": state.iter,
-        "date": state.date,
-        "outcome": super::outcome(state, stop),
-        "mode": state.work.source.mode(),
-        "offline": state.session.offline,
-        "sandbox": state.session.protection.as_ref().map(|protection| &protection.backend),
-        "commits": super::commit_range(state),
-        "tasks_completed": state.completed().count(),
-        "tasks_total": state.work.tasks.len(),
-        "tests": TestSummary::of(state.tests.as_ref()),
-        "blocked": stop,
-        "seconds": state.millis as f64 / 1e3,
-        "total": totals(&state.dispatches.iter().collect::<Vec<_>>()),
-        "agents": agents.collect::<serde_json::Map<_, _>>(),
-        "tasks": tasks.collect::<Vec<_>>(),
-        "tester": tester,
-        "cases": cases.collect::<Vec<_>>(),
-        "registers": state.docket.registers,
-        "proofs": proofs.collect::<Vec<_>>(),
-        "failures": state.staffing.failures,
-    });
-    format!("{stats:#}\n")
+    let stats = Stats {
+        version: 1,
+        iter: &state.iter,
+        date: &state.date,
+        outcome: super::outcome(state, stop),
+        mode: state.work.source.mode(),
+        offline: state.session.offline,
+        sandbox: state.session.protection.as_ref().map(|protection| protection.backend.as_str()),
+        commits: super::commit_range(state),
+        tasks_completed: state.completed().count(),
+        tasks_total: state.work.tasks.len(),
+        tests: TestSummary::of(state.tests.as_ref()),
+        blocked: stop,
+        seconds: state.millis as f64 / 1e3,
+        total: totals(&state.dispatches.iter().collect::<Vec<_>>()),
+        agents: agents.collect(),
+        tasks: state.work.tasks.iter().map(|it| task(&it.id, it.title.clone())).collect(),
+        tester: by_task.contains_key(TESTER_TASK).then(|| task(TESTER_TASK, "tester".into())),
+        cases: state.docket.unplanned().map(|case| task(&case.id, case.title())).collect(),
+        registers: &state.docket.registers,
+        failures: &state.staffing.failures,
+        proofs: proofs.collect(),
+    };
+    serde_json::to_string_pretty(&stats).expect("every key is a string") + "\n"
 }
 
-fn task(state: &State, id: &str, title: &str, dispatches: &[&Dispatch]) -> Value {
+fn task<'a>(state: &'a State, id: &'a str, title: String, all: &[&'a Dispatch]) -> TaskStats<'a> {
     let finished = state.finished(id);
-    let log = dispatches.iter().map(|dispatch| {
-        json!({
-            "agent": dispatch.agent.name,
-            "role": dispatch.agent.role,
-            "model": dispatch.agent.model,
-            "status": dispatch.status,
-            "error": dispatch.error,
-            "candidate": dispatch.commit,
-            "tokens": dispatch.spending.tokens,
+    let reviews = finished.into_iter().flat_map(|finished| {
+        let commit = finished.reviewed.as_deref();
+        finished.verdicts.iter().map(move |(agent, status)| Verdict {
+            agent,
+            status: *status,
+            commit,
         })
     });
-    let facts = json!({
-        "id": id,
-        "title": title,
-        "status": finished.map_or(json!("unfinished"), |finished| json!(finished.how)),
-        "commit": finished.and_then(|finished| Some(&finished.commit.as_ref()?.id)),
-        "reviews": finished.map(reviews).unwrap_or_default(),
-        "rejections": state.rejections.get(id).unwrap_or(&0),
-        "log": log.collect::<Vec<_>>(),
+    let log = all.iter().map(|dispatch| Step {
+        agent: &dispatch.agent.name,
+        role: dispatch.agent.role,
+        model: dispatch.agent.model.as_deref(),
+        status: dispatch.status,
+        error: dispatch.error.as_deref(),
+        candidate: dispatch.commit.as_deref(),
+        tokens: dispatch.spending.tokens,
     });
-    joined(facts, totals(dispatches))
+    TaskStats {
+        id,
+        title,
+        status: finished.map_or(Progress::Unfinished, |finished| Progress::Finished(finished.how)),
+        commit: finished.and_then(|finished| Some(finished.commit.as_ref()?.id.as_str())),
+        reviews: reviews.collect(),
+        rejections: state.rejections.get(id).copied().unwrap_or(0),
+        log: log.collect(),
+        totals: totals(all),
+    }
 }
 
-fn reviews(finished: &Finished) -> Vec<Value> {
-    let verdicts = finished.verdicts.iter();
-    verdicts.map(|(agent, status)| json!({"agent": agent, "status": status, "commit": finished.reviewed})).collect()
-}
-
-fn totals(dispatches: &[&Dispatch]) -> Value {
+fn totals(dispatches: &[&Dispatch]) -> Totals {
     let mut spending = Spending::default();
     dispatches.iter().for_each(|dispatch| spending += dispatch.spending);
-    json!({
-        "dispatches": dispatches.len(),
-        "steps": spending.steps,
-        "provider_retries": dispatches.iter().map(|dispatch| dispatch.retries).sum::<u32>(),
-        "tokens": spending.tokens,
-        "dollars": spending.cost(),
-        "seconds": dispatches.iter().map(|dispatch| dispatch.millis).sum::<i64>() as f64 / 1e3,
-    })
-}
-
-fn joined(mut first: Value, second: Value) -> Value {
-    if let (Value::Object(first), Value::Object(second)) = (&mut first, second) {
-        first.extend(second);
+    Totals {
+        dispatches: dispatches.len(),
+        steps: spending.steps,
+        provider_retries: dispatches.iter().map(|dispatch| dispatch.retries).sum(),
+        tokens: spending.tokens,
+        dollars: spending.cost(),
+        seconds: dispatches.iter().map(|dispatch| dispatch.millis).sum::<i64>() as f64 / 1e3,
     }
-    first
 }

@@ -1,117 +1,216 @@
-//! The wasmtime engine, and the private cache of compiled components.
+//! Compiles components, and finds each guest its memory.
+//!
+//! A few guests at a time get theirs from a pool, which wipes it instead of mapping it anew. All
+//! others, and components of an unusual shape, get it from the system. The limits are the same.
 
 use std::{
-    fs,
-    hash::{DefaultHasher, Hash, Hasher},
-    os::unix::fs::MetadataExt,
-    path::{Path, PathBuf},
+    collections::HashMap,
+    path::Path,
+    sync::{Arc, Mutex, OnceLock, PoisonError},
     thread,
     time::Duration,
 };
 
-use rustix::process::{Resource, geteuid, getrlimit};
-use wasmtime::component::{Component, HasSelf, Linker};
+use rustix::process::{Resource, getrlimit};
+use tokio::sync::{OwnedSemaphorePermit, Semaphore};
+use wasmtime::{
+    Config, Enabled, PoolingAllocationConfig,
+    component::{Component, HasSelf, Linker},
+};
 
 use super::{
     bindings::{Agent, AgentPre},
+    cache::{Cache, Code},
     guest::Inside,
+    limiter::TABLE_ELEMENTS,
 };
 use crate::{
     error::{Doing, Error, Result},
-    files,
     registry::Plugin,
     text,
 };
 
 /// How often a computing guest lets other work run.
 const TICK: Duration = Duration::from_millis(10);
+/// Linux allows a process 65,530 mappings. A guest takes seven if it maps its initial data, and
+/// four if it copies them, as it does in a larger crowd than this.
+const CROWD: usize = 5_000;
+const POOLED_GUESTS: u32 = 16;
+/// The most of each that a pooled component has. One in Python has 14 instances and 2 tables.
+const POOLED_INSTANCES: u32 = 32;
+const POOLED_TABLES: u32 = 4;
+const KEPT_BYTES: usize = 2 << 20;
 
 pub struct Engine {
+    allocators: Arc<Allocators>,
+    cache: Cache,
+    /// By digest.
+    loaded: Mutex<HashMap<String, Compiled>>,
+}
+
+struct Allocators {
+    settings: Config,
+    /// Absent where its address space is not to be had.
+    pool: Option<Allocator>,
+    free: Arc<Semaphore>,
+    system: OnceLock<Allocator>,
+}
+
+struct Allocator {
     engine: wasmtime::Engine,
-    linker: Linker<Inside>,
-    cache: PathBuf,
+    /// For components that import no WASI, and for those that do. Each is made on first use.
+    linkers: [OnceLock<Linker<Inside>>; 2],
 }
 
 /// A component that is ready to be instantiated.
 #[derive(Clone)]
-pub struct Compiled(pub(super) AgentPre<Inside>);
+pub struct Compiled(Arc<Linked>);
+
+struct Linked {
+    allocators: Arc<Allocators>,
+    first: AgentPre<Inside>,
+    is_pooled: bool,
+    /// For a pooled component, when the pool is taken.
+    overflow: OnceLock<AgentPre<Inside>>,
+}
 
 impl Engine {
     /// `cache_dir` is the user's cache folder for Triumvir.
     pub fn new(cache_dir: &Path) -> Result<Self> {
-        let mut config = wasmtime::Config::new();
-        config.epoch_interruption(true);
+        Self::for_guests(cache_dir, 1)
+    }
+
+    /// An engine for this many guests at once.
+    pub fn for_guests(cache_dir: &Path, guests: usize) -> Result<Self> {
+        let mut settings = Config::new();
+        settings.epoch_interruption(true);
         // Resume and replay need a guest to compute the same on every machine.
-        config.cranelift_nan_canonicalization(true).relaxed_simd_deterministic(true);
-        if getrlimit(Resource::As).current.is_some() {
-            // The usual 4 GiB of address space for each memory would not fit under `ulimit -v`.
-            config
-                .memory_reservation(0)
-                .memory_guard_size(0)
-                .memory_reservation_for_growth(16 << 20);
+        settings.cranelift_nan_canonicalization(true).relaxed_simd_deterministic(true);
+        settings.memory_init_cow(guests <= CROWD);
+        // The usual 4 GiB of address space for each memory would not fit under `ulimit -v`.
+        let is_cramped = getrlimit(Resource::As).current.is_some();
+        if is_cramped {
+            settings.memory_reservation(0).memory_guard_size(0);
+            settings.memory_reservation_for_growth(16 << 20);
         }
-        let engine = wasmtime::Engine::new(&config).doing("start the WebAssembly engine")?;
-
-        let mut linker = Linker::new(&engine);
-        wasmtime_wasi::p2::add_to_linker_async(&mut linker).doing("link WASI")?;
-        Agent::add_to_linker::<_, HasSelf<_>>(&mut linker, |inside| inside)
-            .doing("link the host")?;
-
-        let weak = engine.weak();
+        let pooled = || Allocator::new(settings.clone().allocation_strategy(pool())).ok();
+        let allocators = Arc::new(Allocators {
+            pool: (!is_cramped).then(pooled).flatten(),
+            settings,
+            free: Arc::new(Semaphore::new(POOLED_GUESTS as usize)),
+            system: OnceLock::new(),
+        });
+        let engine = &allocators.first().doing("start the WebAssembly engine")?.engine;
+        let (cache, weak) = (Cache::new(cache_dir, engine), Arc::downgrade(&allocators));
         let tick = move || {
-            while weak.upgrade().map(|engine| engine.increment_epoch()).is_some() {
+            while weak.upgrade().map(|allocators| allocators.tick()).is_some() {
                 thread::sleep(TICK);
             }
         };
         thread::Builder::new().name("epoch".into()).spawn(tick).doing("start a thread")?;
-
-        let mut settings = DefaultHasher::new();
-        engine.precompile_compatibility_hash().hash(&mut settings);
-        let cache = cache_dir.join(format!("components-{:016x}", settings.finish()));
-        Ok(Self { engine, linker, cache })
+        Ok(Self { allocators, cache, loaded: Mutex::default() })
     }
 
     /// Compiles a plugin, or loads it from the cache, and checks its types against the WIT.
     pub fn load(&self, plugin: &Plugin) -> Result<Compiled> {
-        let unfit = |cause: wasmtime::Error| {
+        let mut loaded = self.loaded.lock().unwrap_or_else(PoisonError::into_inner);
+        if let Some(compiled) = loaded.get(&plugin.digest) {
+            return Ok(compiled.clone());
+        }
+        let compile = || {
+            let engine = &self.allocators.first()?.engine;
+            self.link(&self.cache.compile(engine, &plugin.digest, &plugin.bytes)?)
+        };
+        let cached = self.cache.find(&plugin.digest).and_then(|code| self.link(&code).ok());
+        let compiled = cached.map_or_else(compile, Ok).map_err(|cause| {
             let (name, cause) = (&plugin.manifest.name, text::short(&format!("{cause:#}"), 600));
             Error::input(
                 format!("plugin `{name}` is not a valid triumvir:agent@0.1.0 component: {cause}"),
                 "build it again with `triumvir plugin build`, against unchanged WIT files",
             )
-        };
-        let path = self.cache.join(format!("{}.cwasm", plugin.digest));
-        let component = match self.cached(&path) {
-            Some(component) => component,
-            None => {
-                let component =
-                    Component::from_binary(&self.engine, &plugin.bytes).map_err(unfit)?;
-                let stored = component.serialize().doing("serialize a component");
-                if let Err(error) = stored.and_then(|bytes| store(&path, &bytes)) {
-                    tracing::warn!(%error, "the compiled component was not cached");
-                }
-                component
-            }
-        };
-        self.linker.instantiate_pre(&component).and_then(AgentPre::new).map(Compiled).map_err(unfit)
+        })?;
+        loaded.insert(plugin.digest.clone(), compiled.clone());
+        Ok(compiled)
     }
 
-    #[allow(unsafe_code)]
-    fn cached(&self, path: &Path) -> Option<Component> {
-        let private = |path: &Path| {
-            fs::symlink_metadata(path)
-                .is_ok_and(|entry| entry.uid() == geteuid().as_raw() && entry.mode() & 0o022 == 0)
-        };
-        if !private(&self.cache) || !private(path) {
-            return None;
-        }
-        // SAFETY: this runs the file's machine code. Only the user can write to the file and its
-        // folder, no sandboxed command can, and `store` replaces files without changing them.
-        unsafe { Component::deserialize_file(&self.engine, path) }.ok()
+    fn link(&self, code: &Code) -> wasmtime::Result<Compiled> {
+        let allocators = Arc::clone(&self.allocators);
+        let pooled = allocators.pool.as_ref().and_then(|pool| pool.link(code).ok());
+        let is_pooled = pooled.is_some();
+        let first = pooled.map_or_else(|| allocators.system()?.link(code), Ok)?;
+        Ok(Compiled(Arc::new(Linked { allocators, first, is_pooled, overflow: OnceLock::new() })))
     }
 }
 
-fn store(path: &Path, bytes: &[u8]) -> Result<()> {
-    files::write_private(path, bytes)?;
-    fs::File::open(path).and_then(|file| file.sync_data()).doing("sync the cache")
+impl Compiled {
+    /// What to instantiate, and its place in the pool, which must outlast the instance.
+    pub(super) fn place(
+        &self,
+    ) -> wasmtime::Result<(&AgentPre<Inside>, Option<OwnedSemaphorePermit>)> {
+        let Linked { allocators, first, is_pooled, overflow } = &*self.0;
+        if !is_pooled {
+            return Ok((first, None));
+        }
+        if let Ok(permit) = Arc::clone(&allocators.free).try_acquire_owned() {
+            return Ok((first, Some(permit)));
+        }
+        let link = || allocators.system()?.link(&Code::of(first.instance_pre().component())?);
+        Ok((once(overflow, link)?, None))
+    }
+}
+
+impl Allocators {
+    fn first(&self) -> wasmtime::Result<&Allocator> {
+        self.pool.as_ref().map_or_else(|| self.system(), Ok)
+    }
+
+    fn system(&self) -> wasmtime::Result<&Allocator> {
+        once(&self.system, || Allocator::new(&self.settings))
+    }
+
+    fn tick(&self) {
+        self.pool.iter().chain(self.system.get()).for_each(|it| it.engine.increment_epoch());
+    }
+}
+
+impl Allocator {
+    fn new(settings: &Config) -> wasmtime::Result<Self> {
+        Ok(Self { engine: wasmtime::Engine::new(settings)?, linkers: Default::default() })
+    }
+
+    fn link(&self, code: &Code) -> wasmtime::Result<AgentPre<Inside>> {
+        let component = code.load(&self.engine)?;
+        let wasi = imports_wasi(&component);
+        let linker = once(&self.linkers[usize::from(wasi)], || {
+            let mut linker = Linker::new(&self.engine);
+            if wasi {
+                wasmtime_wasi::p2::add_to_linker_async(&mut linker)?;
+            }
+            Agent::add_to_linker::<_, HasSelf<_>>(&mut linker, |inside| inside)?;
+            Ok(linker)
+        })?;
+        AgentPre::new(linker.instantiate_pre(&component)?)
+    }
+}
+
+fn imports_wasi(component: &Component) -> bool {
+    component.component_type().imports(component.engine()).any(|it| it.0.starts_with("wasi:"))
+}
+
+fn once<T>(cell: &OnceLock<T>, make: impl FnOnce() -> wasmtime::Result<T>) -> wasmtime::Result<&T> {
+    cell.get().map_or_else(|| make().map(|made| cell.get_or_init(|| made)), Ok)
+}
+
+/// Every guest's share is set aside, so none can take another's.
+pub(super) fn pool() -> PoolingAllocationConfig {
+    let mut pool = PoolingAllocationConfig::new();
+    pool.total_component_instances(POOLED_GUESTS).total_stacks(POOLED_GUESTS);
+    pool.max_memories_per_component(1).total_memories(POOLED_GUESTS);
+    pool.max_core_instances_per_component(POOLED_INSTANCES);
+    pool.total_core_instances(POOLED_INSTANCES * POOLED_GUESTS);
+    pool.max_tables_per_component(POOLED_TABLES).total_tables(POOLED_TABLES * POOLED_GUESTS);
+    pool.table_elements(TABLE_ELEMENTS);
+    pool.linear_memory_keep_resident(KEPT_BYTES).table_keep_resident(KEPT_BYTES >> 4);
+    pool.pagemap_scan(Enabled::Auto);
+    pool
 }

@@ -71,14 +71,15 @@ impl Guest {
             output: output.clone(),
             started,
         };
-        let (component, carrier) = (compiled.0.clone(), convert::carrier(carrier));
-        let mut store = Store::new(component.engine(), inside);
-        store.limiter(|inside| &mut inside.limiter);
-        store.set_hostcall_fuel(COPY_BYTES);
-        store.set_max_component_handles(HANDLES);
-        store.set_epoch_deadline(1);
-        store.epoch_deadline_async_yield_and_update(1);
+        let (compiled, carrier) = (compiled.clone(), convert::carrier(carrier));
         let running = Box::pin(async move {
+            let (component, _place) = compiled.place().map_err(trapped)?;
+            let mut store = Store::new(component.engine(), inside);
+            store.limiter(|inside| &mut inside.limiter);
+            store.set_hostcall_fuel(COPY_BYTES);
+            store.set_max_component_handles(HANDLES);
+            store.set_epoch_deadline(1);
+            store.epoch_deadline_async_yield_and_update(1);
             let agent = component.instantiate_async(&mut store).await.map_err(trapped)?;
             let answer = agent.call_run(&mut store, &carrier).await.map_err(trapped)?;
             convert::report(answer.map_err(|why| format!("it gave no verdict: {why}"))?)

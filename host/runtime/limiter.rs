@@ -2,7 +2,7 @@
 
 use wasmtime::{ResourceLimiter, bail};
 
-const TABLE_ELEMENTS: usize = 1_000_000;
+pub(super) const TABLE_ELEMENTS: usize = 1_000_000;
 /// Of instances, of tables and of memories. A Python component has 14 instances.
 const PARTS: usize = 128;
 

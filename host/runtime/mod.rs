@@ -1,6 +1,9 @@
 //! Runs components. A guest is a coroutine: it yields each host call, and waits for the answer.
 
+#[cfg(feature = "bench")]
+pub mod bare;
 mod bindings;
+mod cache;
 mod convert;
 mod engine;
 mod guest;

@@ -1,6 +1,7 @@
 //! Large payloads and components, each stored once under its digest.
 
 use std::{
+    borrow::Cow,
     fs::{self, File},
     path::{Path, PathBuf},
     sync::{Mutex, PoisonError},
@@ -9,7 +10,7 @@ use std::{
 use serde::{Serialize, de::DeserializeOwned};
 use sha2::{Digest, Sha256};
 
-use super::Secrets;
+use super::{Secrets, patiently};
 use crate::{
     error::{Doing, Error, Result},
     events::Blob,
@@ -25,6 +26,13 @@ pub struct Blobs {
     unsynced: Mutex<Vec<PathBuf>>,
 }
 
+pub struct Kept<T> {
+    pub value: T,
+    pub blob: Blob<T>,
+    /// Of the value as JSON.
+    pub bytes: usize,
+}
+
 pub fn digest(bytes: &[u8]) -> String {
     hex::encode(Sha256::digest(bytes))
 }
@@ -35,20 +43,26 @@ impl Blobs {
         Self { folder: folder.join("blobs"), secrets, unsynced: Mutex::default() }
     }
 
-    pub fn put<T: Serialize + Clone>(&self, value: &T) -> Result<Blob<T>> {
-        self.put_measured(value).map(|(blob, _)| blob)
+    pub fn put<T: Serialize + DeserializeOwned + Clone>(&self, value: &T) -> Result<Blob<T>> {
+        self.keep(value.clone()).map(|kept| kept.blob)
     }
 
-    /// Also gives the bytes that the value takes.
-    pub fn put_measured<T: Serialize + Clone>(&self, value: &T) -> Result<(Blob<T>, usize)> {
-        let json = serde_json::to_string(value).doing("encode a payload")?;
-        if json.len() <= INLINE_BYTES {
-            return Ok((Blob::Inline(Box::new(value.clone())), json.len()));
+    /// Takes the user's keys out of a value, and stores it if it is large.
+    pub fn keep<T: Serialize + DeserializeOwned + Clone>(&self, value: T) -> Result<Kept<T>> {
+        let mut json = Vec::with_capacity(INLINE_BYTES / 2);
+        serde_json::to_writer(&mut json, &value).doing("encode a payload")?;
+        let json = self.secrets.redact(str::from_utf8(&json).doing("encode a payload")?);
+        let value = match &json {
+            Cow::Borrowed(_) => value,
+            Cow::Owned(redacted) => serde_json::from_str(redacted).doing("redact keys")?,
+        };
+        let bytes = json.len();
+        if bytes <= INLINE_BYTES {
+            return Ok(Kept { blob: Blob::Inline(Box::new(value.clone())), value, bytes });
         }
-        let json = self.secrets.redact(&json);
         let name = digest(json.as_bytes());
         self.put_bytes(&name, json.as_bytes())?;
-        Ok((Blob::Stored { sha256: name, bytes: json.len() as u64 }, json.len()))
+        Ok(Kept { blob: Blob::Stored { sha256: name, bytes: bytes as u64 }, value, bytes })
     }
 
     pub fn get<T: DeserializeOwned + Clone>(&self, blob: &Blob<T>) -> Result<T> {
@@ -62,7 +76,7 @@ impl Blobs {
     /// Moves a large inline text to the store.
     pub fn shelve(&self, blob: &mut Blob<String>) -> Result<()> {
         if let Blob::Inline(text) = blob {
-            *blob = self.put(&self.secrets.redact(text).into_owned())?;
+            *blob = self.keep(std::mem::take(&mut **text))?.blob;
         }
         Ok(())
     }
@@ -71,7 +85,7 @@ impl Blobs {
     pub fn put_bytes(&self, name: &str, bytes: &[u8]) -> Result<()> {
         let path = self.folder.join(name);
         if !fs::metadata(&path).is_ok_and(|file| file.len() == bytes.len() as u64) {
-            files::write_private(&path, bytes)?;
+            patiently(bytes.len(), || files::write_private(&path, bytes))?;
             self.unsynced.lock().unwrap_or_else(PoisonError::into_inner).push(path);
         }
         Ok(())

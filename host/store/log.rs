@@ -10,7 +10,7 @@ use std::{
 
 use serde::Deserialize;
 
-use super::Secrets;
+use super::{QUICK_BYTES, Secrets, patiently};
 use crate::{
     error::{Doing, Error, Result},
     events::{Answer, Blob, Call, Carrier, Event, Record, State, VERSION},
@@ -32,6 +32,8 @@ pub struct Log {
     path: PathBuf,
     secrets: Secrets,
     length: u64,
+    /// Whole lines that are not written yet.
+    staged: Vec<u8>,
     /// A write failed, so a later record could depend on one that is missing.
     broken: Option<String>,
 }
@@ -49,19 +51,24 @@ impl Log {
         file.set_len(records.whole_bytes).doing(format_args!("repair {}", path.display()))?;
         let open: Vec<_> = state.units.values().filter_map(|unit| unit.open).collect();
         tapes.retain(|dispatch, _| open.contains(dispatch));
-        Ok((Self { file, path, secrets, length: records.whole_bytes, broken: None }, state, tapes))
+        let (length, staged) = (records.whole_bytes, Vec::new());
+        Ok((Self { file, path, secrets, length, staged, broken: None }, state, tapes))
     }
 
-    /// Appends the records in one write, and none of them if that fails.
-    pub fn append(&mut self, records: &[Record]) -> Result<()> {
-        if self.broken.is_none() {
-            let mut lines = String::new();
-            for record in records {
-                lines += &serde_json::to_string(record).doing("encode an event")?;
-                lines.push('\n');
-            }
-            let lines = self.secrets.redact(&lines);
-            match self.file.write_all(lines.as_bytes()) {
+    /// Adds a record to those of the next write, and gives the bytes that are waiting for it.
+    pub fn stage(&mut self, record: &Record) -> Result<usize> {
+        let before = self.staged.len();
+        let encoded = serde_json::to_writer(&mut self.staged, record);
+        encoded.inspect_err(|_| self.staged.truncate(before)).doing("encode an event")?;
+        self.staged.push(b'\n');
+        Ok(self.staged.len())
+    }
+
+    /// Appends the staged records in one write, and none of them if that fails.
+    pub fn flush(&mut self) -> Result<()> {
+        if self.broken.is_none() && !self.staged.is_empty() {
+            let lines = self.secrets.redact(str::from_utf8(&self.staged).doing("encode events")?);
+            match patiently(lines.len(), || self.file.write_all(lines.as_bytes())) {
                 Ok(()) => self.length += lines.len() as u64,
                 Err(cause) => {
                     _ = self.file.set_len(self.length);
@@ -69,6 +76,8 @@ impl Log {
                 }
             }
         }
+        self.staged.clear();
+        self.staged.shrink_to(2 * QUICK_BYTES);
         self.broken.as_ref().map_or(Ok(()), |cause| {
             let message = format!("could not write {}: {cause}", self.path.display());
             Err(Error::unexpected(message).with_fix("make room on that disk, then resume"))

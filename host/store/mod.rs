@@ -15,9 +15,16 @@ use crate::{
     error::{Doing, Error, Result},
     files, text,
 };
-pub use blobs::{Blobs, digest};
+pub use blobs::{Blobs, Kept, digest};
 pub use log::{Log, Tape, fold, records};
 pub use secrets::Secrets;
+
+/// A write of up to this much only copies it to the system's cache.
+pub const QUICK_BYTES: usize = 64 << 10;
+
+fn patiently<T>(bytes: usize, write: impl FnOnce() -> T) -> T {
+    if bytes > 2 * QUICK_BYTES { files::aside(write) } else { write() }
+}
 
 /// An iteration's id: safe in a ref, a path and a shell command.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]

@@ -42,26 +42,45 @@ impl AddAssign for TrackRecord {
     }
 }
 
+/// The time and the successes of all the agents that compete for a role.
+#[derive(Debug, Default)]
+pub struct Pace {
+    millis: u128,
+    successes: u64,
+}
+
+impl Pace {
+    pub fn replace(&mut self, former: TrackRecord, record: TrackRecord) {
+        self.millis = self.millis - u128::from(former.millis) + u128::from(record.millis);
+        self.successes = self.successes - u64::from(former.succeeded) + u64::from(record.succeeded);
+    }
+
+    /// The milliseconds of a success.
+    pub fn usual(&self) -> u64 {
+        (u64::try_from(self.millis).unwrap_or(u64::MAX) / self.successes.max(1)).max(1)
+    }
+}
+
 impl TrackRecord {
     /// The merit of each of the agents that compete for a role.
-    ///
+    pub fn merits(rivals: &[Self]) -> Vec<Merit> {
+        let mut pace = Pace::default();
+        rivals.iter().for_each(|rival| pace.replace(Self::default(), *rival));
+        let usual = pace.usual();
+        rivals.iter().map(|rival| rival.merit(usual)).collect()
+    }
+
     /// Efficiency and reliability lie between 0 and 1 and start at a half: every record is padded
     /// with an ordinary past, so one lucky dispatch does not outrank a long good history. Time is
     /// counted per success, so failing quickly earns nothing.
-    pub fn merits(rivals: &[Self]) -> Vec<Merit> {
-        let millis = rivals.iter().fold(0, |sum: u64, rival| sum.saturating_add(rival.millis));
-        let successes: u64 = rivals.iter().map(|rival| u64::from(rival.succeeded)).sum();
-        let usual = (millis / successes.max(1)).max(1);
-        let merit = |record: &Self| {
-            let (succeeded, failed) = (u64::from(record.succeeded), u64::from(record.failed));
-            let own = record.millis.saturating_add(usual) / (succeeded + 1);
-            Merit {
-                capability: Q16::ONE,
-                efficiency: Q16::ratio(usual, usual.saturating_add(own)),
-                reliability: Q16::ratio(succeeded + 1, succeeded + failed + 2),
-            }
-        };
-        rivals.iter().map(merit).collect()
+    pub fn merit(self, usual: u64) -> Merit {
+        let (succeeded, failed) = (u64::from(self.succeeded), u64::from(self.failed));
+        let own = self.millis.saturating_add(usual) / (succeeded + 1);
+        Merit {
+            capability: Q16::ONE,
+            efficiency: Q16::ratio(usual, usual.saturating_add(own)),
+            reliability: Q16::ratio(succeeded + 1, succeeded + failed + 2),
+        }
     }
 }
 

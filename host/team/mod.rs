@@ -17,6 +17,7 @@ pub mod field;
 pub mod knowledge;
 pub mod outline;
 pub mod pairing;
+pub mod pool;
 pub mod proof;
 mod q16;
 pub mod summary;

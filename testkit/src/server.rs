@@ -87,6 +87,18 @@ impl ModelServer {
         self.record.state().billed.clone()
     }
 
+    /// The input that would have been billed, had no conversation shared a prefix with another.
+    pub fn billed_unshared(&self) -> Vec<Usage> {
+        let mut cache = Cache::default();
+        let bill = |request: &Request| {
+            if request.turn() == 0 {
+                cache = Cache::default();
+            }
+            cache.bill(request, &Prefixes::of(request))
+        };
+        self.record.state().requests.iter().map(bill).collect()
+    }
+
     pub fn violations(&self) -> Vec<String> {
         self.record.state().violations.clone()
     }

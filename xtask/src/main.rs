@@ -1,5 +1,6 @@
 //! Build and check steps that need more than `cargo test`.
 
+mod bench;
 mod cluster;
 mod ecosystem;
 mod examples;
@@ -9,6 +10,7 @@ mod integrations;
 mod lean;
 mod papers;
 mod plugins;
+mod python;
 mod release;
 mod sandbox;
 #[cfg(test)]
@@ -47,6 +49,17 @@ enum Task {
     Install,
     /// Check `mcp`, the reports of `review` and the example workflow with other people's tools
     Integrations,
+    /// Measure the release build beside its peers
+    Bench {
+        /// The parts to run [default: all]
+        suites: Vec<bench::Suite>,
+        /// Print the figures as JSON
+        #[arg(long)]
+        json: bool,
+        /// Measure this program, built with the feature `bench`, instead of making a release build
+        #[arg(long, value_name = "FILE")]
+        binary: Option<std::path::PathBuf>,
+    },
     /// Refresh docs/commands.md and docs/triumvir.schema.json
     Docs,
     /// Make the release archive in target/dist, and run the demo from it
@@ -67,6 +80,7 @@ fn main() -> anyhow::Result<()> {
         Task::Ecosystem => ecosystem::check(),
         Task::Llama { url } => sandbox::ignored_tests(&["real_model::"], &[("LLAMA_URL", &url)]),
         Task::Integrations => integrations::check(),
+        Task::Bench { suites, json, binary } => bench::run(&suites, json, binary),
         Task::Docs => release::docs(),
         Task::Dist { binary } => release::dist(binary),
         Task::Install => install::check(),

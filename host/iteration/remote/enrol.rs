@@ -34,7 +34,7 @@ impl Worker {
         let agent = Agent { role: Some(wanted.agent.role), ..own.unwrap_or(theirs) };
         config.agents = [(name.clone(), agent)].into();
         let (around, repo) = (self.host.around.clone(), Err(Error::unexpected("no repository")));
-        let host = Host { around, config, repo, trusted: None };
+        let host = Host { around, config, repo, trusted: None, plugins: Default::default() };
 
         let plugin = match is_own {
             true => host.plugin_of(name, false)?,

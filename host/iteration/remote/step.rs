@@ -53,7 +53,8 @@ pub fn write_past(folder: &Path, job: &Job, secrets: &Secrets) -> Result<()> {
             at = wanted.began;
         }
     }
-    log.append(&Vec::from_iter(events.into_iter().map(|event| Record { at, event })))
+    events.into_iter().try_for_each(|event| log.stage(&Record { at, event }).map(drop))?;
+    log.flush()
 }
 
 /// Runs the step in the worktree `slot`, and waits until the coordinator has its ending.

@@ -10,6 +10,7 @@ use crate::{
     events::{Answer, Bill, Blob, Call, Carrier, Event},
     iteration::{desk::Desk, dispatch::Started, roster::Member, share::Sharer},
     model::{Price, Usage},
+    store::Kept,
     team::Writes,
 };
 
@@ -150,7 +151,7 @@ impl Draft<'_> {
                 if calls as u64 >= limits.dispatch_calls || progress.logged > bytes(limits.log_mb) {
                     return Err(Error::unexpected("it passed limits.dispatch_calls or log_mb"));
                 }
-                let (stored, size) = blobs.put_measured(&call)?;
+                let Kept { blob: stored, bytes: size, .. } = blobs.keep(call.clone())?;
                 progress.logged += size as u64;
                 progress.waiting = Some((stored.clone(), call));
                 Event::Called { dispatch, seq, call: stored }
@@ -163,7 +164,7 @@ impl Draft<'_> {
                         "it served a `{call}` that this {role} may not make"
                     )));
                 }
-                let (stored, size) = blobs.put_measured(&answer)?;
+                let Kept { blob: stored, bytes: size, .. } = blobs.keep(answer.clone())?;
                 progress.logged += size as u64;
                 progress.answered.push((stored_call, stored.clone()));
                 let bill = witness.bill(&call, &answer, usage);

@@ -1,0 +1,77 @@
+//! The private cache of compiled components.
+
+use std::{
+    fs,
+    hash::{DefaultHasher, Hash, Hasher},
+    os::unix::fs::MetadataExt,
+    path::{Path, PathBuf},
+};
+
+use rustix::process::geteuid;
+use wasmtime::{Engine, component::Component};
+
+use crate::{
+    error::{Doing, Result},
+    files,
+};
+
+pub(super) struct Cache {
+    folder: PathBuf,
+}
+
+/// What this host's own compiler made of a component.
+pub(super) enum Code {
+    Cached(PathBuf),
+    Fresh(Vec<u8>),
+}
+
+impl Cache {
+    pub fn new(cache_dir: &Path, engine: &Engine) -> Self {
+        let mut settings = DefaultHasher::new();
+        engine.precompile_compatibility_hash().hash(&mut settings);
+        Self { folder: cache_dir.join(format!("components-{:016x}", settings.finish())) }
+    }
+
+    fn path(&self, digest: &str) -> PathBuf {
+        self.folder.join(format!("{digest}.cwasm"))
+    }
+
+    /// The component's code, if it is here and nobody but the user can have written it.
+    pub fn find(&self, digest: &str) -> Option<Code> {
+        let private = |path: &Path| {
+            fs::symlink_metadata(path)
+                .is_ok_and(|entry| entry.uid() == geteuid().as_raw() && entry.mode() & 0o022 == 0)
+        };
+        Some(self.path(digest)).filter(|it| private(&self.folder) && private(it)).map(Code::Cached)
+    }
+
+    pub fn compile(&self, engine: &Engine, digest: &str, wasm: &[u8]) -> wasmtime::Result<Code> {
+        let code = engine.precompile_component(wasm)?;
+        if let Err(error) = store(&self.path(digest), &code) {
+            tracing::warn!(%error, "the compiled component was not cached");
+        }
+        Ok(Code::Fresh(code))
+    }
+}
+
+impl Code {
+    pub fn of(component: &Component) -> wasmtime::Result<Self> {
+        component.serialize().map(Self::Fresh)
+    }
+
+    #[allow(unsafe_code)]
+    pub fn load(&self, engine: &Engine) -> wasmtime::Result<Component> {
+        match self {
+            // SAFETY: this runs the file's machine code. Only the user can write to the file and
+            // its folder, no sandboxed command can, and `store` replaces files without changing them.
+            Self::Cached(path) => unsafe { Component::deserialize_file(engine, path) },
+            // SAFETY: wasmtime made these bytes in this process.
+            Self::Fresh(code) => unsafe { Component::deserialize(engine, code) },
+        }
+    }
+}
+
+fn store(path: &Path, bytes: &[u8]) -> Result<()> {
+    files::write_private(path, bytes)?;
+    fs::File::open(path).and_then(|file| file.sync_data()).doing("sync the cache")
+}

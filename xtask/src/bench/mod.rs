@@ -1,0 +1,58 @@
+//! Measures the release build and its peers in turn, and holds each figure against its target.
+
+mod agents;
+mod plans;
+mod rig;
+mod row;
+mod tokens;
+mod workflows;
+
+use std::path::PathBuf;
+
+use anyhow::Result;
+use clap::ValueEnum;
+
+use rig::Rig;
+use row::Row;
+
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+pub enum Suite {
+    Sandbox,
+    Workflow,
+    Scale,
+    Crowd,
+    Messages,
+    Field,
+    Startup,
+    Plan,
+    Transcripts,
+    Tokens,
+}
+
+pub fn run(suites: &[Suite], json: bool, binary: Option<PathBuf>) -> Result<()> {
+    let (rig, mut rows) = (Rig::new(binary)?, Vec::<Row>::new());
+    for suite in if suites.is_empty() { Suite::value_variants() } else { suites } {
+        let measured = match suite {
+            Suite::Sandbox => agents::sandbox(&rig),
+            Suite::Workflow => workflows::beside_langgraph(&rig),
+            Suite::Scale => workflows::scale(&rig),
+            Suite::Crowd => agents::crowd(&rig),
+            Suite::Messages => agents::messages(&rig),
+            Suite::Field => workflows::field(&rig),
+            Suite::Startup => agents::startup(&rig),
+            Suite::Plan => plans::beside_a_script(&rig),
+            Suite::Transcripts => tokens::transcripts(&rig),
+            Suite::Tokens => tokens::cacheable(&rig),
+        }?;
+        measured.iter().for_each(|row| eprintln!("{row}"));
+        rows.extend(measured);
+    }
+    let machine = rig.machine()?;
+    if json {
+        println!("{:#}", serde_json::json!({"version": 1, "machine": machine, "rows": rows}));
+    } else {
+        println!("\n{machine}\n\n{}", Row::HEADING);
+        rows.iter().for_each(|row| println!("{row}"));
+    }
+    Ok(())
+}
