@@ -60,6 +60,8 @@ enum Task {
         #[arg(long, value_name = "FILE")]
         binary: Option<std::path::PathBuf>,
     },
+    /// Lint and type-check the scripts that `bench` runs its peers with
+    Peers,
     /// Refresh docs/commands.md and docs/triumvir.schema.json
     Docs,
     /// Make the release archive in target/dist, and run the demo from it
@@ -81,6 +83,7 @@ fn main() -> anyhow::Result<()> {
         Task::Llama { url } => sandbox::ignored_tests(&["real_model::"], &[("LLAMA_URL", &url)]),
         Task::Integrations => integrations::check(),
         Task::Bench { suites, json, binary } => bench::run(&suites, json, binary),
+        Task::Peers => python::prepare("peers").map(drop),
         Task::Docs => release::docs(),
         Task::Dist { binary } => release::dist(binary),
         Task::Install => install::check(),
