@@ -5,6 +5,7 @@ mod carrier;
 mod docket;
 mod ledger;
 mod merge;
+mod progress;
 mod proofs;
 mod remote;
 mod shared;

@@ -6,11 +6,11 @@ use std::{
 };
 
 use super::{
-    Choice, Commit, Denial, Dispatch, Event, Merge, Record, Remote, Session, Source, Spending,
-    TESTER_TASK, Tests, Unit, Work,
+    Choice, Commit, Denial, Dispatch, Event, Merge, Record, Session, Spending, TESTER_TASK, Tests,
+    Unit, Work,
 };
 use crate::{
-    review::{Light, Review, Step, Stop},
+    review::Stop,
     team::{Finding, Report, Status},
 };
 
@@ -223,7 +223,7 @@ impl State {
         }
     }
 
-    fn advance(&mut self, commit: &str, is_work: bool) {
+    pub(super) fn advance(&mut self, commit: &str, is_work: bool) {
         self.former_tip = Some(std::mem::replace(&mut self.tip, commit.into()));
         if is_work {
             self.head = commit.into();
@@ -264,221 +264,8 @@ impl State {
         self.finished.push(finished);
     }
 
-    fn unit(&mut self, name: &str) -> Result<&mut Unit, String> {
-        self.units.get_mut(name).ok_or_else(|| format!("task `{name}` has not begun"))
-    }
-
     fn merging(&mut self) -> Result<&mut Merge, String> {
         self.merge.as_mut().ok_or_else(|| "no merge has begun".into())
-    }
-
-    fn dispatch(&mut self, number: u32) -> Result<&mut Dispatch, String> {
-        let found = self.dispatches.get_mut(number as usize);
-        let dispatch = found.ok_or_else(|| format!("no dispatch {number}"))?;
-        dispatch.catch_up(self.millis);
-        Ok(dispatch)
-    }
-
-    fn apply_to_dispatch(&mut self, record: &Record) -> Result<(), String> {
-        if let Event::Called { dispatch, .. } | Event::Returned { dispatch, .. } = record.event
-            && let Some(dispatch) = self.dispatches.get(dispatch as usize)
-            && let Some(unit) = self.units.get_mut(&dispatch.unit)
-        {
-            unit.saved = None;
-        }
-        match &record.event {
-            Event::Dispatched { dispatch, unit: name, agent, tree, .. } => {
-                if *dispatch as usize != self.dispatches.len() {
-                    return Err(format!("dispatch {dispatch} is out of order"));
-                }
-                let unit = self.unit(name)?;
-                let task = unit.task().to_owned();
-                (unit.open, unit.saved) = (Some(*dispatch), tree.clone());
-                *unit.attempts.entry((agent.name.clone(), task.clone())).or_default() += 1;
-                let reviews = matches!(unit.review.step(), Step::Review(_));
-                let commit = reviews.then(|| unit.head().to_owned());
-                self.dispatches.push(Dispatch {
-                    unit: name.clone(),
-                    task,
-                    agent: agent.clone(),
-                    commit,
-                    started: record.at,
-                    began: self.millis,
-                    millis: 0,
-                    status: None,
-                    error: None,
-                    calls: 0,
-                    spending: Spending::default(),
-                    retries: 0,
-                });
-            }
-            Event::Called { dispatch, seq, .. } => {
-                self.dispatch(*dispatch)?.calls = seq.saturating_add(1)
-            }
-            Event::Returned { dispatch, bill: Some(bill), .. } => {
-                self.dispatch(*dispatch)?.spending += (*bill).into();
-                self.spending += (*bill).into();
-            }
-            Event::Waited { dispatch, .. } => self.dispatch(*dispatch)?.retries += 1,
-            Event::Failed { dispatch, error } => {
-                let dispatch = self.dispatch(*dispatch)?;
-                dispatch.error = Some(error.clone());
-                let name = dispatch.unit.clone();
-                let unit = self.unit(&name)?;
-                (unit.open, unit.unstaged) = (None, unit.is_writing());
-            }
-            Event::Reported { dispatch, report } => {
-                let dispatch = self.dispatch(*dispatch)?;
-                dispatch.status = Some(report.status);
-                let (name, commit) = (dispatch.unit.clone(), dispatch.commit.clone());
-                let unit = self.unit(&name)?;
-                (unit.open, unit.unstaged, unit.reviewed) = (None, unit.is_writing(), commit);
-                unit.review.reported(report);
-                if *unit.review.step() == Step::Done {
-                    self.close(&name, &[])?;
-                }
-            }
-            _ => {}
-        }
-        Ok(())
-    }
-
-    fn apply_to_unit(&mut self, event: &Event) -> Result<(), String> {
-        match event {
-            Event::Begun { unit, tasks, role, stages, base, slot } => {
-                if tasks.is_empty() {
-                    return Err("a unit has no tasks".into());
-                }
-                let test_first = !matches!(self.work.source, Source::Mini { .. });
-                let mut review = Review::new(*role, tasks.len(), stages.clone(), test_first);
-                if let Some(dropped) = self.dropped.get(unit) {
-                    review.earlier_findings.clone_from(&dropped.review.earlier_findings);
-                }
-                let begun = Unit {
-                    tasks: tasks.clone(),
-                    role: *role,
-                    base: base.clone(),
-                    slot: slot.clone(),
-                    review,
-                    commits: Vec::new(),
-                    draft: None,
-                    unstaged: false,
-                    saved: None,
-                    open: None,
-                    findings: Vec::new(),
-                    undone: Vec::new(),
-                    tests: None,
-                    attempts: HashMap::new(),
-                    reviewed: None,
-                };
-                self.units.insert(unit.clone(), begun);
-            }
-            Event::Staged { unit: name, tree, undone }
-            | Event::Hooked { unit: name, tree, undone, .. } => {
-                self.flag(name, undone);
-                let unit = self.unit(name)?;
-                (unit.draft, unit.unstaged) = (Some(tree.clone()), false);
-                add_new(&mut unit.undone, undone);
-            }
-            Event::Remote { unit, news: Remote::Mirrored { tree } } => {
-                self.unit(unit)?.saved = Some(tree.clone());
-            }
-            Event::Refused { unit, brief } => self.unit(unit)?.review.reject(brief.clone()),
-            Event::Committed { unit: name, commit, findings } => {
-                self.flag(name, findings);
-                let unit = self.unit(name)?;
-                unit.commits.retain(|earlier| earlier.task != commit.task);
-                unit.commits.push(commit.clone());
-                (unit.draft, unit.findings) = (None, findings.clone());
-                unit.review.committed();
-            }
-            Event::Unchanged { unit } => self.close(unit, &[])?,
-            Event::Tested { unit: name, tests, findings } => {
-                self.flag(name, findings);
-                let unit = self.unit(name)?;
-                add_new(&mut unit.findings, findings);
-                unit.review.tested(tests.light, format!("The tests fail. {}", tests.gist));
-                unit.tests = Some(tests.clone());
-            }
-            Event::Rebased { unit, base, commits, tree, conflicts } => {
-                let unit = self.unit(unit)?;
-                (unit.base, unit.commits) = (base.clone(), commits.clone());
-                if conflicts.is_empty() {
-                    unit.review.rebased();
-                } else {
-                    unit.draft = Some(tree.clone());
-                    unit.review.reject(format!(
-                        "Other work reached the branch first and conflicts with this change. \
-                         Resolve the conflict markers, keeping the intent of both sides, in: {}",
-                        conflicts.join(", ")
-                    ));
-                }
-            }
-            Event::Joined { unit: name, files } => {
-                let unit = self.unit(name)?;
-                let (head, tests) = (unit.head().to_owned(), unit.tests.clone());
-                if let Some(tests) = &tests {
-                    let still_red = tests.light != Light::Green;
-                    let failed = tests.named_failures().filter(|_| still_red).unwrap_or_default();
-                    self.owed = failed
-                        .iter()
-                        .filter(|name| !self.excused.contains(*name))
-                        .cloned()
-                        .collect();
-                }
-                self.tests = tests;
-                self.advance(&head, true);
-                self.close(name, files)?;
-            }
-            Event::Dropped { unit: name } => {
-                let unit = self.end_attempt(name)?;
-                self.dropped.insert(name.clone(), unit);
-            }
-            _ => {}
-        }
-        Ok(())
-    }
-
-    fn flag(&mut self, unit: &str, findings: &[Finding]) {
-        let entries: Vec<_> =
-            findings.iter().map(|found| (unit.to_owned(), found.clone())).collect();
-        add_new(&mut self.flagged, &entries);
-    }
-
-    fn end_attempt(&mut self, name: &str) -> Result<Unit, String> {
-        let unit = self.units.remove(name).ok_or_else(|| format!("task `{name}` has not begun"))?;
-        if unit.review.rejections > 0 {
-            *self.rejections.entry(name.into()).or_default() += u32::from(unit.review.rejections);
-        }
-        Ok(unit)
-    }
-
-    /// Moves a unit's tasks among the finished ones.
-    fn close(&mut self, name: &str, files: &[String]) -> Result<(), String> {
-        let unit = self.end_attempt(name)?;
-        self.route_findings(name, &unit);
-        self.doubt_proofs_in(files);
-        let joined = *unit.review.step() == Step::Join;
-        let verdicts = &unit.review.verdicts;
-        for (position, task) in unit.tasks.iter().enumerate() {
-            let mut finished = Finished {
-                commit: unit.commits.iter().find(|commit| joined && commit.task == *task).cloned(),
-                claim: unit.review.claims.get(position).cloned(),
-                verdicts: verdicts
-                    .iter()
-                    .map(|v| (v.stage.agent.clone(), v.report.status))
-                    .collect(),
-                reviewed: unit.reviewed.clone(),
-                ..Finished::bare(task, How::Done)
-            };
-            if position + 1 == unit.tasks.len() {
-                finished.notes = verdicts.iter().map(|verdict| verdict.report.clone()).collect();
-                finished.files = files.to_vec();
-            }
-            self.finish(finished);
-            self.await_proofs(task);
-        }
-        Ok(())
     }
 }
 
@@ -493,14 +280,6 @@ impl Finished {
             reviewed: None,
             notes: Vec::new(),
             files: Vec::new(),
-        }
-    }
-}
-
-fn add_new<T: PartialEq + Clone>(list: &mut Vec<T>, more: &[T]) {
-    for item in more {
-        if !list.contains(item) {
-            list.push(item.clone());
         }
     }
 }

@@ -23,6 +23,7 @@ mod join;
 mod merge;
 mod migrate;
 mod obligations;
+mod opening;
 mod params;
 mod posts;
 mod propose;

@@ -5,9 +5,9 @@ use std::sync::Arc;
 use super::{
     Host, Options,
     desk::Desk,
+    opening::session_notes,
     roster::{Post, Roster},
     run::Run,
-    start::session_notes,
 };
 use crate::{
     error::{Doing, Result},

@@ -103,14 +103,16 @@ impl Machine {
 /// Builds the `triumvir` program, and gives its folder.
 fn build_host() -> Result<PathBuf> {
     let output = Command::new(env!("CARGO"))
-        .args(["build", "--bin", "triumvir", "--message-format=json-render-diagnostics"])
+        // With the tests, so that what `cargo test` has compiled serves again.
+        .args(["build", "--bin=triumvir", "--test=all", "--message-format=json-render-diagnostics"])
         .current_dir(root())
         .stderr(Stdio::inherit())
         .output()?;
     ensure!(output.status.success(), "triumvir did not compile");
     let mut messages = serde_json::Deserializer::from_slice(&output.stdout).into_iter::<Value>();
     let folder = messages.find_map(|message| {
-        Some(Path::new(message.ok()?["executable"].as_str()?).parent()?.into())
+        let message = message.ok().filter(|message| message["target"]["name"] == "triumvir")?;
+        Some(Path::new(message["executable"].as_str()?).parent()?.into())
     });
     folder.context("cargo named no program")
 }
