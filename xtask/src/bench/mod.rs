@@ -1,6 +1,7 @@
 //! Measures the release build and its peers in turn, and holds each figure against its target.
 
 mod agents;
+mod cluster;
 mod plans;
 mod rig;
 mod row;
@@ -27,6 +28,7 @@ pub enum Suite {
     Plan,
     Transcripts,
     Tokens,
+    Cluster,
 }
 
 pub fn run(suites: &[Suite], json: bool, binary: Option<PathBuf>) -> Result<()> {
@@ -42,6 +44,7 @@ pub fn run(suites: &[Suite], json: bool, binary: Option<PathBuf>) -> Result<()> 
             Suite::Startup => agents::startup(&rig),
             Suite::Plan => plans::beside_a_script(&rig),
             Suite::Transcripts => tokens::transcripts(&rig),
+            Suite::Cluster => cluster::workers(&rig),
             Suite::Tokens => tokens::cacheable(&rig),
         }?;
         measured.iter().for_each(|row| eprintln!("{row}"));

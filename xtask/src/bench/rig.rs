@@ -42,6 +42,8 @@ pub struct Sample {
     pub megabytes: f64,
     /// The time of the work itself, as the process has it.
     pub inner_seconds: f64,
+    /// Of the process, and of the descendants that it waited for.
+    pub cpu_seconds: f64,
 }
 
 impl Rig {
@@ -147,7 +149,9 @@ impl Site<'_> {
             fs::read_to_string(err)?,
             fs::read_to_string(out)?
         );
-        Ok(Sample { seconds, megabytes: ended.rusage.maxrss as f64 / 1e6, inner_seconds: 0.0 })
+        let megabytes = ended.rusage.maxrss as f64 / 1e6;
+        let cpu_seconds = (ended.rusage.utime + ended.rusage.stime).as_secs_f64();
+        Ok(Sample { seconds, megabytes, inner_seconds: 0.0, cpu_seconds })
     }
 
     /// Runs a command whose output is the seconds of its work.
@@ -209,6 +213,7 @@ pub fn interleaved<const N: usize>(
             seconds: median(|it| it.seconds),
             megabytes: median(|it| it.megabytes),
             inner_seconds: median(|it| it.inner_seconds),
+            cpu_seconds: median(|it| it.cpu_seconds),
         }
     }))
 }
