@@ -1,6 +1,7 @@
 //! Live progress on standard error: a line for each step, and on a terminal what is under way.
 
 use std::{
+    collections::HashSet,
     env,
     io::{self, IsTerminal},
     sync::{
@@ -28,12 +29,18 @@ pub fn observer(quiet: bool) -> Observer {
     // For tests of resuming: dies once this many events are in the log, as a crash would.
     let fatal = env::var(KILL_AFTER_EVENT).ok().and_then(|number| number.parse::<u64>().ok());
     let (seen, live) = (AtomicU64::new(0), !quiet && io::stderr().is_terminal());
+    let told = Mutex::new(HashSet::new());
     Arc::new(move |event, state| {
         if Some(seen.fetch_add(1, Relaxed) + 1) == fatal {
             _ = kill_process(getpid(), Signal::KILL);
         }
-        if let Some(step) = (!quiet).then(|| step(event, state)).flatten() {
-            tell(&step);
+        match (!quiet).then(|| step(event, state)).flatten() {
+            // A session opens again when it needs more agents.
+            Some(opening) if matches!(event, Event::Opened { .. }) => {
+                let mut told = told.lock().unwrap_or_else(PoisonError::into_inner);
+                opening.lines().filter(|&line| told.insert(line.to_owned())).for_each(tell);
+            }
+            step => step.iter().for_each(|step| tell(step)),
         }
         if let Some(activity) = live.then(|| activity(event, state)).flatten() {
             spin(activity);

@@ -29,7 +29,7 @@ pub fn describe(team: &TeamView) -> String {
     }));
     let mut said = table(&rows, 4..7);
     said += &format!(
-        "Coverage: {} of the tasks, {} of the agents.",
+        "A domain only labels a kind of agent. Coverage: {} of the tasks, {} of the agents.",
         team.task_coverage, team.agent_coverage
     );
     said.extend(team.field.map(|field| format!(" Team field: {field}.")));

@@ -106,10 +106,15 @@ impl Slot {
     /// Makes the files exactly `rev`'s, but for ignored and excluded ones, which stay.
     /// In the sandbox, git then shows `head` as HEAD and the rest of `rev` as unstaged changes.
     pub async fn checkout(&self, rev: &str, head: &str) -> Result<()> {
+        self.checkout_knowing(rev, head, false).await
+    }
+
+    /// `untouched`: nothing can have changed the files since the last snapshot.
+    pub async fn checkout_knowing(&self, rev: &str, head: &str, untouched: bool) -> Result<()> {
         let tree = self.repo.tree_of(rev)?;
         let staged = self.note_staged(None).filter(|staged| staged.tree == tree);
         let stamp = staged.as_ref().and_then(|staged| staged.pristine_at);
-        if !stamp.is_some_and(|stamp| aside(|| stamp.is_after_all_in(&self.tree))) {
+        if !stamp.is_some_and(|stamp| untouched || aside(|| stamp.is_after_all_in(&self.tree))) {
             self.sweep().await?;
             if staged.is_none() || !self.is_pristine().await {
                 self.reset(&self.repo, Path::new(""), &self.index(), &tree).await?;

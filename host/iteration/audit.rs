@@ -81,6 +81,11 @@ impl Host {
             head,
             ..Evidence::default()
         };
+        if evidence.merge_base == evidence.head {
+            let why =
+                "There is nothing to review: the base has all of the head. Is the range reversed?";
+            evidence.notes.push(why.into());
+        }
         if spec.is_some()
             && kit.members.values().all(|it| it.identity.role == Role::QualityReviewer)
         {

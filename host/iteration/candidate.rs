@@ -52,7 +52,7 @@ impl Run {
         unit: &Unit,
         worktree: &mut Worktree,
     ) -> Result<(String, Vec<Finding>)> {
-        self.within_scope(name, unit, worktree.slot.snapshot().await?)
+        self.within_scope(name, unit, worktree.snapshot().await?)
     }
 
     fn within_scope(

@@ -142,6 +142,10 @@ impl Host {
         for external in roster.externals() {
             let fix = "use it only on repositories and plans that you trust that far";
             checks.warn("external", &external.disclosure, fix);
+            if external.program.is_none() {
+                let says = format!("the command of {} was not tried", external.agent);
+                checks.warn("external", says, "try it with `triumvir sandbox -- COMMAND`");
+            }
         }
         roster.externals().filter_map(|external| external.program).collect()
     }

@@ -3,7 +3,7 @@
 use super::{brief::standing, desk::Desk, sequel};
 use crate::{
     error::Result,
-    events::{Event, Session, State, VERSION, Work},
+    events::{Event, Session, Source, State, VERSION, Work},
     git::StartPoint,
     review::Stage,
 };
@@ -84,6 +84,14 @@ pub fn session_notes(session: &Session, work: &Work, earlier: Option<&State>) ->
         if !session.project.copy.is_empty() {
             notes.push("The files in `project.copy` were not sent to the workers.".into());
         }
+    }
+    let is_chain = work.tasks.windows(2).all(|pair| pair[1].needs.contains(&pair[0].id));
+    if matches!(work.source, Source::Plan { .. })
+        && session.jobs.min(work.tasks.len()) > 1
+        && is_chain
+    {
+        let how = "`[P]` or `Depends on: none` in a plan lets tasks run side by side.";
+        notes.push(format!("Each task waits for the one before, so only one job is used. {how}"));
     }
     if let Some(protection) = &session.protection {
         notes.push(match protection.backend.as_str() {

@@ -230,7 +230,10 @@ impl Host {
         let lock = if is_trusted { None } else { self.lock_file()? };
         Registry::new(&self.around.dirs.data).resolve(name, lock.as_deref()).map_err(|error| {
             let fix = error.fix().unwrap_or_default();
-            let fix = format!("{fix}. The built-in agents are {}", bundled::NAMES.join(", "));
+            let fix = format!(
+                "{fix}; or set `plugin` under [agents.{agent}]. The built-in agents are {}",
+                bundled::NAMES.join(", ")
+            );
             Error::input(format!("agent `{agent}`: {error}"), fix)
         })
     }

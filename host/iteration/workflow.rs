@@ -94,7 +94,7 @@ pub(super) fn parse_workflow(
 ) -> Result<Workflow> {
     let name = given.display().to_string();
     let file: File = parse_toml(&name, source)?;
-    check_params(&name, &file)?;
+    check_params(&name, &source, &file)?;
     if file.task.is_empty() {
         return Err(Error::input(
             format!("{name} has no tasks"),
@@ -199,7 +199,7 @@ pub(super) fn parse_workflow(
     })
 }
 
-fn check_params(name: &str, file: &File) -> Result<()> {
+fn check_params(name: &str, source: &str, file: &File) -> Result<()> {
     for (key, param) in &file.params {
         let written = format!("{{{{{key}}}}}");
         let fix = match placeholder().captures(&written) {
@@ -208,6 +208,11 @@ fn check_params(name: &str, file: &File) -> Result<()> {
             }
             _ if param.kind == Kind::Files && param.default.is_some() => {
                 "remove its `default`: only the caller chooses which files are read"
+            }
+            _ if param.kind == Kind::Text
+                && placeholder().captures_iter(source).all(|used| used[1] != *key) =>
+            {
+                "no text names it between double braces: correct the spelling there, or remove it"
             }
             _ => continue,
         };

@@ -18,6 +18,8 @@ pub struct Worktree {
     pub copies: Vec<String>,
     /// The tree that the files are known to hold, and the commit that is HEAD for commands.
     shows: Option<(String, String)>,
+    /// The files are as the last snapshot found them.
+    is_staged: bool,
     pub(super) failed_setup: Option<Failure>,
 }
 
@@ -35,7 +37,11 @@ pub struct Command<'a> {
 impl Worktree {
     /// To be called before anything may change the files.
     pub fn touch(&mut self) {
-        self.shows = None;
+        (self.shows, self.is_staged) = (None, false);
+    }
+
+    pub async fn snapshot(&mut self) -> Result<String> {
+        self.slot.snapshot().await.inspect(|_| self.is_staged = true)
     }
 }
 
@@ -47,6 +53,7 @@ impl Desk {
             slot,
             copies: Vec::new(),
             shows: None,
+            is_staged: false,
             failed_setup: None,
         };
         if !worktree.slot.is_new() {
@@ -70,7 +77,8 @@ impl Desk {
         if worktree.shows != wanted {
             let new = worktree.slot.is_new();
             self.first_setup(worktree).await?;
-            worktree.slot.checkout(rev, head).await?;
+            let untouched = std::mem::take(&mut worktree.is_staged);
+            worktree.slot.checkout_knowing(rev, head, untouched).await?;
             if new {
                 self.copy_in(worktree)?;
             }

@@ -4,7 +4,7 @@ use std::{collections::BTreeSet, ops::Range};
 
 use triumvir_research::{
     rank::Topic,
-    text::{Paragraph, Text, reads_as_prose},
+    text::{Paragraph, Place, Text, reads_as_prose},
     words::{is_common, plain, sentences, words},
 };
 
@@ -12,6 +12,7 @@ use triumvir_research::{
 const AMPLE_BYTES: usize = 280;
 const MOST_BYTES: usize = 650;
 const FEWEST_WORDS: usize = 10;
+const FEWEST_WORDS_IN_NOTES: usize = 6;
 const CANDIDATES: usize = 60;
 /// A passage is left out under this share of the best one's score, or with this share of its words
 /// in one that was chosen.
@@ -108,7 +109,7 @@ fn passage<'a>(topic: &Topic, paragraph: &'a Paragraph) -> Option<Passage<'a>> {
     let all = sentences(text);
     let sums_up = plain(heading).split(' ').any(|word| SUMMING_UP.contains(&word));
     let rate = |first: usize| {
-        let text = &text[run(text, &all, first)?];
+        let text = &text[run(paragraph, &all, first)?];
         let spaced = format!(" {} ", plain(text));
         let factor =
             |marks: &[&str], by| if marks.iter().any(|it| spaced.contains(it)) { by } else { 1.0 };
@@ -131,19 +132,24 @@ fn ease(text: &str) -> f64 {
     (1.0 - 5.0 * odd as f64 / text.split(' ').count() as f64).max(0.2)
 }
 
-/// Whole sentences from the `first` on. A page may begin and end in the middle of one.
-fn run(text: &str, all: &[Range<usize>], first: usize) -> Option<Range<usize>> {
+/// Whole sentences from the `first` on. A page may begin and end in the middle of one, while
+/// a note is whole even without a capital or a full stop.
+fn run(paragraph: &Paragraph, all: &[Range<usize>], first: usize) -> Option<Range<usize>> {
+    let text = &paragraph.text;
+    let is_note = matches!(paragraph.place, Place::Line(_)) && !text.contains('\u{fffd}');
     let start = all[first].start;
     let mut end = start;
     for sentence in &all[first..] {
-        let is_whole = is_whole(&text[sentence.clone()], sentence.start == 0);
+        let words = &text[sentence.clone()];
+        let is_whole = is_note && !words.ends_with(':') || is_whole(words, sentence.start == 0);
         if !is_whole || end - start >= AMPLE_BYTES || sentence.end - start > MOST_BYTES {
             break;
         }
         end = sentence.end;
     }
     let passage = &text[start..end];
-    (words(passage).count() >= FEWEST_WORDS && reads_as_prose(passage)).then_some(start..end)
+    let fewest = if is_note { FEWEST_WORDS_IN_NOTES } else { FEWEST_WORDS };
+    (words(passage).count() >= fewest && reads_as_prose(passage)).then_some(start..end)
 }
 
 pub fn is_whole(sentence: &str, opens_paragraph: bool) -> bool {
@@ -158,6 +164,13 @@ pub fn is_whole(sentence: &str, opens_paragraph: bool) -> bool {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_bullet_needs_no_full_stop() {
+        let bullet = "LFU eviction works better than LRU under skewed workloads";
+        let text = Text::of_file("a.md", &format!("# Notes\n\n- {bullet}\n- eviction\n"));
+        assert_eq!(best(&Topic::new("eviction").weighed_by([&text]), &text, 5), [bullet]);
+    }
 
     #[test]
     fn passages_are_whole_and_differ() {

@@ -15,10 +15,16 @@ const ASK: Status = Status::NeedsContext;
 const HALT: Status = Status::Blocked;
 const DIFF_BYTES: usize = 24_000;
 
+const LEFT: &str = "No rule can mend this, or its file has changed since it was reported. It is \
+    left in the journal for a person.";
+
 fn run(host: &impl Host, carrier: &Carrier) -> Result<Report, String> {
     if !carrier.grants("model") {
         let (ruling, why) = by_rule(carrier, &carrier.texts(host, "answer")?.concat());
-        return Ok(Report::new(ruling, format!("By rule, no model. {why}")));
+        let left = carrier.host_findings.iter().filter(|_| why == LEFT);
+        let concerns =
+            left.map(|it| format!("Not mended: {}", it.list_item()[2..].trim())).collect();
+        return Ok(Report::new(ruling, format!("By rule, no model. {why}")).with_concerns(concerns));
     }
     let mut assignment = String::new();
     if let Some(change) = &carrier.change {
@@ -61,7 +67,7 @@ fn by_rule(carrier: &Carrier, answers: &str) -> (Status, String) {
     if carrier.documents.iter().any(|document| document.kind == "edits") {
         return (REPAIR, "The tool offers edits of its own.".into());
     }
-    (PROCEED, "No rule can mend this, so it is left in the journal for a person.".into())
+    (PROCEED, LEFT.into())
 }
 
 #[cfg(test)]

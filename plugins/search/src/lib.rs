@@ -26,7 +26,12 @@ fn run(host: &impl Host, carrier: &Carrier) -> Result<Report, String> {
     let keep = count_setting(carrier, "sources", 30)?;
     let question = gist(&carrier.task_text(host)?, 1_000);
     let answers = carrier.texts(host, "answer")?.concat();
-    let topic = Topic::new(answers.rsplit("\n\n").find(|it| !it.is_empty()).unwrap_or(&question));
+    let answer = answers.rsplit("\n\n").find(|it| !it.is_empty());
+    let topic = Topic::new(answer.unwrap_or(&question));
+    let question = match answer {
+        Some(words) => format!("{question} (searched for: {})", gist(words, 200)),
+        None => question,
+    };
     if topic.terms.is_empty() {
         return Ok(Report::blocked("The topic has no words to search for."));
     }
@@ -69,9 +74,11 @@ fn run(host: &impl Host, carrier: &Carrier) -> Result<Report, String> {
     let (sources, unread) = (best(&topic, candidates, keep), unread(host, carrier)?);
     if sources.is_empty() {
         let troubles = gist(&[concerns, unread].concat().join(" "), 2_000);
-        let why = format!(
-            "No source matches; an answer may give other words to search for. {searched} {troubles}"
-        );
+        let advice = "No source matches; an answer may give other words to search for.";
+        let why = match tally.is_empty() {
+            true => format!("{searched} {troubles}"),
+            false => format!("{advice} {searched} {troubles}"),
+        };
         return Ok(Report::blocked(why.trim_end()));
     }
     let mut graph = Graph::load(carrier)?;

@@ -33,7 +33,9 @@ pub enum Suite {
 
 pub fn run(suites: &[Suite], json: bool, binary: Option<PathBuf>) -> Result<()> {
     let (rig, mut rows) = (Rig::new(binary)?, Vec::<Row>::new());
-    for suite in if suites.is_empty() { Suite::value_variants() } else { suites } {
+    // In this order, because a model server makes this process larger than those that it weighs.
+    let chosen = |suite: &&Suite| suites.is_empty() || suites.contains(suite);
+    for suite in Suite::value_variants().iter().filter(chosen) {
         let measured = match suite {
             Suite::Sandbox => agents::sandbox(&rig),
             Suite::Workflow => workflows::beside_langgraph(&rig),

@@ -11,7 +11,7 @@ pub(super) struct Line<'a> {
 
 #[derive(Debug, Default)]
 pub(super) struct FileDiff<'a> {
-    pub path: &'a str,
+    pub path: String,
     header: String,
     pub hunks: Vec<Hunk<'a>>,
 }
@@ -44,13 +44,30 @@ pub(super) fn parse(diff: &str) -> Vec<FileDiff<'_>> {
             if let Some((_, path)) =
                 named.filter(|p| *p != "/dev/null").and_then(|p| p.split_once('/'))
             {
-                file.path = path;
+                file.path = unescaped(path);
             }
         }
     }
     files.push(file);
     files.retain(|file| !file.header.is_empty() || !file.hunks.is_empty());
     files
+}
+
+/// Git spells a name's unusual bytes as C does, and always spells a backslash so.
+fn unescaped(path: &str) -> String {
+    let (mut name, mut bytes) = (Vec::new(), path.bytes());
+    while let Some(byte) = bytes.next() {
+        name.push(match (byte == b'\\').then(|| bytes.next()).flatten() {
+            None => byte,
+            Some(first @ b'0'..=b'3') => {
+                bytes.by_ref().take(2).fold(first & 7, |value, digit| (value << 3) | (digit & 7))
+            }
+            Some(letter) => {
+                (7..).zip(*b"abtnvfr").find(|it| it.1 == letter).map_or(letter, |it| it.0)
+            }
+        });
+    }
+    String::from_utf8_lossy(&name).into_owned()
 }
 
 fn start_after(header: &str, sign: char) -> u32 {
@@ -65,7 +82,7 @@ pub(super) fn split(files: &[FileDiff], limit: usize) -> Result<Vec<String>, Str
     for file in files {
         let room = limit.saturating_sub(file.header.len());
         let hunks: Option<Vec<_>> = file.hunks.iter().map(|hunk| hunk.split(room)).collect();
-        let hunks = hunks.filter(|_| room > 0).ok_or_else(|| file.path.to_owned())?;
+        let hunks = hunks.filter(|_| room > 0).ok_or_else(|| file.path.clone())?;
         pieces.extend(pack(hunks.concat(), room).iter().map(|body| file.header.clone() + body));
     }
     Ok(pack(pieces, limit))
@@ -124,10 +141,16 @@ mod tests {
         let mut changes = Vec::new();
         for file in parse(diff) {
             for line in file.hunks.iter().flat_map(|hunk| &hunk.lines) {
-                changes.push((file.path.to_owned(), line.new, line.text.to_owned()));
+                changes.push((file.path.clone(), line.new, line.text.to_owned()));
             }
         }
         changes
+    }
+
+    #[test]
+    fn a_quoted_name_is_spelled_out() {
+        let diff = "diff --git x\n+++ \"b/my \\303\\251\\t\\\\.txt\"\n@@ -0,0 +1 @@\n+a\n";
+        assert_eq!(parse(diff)[0].path, "my é\t\\.txt");
     }
 
     #[test]

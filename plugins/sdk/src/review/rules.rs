@@ -27,10 +27,10 @@ pub(super) fn check(files: &[FileDiff], exempt: &str) -> Vec<Finding> {
         folders.any(|folder| format!("{path}/").starts_with(&format!("{folder}/")))
     };
     let mut findings = Vec::new();
-    for file in files.iter().filter(|file| !is_exempt(file.path)) {
+    for file in files.iter().filter(|file| !is_exempt(&file.path)) {
         for hunk in &file.hunks {
             for run in hunk.lines.split(|line| !line.text.starts_with('+')) {
-                check_added(file.path, run, &mut findings);
+                check_added(&file.path, run, &mut findings);
             }
         }
     }
