@@ -1,5 +1,7 @@
 //! The proofs' part of the fold: a finished task's claims wait for the host's check of them.
 
+use std::collections::HashSet;
+
 use serde::{Deserialize, Serialize};
 
 use super::{Blob, Matter, State, Task, docket::Origin};
@@ -43,6 +45,12 @@ impl Proofs {
     }
 }
 
+/// The tasks that owe a proof when they finish. One of the Warden's has it checked before it begins.
+pub(super) fn provers(tasks: &[Task]) -> HashSet<String> {
+    let owing = tasks.iter().filter(|task| !task.proofs.is_empty() && task.role != Role::Warden);
+    owing.map(|task| task.id.clone()).collect()
+}
+
 impl State {
     /// The theorems that a finished task's report claims to prove, each with its Lean file.
     pub fn claimed_proofs(&self, task: &str) -> impl Iterator<Item = (&str, &str)> {
@@ -74,11 +82,8 @@ impl State {
         }
     }
 
-    /// A task of the Warden's had its proofs checked before it began.
     pub(super) fn await_proofs(&mut self, finished: &str) {
-        let owes =
-            |it: &Task| !it.proofs.is_empty() && it.id == finished && it.role != Role::Warden;
-        if self.work.tasks.iter().any(owes) || self.claimed_proofs(finished).next().is_some() {
+        if self.provers.contains(finished) || self.claimed_proofs(finished).next().is_some() {
             self.docket.unchecked.push(finished.into());
         }
     }

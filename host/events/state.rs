@@ -1,7 +1,7 @@
 //! An iteration's state: the fold of its events.
 
 use std::{
-    collections::{BTreeMap, BTreeSet, HashMap},
+    collections::{BTreeMap, BTreeSet, HashMap, HashSet},
     sync::Arc,
 };
 
@@ -32,6 +32,7 @@ pub struct State {
     pub head: String,
     pub session: Arc<Session>,
     pub work: Arc<Work>,
+    pub(super) provers: HashSet<String>,
     pub remarks: Vec<String>,
     pub baseline: Option<Tests>,
     /// Tests that failed before any task.
@@ -148,7 +149,10 @@ impl State {
                     self.last_stop = Some(stop);
                 }
             }
-            Event::Planned { work } => self.work = Arc::new((**work).clone()),
+            Event::Planned { work } => {
+                (self.work, self.provers) =
+                    (Arc::new((**work).clone()), super::proofs::provers(&work.tasks));
+            }
             Event::Remarked { text } => self.remark(text.clone()),
             Event::Adopted { commit } => self.advance(commit, true),
             Event::Kept { commit } => self.advance(commit, false),
