@@ -4,6 +4,9 @@ use std::fs::{self, File, FileType, Metadata, Permissions};
 use std::io::{self, ErrorKind, Write};
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
+use std::thread;
+
+use cap_std::{ambient_authority, fs::Dir};
 
 use crate::error::{Doing, Error, Result};
 
@@ -58,6 +61,29 @@ pub(super) fn remove(path: &Path) -> Result<()> {
         _ => fs::remove_file(path),
     };
     removed.doing(format_args!("remove {}", path.display()))
+}
+
+/// As [`remove`], and quicker for a large folder: a disk can free many files at once.
+pub(super) fn remove_large(root: &Path) -> Result<()> {
+    const THREADS: usize = 16;
+    const FILES_A_THREAD: usize = 500;
+    // Through this handle, a folder that turns into a link meanwhile leads nowhere else.
+    let opened = Dir::open_ambient_dir(root, ambient_authority()).ok();
+    if let Some(inside) = opened.filter(|_| !root.is_symlink()) {
+        let mut files = Vec::new();
+        // What this cannot reach or delete is left to `remove`.
+        _ = walk(root, |entry, kind| {
+            files.extend((!kind.is_dir()).then(|| entry.path()));
+            Ok(true)
+        });
+        let delete = |file: &PathBuf| _ = file.strip_prefix(root).map(|it| inside.remove_file(it));
+        thread::scope(|scope| {
+            for share in files.chunks(FILES_A_THREAD.max(files.len().div_ceil(THREADS))) {
+                _ = thread::Builder::new().spawn_scoped(scope, || share.iter().for_each(delete));
+            }
+        });
+    }
+    remove(root)
 }
 
 /// The first of `path`'s parents below `root` that exists and is not a real folder.

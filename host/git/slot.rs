@@ -83,7 +83,7 @@ impl Slot {
     pub fn remove(folder: &Path) -> Result<()> {
         // First, so that a half-removed slot is not taken for one with work in it.
         disk::remove(&folder.join(STATE_FILE))?;
-        aside(|| disk::remove(folder))
+        aside(|| disk::remove_large(folder))
     }
 
     /// Whether no checkout has completed here.
