@@ -94,7 +94,7 @@ pub(super) fn parse_workflow(
 ) -> Result<Workflow> {
     let name = given.display().to_string();
     let file: File = parse_toml(&name, source)?;
-    check_params(&name, &source, &file)?;
+    check_params(&name, source, &file)?;
     if file.task.is_empty() {
         return Err(Error::input(
             format!("{name} has no tasks"),
