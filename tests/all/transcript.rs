@@ -14,6 +14,8 @@ use crate::world::{Ran, World};
 
 /// What differs between machines and between runs, in the order in which it is replaced.
 const VARYING: &[(&str, &str)] = &[
+    // The binary's file may have another name.
+    (r"Usage: \S+", "Usage: triumvir"),
     (r"127\.0\.0\.1:\d+", "127.0.0.1:[port]"),
     (r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d(:\d\d)?(\.\d+)?Z?", "[time]"),
     (r"\d{4}-\d\d-\d\d", "[date]"),
