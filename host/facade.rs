@@ -7,9 +7,9 @@ use tokio::runtime::Runtime;
 use crate::{
     cli,
     error::{Doing, Error},
+    events,
     iteration::{self, Errand, Input, Options},
     records::{Outcome, Summary},
-    team,
 };
 
 /// Call this first in `main`. The sandbox supervises each command from a second copy of your
@@ -101,7 +101,7 @@ impl RunOptions {
 
 /// What an agent answered. Its text is the agent's own: escape it before showing it.
 #[derive(Debug, Clone)]
-pub struct Answer(team::Report);
+pub struct Answer(events::Report);
 
 impl Answer {
     /// Such as `done`, `blocked` or `changes_requested`.

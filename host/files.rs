@@ -12,7 +12,7 @@ use tokio::runtime::{Handle, RuntimeFlavor};
 use crate::error::{Doing, Error, Result};
 
 /// The largest plan, workflow, carrier or configuration that is read.
-pub const MAX_BYTES: usize = crate::plan::MAX_BYTES;
+pub const MAX_BYTES: usize = 16 << 20;
 const SHORT_BYTES: u64 = 1 << 20;
 
 /// The text of the user's `what` (such as "plan"), without a byte order mark.

@@ -43,6 +43,7 @@ mod registry;
 mod review;
 mod runtime;
 mod sandbox;
+mod state;
 mod store;
 mod team;
 mod text;

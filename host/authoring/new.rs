@@ -5,8 +5,8 @@ use std::{fs, path::Path};
 use super::{Language, MANIFEST_FILE, world};
 use crate::{
     error::{Doing, Error, Result},
+    events::Role,
     registry::{Manifest, check_name},
-    team::Role,
 };
 
 macro_rules! template {

@@ -6,7 +6,7 @@ use git2::{IndexAddOption, Repository, RepositoryInitOptions, Signature};
 
 use crate::{
     error::{Doing, Result},
-    team::Role,
+    events::Role,
 };
 
 const START: &[(&str, &str)] = &[

@@ -7,9 +7,10 @@ use serde::Serialize;
 use super::{Context, context::print};
 use crate::{
     error::{Doing, Error, Result},
+    events::{Assignment, Dialect, Role},
     iteration::{Host, Workflow, read_plan, read_workflow},
-    plan::{Dialect, Warning},
-    team::{Graph, Node, Role, assign::Assignment, outline},
+    plan::Warning,
+    team::{Graph, Node, outline},
     text::{count, line, short},
 };
 

@@ -16,10 +16,10 @@ use rustix::process::{Signal, getpid, kill_process};
 
 use super::context::tell;
 use crate::{
-    events::{Blob, Call, Event, Session, State, Tests},
+    events::{Blob, Call, Event, Light, Session, Tests},
     iteration::{KILL_AFTER_EVENT, Observer},
     records::TestSummary,
-    review::Light,
+    state::State,
     text::{abbreviated, count, line, short},
 };
 

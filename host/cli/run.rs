@@ -8,12 +8,10 @@ use super::{
 };
 use crate::{
     cluster::Address,
-    config::Group,
     error::Result,
+    events::{Dialect, Group, Reason},
     iteration::{Host, Input, Options},
-    plan::Dialect,
     records::Summary,
-    review::Reason,
 };
 
 /// Run a plan, a workflow or a carrier on its own branch

@@ -1,14 +1,17 @@
 //! `triumvir sandbox`: tries a command in the sandbox, in the current folder.
 
-use std::path::PathBuf;
-use std::process::ExitCode;
-use std::time::Duration;
+use std::{path::PathBuf, process::ExitCode, time::Duration};
 
-use super::Context;
-use super::context::{print, print_json, tell};
-use crate::error::{Doing, Error, Result};
-use crate::iteration::Surroundings;
-use crate::sandbox::{self, Backend, Job, Outcome, Protection, Sandbox};
+use super::{
+    Context,
+    context::{print, print_json, tell},
+};
+use crate::{
+    error::{Doing, Error, Result},
+    events::Protection,
+    iteration::Surroundings,
+    sandbox::{self, Backend, Job, Outcome, Sandbox},
+};
 
 const CLEANUP: Duration = Duration::from_secs(30);
 

@@ -7,9 +7,8 @@ use serde_json::json;
 use super::{Context, STOPPED};
 use crate::{
     error::{Error, Result},
-    files,
-    team::proof::{Flaw, Goal},
-    text,
+    events::{Flaw, Goal},
+    files, text,
 };
 
 /// Check that a Lean 4 file proves a statement

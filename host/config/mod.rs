@@ -7,9 +7,12 @@ mod project;
 
 use std::{collections::BTreeMap, num::NonZeroUsize};
 
-use serde::{Deserialize, Serialize};
+use serde::Deserialize;
 
-use crate::{model, sandbox, team::Role, web};
+use crate::{
+    events::{Group, Role},
+    model, sandbox, web,
+};
 pub use grants::Grants;
 pub use layers::{Layer, REPOSITORY_FILE, parse_toml};
 pub use limits::{Limits, bytes, seconds};
@@ -42,17 +45,6 @@ impl Default for Review {
     fn default() -> Self {
         Self { stages: vec!["spec-reviewer".into(), "quality-reviewer".into()], group: Group::Task }
     }
-}
-
-/// How much is reviewed at once.
-#[derive(
-    Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, schemars::JsonSchema,
-)]
-#[serde(rename_all = "lowercase")]
-pub enum Group {
-    #[default]
-    Task,
-    Phase,
 }
 
 #[derive(Debug, Clone, Default, Deserialize, schemars::JsonSchema)]

@@ -3,11 +3,9 @@
 use base64::{Engine, prelude::BASE64_STANDARD};
 use serde::{Deserialize, Serialize};
 
-use super::{Delegate, TeamCall};
-use crate::{
-    git, model,
-    team::{broker, knowledge},
-    web,
+use super::{
+    Delegate, Envelope, Fact, LogEntry, Message, Reply, Request, Response, TeamCall, Tool,
+    ToolResult, history::ChangedFile,
 };
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -60,18 +58,18 @@ pub enum Call {
     },
     Open {
         system: String,
-        tools: Vec<model::Tool>,
+        tools: Vec<Tool>,
     },
     /// Only the new turn: the conversation so far is in the earlier calls.
     Send {
         conversation: u32,
-        results: Vec<model::ToolResult>,
+        results: Vec<ToolResult>,
         text: Option<String>,
     },
     Close {
         conversation: u32,
     },
-    Http(web::Request),
+    Http(Request),
     Team(TeamCall),
 }
 
@@ -114,16 +112,16 @@ pub enum Answer {
     Bytes(Bytes),
     Listing { paths: Vec<String>, truncated: bool },
     Hits { hits: Vec<Hit>, truncated: bool },
-    Changes(Vec<git::Change>),
-    Commits(Vec<git::Commit>),
+    Changes(Vec<ChangedFile>),
+    Commits(Vec<LogEntry>),
     Ran { status: i32, output: String, stopped_by: Option<String> },
     Conversation(u32),
-    Reply(model::Reply),
-    Response(web::Response),
-    Mail(Option<broker::Envelope>),
-    Message(broker::Message),
+    Reply(Reply),
+    Response(Response),
+    Mail(Option<Envelope>),
+    Message(Message),
     Fact(usize),
-    Facts { facts: Vec<knowledge::Fact>, next: Option<usize> },
+    Facts { facts: Vec<Fact>, next: Option<usize> },
     Members(Vec<Delegate>),
     Tasks(Vec<String>),
     Fault(Fault),

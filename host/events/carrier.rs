@@ -2,11 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::Document;
-use crate::{
-    registry::Capabilities,
-    team::{Finding, Report, Role, Status},
-};
+use super::{Document, Finding, Report, Role, Status};
+use crate::registry::Capabilities;
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Carrier {

@@ -1,8 +1,6 @@
-//! A merge: what the caller asked for, what is to land, and how far it has come.
+//! A merge: what the caller asked for, and what is to land.
 
 use serde::{Deserialize, Serialize};
-
-use super::Tests;
 
 /// The caller's terms, which `resume` repeats.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
@@ -29,19 +27,4 @@ pub struct Proposal {
     /// The iteration's work as a range of the new history.
     pub commits: String,
     pub rebased: bool,
-}
-
-#[derive(Debug, Clone)]
-pub struct Merge {
-    pub proposal: Proposal,
-    pub retest: Option<Tests>,
-    /// The base may have moved to the proposal.
-    pub landing: bool,
-    pub wrapped_up: bool,
-}
-
-impl From<Proposal> for Merge {
-    fn from(proposal: Proposal) -> Self {
-        Self { proposal, retest: None, landing: false, wrapped_up: false }
-    }
 }

@@ -1,75 +1,52 @@
-//! The events of an iteration, and the state that they add up to. Nothing else is remembered.
+//! The stored format: every type that an event log or its blobs hold, as plain data.
 
+mod blob;
 mod call;
 mod carrier;
-mod docket;
-mod ledger;
+mod checks;
+mod field;
+mod findings;
+mod history;
+mod http;
 mod merge;
-mod progress;
+mod model;
 mod proofs;
+mod q16;
 mod remote;
-mod shared;
-mod staffing;
-mod state;
-mod teamwork;
-mod unit;
+mod report;
+mod role;
+mod session;
+mod stop;
+mod team;
 mod work;
-
-use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-pub(crate) use crate::model::Usage;
-use crate::{
-    config::{Limits, Project},
-    project::Counts,
-    review::{Light, Stage, Stop},
-    sandbox::Protection,
-    team::{Finding, Report, Role, assign::Assignment, pairing::Pairing},
-};
+pub use blob::Blob;
 pub use call::{Answer, Bytes, Call, Denial, Fault, Hit};
 pub use carrier::{Brief, Carrier, Grant};
-pub use docket::{Case, Docket, Matter, Splice};
-pub use ledger::{Dispatch, Spending};
-pub use merge::{Merge, MergeRequest, Proposal};
-pub use proofs::{ProofCheck, Proofs};
+pub use checks::{Counts, Light, Tests};
+pub use field::{Assignment, Candidate, Held, Merit, Pairing, Score, TrackRecord};
+pub use findings::{Matter, Route, Splice};
+pub use history::{ChangeKind, ChangedFile, LogEntry};
+pub use http::{Request, Response};
+pub use merge::{MergeRequest, Proposal};
+pub use model::{Api, Raw, Reply, ReplyEnd, Tool, ToolCall, ToolResult, Usage};
+pub use proofs::{Flaw, Goal, Obligation, ProofCheck, Proofs, Verdict};
+pub use q16::Q16;
 pub use remote::Remote;
-pub use shared::{Change, Delegate, Outcome, ProposedTask, Shared, TeamCall};
-pub use staffing::{Candidate, Chosen, Failure, Staffing};
-pub use state::{Ending, Finished, How, State};
-pub use unit::Unit;
-pub use work::{Document, Inputs, Source, TESTER_TASK, Task, Work};
+pub use report::{Finding, Report, Status};
+pub use role::{Role, Writes};
+pub use session::{Identity, Protection, Session, Stage};
+pub use stop::{Reason, Stop};
+pub use team::{
+    Change, Delegate, Envelope, Fact, Message, Priority, ProposedTask, Provenance, Query, TeamCall,
+    Triple,
+};
+pub use work::{Dialect, Document, Group, Inputs, Source, TESTER_TASK, Task, Work};
 
 /// The version of the event log's format.
 pub const VERSION: u32 = 1;
-
-/// A value that is stored by its digest when it is large.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Blob<T> {
-    Inline(Box<T>),
-    /// `bytes` is the length of the value as JSON.
-    Stored {
-        sha256: String,
-        bytes: u64,
-    },
-}
-
-impl Blob<String> {
-    /// The text's length, or a little more.
-    pub fn bytes(&self) -> u64 {
-        match self {
-            Self::Inline(text) => text.len() as u64,
-            Self::Stored { bytes, .. } => *bytes,
-        }
-    }
-}
-
-impl From<String> for Blob<String> {
-    fn from(text: String) -> Self {
-        Self::Inline(Box::new(text))
-    }
-}
 
 /// One line of the log.
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -261,7 +238,7 @@ pub enum Event {
     /// A task of the work became a case for the Builder, the Warden or the Judge.
     Referred {
         task: String,
-        route: crate::team::triage::Route,
+        route: Route,
         agent: String,
         matters: Vec<Matter>,
     },
@@ -309,50 +286,6 @@ pub enum Event {
     },
 }
 
-/// What one process ran with.
-#[derive(Debug, Clone, Default, Serialize, Deserialize)]
-pub struct Session {
-    /// Triumvir's version.
-    pub host: String,
-    pub project: Project,
-    pub stages: Vec<String>,
-    pub limits: Limits,
-    /// The `--limit` flags so far, which outlast a resume.
-    pub limit_flags: Vec<String>,
-    /// The file given with `--config`.
-    pub config: Option<String>,
-    pub jobs: usize,
-    pub offline: bool,
-    /// The host fetches nothing, and sends no request for an agent.
-    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
-    pub no_network: bool,
-    /// Each model in use, and where its key comes from.
-    pub models: Vec<String>,
-    pub protection: Option<Protection>,
-    pub agents: BTreeMap<String, Identity>,
-    /// Who can fill each post. One that is not here is filled by the agent of its name.
-    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
-    pub posts: BTreeMap<String, Vec<Candidate>>,
-    /// The server through which steps go to workers, without its credentials.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub nats: Option<String>,
-}
-
-/// Who did a dispatch.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Identity {
-    /// Its name in the configuration.
-    pub name: String,
-    pub role: Role,
-    pub plugin: String,
-    pub version: String,
-    pub sha256: String,
-    pub model: Option<String>,
-    /// Its commands reach beyond the sandbox, or run a coding CLI, so a replay cannot repeat them.
-    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
-    pub external: bool,
-}
-
 /// The caller's word on a task.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -376,31 +309,4 @@ pub struct Commit {
     pub id: String,
     pub tree: String,
     pub subject: String,
-}
-
-/// One run of the project's tests, by the host.
-#[derive(Debug, Clone, Serialize, Deserialize)]
-pub struct Tests {
-    pub commit: String,
-    pub light: Light,
-    /// Absent when there is no test command.
-    pub status: Option<i32>,
-    /// Absent when the output is in no known format.
-    pub counts: Option<Counts>,
-    /// The end of the output, for a run that failed.
-    pub gist: String,
-    pub output: Blob<String>,
-}
-
-impl Tests {
-    /// How many tests ran, if that is known.
-    pub fn ran(&self) -> Option<usize> {
-        self.counts.as_ref().map(|counts| counts.green.saturating_add(counts.red))
-    }
-
-    /// The names of the failed tests, if every failure has one.
-    pub fn named_failures(&self) -> Option<&[String]> {
-        let counts = self.counts.as_ref()?;
-        (counts.red > 0 && counts.failed.len() == counts.red).then_some(&counts.failed)
-    }
 }

@@ -4,12 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use super::Blob;
-use crate::{
-    config::Group,
-    plan::Dialect,
-    team::{Role, proof::Obligation},
-};
+use super::{Role, blob::Blob, proofs::Obligation};
 
 /// The id under which the tester works, after the last task.
 pub const TESTER_TASK: &str = "e2e";
@@ -208,4 +203,28 @@ impl Document {
     pub fn of(name: &str, kind: &str, about: &str, text: Blob<String>) -> Self {
         Self { name: name.into(), kind: kind.into(), about: about.into(), text }
     }
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Dialect {
+    Superpowers,
+    Ralphex,
+    Speckit,
+    Kiro,
+    Openspec,
+    Hybrid,
+    Conductor,
+    Other,
+}
+
+/// How much is reviewed at once.
+#[derive(
+    Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, schemars::JsonSchema,
+)]
+#[serde(rename_all = "lowercase")]
+pub enum Group {
+    #[default]
+    Task,
+    Phase,
 }

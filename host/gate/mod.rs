@@ -9,10 +9,9 @@ use serde::Serialize;
 
 use crate::{
     config::Inside,
-    events::{Identity, Spending, Tests},
+    events::{Finding, Identity, Light, Report, Status, Tests},
     records::TestSummary,
-    review::Light,
-    team::{Finding, Report, Status},
+    state::Spending,
     text::abbreviated,
 };
 

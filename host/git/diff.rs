@@ -2,40 +2,26 @@
 
 use std::os::unix::ffi::OsStrExt;
 
-use git2::{Diff, DiffDelta, DiffFile, DiffFindOptions, DiffOptions, FileMode};
-use git2::{Index, IndexEntry, IndexTime, Patch, Repository};
-use serde::{Deserialize, Serialize};
+use git2::{
+    Diff, DiffDelta, DiffFile, DiffFindOptions, DiffOptions, FileMode, Index, IndexEntry,
+    IndexTime, Patch, Repository,
+};
 
-use super::Repo;
-use super::program::text;
-use super::tree::{Delta, Entry};
-use crate::error::Result;
-use crate::project::FileChange;
+use super::{
+    Repo,
+    program::text,
+    tree::{Delta, Entry},
+};
+use crate::{
+    error::Result,
+    events::{ChangeKind, ChangedFile},
+    project::FileChange,
+};
 
 /// A larger file counts as binary, and is never loaded.
 const MAX_TEXT_BYTES: usize = 64 << 20;
 /// As in git, a NUL among this many leading bytes makes a file binary.
 const SNIFFED_BYTES: usize = 8000;
-
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
-pub(crate) struct Change {
-    pub path: String,
-    /// The former path of a renamed file.
-    pub old_path: Option<String>,
-    pub kind: ChangeKind,
-    pub binary: bool,
-    pub lines_added: u32,
-    pub lines_removed: u32,
-}
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub(crate) enum ChangeKind {
-    Added,
-    Modified,
-    Deleted,
-    Renamed,
-}
 
 impl Repo {
     pub fn changes(
@@ -43,7 +29,7 @@ impl Repo {
         from: &str,
         to: &str,
         keep: &dyn Fn(&str) -> bool,
-    ) -> Result<Vec<Change>> {
+    ) -> Result<Vec<ChangedFile>> {
         let mut changes = Vec::new();
         self.each_change(from, to, keep, |change, _| {
             changes.push(change);
@@ -68,7 +54,7 @@ impl Repo {
                     true
                 })?;
             }
-            let Change { path, old_path, kind, .. } = change;
+            let ChangedFile { path, old_path, kind, .. } = change;
             let deleted = kind == ChangeKind::Deleted;
             files.push(FileChange { path, old_path, deleted, added, removed });
             Ok(true)
@@ -101,7 +87,7 @@ impl Repo {
         from: &str,
         to: &str,
         keep: &dyn Fn(&str) -> bool,
-        mut visit: impl FnMut(Change, Option<Patch>) -> Result<bool, git2::Error>,
+        mut visit: impl FnMut(ChangedFile, Option<Patch>) -> Result<bool, git2::Error>,
     ) -> Result<()> {
         // Hidden paths go before renames are looked for, so they cannot turn up as one's source.
         let mut deltas = self.deltas(Some(from), to)?;
@@ -168,7 +154,7 @@ fn is_binary(git: &Repository, delta: &DiffDelta) -> Result<bool, git2::Error> {
     Ok(git.find_blob(latest)?.content().iter().take(SNIFFED_BYTES).any(|&byte| byte == 0))
 }
 
-fn describe(delta: &DiffDelta, binary: bool, added: usize, removed: usize) -> Change {
+fn describe(delta: &DiffDelta, binary: bool, added: usize, removed: usize) -> ChangedFile {
     let kind = match delta.status() {
         git2::Delta::Added => ChangeKind::Added,
         git2::Delta::Deleted => ChangeKind::Deleted,
@@ -176,7 +162,7 @@ fn describe(delta: &DiffDelta, binary: bool, added: usize, removed: usize) -> Ch
         _ => ChangeKind::Modified,
     };
     let name = |file: DiffFile| text(file.path_bytes().unwrap_or_default());
-    Change {
+    ChangedFile {
         path: name(delta.new_file()),
         old_path: (kind == ChangeKind::Renamed).then(|| name(delta.old_file())),
         kind,
@@ -186,7 +172,7 @@ fn describe(delta: &DiffDelta, binary: bool, added: usize, removed: usize) -> Ch
     }
 }
 
-fn binary_notice(change: &Change) -> String {
+fn binary_notice(change: &ChangedFile) -> String {
     let old = format!("a/{}", change.old_path.as_ref().unwrap_or(&change.path).escape_debug());
     let new = format!("b/{}", change.path.escape_debug());
     let (before, after) = match change.kind {

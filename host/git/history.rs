@@ -1,22 +1,13 @@
 //! Commits and their ancestry.
 
 use git2::Repository;
-use serde::{Deserialize, Serialize};
 
-use super::Repo;
-use super::program::{records, text};
-use super::repo::{commit_at, optional};
-use crate::error::Result;
-
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
-pub(crate) struct Commit {
-    pub id: String,
-    /// The author's name.
-    pub author: String,
-    /// When it was authored, in seconds since the Unix epoch.
-    pub time: i64,
-    pub message: String,
-}
+use super::{
+    Repo,
+    program::{records, text},
+    repo::{commit_at, optional},
+};
+use crate::{error::Result, events::LogEntry};
 
 impl Repo {
     /// From a linked worktree, libgit2 does not see where a shallow clone's history ends.
@@ -57,7 +48,7 @@ impl Repo {
     }
 
     /// Up to `count` commits along first parents, newest first.
-    pub fn log(&self, head: &str, count: usize) -> Result<Vec<Commit>> {
+    pub fn log(&self, head: &str, count: usize) -> Result<Vec<LogEntry>> {
         self.with_history(format_args!("read the history of {head}"), |git| {
             let parent =
                 |commit: &git2::Commit| commit.parent_ids().next().map(|id| git.find_commit(id));
@@ -69,12 +60,12 @@ impl Repo {
     }
 
     /// The commits that `head` has and `base` lacks, along first parents, oldest first.
-    pub fn range(&self, base: &str, head: &str) -> Result<Vec<Commit>> {
+    pub fn range(&self, base: &str, head: &str) -> Result<Vec<LogEntry>> {
         self.with_history(format_args!("read {base}..{head}"), |git| first_parents(git, base, head))
     }
 }
 
-fn first_parents(git: &Repository, base: &str, head: &str) -> Result<Vec<Commit>, git2::Error> {
+fn first_parents(git: &Repository, base: &str, head: &str) -> Result<Vec<LogEntry>, git2::Error> {
     let mut walk = git.revwalk()?;
     walk.push(commit_at(git, head)?.id())?;
     walk.hide(commit_at(git, base)?.id())?;
@@ -83,9 +74,9 @@ fn first_parents(git: &Repository, base: &str, head: &str) -> Result<Vec<Commit>
     walk.map(|id| Ok(describe(&git.find_commit(id?)?))).collect()
 }
 
-fn describe(commit: &git2::Commit) -> Commit {
+fn describe(commit: &git2::Commit) -> LogEntry {
     let author = commit.author();
-    Commit {
+    LogEntry {
         id: commit.id().to_string(),
         author: text(author.name_bytes()),
         time: author.when().seconds(),

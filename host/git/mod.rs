@@ -32,8 +32,6 @@ mod tree;
 
 pub(crate) use base::StartPoint;
 pub(crate) use bundle::Bundle;
-pub(crate) use diff::{Change, ChangeKind};
-pub(crate) use history::Commit;
 pub(crate) use names::names_git;
 pub(crate) use repo::{Repo, version};
 pub(crate) use slot::Slot;

@@ -14,12 +14,10 @@ use super::{
 };
 use crate::{
     error::{Error, Result},
-    events::{Brief, Document, Event, Session},
+    events::{Brief, Document, Event, Light, Reason, Report, Role, Session, Stop},
     gate::{Answer, Evidence},
     git::Repo,
     project::is_manifest,
-    review::{Light, Reason, Stop},
-    team::{Report, Role},
     text,
 };
 

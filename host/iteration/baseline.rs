@@ -5,10 +5,8 @@ use std::{collections::BTreeSet, fs};
 use super::{Stopping, run::Run, worktree::Worktree};
 use crate::{
     error::Doing,
-    events::{Event, Source},
-    files,
-    review::{Light, Reason, Stop},
-    text,
+    events::{Event, Light, Reason, Source, Stop},
+    files, text,
 };
 
 impl Run {

@@ -11,11 +11,9 @@ use super::{
 };
 use crate::{
     error::{Doing, Error, Result},
-    events::{Brief, Carrier, Document},
+    events::{Brief, Carrier, Document, Q16, Role, TrackRecord},
     runtime::bare,
     team::{
-        Q16, Role,
-        field::TrackRecord,
         pairing::{Footprint, team_field_at_work},
         pool::{self, Pool, Rival},
     },

@@ -5,10 +5,10 @@ use std::collections::{BTreeSet, HashSet};
 use super::run::Run;
 use crate::{
     config::Project,
-    events::{Blob, Brief, Document, Source, State, TESTER_TASK, Task, Tests, Unit},
+    events::{Blob, Brief, Document, Light, Role, Source, Status, TESTER_TASK, Task, Tests},
     git::Repo,
-    review::{Light, Step},
-    team::{Role, Status},
+    review::Step,
+    state::{State, Unit},
     text,
 };
 

@@ -11,9 +11,9 @@ use tokio::sync::Notify;
 use super::{Stopping, recorder::Recorder};
 use crate::{
     config::Limits,
-    events::{Bill, Spending, State},
-    model::{Price, Usage},
-    review::{Reason, Stop},
+    events::{Bill, Reason, Stop, Usage},
+    model::Price,
+    state::{Spending, State},
 };
 
 /// Near a limit the reply is allowed less room, down to this. Less would only cut it off.

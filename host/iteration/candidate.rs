@@ -8,11 +8,11 @@ use super::{
 use crate::{
     config::{Globs, Project},
     error::Result,
-    events::{Commit, Event, Source, TESTER_TASK, Unit},
+    events::{Commit, Event, Finding, Role, Source, TESTER_TASK},
     project::{self, FileChange, PROTECTED_PATHS},
     records,
     runtime::Scope,
-    team::{Finding, Role},
+    state::Unit,
     text,
 };
 

@@ -11,11 +11,11 @@ use super::{
 use crate::{
     config::{REPOSITORY_FILE, seconds},
     error::{Doing, Error, Result},
+    events::{Goal, Role},
     files, git,
     pattern::pattern,
     proof,
     sandbox::{Job, Sandbox},
-    team::{Role, proof::Goal},
     text,
 };
 

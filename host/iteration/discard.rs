@@ -14,9 +14,10 @@ use super::{
 use crate::{
     config::seconds,
     error::{Error, Result},
-    events::{Ending, Event, Session, State},
+    events::{Event, Session},
     git::Slot,
     sandbox,
+    state::{Ending, State},
     store::{IterId, Lock},
 };
 

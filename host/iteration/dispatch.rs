@@ -22,11 +22,9 @@ use super::{
 use crate::{
     config::{bytes, seconds},
     error::Result,
-    events::{Answer, Blob, Brief, Call, Carrier, Document, Event, Fault},
-    review::{Reason, Stop},
+    events::{Answer, Blob, Brief, Call, Carrier, Document, Event, Fault, Reason, Report, Stop},
     runtime::{Guest, Turn},
     store::Kept,
-    team::Report,
 };
 
 /// A dispatch that has its number, and may have a past.

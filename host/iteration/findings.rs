@@ -5,13 +5,10 @@ use std::{collections::BTreeMap, path::Path};
 use super::{Host, input::Loaded};
 use crate::{
     error::{Doing, Error, Result},
-    events::{Matter, Source, Splice, Task, Work},
+    events::{Matter, Role, Source, Splice, Task, Work},
     files,
     store::{self, IterId},
-    team::{
-        Role,
-        diagnostics::{self, Diagnostic, Edit},
-    },
+    team::diagnostics::{self, Diagnostic, Edit},
     text,
 };
 

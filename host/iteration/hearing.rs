@@ -5,11 +5,12 @@ use std::collections::HashSet;
 use super::{Stopping, run::Run};
 use crate::{
     error::{Doing, Result},
-    events::{Brief, Case, Document, Event, How, Matter, Source, Task, Unit},
+    events::{
+        Brief, Document, Event, Finding, Light, Matter, Reason, Role, Route, Source, Stop, Task,
+    },
     git::Slot,
     records::TestSummary,
-    review::{Light, Reason, Stop},
-    team::{Finding, Role, triage::Route},
+    state::{Case, How, Unit},
     text,
 };
 

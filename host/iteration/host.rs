@@ -13,10 +13,11 @@ use crate::{
     cluster::SECRET_VARIABLES,
     config::{Config, Layer, REPOSITORY_FILE, seconds},
     error::{Error, Result},
-    events::{Event, State},
+    events::Event,
     files,
     git::Repo,
     registry::Plugin,
+    state::State,
     store::{self, IterId, Secrets, Store},
 };
 

@@ -13,11 +13,11 @@ use super::{
 };
 use crate::{
     error::{Error, Result},
-    events::{Document, Source, Task, Work},
+    events::{Dialect, Document, Role, Source, Task, Work},
     files,
-    plan::{self, Dialect, Plan},
+    plan::{self, Plan},
     store::IterId,
-    team::{Graph, Node, Role},
+    team::{Graph, Node},
     text,
 };
 

@@ -3,9 +3,10 @@
 use super::run::Run;
 use crate::{
     error::Result,
-    events::{Commit, Event, Source, Unit, Work},
+    events::{Commit, Dialect, Event, Source, Work},
     git::{Merged, Repo},
-    plan::{self, Dialect},
+    plan,
+    state::Unit,
 };
 
 impl Run {

@@ -62,7 +62,7 @@ pub use start::Options;
 pub use workflow::{Workflow, read_workflow};
 
 /// Why work on an iteration ends early. Any error is one, with the reason `infra`.
-type Stopping<T> = Result<T, crate::review::Stop>;
+type Stopping<T> = Result<T, crate::events::Stop>;
 
 /// The variable that has the process kill itself after so many events.
 pub const KILL_AFTER_EVENT: &str = "TRIUMVIR_KILL_AFTER_EVENT";

@@ -2,7 +2,7 @@
 
 use serde::Deserialize;
 
-use crate::team::proof::{Goal, Obligation};
+use crate::events::{Goal, Obligation};
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]

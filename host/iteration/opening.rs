@@ -3,9 +3,9 @@
 use super::{brief::standing, desk::Desk, sequel};
 use crate::{
     error::Result,
-    events::{Event, Session, Source, State, VERSION, Work},
+    events::{Event, Session, Source, Stage, VERSION, Work},
     git::StartPoint,
-    review::Stage,
+    state::State,
 };
 
 /// The opening events go in one write, so that `resume` can go on from any log that exists.

@@ -10,10 +10,10 @@ use super::{
 };
 use crate::{
     error::{Error, Result},
-    events::{Candidate, Identity, Work},
+    events::{Assignment, Candidate, Identity, Role, TrackRecord, Work},
     git::Repo,
     store::IterId,
-    team::{Role, assign::Assignment, field::TrackRecord, pool::Pool},
+    team::pool::Pool,
 };
 
 /// How many iterations back an agent's record goes.

@@ -5,8 +5,9 @@ use std::{cmp::Reverse, collections::HashSet};
 use super::{share::Sharer, workflow::title_of};
 use crate::{
     error::Result,
-    events::{Answer, Change, Delegate, Fault, ProposedTask, State, Task},
+    events::{Answer, Change, Delegate, Fault, ProposedTask, Task},
     pattern::pattern,
+    state::State,
     team::{Graph, Node, summary::Scoring},
     text,
 };

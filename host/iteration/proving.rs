@@ -6,12 +6,11 @@ use super::{Host, run::Run};
 use crate::{
     config::seconds,
     error::{Doing, Error, Result},
-    events::{Brief, Document, Event, ProofCheck, Proofs},
+    events::{Brief, Document, Event, Flaw, Goal, ProofCheck, Proofs, Verdict},
     files,
     git::Slot,
     proof::Bench,
     sandbox::{self, Sandbox},
-    team::proof::{Flaw, Goal, Verdict},
 };
 
 /// The most proofs that one report can have checked.
@@ -58,7 +57,8 @@ impl Run {
     /// Whether the workflow asks proofs of this task that were not checked on the branch as it is.
     pub(super) fn has_stale_proofs(&self, task: &str) -> bool {
         self.task(task).is_some_and(|task| !task.proofs.is_empty())
-            && self.read(|state| state.proofs_of(task).is_none_or(|it| it.commit != state.head))
+            && self
+                .read(|state| state.docket.proofs_of(task).is_none_or(|it| it.commit != state.head))
     }
 
     pub(super) async fn check_proofs(&self, task: &str) -> Result<Proofs> {
@@ -152,7 +152,7 @@ impl Run {
 
     /// Tells the Warden how the proofs of the task in doubt have fared.
     pub(super) fn add_proof_checks(&self, brief: &mut Brief, task: &str) {
-        let Some(proofs) = self.read(|state| state.proofs_of(task).cloned()) else { return };
+        let Some(proofs) = self.read(|state| state.docket.proofs_of(task).cloned()) else { return };
         let result = if proofs.findings().next().is_none() { "accepted" } else { "rejected" };
         brief.extras.push(("proof_check".into(), result.into()));
         let text = proofs.lines().collect::<Vec<_>>().join("\n");

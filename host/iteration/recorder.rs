@@ -13,9 +13,10 @@ use std::{
 use super::{Observer, bells::Bells};
 use crate::{
     error::{Doing, Error, Result},
-    events::{Event, Record, State},
+    events::{Event, Record},
     files::aside,
     git::Repo,
+    state::State,
     store::{Blobs, Log, QUICK_BYTES, Secrets, Tape},
 };
 

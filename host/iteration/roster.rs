@@ -13,11 +13,10 @@ use crate::{
     bundled,
     config::{self, Project},
     error::{Error, Result},
-    events::{Grant, Identity},
+    events::{Grant, Identity, Role, Writes},
     model,
     registry::{Plugin, Registry},
     runtime::{Compiled, Engine, Scope},
-    team::{Role, Writes},
 };
 
 const DEFAULT_MODEL: &str = "default";

@@ -11,12 +11,11 @@ use super::{
 use crate::{
     config::seconds,
     error::{Error, Result},
-    events::{Event, Source, State, TESTER_TASK, Task, Work},
+    events::{Event, Light, Reason, Role, Source, Stage, Stop, TESTER_TASK, Task, Work, Writes},
     git::Slot,
     records::{self, Summary},
-    review::{Light, Reason, Stage, Stop},
     sandbox,
-    team::{Role, Writes},
+    state::State,
 };
 
 pub struct Run {

@@ -9,14 +9,13 @@ use tokio::task::JoinSet;
 
 use super::{Stopping, run::Run, worktree::Worktree};
 use crate::{
-    config::Group,
     error::{Doing, Error, Result},
-    events::{Event, State, Task},
-    review::{Reason, Stop},
+    events::{Event, Group, Pairing, Q16, Reason, Stop, Task, Writes},
+    state::State,
     team::{
-        Graph, Q16, Writes,
+        Graph,
         backlog::{Backlog, Entry},
-        pairing::{Footprint, Pairing},
+        pairing::Footprint,
         written,
     },
 };

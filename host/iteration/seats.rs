@@ -10,12 +10,9 @@ use tokio::sync::Notify;
 use super::{Stopping, desk::Desk, roster::Member, run::Run};
 use crate::{
     error::Result,
-    events::{Candidate, Event, Session, Staffing},
-    review::{Reason, Stop},
-    team::{
-        field::TrackRecord,
-        pool::{Pool, Rival},
-    },
+    events::{Candidate, Event, Reason, Session, Stop, TrackRecord},
+    state::Staffing,
+    team::pool::{Pool, Rival},
     text,
 };
 

@@ -8,11 +8,11 @@ use super::{
 };
 use crate::{
     error::{Error, Result},
-    events::{Choice, Ending, Event, Source, State, TESTER_TASK, Task, Unit, Work},
+    events::{Choice, Event, Role, Source, Stage, TESTER_TASK, Task, Work},
     git::Repo,
-    review::{Stage, Step},
+    review::Step,
+    state::{Ending, State, Unit},
     store::IterId,
-    team::Role,
     text,
 };
 

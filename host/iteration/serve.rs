@@ -287,7 +287,11 @@ impl<'d, 'w> Server<'d, 'w> {
         }))
     }
 
-    async fn http(&mut self, request: web::Request, was_cut_off: bool) -> Result<Answer, Fault> {
+    async fn http(
+        &mut self,
+        request: crate::events::Request,
+        was_cut_off: bool,
+    ) -> Result<Answer, Fault> {
         if self.desk.session.no_network {
             return Err(Fault::Unavailable("this run makes no network request".into()));
         }

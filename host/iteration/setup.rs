@@ -11,11 +11,10 @@ use super::{
 };
 use crate::{
     error::{Doing, Result},
-    events::Event,
+    events::{Event, Reason, Stop},
     files,
     pattern::pattern,
     project::is_manifest,
-    review::{Reason, Stop},
     runtime::Scope,
 };
 

@@ -12,11 +12,11 @@ use super::{
 };
 use crate::{
     error::{Error, Result},
-    events::{Answer, Change, Event, Fault, Outcome, State, TeamCall},
+    events::{Answer, Change, Event, Fault, Message, Q16, Query, TeamCall},
+    state::{Outcome, State},
     team::{
-        Q16,
-        broker::{Capacity, Message, Refusal},
-        knowledge::{Query, Quota, Rejection},
+        broker::{Capacity, Refusal},
+        knowledge::{Quota, Rejection},
     },
     text,
 };

@@ -15,13 +15,14 @@ use super::{
 use crate::{
     config::seconds,
     error::{Doing, Error, Result},
-    events::{Brief, Denial, Document, Event, Identity, Session, Spending, VERSION},
+    events::{
+        Brief, Denial, Document, Event, Identity, Reason, Report, Role, Session, Stop, VERSION,
+    },
     git::Slot,
     registry::Plugin,
-    review::{Reason, Stop},
     sandbox,
+    state::Spending,
     store::IterId,
-    team::{Report, Role},
 };
 
 const UNIT: &str = "1";

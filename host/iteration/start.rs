@@ -14,16 +14,15 @@ use super::{
 };
 use crate::{
     cluster::Address,
-    config::{Group, seconds},
+    config::seconds,
     error::{Error, Result},
-    events::{Ending, Session, Source, State, Work},
+    events::{Group, Role, Session, Source, Stage, Work, Writes},
     git::{Slot, StartPoint},
     records::{self, Summary},
-    review::Stage,
     runtime::Engine,
     sandbox,
+    state::{Ending, State},
     store::IterId,
-    team::{Role, Writes},
 };
 
 const MOST_JOBS: usize = 10_000;

@@ -11,10 +11,9 @@ use super::{
 };
 use crate::{
     error::{Doing, Result},
-    events::{Case, Event, Session},
+    events::{Event, Route, Session, Stage},
     records::Summary,
-    review::Stage,
-    team::triage::Route,
+    state::Case,
 };
 
 impl Desk {

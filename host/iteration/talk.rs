@@ -8,9 +8,8 @@ use super::{
     serve::{Served, Server},
 };
 use crate::{
-    events::{Answer, Bill, Call, Event, Fault},
-    model::{Conversation, Tool, ToolResult, Wait},
-    review::{Reason, Stop},
+    events::{Answer, Bill, Call, Event, Fault, Reason, Stop, Tool, ToolResult},
+    model::{Conversation, Wait},
 };
 
 const MOST_OPEN: usize = 16;

@@ -10,10 +10,9 @@ use super::{
     worktree::{Command, Worktree, failure},
 };
 use crate::{
-    events::{Denial, Event, Tests},
+    events::{Counts, Denial, Event, Light, Reason, Stop, Tests},
     git::Slot,
-    project::{Counts, count_junit, count_tests},
-    review::{Light, Reason, Stop},
+    project::{count_junit, count_tests},
     sandbox::Outcome,
 };
 

@@ -4,9 +4,9 @@
 use super::{Stopping, desk::Desk, run::Run, serve::Place, worktree::Worktree};
 use crate::{
     error::{Error, Result},
-    events::{Event, Unit},
-    review::{Light, Reason, Step, Stop},
-    team::Finding,
+    events::{Event, Finding, Light, Reason, Stop},
+    review::Step,
+    state::Unit,
 };
 
 /// Like a deleted test.

@@ -17,9 +17,9 @@ use super::{
 use crate::{
     config::parse_toml,
     error::{Error, Result},
-    events::{Source, TESTER_TASK, Task, Work},
+    events::{Role, Source, TESTER_TASK, Task, Work},
     files,
-    team::{Flaw, Graph, Node, Role},
+    team::{Flaw, Graph, Node},
     text,
 };
 

@@ -1,19 +1,29 @@
 //! Gets one reply from a model: retries, rate limits and accounting.
 
-use std::fmt;
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
-use std::time::Duration;
+use std::{
+    fmt,
+    sync::atomic::{AtomicU64, Ordering::Relaxed},
+    time::Duration,
+};
 
-use reqwest::header::{AUTHORIZATION, CONTENT_TYPE, HeaderMap, HeaderValue};
-use reqwest::{Url, redirect};
+use reqwest::{
+    Url,
+    header::{AUTHORIZATION, CONTENT_TYPE, HeaderMap, HeaderValue},
+    redirect,
+};
 use serde_json::Value;
 
-use super::fault::{Failure, Fault, Kind};
-use super::reply::Raw;
-use super::settings::MIN_OUTPUT_TOKENS;
-use super::wire::{self, Draft, Ending};
-use super::{Api, Conversation, Reply, Settings, Stop, Usage, transport};
-use crate::error::{Doing, Result};
+use super::{
+    Conversation, Settings,
+    fault::{Failure, Fault, Kind},
+    settings::MIN_OUTPUT_TOKENS,
+    transport,
+    wire::{self, Draft, Ending},
+};
+use crate::{
+    error::{Doing, Result},
+    events::{Api, Raw, Reply, ReplyEnd, Usage},
+};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(15);
 const FIRST_BACKOFF: Duration = Duration::from_millis(500);
@@ -117,8 +127,8 @@ impl Client {
             limit = limit.saturating_sub(draft.usage.output);
             paused.extend(draft.items);
             let stop = match draft.ending {
-                Ending::Stop(stop) => stop,
-                Ending::Paused if limit < MIN_OUTPUT_TOKENS => Stop::CutOff,
+                Ending::ReplyEnd(stop) => stop,
+                Ending::Paused if limit < MIN_OUTPUT_TOKENS => ReplyEnd::CutOff,
                 Ending::Paused => continue,
             };
             let content = wire::settle(api, paused, stop, conversation.turns.len());
@@ -158,7 +168,7 @@ impl Client {
                     found_ceiling = !in_context;
                 }
                 Kind::ContextFull | Kind::OutputLimit { in_context: true } => {
-                    return Ok(Draft::new(Vec::new(), Stop::ContextFull, Usage::default()));
+                    return Ok(Draft::new(Vec::new(), ReplyEnd::ContextFull, Usage::default()));
                 }
                 _ => {
                     let wait = self.wait_after(&fault, patience)?;
@@ -185,9 +195,9 @@ impl Client {
         // llama.cpp calls a response complete even when the limit ended it within a call.
         if self.settings.api == Api::OpenaiResponses
             && draft.usage.output == limit
-            && matches!(draft.ending, Ending::Stop(Stop::Complete))
+            && matches!(draft.ending, Ending::ReplyEnd(ReplyEnd::Complete))
         {
-            draft.ending = Stop::CutOff.into();
+            draft.ending = ReplyEnd::CutOff.into();
         }
 
         // A server that counts nothing must not make the budget endless.

@@ -2,31 +2,16 @@
 
 use std::collections::{HashMap, HashSet};
 
-use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 
-use super::{Api, Reply, Stop, wire};
+use super::wire;
+use crate::events::{Api, Reply, ReplyEnd, Tool, ToolResult};
 
 const MAX_TOOLS: usize = 128;
 
 /// Bounds on the tokens that a chat template adds to a conversation, and to each part of one.
 const PREAMBLE_TOKENS: u64 = 1024;
 const FRAMING_TOKENS: u64 = 64;
-
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
-pub(crate) struct Tool {
-    pub name: String,
-    pub description: String,
-    /// A JSON Schema for the arguments.
-    pub schema: String,
-}
-
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
-pub(crate) struct ToolResult {
-    pub id: String,
-    pub content: String,
-    pub is_error: bool,
-}
 
 /// A [`Tool`] that passed the checks.
 #[derive(Debug, Clone)]
@@ -120,7 +105,7 @@ impl Conversation {
 
     /// Adds the reply to the last [`ask`](Self::ask), whether it is fresh or from the event log.
     pub(crate) fn record(&mut self, reply: &Reply) {
-        if reply.stop == Stop::ContextFull {
+        if reply.stop == ReplyEnd::ContextFull {
             self.state = State::Closed;
             return;
         }

@@ -6,21 +6,15 @@ use reqwest::Url;
 use serde::{Deserialize, Serialize};
 
 use super::Price;
-use crate::error::{Error, Result};
+use crate::{
+    error::{Error, Result},
+    events::Api,
+};
 
 /// The smallest output limit that every API accepts.
 pub(super) const MIN_OUTPUT_TOKENS: u64 = 16;
 
 const DAY_SECONDS: u64 = 86_400;
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, schemars::JsonSchema)]
-#[serde(rename_all = "kebab-case")]
-pub(crate) enum Api {
-    Anthropic,
-    /// Chat Completions.
-    Openai,
-    OpenaiResponses,
-}
 
 impl Api {
     /// The official address, and the variable that usually holds its key.

@@ -1,17 +1,18 @@
 //! One request: sends it, and reads the answer within the limits on time and size.
 
-use std::num::NonZeroUsize;
-use std::time::Duration;
+use std::{num::NonZeroUsize, time::Duration};
 
-use reqwest::header::CONTENT_TYPE;
-use reqwest::{RequestBuilder, Response};
+use reqwest::{RequestBuilder, Response, header::CONTENT_TYPE};
 use serde_json::Value;
 use sse_core::{SseDecoder, SseEvent};
 use tokio::time::timeout;
 
-use super::fault::{Fault, Kind};
-use super::wire::{self, Assembler};
-use super::{Api, Settings};
+use super::{
+    Settings,
+    fault::{Fault, Kind},
+    wire::{self, Assembler},
+};
+use crate::events::Api;
 
 pub(super) const MAX_REPLY_BYTES: usize = 8 << 20;
 /// A stream spends some hundred bytes of framing on each token.

@@ -1,28 +1,13 @@
 //! The plan dialects, and which one a file is in.
 
-use std::collections::HashSet;
-use std::fmt;
-use std::str::FromStr;
+use std::{collections::HashSet, fmt, str::FromStr};
 
-use serde::{Deserialize, Serialize};
-
-use super::lines::Line;
-use super::outline::Outline;
-use super::syntax::{self, Form, Opening};
-use crate::pattern::pattern;
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
-pub(crate) enum Dialect {
-    Superpowers,
-    Ralphex,
-    Speckit,
-    Kiro,
-    Openspec,
-    Hybrid,
-    Conductor,
-    Other,
-}
+use super::{
+    lines::Line,
+    outline::Outline,
+    syntax::{self, Form, Opening},
+};
+use crate::{events::Dialect, pattern::pattern};
 
 impl Dialect {
     pub(crate) const ALL: [Self; 8] = [

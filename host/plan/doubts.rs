@@ -2,12 +2,14 @@
 
 use std::collections::{HashMap, HashSet};
 
-use super::lines::{Kind, Line};
-use super::outline::{self, Outline};
-use super::syntax::{self, Form};
-use super::{Dialect, Warning, id, status};
-use crate::error::Error;
-use crate::pattern::pattern;
+use super::{
+    Warning, id,
+    lines::{Kind, Line},
+    outline::{self, Outline},
+    status,
+    syntax::{self, Form},
+};
+use crate::{error::Error, events::Dialect, pattern::pattern};
 
 pub(super) fn about(lines: &[Line], outline: &Outline, is_guessed: bool) -> Vec<Warning> {
     let mut warnings = repeats(outline);

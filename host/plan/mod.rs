@@ -17,13 +17,15 @@ use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
 
-use crate::error::{Error, Result};
-pub(crate) use dialect::Dialect;
+use crate::{
+    error::{Error, Result},
+    events::Dialect,
+};
 use lines::{Kind, Line};
 use outline::Outline;
 
 /// The largest plan that is read.
-pub(crate) const MAX_BYTES: usize = 16 << 20;
+pub(crate) const MAX_BYTES: usize = crate::files::MAX_BYTES;
 const MAX_LINES: usize = 2_000_000;
 const MAX_TASKS: usize = 100_000;
 const MAX_WARNINGS: usize = 100;

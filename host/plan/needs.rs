@@ -1,12 +1,16 @@
 //! Orders the tasks: a chain, loosened by `[P]` marks and by stated dependencies.
 
-use std::collections::{BTreeSet, HashMap};
-use std::ops::RangeInclusive;
+use std::{
+    collections::{BTreeSet, HashMap},
+    ops::RangeInclusive,
+};
 
-use super::lines::Line;
-use super::outline::{Item, Outline};
-use super::{Dialect, Task, Warning};
-use crate::pattern::pattern;
+use super::{
+    Task, Warning,
+    lines::Line,
+    outline::{Item, Outline},
+};
+use crate::{events::Dialect, pattern::pattern};
 
 /// The most edges that one statement or one parallel run gives a task, which keeps their number
 /// linear. Past it the task waits for everything above it instead.

@@ -1,12 +1,17 @@
 //! Finds a plan's items: where each starts and ends, which are parents, and which are finished.
 
-use std::collections::{HashMap, HashSet};
-use std::ops::Range;
+use std::{
+    collections::{HashMap, HashSet},
+    ops::Range,
+};
 
-use super::lines::Line;
-use super::syntax::{self, Form, Opening};
-use super::{Dialect, Warning, id, status};
-use crate::pattern::pattern;
+use super::{
+    Warning, id,
+    lines::Line,
+    status,
+    syntax::{self, Form, Opening},
+};
+use crate::{events::Dialect, pattern::pattern};
 
 /// A task, or a parent of tasks.
 pub(super) struct Item {

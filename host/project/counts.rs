@@ -2,21 +2,8 @@
 
 use std::collections::HashMap;
 
-use serde::{Deserialize, Serialize};
-
 use super::runners;
-use crate::pattern::pattern;
-
-/// The outcome of a test command.
-#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub(crate) struct Counts {
-    pub green: usize,
-    /// Failed tests, and one more where part of the suite did not build, load or finish.
-    pub red: usize,
-    pub skipped: usize,
-    /// Distinct names. There are `red` of them only when every failure is a known test.
-    pub failed: Vec<String>,
-}
+use crate::{events::Counts, pattern::pattern};
 
 /// What one runner reported.
 #[derive(Default)]

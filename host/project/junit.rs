@@ -2,8 +2,8 @@
 
 use roxmltree::{Document, Node};
 
-use super::counts::{self, Counts, Tally};
-use crate::pattern::pattern;
+use super::counts::{self, Tally};
+use crate::{events::Counts, pattern::pattern};
 
 /// The parser recurses, so a report that nests deeper is not read.
 const MAX_DEPTH: usize = 64;

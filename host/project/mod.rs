@@ -8,7 +8,7 @@ mod runners;
 mod tamper;
 mod test_settings;
 
-pub(crate) use counts::{Counts, count_tests};
+pub(crate) use counts::count_tests;
 pub(crate) use detect::{Detected, detect};
 pub(crate) use junit::count_junit;
 pub(crate) use paths::{PROTECTED_PATHS, TEST_PATHS, is_manifest, runs_later};

@@ -15,9 +15,9 @@ use serde::Deserialize;
 use self::statement::Statement;
 use crate::{
     error::{Error, Result},
+    events::{Flaw, Goal, Verdict},
     files,
     sandbox::{Job, Outcome, Sandbox},
-    team::proof::{Flaw, Goal, Verdict},
     text,
 };
 

@@ -2,7 +2,7 @@
 
 use regex::Captures;
 
-use crate::{pattern::pattern, store, team::proof::Goal};
+use crate::{events::Goal, pattern::pattern, store};
 
 /// So that `Type u` needs no context.
 const USUAL_CONTEXT: &str = "universe u v w";

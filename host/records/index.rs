@@ -5,7 +5,7 @@ use std::ops::Range;
 use pulldown_cmark::{Event, HeadingLevel, Parser, Tag};
 
 use crate::{
-    events::State,
+    state::State,
     text::{self, markdown},
 };
 

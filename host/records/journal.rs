@@ -2,9 +2,8 @@
 
 use super::{Outcome, report::TestSummary};
 use crate::{
-    events::{State, TESTER_TASK},
-    review::Stop,
-    team::Status,
+    events::{Status, Stop, TESTER_TASK},
+    state::State,
     text::{self, count, markdown},
 };
 
@@ -81,7 +80,7 @@ fn tasks(state: &State) -> String {
 
 pub(super) fn concerns(state: &State) -> Vec<String> {
     let mut lines = Vec::new();
-    for done in &state.finished {
+    for done in state.finished.iter() {
         let mut add =
             |words: &dyn std::fmt::Display| lines.push(format!("Task {}: {words}", done.task));
         for report in done.claim.iter().chain(&done.notes) {
@@ -101,7 +100,7 @@ pub(super) fn concerns(state: &State) -> Vec<String> {
 
 fn debt(state: &State) -> Vec<String> {
     let mut lines = Vec::new();
-    for done in &state.finished {
+    for done in state.finished.iter() {
         let debts = done.claim.iter().chain(&done.notes).flat_map(|report| &report.debt);
         lines.extend(debts.map(|debt| format!("Task {}: {debt}", done.task)));
         let findings = done.notes.iter().flat_map(|report| &report.findings);

@@ -5,7 +5,7 @@ use serde::Serialize;
 use super::TestSummary;
 use crate::{
     error::{Error, Result},
-    events::State,
+    state::State,
     text,
 };
 

@@ -18,13 +18,13 @@ use std::collections::HashMap;
 
 use crate::{
     config::Project,
-    events::{Finished, State},
-    review::Stop,
+    events::Stop,
+    state::{Finished, State},
     text,
 };
 pub use journal::journal;
 pub use merged::MergeReport;
-pub use page::page;
+pub use page::{Text, page};
 pub use report::{Outcome, Summary, TestSummary};
 pub use standing::Standing;
 pub use stats::stats;

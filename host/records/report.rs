@@ -5,8 +5,8 @@ use std::fmt;
 use serde::Serialize;
 
 use crate::{
-    events::{State, TESTER_TASK, Tests},
-    review::{Light, Stop},
+    events::{Light, Stop, TESTER_TASK, Tests},
+    state::State,
     text,
 };
 

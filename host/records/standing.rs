@@ -6,8 +6,8 @@ use serde::Serialize;
 
 use super::amounts;
 use crate::{
-    events::{Ending, Source, State},
-    review::Stop,
+    events::{Source, Stop},
+    state::{Ending, State},
     team::triage::Registers,
 };
 

@@ -6,14 +6,11 @@ use serde::Serialize;
 
 use super::report::TestSummary;
 use crate::{
-    events::{Dispatch, Failure, How, Identity, ProofCheck, Spending, State, TESTER_TASK, Usage},
-    review::Stop,
-    team::{
-        Role, Status,
-        field::TrackRecord,
-        proof::{Flaw, Goal},
-        triage::Registers,
+    events::{
+        Flaw, Goal, Identity, ProofCheck, Role, Status, Stop, TESTER_TASK, TrackRecord, Usage,
     },
+    state::{Dispatch, Failure, How, Spending, State},
+    team::triage::Registers,
 };
 
 #[derive(Serialize)]

@@ -7,9 +7,8 @@ use serde_json::Value;
 
 use super::{Standing, TestSummary, amounts, transcript::Passage};
 use crate::{
-    events::{Choice, Denial, Event, How, Record, Remote, State, TESTER_TASK, Tests},
-    review::Light,
-    team::{Report, Role},
+    events::{Choice, Denial, Event, Light, Record, Remote, Report, Role, TESTER_TASK, Tests},
+    state::{How, State},
     text::{self, abbreviated},
 };
 

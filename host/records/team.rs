@@ -5,15 +5,13 @@ use std::collections::{HashMap, HashSet};
 use serde::Serialize;
 
 use crate::{
-    events::{Chosen, Ending, Failure, Identity, Source, State},
+    events::{Fact, Identity, Pairing, Q16, Query, Source, TrackRecord},
+    state::{Chosen, Ending, Failure, State},
     team::{
-        Q16,
         assign::{Activity, Agent},
         broker::DeadLetter,
         domain::{AgentType, Domain},
-        field::TrackRecord,
-        knowledge::{Fact, Query},
-        pairing::{Footprint, Pairing, team_field_at_work},
+        pairing::{Footprint, team_field_at_work},
         summary::{Lifecycle, Summary},
     },
 };

@@ -6,7 +6,7 @@ use serde::{Serialize, Serializer};
 use serde_json::json;
 
 use super::amounts;
-use crate::events::{Dispatch, Spending, State};
+use crate::state::{Dispatch, Spending, State};
 
 #[derive(Default, Serialize)]
 pub struct Totals {

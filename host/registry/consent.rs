@@ -12,8 +12,8 @@ use super::{
 };
 use crate::{
     error::{Doing, Error, Result},
+    events::Role,
     files,
-    team::Role,
 };
 
 const VERSION: u32 = 1;

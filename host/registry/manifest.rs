@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 
 use super::text::{from_toml, is_plain, printable};
-use crate::team::Role;
+use crate::events::Role;
 
 /// The most bytes in a manifest, so that a person can read all that they consent to.
 const MAX_BYTES: usize = 16 << 10;

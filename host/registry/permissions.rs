@@ -5,7 +5,7 @@ use std::fmt;
 use serde::Serialize;
 
 use super::{Capabilities, Manifest};
-use crate::team::Role;
+use crate::events::Role;
 
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(tag = "kind", content = "value", rename_all = "kebab-case")]

@@ -7,7 +7,7 @@ use super::{Capabilities, Manifest, Plugin};
 use crate::{
     bundled,
     error::{Error, Result},
-    team::{Role, Writes},
+    events::{Role, Writes},
 };
 
 impl Capabilities {

@@ -1,22 +1,12 @@
 //! The review loop, as a state machine: it is told what happened and says what comes next.
 
-mod stop;
 #[cfg(test)]
 mod tests;
 
-use serde::{Deserialize, Serialize};
-
-use crate::team::{Finding, Report, Role, Status, Writes};
-pub use stop::{Reason, Stop};
+use crate::events::{Finding, Light, Reason, Report, Role, Stage, Status, Writes};
 
 /// The rejection, or request for context, that stops a task.
 pub const STRIKES: u8 = 3;
-
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Stage {
-    pub agent: String,
-    pub role: Role,
-}
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Step {
@@ -30,17 +20,6 @@ pub enum Step {
     Join,
     Done,
     Stop(Reason, String),
-}
-
-/// What the host's test run showed.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Light {
-    Green,
-    /// Red, but only in tests that are named and were known to fail.
-    Excused,
-    Red,
-    NotRun,
 }
 
 #[derive(Debug, Clone)]

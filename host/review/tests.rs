@@ -3,7 +3,7 @@
 use proptest::{prelude::*, test_runner::RngSeed};
 
 use super::*;
-use crate::team::Status::*;
+use crate::events::Status::*;
 
 fn review(tasks: usize) -> Review {
     let stage = |role: Role| Stage { agent: role.name().into(), role };

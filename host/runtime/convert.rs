@@ -1,10 +1,7 @@
 //! Between the WIT's types and the host's own.
 
 use super::bindings::types;
-use crate::{
-    events::{Carrier, Fault},
-    team::{Finding, Report, Status},
-};
+use crate::events::{Carrier, Fault, Finding, Report, Status};
 
 /// A report goes whole into the log, the next brief and the journal.
 const REPORT_BYTES: usize = 1 << 20;

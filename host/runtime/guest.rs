@@ -14,8 +14,7 @@ use wasmtime_wasi::{WasiCtx, WasiCtxView, WasiView, p2::pipe::MemoryOutputPipe};
 use super::{Compiled, convert, limiter::Limiter, wasi};
 use crate::{
     config::{Limits, seconds},
-    events::{Answer, Call, Carrier},
-    team::Report,
+    events::{Answer, Call, Carrier, Report},
     text,
 };
 

@@ -8,12 +8,7 @@ use super::{
     convert,
     guest::Inside,
 };
-use crate::{
-    events::{Answer, Call},
-    git::ChangeKind,
-    model::{Stop, Tool, ToolResult},
-    web,
-};
+use crate::events::{Answer, Call, ChangeKind, ReplyEnd, Tool, ToolResult};
 
 pub(super) type Fallible<T> = wasmtime::Result<Result<T, types::Error>>;
 
@@ -81,7 +76,7 @@ impl history::Host for Inside {
         base: String,
         head: String,
     ) -> Fallible<Vec<history::ChangedFile>> {
-        let file = |change: crate::git::Change| history::ChangedFile {
+        let file = |change: crate::events::ChangedFile| history::ChangedFile {
             path: change.path,
             old_path: change.old_path,
             kind: match change.kind {
@@ -104,7 +99,7 @@ impl history::Host for Inside {
     }
 
     async fn log(&mut self, head: String, count: u32) -> Fallible<Vec<history::Commit>> {
-        let commit = |crate::git::Commit { id, author, time, message }| history::Commit {
+        let commit = |crate::events::LogEntry { id, author, time, message }| history::Commit {
             id,
             author,
             time,
@@ -152,7 +147,7 @@ impl model::HostConversation for Inside {
         let result =
             |model::ToolResult { id, content, is_error }| ToolResult { id, content, is_error };
         let results = results.into_iter().map(result).collect();
-        let tool_call = |crate::model::ToolCall { id, name, arguments }| model::ToolCall {
+        let tool_call = |crate::events::ToolCall { id, name, arguments }| model::ToolCall {
             id,
             name,
             arguments,
@@ -162,10 +157,10 @@ impl model::HostConversation for Inside {
                 text: reply.text,
                 calls: reply.calls.into_iter().map(tool_call).collect(),
                 stop: match reply.stop {
-                    Stop::Complete => model::Stop::Complete,
-                    Stop::CutOff => model::Stop::CutOff,
-                    Stop::Refused => model::Stop::Refused,
-                    Stop::ContextFull => model::Stop::ContextFull,
+                    ReplyEnd::Complete => model::Stop::Complete,
+                    ReplyEnd::CutOff => model::Stop::CutOff,
+                    ReplyEnd::Refused => model::Stop::Refused,
+                    ReplyEnd::ContextFull => model::Stop::ContextFull,
                 },
             }
         })
@@ -180,8 +175,13 @@ impl model::HostConversation for Inside {
 impl http::Host for Inside {
     async fn send(&mut self, request: http::Request) -> Fallible<http::Response> {
         let http::Request { method, url, headers, body } = request;
-        let call = Call::Http(web::Request { method, url, headers: convert::pairs(headers), body });
-        ask!(self, call, Answer::Response(web::Response { status, headers, body }) => {
+        let call = Call::Http(crate::events::Request {
+            method,
+            url,
+            headers: convert::pairs(headers),
+            body,
+        });
+        ask!(self, call, Answer::Response(crate::events::Response { status, headers, body }) => {
             http::Response { status, headers: convert::entries(headers), body }
         })
     }

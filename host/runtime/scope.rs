@@ -3,10 +3,8 @@
 use crate::{
     config::{Globs, Project},
     error::{Doing, Result},
-    events::{Denial, Fault, Grant},
-    git,
-    team::{Role, Writes},
-    text,
+    events::{Denial, Fault, Grant, Role, Writes},
+    git, text,
 };
 
 /// With the worktree's own path before it, a path must still fit what git and the system can open.

@@ -11,13 +11,11 @@ use super::{
     imports::{Fallible, ask},
 };
 use crate::{
-    events::{Answer, Call, Delegate, ProposedTask, TeamCall},
-    team::{
-        Q16,
-        broker::{Envelope, Message, Priority},
-        field::{Coordination, Member, Merit, team_field},
-        knowledge::{Fact, Provenance, Query, Triple},
+    events::{
+        Answer, Call, Delegate, Envelope, Fact, Merit, Message, Priority, ProposedTask, Provenance,
+        Q16, Query, TeamCall, Triple,
     },
+    team::field::{Coordination, Member, team_field},
 };
 
 const LARGEST_TEAM: usize = 100_000;

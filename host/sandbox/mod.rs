@@ -14,20 +14,29 @@ mod settings;
 mod supervisor;
 mod toolchains;
 
-use std::collections::BTreeMap;
-use std::fs::{self, File, TryLockError};
-use std::io::ErrorKind;
-use std::path::{Path, PathBuf};
-use std::time::Duration;
+use std::{
+    collections::BTreeMap,
+    fs::{self, File, TryLockError},
+    io::ErrorKind,
+    path::{Path, PathBuf},
+    time::Duration,
+};
 
 use serde::{Deserialize, Serialize};
 
-use self::environment::Environment;
-pub use self::order::this_program;
-use self::order::{Confinement, Grants, Order};
-pub use self::settings::{Backend, Settings};
-pub use self::supervisor::supervise_if_asked;
-use crate::error::{Doing, Error, Result};
+use self::{
+    environment::Environment,
+    order::{Confinement, Grants, Order},
+};
+pub use self::{
+    order::this_program,
+    settings::{Backend, Settings},
+    supervisor::supervise_if_asked,
+};
+use crate::{
+    error::{Doing, Error, Result},
+    events::Protection,
+};
 
 /// One command to run. Paths are absolute. `home` and `tmp` are made if they are missing.
 #[derive(Debug, Clone)]
@@ -70,16 +79,6 @@ pub struct Denial {
     /// The setting that would allow it, such as `sandbox.read`.
     pub setting: String,
     pub network: bool,
-}
-
-/// What is enforced on this machine.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Protection {
-    /// `bubblewrap`, `landlock` or `none`.
-    pub backend: String,
-    /// What a command can still do, one sentence each.
-    pub gaps: Vec<String>,
-    pub private_loopback: bool,
 }
 
 /// Runs commands under the best confinement that works here.

@@ -3,12 +3,14 @@
 //! The order is one line of JSON on the supervisor's standard input, so none of it shows in a
 //! process list. That pipe then stays open: its end, by a drop or by the host's death, means stop.
 
-use std::collections::{BTreeMap, BTreeSet};
-use std::io::Write;
-use std::os::unix::process::CommandExt;
-use std::path::{Path, PathBuf};
-use std::process::{Command, Output, Stdio};
-use std::time::Duration;
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    io::Write,
+    os::unix::process::CommandExt,
+    path::{Path, PathBuf},
+    process::{Command, Output, Stdio},
+    time::Duration,
+};
 
 use serde::{Deserialize, Serialize};
 use tokio::io::AsyncWriteExt;

@@ -13,8 +13,9 @@ use serde::Deserialize;
 use super::{QUICK_BYTES, Secrets, patiently};
 use crate::{
     error::{Doing, Error, Result},
-    events::{Answer, Blob, Call, Carrier, Event, Record, State, VERSION},
+    events::{Answer, Blob, Call, Carrier, Event, Record, VERSION},
     files,
+    state::State,
 };
 
 const FILE: &str = "events.jsonl";

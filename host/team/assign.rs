@@ -8,7 +8,7 @@ use std::{
 
 use serde::{Deserialize, Serialize};
 
-use super::{Q16, field::Merit};
+use crate::events::{Assignment, Merit, Q16, Score};
 
 /// How many of the agents that lost an [`Assignment`] names.
 const RUNNERS_UP: usize = 3;
@@ -33,27 +33,6 @@ pub struct Agent {
     pub merit: Merit,
     pub task: Option<String>,
     pub finished: Vec<String>,
-}
-
-/// An agent's field for a task, with all that went into it.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Score {
-    pub agent: String,
-    pub field: Q16,
-    pub merit: Merit,
-    pub load: Q16,
-}
-
-/// A choice and its grounds. Its size does not grow with the team.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Assignment {
-    pub chosen: Score,
-    /// Best first.
-    pub runners_up: Vec<Score>,
-    /// How many agents of the role were idle.
-    pub idle: usize,
-    /// Those that would have won, had they not been barred from this task.
-    pub barred: Vec<String>,
 }
 
 /// A team's agents. Choosing or changing one takes logarithmic time.
@@ -145,7 +124,10 @@ mod tests {
     use proptest::{collection::vec, prelude::*, sample::select};
 
     use super::*;
-    use crate::team::{field::TrackRecord, q16::any_q16, seeded};
+    use crate::{
+        events::TrackRecord,
+        team::{any_q16, seeded},
+    };
 
     fn agent(id: impl ToString, merit: Merit) -> Agent {
         Agent {

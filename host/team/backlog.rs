@@ -5,7 +5,8 @@
 
 use std::collections::{BTreeMap, HashMap};
 
-use super::pairing::{Footprint, Pairing};
+use super::pairing::Footprint;
+use crate::events::Pairing;
 
 /// How many of the first ready tasks of each kind are looked at.
 const WINDOW: usize = 64;

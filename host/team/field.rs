@@ -1,44 +1,16 @@
 //! The fields: how well an agent suits a task, two agents each other, and a team its work.
 
-use std::{
-    collections::{BTreeMap, HashMap},
-    ops::AddAssign,
-};
+use std::collections::{BTreeMap, HashMap};
 
 use serde::{Deserialize, Serialize};
 
-use super::Q16;
-
-/// What an agent brings to a task.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Merit {
-    pub capability: Q16,
-    pub efficiency: Q16,
-    pub reliability: Q16,
-}
+use crate::events::{Merit, Q16, TrackRecord};
 
 impl Merit {
     /// The agent field. Capability counts only if the agent `fits` the task's role.
     pub fn field(self, fits: bool, load: Q16) -> Q16 {
         let capability = if fits { self.capability } else { Q16::ZERO };
         capability + self.efficiency * (Q16::ONE - load) + self.reliability
-    }
-}
-
-/// An agent's past dispatches in one role.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub struct TrackRecord {
-    pub succeeded: u32,
-    pub failed: u32,
-    /// Spent on both.
-    pub millis: u64,
-}
-
-impl AddAssign for TrackRecord {
-    fn add_assign(&mut self, other: Self) {
-        self.succeeded = self.succeeded.saturating_add(other.succeeded);
-        self.failed = self.failed.saturating_add(other.failed);
-        self.millis = self.millis.saturating_add(other.millis);
     }
 }
 
@@ -140,7 +112,7 @@ mod tests {
     use proptest::{collection, option, prelude::*, sample::select};
 
     use super::*;
-    use crate::team::{q16::any_q16, seeded};
+    use crate::team::{any_q16, seeded};
 
     fn fields(records: &[(u32, u32, u64)]) -> Vec<Q16> {
         let record = |&(succeeded, failed, millis)| TrackRecord { succeeded, failed, millis };

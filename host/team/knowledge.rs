@@ -4,39 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-/// An edge of the graph, such as (`src/lib.rs`, `defines`, `parse`).
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Triple {
-    pub subject: String,
-    pub predicate: String,
-    pub object: String,
-}
-
-/// Written by the host, never by the agent.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Provenance {
-    pub agent: String,
-    pub task: String,
-    pub dispatch: u32,
-}
-
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Fact {
-    /// Facts are numbered from 0 as they are first stated.
-    pub id: usize,
-    pub triple: Triple,
-    pub sources: Vec<Provenance>,
-}
-
-/// An absent part matches anything.
-#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Query {
-    pub subject: Option<String>,
-    pub predicate: Option<String>,
-    pub object: Option<String>,
-    /// The lowest id wanted.
-    pub start: usize,
-}
+use crate::events::{Fact, Provenance, Query, Triple};
 
 /// A statement is one agent's word for one fact, in one task.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]

@@ -1,12 +1,8 @@
 //! Roles, reports and task graphs.
 
 mod graph;
-mod report;
-mod role;
 
 pub use graph::{Flaw, Graph, Node};
-pub use report::{Finding, Report, Status};
-pub use role::{Role, Writes};
 
 pub mod assign;
 pub mod backlog;
@@ -19,17 +15,21 @@ pub mod outline;
 pub mod pairing;
 pub mod pool;
 pub mod proof;
-mod q16;
 pub mod summary;
 pub mod triage;
 #[cfg(test)]
 mod vectors;
 pub mod written;
 
-pub use q16::Q16;
-
 #[cfg(test)]
 fn seeded() -> proptest::test_runner::Config {
     let rng_seed = proptest::test_runner::RngSeed::Fixed(6);
     proptest::test_runner::Config { rng_seed, failure_persistence: None, ..<_>::default() }
+}
+
+/// Small values of either sign, and values that make sums saturate.
+#[cfg(test)]
+fn any_q16() -> impl proptest::strategy::Strategy<Value = crate::events::Q16> {
+    use proptest::prelude::*;
+    prop_oneof![-2..3, -200_000..200_000, any::<i32>()].prop_map(crate::events::Q16::from_raw)
 }

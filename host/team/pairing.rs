@@ -7,10 +7,8 @@ use std::{
 
 use serde::{Deserialize, Serialize};
 
-use super::{
-    Q16,
-    field::{self, Coordination, Member},
-};
+use super::field::{self, Coordination, Member};
+use crate::events::{Held, Pairing, Q16};
 
 const DEPENDENCY: Q16 = Q16::from_decimal(0.5);
 const SYNERGY: Q16 = Q16::from_decimal(0.3);
@@ -68,23 +66,6 @@ pub fn team_field_at_work(team: &[(Q16, &Footprint)]) -> Q16 {
         let later = tied.filter(|&&second| second > first);
         later.map(|&second| (second, task.coordination(team[second].1).field())).collect()
     })
-}
-
-/// Which task starts next, and which were passed over.
-#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Pairing {
-    /// With the sum of its coordination fields with the running tasks.
-    pub start: Option<(String, Q16)>,
-    /// The first few that have to wait.
-    pub held: Vec<Held>,
-}
-
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Held {
-    pub task: String,
-    /// The running task that it waits for.
-    pub by: String,
-    pub files: Vec<String>,
 }
 
 impl Pairing {
@@ -146,7 +127,7 @@ mod tests {
     };
 
     use super::*;
-    use crate::team::{q16::any_q16, seeded};
+    use crate::team::{any_q16, seeded};
 
     fn task(id: &str, priority: u8, files: &str, goal: Option<&str>) -> Footprint {
         let files = files.split_whitespace().map(Into::into).collect();

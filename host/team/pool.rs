@@ -3,10 +3,10 @@
 use std::collections::HashMap;
 
 use super::{
-    Q16,
-    assign::{Activity, Agent, Assignment, Roster},
-    field::{Pace, TrackRecord},
+    assign::{Activity, Agent, Roster},
+    field::Pace,
 };
+use crate::events::{Assignment, Q16, TrackRecord};
 
 /// One agent of a post.
 #[derive(Debug, Clone, Copy)]

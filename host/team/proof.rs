@@ -1,12 +1,10 @@
-//! What a proof must prove, and what the host's check of it found.
+//! The rules by which a proof's goal is fixed and its verdict is given.
 
-use serde::{Deserialize, Serialize};
-
-use super::{
-    Finding,
-    knowledge::{Knowledge, Query},
+use super::knowledge::Knowledge;
+use crate::{
+    events::{Finding, Flaw, Goal, Query, Verdict},
+    text,
 };
-use crate::text;
 
 /// An output with this before a theorem's name claims a proof of it, and holds the Lean file.
 pub const OUTPUT: &str = "proof:";
@@ -18,47 +16,6 @@ const STANDARD_AXIOMS: [&str; 3] = ["propext", "Classical.choice", "Quot.sound"]
 const SEVERITY: u8 = 90;
 const NAME_BYTES: usize = 200;
 const DETAIL_BYTES: usize = 4_000;
-
-/// All that gives a theorem its meaning. None of it comes from the proof's file.
-#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Goal {
-    pub theorem: String,
-    pub statement: String,
-    /// The imports and definitions that the statement uses.
-    pub context: String,
-}
-
-/// A proof that a workflow asks of a task.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Obligation {
-    pub file: String,
-    pub goal: Goal,
-}
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "kebab-case")]
-pub enum Flaw {
-    Statement,
-    Compile,
-    Exit,
-    Limit,
-    Kernel,
-    Missing,
-    DifferentStatement,
-    Sorry,
-    Axiom,
-    NoAnswer,
-}
-
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Verdict {
-    /// Absent if the proof is accepted.
-    pub reason: Option<Flaw>,
-    /// The proof's own code may have printed this.
-    pub detail: String,
-    /// Known only if the check got that far.
-    pub axioms: Vec<String>,
-}
 
 impl Goal {
     /// The first statement that any agent gave for the theorem, with the first context before it.
@@ -144,10 +101,7 @@ impl Verdict {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::team::{
-        knowledge::{Provenance, Triple},
-        triage::Route,
-    };
+    use crate::events::{Provenance, Route, Triple};
 
     #[test]
     fn only_the_standard_axioms_pass_and_a_rejection_goes_to_the_warden() {

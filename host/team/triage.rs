@@ -2,20 +2,9 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Finding, Role};
+use crate::events::{Finding, Role, Route};
 
 const CRITICAL: u8 = 85;
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Route {
-    /// Commits a fix forward.
-    Builder,
-    /// Checks a claim again.
-    Warden,
-    /// Holds all dispatch, and rules.
-    Judge,
-}
 
 impl Route {
     pub fn of(finding: &Finding) -> Self {

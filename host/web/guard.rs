@@ -1,19 +1,23 @@
 //! Carries out a guest's request, checking the host, the address and the limits at every hop.
 
-use std::collections::BTreeMap;
-use std::net::{IpAddr, SocketAddr};
-use std::time::{Duration, Instant};
-use std::{fmt, io};
+use std::{
+    collections::BTreeMap,
+    fmt, io,
+    net::{IpAddr, SocketAddr},
+    time::{Duration, Instant},
+};
 
 use futures_util::future::BoxFuture;
 use reqwest::{Url, header, redirect};
 
-use super::credentials::Credentials;
-use super::endpoints::Endpoints;
-use super::message::Hop;
-use super::pace::Pace;
-use super::{Credential, Failure, Request, Response, client_builder, describe, hosts};
-use crate::error::Result;
+use super::{
+    Credential, Failure, client_builder, credentials::Credentials, describe, endpoints::Endpoints,
+    hosts, message::Hop, pace::Pace,
+};
+use crate::{
+    error::Result,
+    events::{Request, Response},
+};
 
 pub(super) const MAX_RESPONSE_BYTES: usize = 8 << 20;
 pub(super) const MAX_REDIRECTS: usize = 5;

@@ -1,8 +1,12 @@
-//! What a guest sends and gets, in the form that the event log stores, and the checks on it.
+//! The checks on a guest's request, and on each redirect that follows it.
 
-use reqwest::header::{self, HeaderMap, HeaderName, HeaderValue};
-use reqwest::{Method, StatusCode, Url};
+use reqwest::{
+    Method, StatusCode, Url,
+    header::{self, HeaderMap, HeaderName, HeaderValue},
+};
 use serde::{Deserialize, Serialize};
+
+use crate::events::Request;
 
 const MAX_URL_BYTES: usize = 8 << 10;
 const MAX_HEADERS: usize = 64;
@@ -24,24 +28,6 @@ pub(super) const CONNECTION_HEADERS: [&str; 11] = [
     "transfer-encoding",
     "upgrade",
 ];
-
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
-pub(crate) struct Request {
-    pub method: String,
-    pub url: String,
-    pub headers: Vec<(String, String)>,
-    #[serde(with = "body")]
-    pub body: Vec<u8>,
-}
-
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
-pub(crate) struct Response {
-    pub status: u16,
-    /// Names are in lower case.
-    pub headers: Vec<(String, String)>,
-    #[serde(with = "body")]
-    pub body: Vec<u8>,
-}
 
 /// Why there is no response. The text holds no secret, and no path or query of a URL.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, thiserror::Error)]
@@ -134,32 +120,4 @@ fn usable(url: Option<Url>) -> Result<Url, &'static str> {
         return Err("holds a user name or password");
     }
     Ok(url)
-}
-
-/// Stores text as text, and anything else as `{"hex": …}`.
-mod body {
-    use std::borrow::Cow;
-
-    use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
-
-    #[derive(Serialize, Deserialize)]
-    #[serde(untagged)]
-    enum Stored<'a> {
-        Text(Cow<'a, str>),
-        Binary { hex: String },
-    }
-
-    pub(super) fn serialize<S: Serializer>(bytes: &[u8], to: S) -> Result<S::Ok, S::Error> {
-        match str::from_utf8(bytes) {
-            Ok(text) => Stored::Text(text.into()).serialize(to),
-            Err(_) => Stored::Binary { hex: hex::encode(bytes) }.serialize(to),
-        }
-    }
-
-    pub(super) fn deserialize<'de, D: Deserializer<'de>>(from: D) -> Result<Vec<u8>, D::Error> {
-        match Stored::deserialize(from)? {
-            Stored::Text(text) => Ok(text.into_owned().into_bytes()),
-            Stored::Binary { hex } => hex::decode(hex).map_err(de::Error::custom),
-        }
-    }
 }

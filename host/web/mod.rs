@@ -14,4 +14,4 @@ pub(crate) use client::{client_builder, describe, is_loopback};
 pub(crate) use credentials::{Credential, is_variable_name};
 pub(crate) use guard::Web;
 pub(crate) use hosts::check_host;
-pub(crate) use message::{Failure, Request, Response};
+pub(crate) use message::Failure;

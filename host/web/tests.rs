@@ -1,17 +1,22 @@
 //! The guard, against loopback servers. No name but `localhost` is really looked up.
 
-use std::future::ready;
-use std::net::Ipv4Addr;
-use std::sync::{Arc, Mutex};
-use std::time::Duration;
+use std::{
+    future::ready,
+    net::Ipv4Addr,
+    sync::{Arc, Mutex},
+    time::Duration,
+};
 
 use futures_util::stream::{FuturesUnordered, StreamExt};
 use serde_json::json;
 use triumvir_testkit::{HttpRequest, HttpResponse, HttpServer};
 
-use super::guard::{MAX_REDIRECTS, MAX_RESPONSE_BYTES};
-use super::message::{Hop, MAX_REQUEST_BYTES};
-use super::{Credential, Failure, Request, Response, Web};
+use super::{
+    Credential, Failure, Web,
+    guard::{MAX_REDIRECTS, MAX_RESPONSE_BYTES},
+    message::{Hop, MAX_REQUEST_BYTES},
+};
+use crate::events::{Request, Response};
 
 const SECRET: &str = "Dummy/Secret+42";
 

@@ -9,7 +9,7 @@ use super::{Context, describe, report};
 use crate::{
     authoring::{self, Language},
     error::Result,
-    team::Role,
+    events::Role,
 };
 
 #[derive(Debug, Args)]

@@ -5,8 +5,8 @@ use std::fmt::Write;
 use serde_json::{Value, json};
 
 use crate::{
+    events::Role,
     registry::{Manifest, Permission, Plugin, Proposal},
-    team::Role,
 };
 
 pub fn identity(plugin: &Plugin, publisher: Option<&str>) -> String {

@@ -9,10 +9,10 @@ use crate::{
     authoring::{self, sample},
     cli::{context::tell, dispatch, run::Terms},
     error::{Doing, Error, Result},
-    events::{Blob, Call, Event, State},
+    events::{Blob, Call, Event, Role},
     iteration::{Errand, Host, Surroundings},
     registry::Plugin,
-    team::Role,
+    state::State,
     text,
 };
 

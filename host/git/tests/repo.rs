@@ -97,7 +97,8 @@ async fn a_recommit_keeps_the_author_and_the_message() {
     let shown = fixture.sh(&format!("git show -s --date=raw --format='%an %ad %cn %B' {again}"));
     assert_eq!(shown, "Else 1000000000 -0330 Test two\n\n# body");
 
-    let ids = |commits: Vec<crate::git::Commit>| Vec::from_iter(commits.into_iter().map(|c| c.id));
+    let ids =
+        |commits: Vec<crate::events::LogEntry>| Vec::from_iter(commits.into_iter().map(|c| c.id));
     assert_eq!(ids(repo.range(&first, &again).unwrap()), [&*fixture.head(), &third, &again]);
     assert_eq!(ids(repo.log(&again, 2).unwrap()), [&*again, &third]);
     assert!(

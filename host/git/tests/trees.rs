@@ -1,7 +1,7 @@
 //! Diffs, tree edits and merges.
 
 use super::{ErrorKind, Fixture, fails, strings};
-use crate::git::ChangeKind::{Added, Deleted, Modified, Renamed};
+use crate::events::ChangeKind::{Added, Deleted, Modified, Renamed};
 
 const LONG: &str = "i=0; while [ $i -lt 30 ]; do i=$((i+1)); echo line $i; done > long";
 

@@ -9,11 +9,11 @@ use super::Host;
 use crate::{
     config::Grants,
     error::{Doing, Error, Result},
+    events::{Role, Writes},
     files,
     pattern::pattern,
     sandbox::{Job, Outcome, Sandbox},
     store::Secrets,
-    team::{Role, Writes},
 };
 pub use pacing::Pacing;
 

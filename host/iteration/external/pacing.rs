@@ -6,13 +6,11 @@ use std::{sync::atomic::Ordering::Relaxed, time::Duration};
 use super::{External, signals};
 use crate::{
     config::seconds,
-    events::{Answer, Bill, Event, Fault},
+    events::{Answer, Bill, Event, Fault, Reason, Stop, Usage},
     iteration::{
         Stopping,
         serve::{Served, Server},
     },
-    model::Usage,
-    review::{Reason, Stop},
 };
 
 /// The first wait for a limit that names no time. Each further one is twice as long.

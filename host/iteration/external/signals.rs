@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use crate::model::Usage;
+use crate::events::Usage;
 
 const TOO_MANY_REQUESTS: u64 = 429;
 /// No real run comes near it, and sums of such counts stay exact.

@@ -10,11 +10,11 @@ use super::{Host, Options, desk::Desk};
 use crate::{
     config::{REPOSITORY_FILE, seconds},
     error::{Error, ErrorKind, Result},
-    events::{Ending, Event, MergeRequest, Proposal, State},
+    events::{Event, Light, MergeRequest, Proposal, Reason},
     git::Slot,
     records::MergeReport,
-    review::{Light, Reason},
     sandbox,
+    state::{Ending, State},
     store::IterId,
     text,
 };

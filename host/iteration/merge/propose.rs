@@ -7,7 +7,7 @@ use super::{
 use crate::{
     config::seconds,
     error::{Error, Result},
-    events::{Ending, MergeRequest, Proposal, State},
+    events::{MergeRequest, Proposal},
     iteration::{
         Host,
         desk::Desk,
@@ -17,7 +17,9 @@ use crate::{
     pattern::pattern,
     project::runs_later,
     records::{self, index},
-    sandbox, text,
+    sandbox,
+    state::{Ending, State},
+    text,
 };
 
 impl Host {

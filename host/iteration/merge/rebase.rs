@@ -5,9 +5,10 @@ use std::collections::{HashMap, HashSet};
 use super::listed;
 use crate::{
     error::{Error, Result},
-    events::State,
-    git::{Commit, Repo},
+    events::LogEntry,
+    git::Repo,
     iteration::{desk::Desk, join::Ticks},
+    state::State,
 };
 
 /// The local branch that a merge moves.
@@ -88,7 +89,7 @@ pub async fn rebase(desk: &Desk, state: &State, base: &Base, tip: &str) -> Resul
 async fn pick(
     desk: &Desk,
     base: &Base,
-    old: &Commit,
+    old: &LogEntry,
     tasks: &[String],
     onto: &str,
 ) -> Result<String> {
@@ -114,6 +115,6 @@ async fn pick(
     repo.recommit(&old.id, &tree, onto).await
 }
 
-fn subject(commit: &Commit) -> &str {
+fn subject(commit: &LogEntry) -> &str {
     commit.message.lines().next().unwrap_or_default()
 }

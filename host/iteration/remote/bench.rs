@@ -13,7 +13,7 @@ use crate::{
     cluster::{Drawn, Link},
     config::{Project, seconds},
     error::{Doing, Error, Result},
-    events::Session,
+    events::{Role, Session, Writes},
     git::Slot,
     iteration::{
         budget::Budget,
@@ -23,7 +23,6 @@ use crate::{
     },
     sandbox,
     store::IterId,
-    team::{Role, Writes},
     text,
 };
 

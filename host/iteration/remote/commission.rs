@@ -14,9 +14,8 @@ use crate::{
     cluster::{Packed, Parcel},
     config::Project,
     error::{Error, Result},
-    events::{Blob, Event, Remote, Tests},
+    events::{Blob, Event, Reason, Remote, Stop, Tests},
     iteration::{Stopping, budget::Reservation, desk::Desk},
-    review::{Reason, Stop},
     text,
 };
 

@@ -13,11 +13,10 @@ use crate::{
     cluster::{Address, Board, Line, Nats, News, unique_name},
     config::seconds,
     error::{Error, Result},
-    events::{Remote, Session, Tests},
+    events::{Reason, Remote, Session, Stop, Tests},
     files,
     git::{Likeness, Repo},
     iteration::{Host, Options, Stopping},
-    review::{Reason, Stop},
     store::{self, IterId},
     text,
 };

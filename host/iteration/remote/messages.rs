@@ -6,11 +6,8 @@ use serde::{Deserialize, Serialize};
 
 use crate::{
     config::{Limits, Project},
-    events::{Answer, Call, Carrier, Denial, Identity, Tests},
+    events::{Answer, Call, Carrier, Denial, Identity, Report, Stop, Tests, Usage},
     git::Likeness,
-    model::Usage,
-    review::Stop,
-    team::Report,
 };
 
 #[derive(Serialize, Deserialize)]

@@ -24,9 +24,8 @@ use super::{
 };
 use crate::{
     error::{Error, Result},
-    events::{Call, Event, Remote, Tests},
-    model::{Price, Usage},
-    team::Writes,
+    events::{Call, Event, Remote, Tests, Usage, Writes},
+    model::Price,
 };
 use commission::{Commission, Step};
 use crew::Crew;

@@ -8,10 +8,9 @@ use super::{
 };
 use crate::{
     error::{Error, Result},
-    events::{Blob, Event, Record, VERSION},
+    events::{Blob, Event, Record, Role, Status, VERSION, Writes},
     iteration::{Stopping, desk::Desk, serve::Place, worktree::Worktree},
     store::{self, Blobs, Log, Secrets},
-    team::{Role, Status, Writes},
 };
 
 /// The scratch log has only this one.

@@ -7,11 +7,10 @@ use super::{
 use crate::{
     config::bytes,
     error::{Error, Result},
-    events::{Answer, Bill, Blob, Call, Carrier, Event},
+    events::{Answer, Bill, Blob, Call, Carrier, Event, Usage, Writes},
     iteration::{desk::Desk, dispatch::Started, roster::Member, share::Sharer},
-    model::{Price, Usage},
+    model::Price,
     store::Kept,
-    team::Writes,
 };
 
 pub struct Witness<'d> {

@@ -9,10 +9,9 @@ use super::{
 };
 use crate::{
     error::{Error, Result},
-    events::{Answer, Blob, Call, Carrier, Fault, Identity},
+    events::{Answer, Blob, Call, Carrier, Fault, Identity, Report},
     iteration::serve::{Place, Server, admit},
     runtime::{Guest, Turn},
-    team::Report,
     text,
 };
 

@@ -16,9 +16,9 @@ use super::Host;
 use crate::{
     config::seconds,
     error::{Doing, Error, Result},
+    events::Stop,
     files,
     git::{Repo, Slot},
-    review::Stop,
     sandbox,
     store::IterId,
 };

@@ -12,7 +12,7 @@ use std::{
 use super::{Allowances, Checked, Halt, Recording, Replayed, calls::Playing, is_object_id};
 use crate::{
     error::{Doing, Error, Result},
-    events::{Event, Identity, Record, Session, Unit},
+    events::{Event, Identity, Record, Session, Writes},
     git::Slot,
     iteration::{
         Host, Observer,
@@ -27,8 +27,8 @@ use crate::{
     registry::Plugin,
     runtime::{Engine, Scope},
     sandbox::Sandbox,
+    state::Unit,
     store::{self, Blobs},
-    team::Writes,
     text,
 };
 

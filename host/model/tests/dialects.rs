@@ -1,12 +1,14 @@
 //! Streams written out as servers send them, so that they owe nothing to the test kit's renderer.
 
-use proptest::prelude::*;
-use proptest::test_runner::RngSeed;
+use proptest::{prelude::*, test_runner::RngSeed};
 use serde_json::{Value, json};
 use triumvir_testkit::{self as kit, Answer};
 
 use super::Rig;
-use crate::model::{Api, Reply, Stop, Usage, wire};
+use crate::{
+    events::{Api, Reply, ReplyEnd, Usage},
+    model::wire,
+};
 
 async fn read(api: kit::Api, stream: &str) -> Reply {
     let answer = Answer::status(200, &[("content-type", "text/event-stream")], stream);
@@ -65,11 +67,11 @@ async fn anthropic_thinking_is_echoed_exactly_and_in_place() {
 #[tokio::test]
 async fn only_a_known_good_stop_reason_lets_calls_run() {
     for (reason, stop, text) in [
-        ("max_tokens", Stop::CutOff, "Looking."),
-        ("invented_next_year", Stop::CutOff, "Looking."),
-        ("schema_enforcement_failed", Stop::CutOff, ""),
-        ("refusal", Stop::Refused, ""),
-        ("model_context_window_exceeded", Stop::ContextFull, ""),
+        ("max_tokens", ReplyEnd::CutOff, "Looking."),
+        ("invented_next_year", ReplyEnd::CutOff, "Looking."),
+        ("schema_enforcement_failed", ReplyEnd::CutOff, ""),
+        ("refusal", ReplyEnd::Refused, ""),
+        ("model_context_window_exceeded", ReplyEnd::ContextFull, ""),
     ] {
         let stream = ANTHROPIC.replace(r#"reason":"tool_use"#, &format!(r#"reason":"{reason}"#));
         let reply = read(kit::Api::Anthropic, &events(&stream)).await;
@@ -104,7 +106,7 @@ async fn reasoning_that_cannot_be_sent_back_takes_its_references_with_it() {
 async fn a_response_that_used_its_whole_limit_is_cut_off_whatever_it_says() {
     let stream = RESPONSES.replace(r#""output_tokens":30"#, r#""output_tokens":32000"#);
     let reply = read(kit::Api::OpenaiResponses, &events(&stream)).await;
-    assert_eq!((reply.stop, reply.calls.len()), (Stop::CutOff, 0));
+    assert_eq!((reply.stop, reply.calls.len()), (ReplyEnd::CutOff, 0));
 }
 
 fn pointers(value: &Value, at: &str, all: &mut Vec<String>) {
@@ -145,7 +147,7 @@ proptest! {
             let _ = assembler.push(event.clone());
         }
         if let Some(Ok(draft)) = assembler.finish().map(|answer| wire::read(api, answer)) {
-            let calls = wire::settle(api, draft.items, Stop::Complete, 1).calls;
+            let calls = wire::settle(api, draft.items, ReplyEnd::Complete, 1).calls;
             let ids: std::collections::HashSet<_> = calls.iter().map(|call| &call.id).collect();
             prop_assert!(ids.len() == calls.len() && ids.iter().all(|id| !id.is_empty()));
         }

@@ -6,12 +6,12 @@ mod settings;
 mod strictness;
 mod trouble;
 
-use std::collections::HashMap;
-use std::sync::Mutex;
+use std::{collections::HashMap, sync::Mutex};
 
 use triumvir_testkit::{self as kit, Answer, KEY, ModelServer};
 
-use super::{Client, Conversation, Reply, Settings, Tool, ToolResult, Wait, fault::Failure};
+use super::{Client, Conversation, Settings, Wait, fault::Failure};
+use crate::events::{Reply, Tool, ToolResult};
 
 /// A client and a conversation, with the server that they talk to.
 struct Rig {

@@ -4,7 +4,10 @@ use serde_json::json;
 use triumvir_testkit::{self as kit, Answer};
 
 use super::{Rig, bash, go_on, open};
-use crate::model::{Api, Conversation, Reply, Stop, Tool, ToolResult, Usage};
+use crate::{
+    events::{Api, Reply, ReplyEnd, Tool, ToolResult, Usage},
+    model::Conversation,
+};
 
 /// One of each kind of reply after which a conversation goes on.
 fn varied() -> Vec<Answer> {
@@ -175,7 +178,7 @@ async fn a_full_context_closes_the_conversation() {
     for api in kit::Api::ALL {
         let mut rig = Rig::new(api, [Answer::context_overflow()]);
         let reply = rig.complete().await.unwrap();
-        assert_eq!((reply.stop, reply.usage.total(), rig.sent()), (Stop::ContextFull, 0, 1));
+        assert_eq!((reply.stop, reply.usage.total(), rig.sent()), (ReplyEnd::ContextFull, 0, 1));
         rig.conversation.record(&reply);
         assert!(
             rig.conversation.ask(Vec::new(), Some("More".into())).unwrap_err().contains("closed")

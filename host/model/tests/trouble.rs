@@ -7,7 +7,10 @@ use tokio::sync::Notify;
 use triumvir_testkit::{self as kit, Answer, HttpResponse, HttpServer, KEY, ModelServer};
 
 use super::{Rig, open};
-use crate::model::{Client, Settings, Stop};
+use crate::{
+    events::ReplyEnd,
+    model::{Client, Settings},
+};
 
 fn error(status: u16, headers: &[(&str, &str)], code: &str, message: &str) -> Answer {
     let body = json!({"error": {"type": code, "message": message}});
@@ -39,7 +42,7 @@ async fn a_reply_about_limits_is_only_a_reply() {
         let answer = Answer::call("bash", json!({"error": {"code": 429}, "type": "error"}));
         let mut rig = Rig::new(api, [answer.with_text(words)]);
         let reply = rig.step().await;
-        assert_eq!((reply.text.as_str(), reply.stop, rig.sent()), (words, Stop::Complete, 1));
+        assert_eq!((reply.text.as_str(), reply.stop, rig.sent()), (words, ReplyEnd::Complete, 1));
     }
 }
 
@@ -189,7 +192,7 @@ async fn each_servers_word_for_overflow_is_understood() {
         error(200, &[], "context_length_exceeded", "Too much."),
     ] {
         let reply = Rig::new(kit::Api::Openai, [answer]).complete().await.unwrap();
-        assert_eq!(reply.stop, Stop::ContextFull);
+        assert_eq!(reply.stop, ReplyEnd::ContextFull);
     }
 }
 

@@ -5,9 +5,10 @@ use std::collections::BTreeMap;
 use serde_json::{Map, Value, json};
 
 use super::{Assembler, Calls, Content, Draft, Ending, append, count, input_of, overlay, text};
-use crate::model::conversation::Turn;
-use crate::model::fault::Fault;
-use crate::model::{Conversation, Settings, Stop, ToolCall, Usage};
+use crate::{
+    events::{ReplyEnd, ToolCall, Usage},
+    model::{Conversation, Settings, conversation::Turn, fault::Fault},
+};
 
 pub(super) fn request(
     settings: &Settings,
@@ -128,16 +129,16 @@ impl Assembler for Stream {
 pub(super) fn read(answer: &Value) -> Option<Draft> {
     let mut blocks = answer["content"].as_array()?.clone();
     let ending = match text(&answer["stop_reason"]) {
-        "end_turn" | "stop_sequence" | "tool_use" => Stop::Complete.into(),
+        "end_turn" | "stop_sequence" | "tool_use" => ReplyEnd::Complete.into(),
         "pause_turn" => Ending::Paused,
-        "refusal" => Stop::Refused.into(),
-        "model_context_window_exceeded" => Stop::ContextFull.into(),
+        "refusal" => ReplyEnd::Refused.into(),
+        "model_context_window_exceeded" => ReplyEnd::ContextFull.into(),
         "schema_enforcement_failed" => {
             blocks.clear();
-            Stop::CutOff.into()
+            ReplyEnd::CutOff.into()
         }
         // `max_tokens`, and any reason that is too new for us to trust its calls.
-        _ => Stop::CutOff.into(),
+        _ => ReplyEnd::CutOff.into(),
     };
     let usage = &answer["usage"];
     let usage = Usage {

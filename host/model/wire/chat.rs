@@ -4,12 +4,14 @@ use std::collections::HashMap;
 
 use serde_json::{Map, Value, json};
 
-use super::{Assembler, Calls, Content, Draft};
-use super::{append, arguments_to_echo, flagged, inclusive_usage, list, overlay, text};
-use crate::model::conversation::Turn;
-use crate::model::fault::Fault;
-use crate::model::settings::LimitField;
-use crate::model::{Conversation, Settings, Stop, ToolCall};
+use super::{
+    Assembler, Calls, Content, Draft, append, arguments_to_echo, flagged, inclusive_usage, list,
+    overlay, text,
+};
+use crate::{
+    events::{ReplyEnd, ToolCall},
+    model::{Conversation, Settings, conversation::Turn, fault::Fault, settings::LimitField},
+};
 
 pub(super) fn request(settings: &Settings, conversation: &Conversation, limit: u64) -> Value {
     let mut body =
@@ -172,11 +174,11 @@ pub(super) fn read(answer: &Value) -> Result<Option<Draft>, Fault> {
     let message = &choice["message"];
     let stop = match text(&choice["finish_reason"]) {
         "error" => return Err(Fault::transient("the reply ended with an unexplained error")),
-        _ if !text(&message["refusal"]).is_empty() => Stop::Refused,
-        "content_filter" => Stop::Refused,
-        "" | "stop" | "tool_calls" | "function_call" | "eos" | "eos_token" => Stop::Complete,
+        _ if !text(&message["refusal"]).is_empty() => ReplyEnd::Refused,
+        "content_filter" => ReplyEnd::Refused,
+        "" | "stop" | "tool_calls" | "function_call" | "eos" | "eos_token" => ReplyEnd::Complete,
         // `length`, and any reason that is too new for us to trust its calls.
-        _ => Stop::CutOff,
+        _ => ReplyEnd::CutOff,
     };
     let usage = &answer["usage"];
     let details = &usage["prompt_tokens_details"];

@@ -4,13 +4,12 @@ mod anthropic;
 mod chat;
 mod responses;
 
-use std::borrow::Cow;
-use std::collections::HashSet;
+use std::{borrow::Cow, collections::HashSet};
 
 use serde_json::{Map, Value};
 
-use super::fault::Fault;
-use super::{Api, Conversation, Settings, Stop, ToolCall, ToolResult, Usage};
+use super::{Conversation, Settings, fault::Fault};
+use crate::events::{Api, ReplyEnd, ToolCall, ToolResult, Usage};
 
 /// Stands in for a reply with nothing in it: providers reject an empty message, and many chat
 /// templates reject two user messages in a row.
@@ -32,14 +31,14 @@ pub(super) trait Assembler: Send {
 
 #[derive(Debug, Clone, Copy)]
 pub(super) enum Ending {
-    Stop(Stop),
+    ReplyEnd(ReplyEnd),
     /// The model goes on when it is sent its own words.
     Paused,
 }
 
-impl From<Stop> for Ending {
-    fn from(stop: Stop) -> Self {
-        Self::Stop(stop)
+impl From<ReplyEnd> for Ending {
+    fn from(stop: ReplyEnd) -> Self {
+        Self::ReplyEnd(stop)
     }
 }
 
@@ -108,11 +107,11 @@ pub(super) fn read(api: Api, answer: Value) -> Result<Draft, Fault> {
 }
 
 /// Drops what must not be run or sent back. `turn` makes the ids that we invent unique.
-pub(super) fn settle(api: Api, items: Vec<Value>, stop: Stop, turn: usize) -> Content {
+pub(super) fn settle(api: Api, items: Vec<Value>, stop: ReplyEnd, turn: usize) -> Content {
     let calls = match stop {
-        Stop::Complete => Some(Calls { turn, ids: HashSet::new() }),
-        Stop::CutOff => None,
-        Stop::Refused | Stop::ContextFull => return Content::default(),
+        ReplyEnd::Complete => Some(Calls { turn, ids: HashSet::new() }),
+        ReplyEnd::CutOff => None,
+        ReplyEnd::Refused | ReplyEnd::ContextFull => return Content::default(),
     };
     let content = match api {
         Api::Anthropic => anthropic::settle(items, calls),

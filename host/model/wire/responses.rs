@@ -2,11 +2,13 @@
 
 use serde_json::{Value, json};
 
-use super::{Assembler, Calls, Content, Draft};
-use super::{arguments_to_echo, flagged, inclusive_usage, list, text};
-use crate::model::conversation::Turn;
-use crate::model::fault::Fault;
-use crate::model::{Conversation, Settings, Stop, ToolCall};
+use super::{
+    Assembler, Calls, Content, Draft, arguments_to_echo, flagged, inclusive_usage, list, text,
+};
+use crate::{
+    events::{ReplyEnd, ToolCall},
+    model::{Conversation, Settings, conversation::Turn, fault::Fault},
+};
 
 pub(super) fn request(settings: &Settings, conversation: &Conversation, limit: u64) -> Value {
     let mut body = json!({
@@ -96,11 +98,11 @@ pub(super) fn read(answer: &Value) -> Result<Option<Draft>, Fault> {
         status @ ("failed" | "cancelled" | "queued" | "in_progress") => {
             return Err(Fault::transient(format!("the response's status is {status}")));
         }
-        _ if parts.any(|part| part["type"] == "refusal") => Stop::Refused,
-        _ if answer["incomplete_details"]["reason"] == "content_filter" => Stop::Refused,
-        _ if items.iter().any(|item| item["status"] == "incomplete") => Stop::CutOff,
-        "completed" | "" => Stop::Complete,
-        _ => Stop::CutOff,
+        _ if parts.any(|part| part["type"] == "refusal") => ReplyEnd::Refused,
+        _ if answer["incomplete_details"]["reason"] == "content_filter" => ReplyEnd::Refused,
+        _ if items.iter().any(|item| item["status"] == "incomplete") => ReplyEnd::CutOff,
+        "completed" | "" => ReplyEnd::Complete,
+        _ => ReplyEnd::CutOff,
     };
     let usage = &answer["usage"];
     let details = &usage["input_tokens_details"];

@@ -1,6 +1,6 @@
 //! Mailboxes and direct calls between agents. The same operations always give the same state.
 
-mod message;
+mod refusal;
 #[cfg(test)]
 mod tests;
 
@@ -11,7 +11,8 @@ use std::{
 
 use serde::{Deserialize, Serialize};
 
-pub use message::{CallEnd, DeadLetter, Envelope, Message, Priority, Refusal, Undelivered};
+use crate::events::{Envelope, Message, Priority};
+pub use refusal::{CallEnd, DeadLetter, Refusal, Undelivered};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Capacity {

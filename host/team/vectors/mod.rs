@@ -9,13 +9,14 @@ use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
 use super::{
-    Flaw, Graph, Node, Q16,
+    Flaw, Graph, Node,
     assign::{Agent, Roster},
-    broker::{Broker, Envelope, Message},
+    broker::Broker,
     domain::{AgentType, Domain},
-    field::{Coordination, Member, Merit, team_field},
+    field::{Coordination, Member, team_field},
     summary::{Lifecycle, Scoring, Summary},
 };
+use crate::events::{Envelope, Merit, Message, Q16};
 
 /// Expected values that record faults of the reference model.
 const NOT_COMPARED: [&str; 2] = ["team_adjacent", "seed_reports_cycle"];

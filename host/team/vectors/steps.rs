@@ -3,9 +3,9 @@
 use serde_json::{Value, json};
 
 use super::{list, read, role, roster, text};
-use crate::team::{
-    Q16,
-    assign::{Activity, Agent, Roster},
+use crate::{
+    events::Q16,
+    team::assign::{Activity, Agent, Roster},
 };
 
 struct Simulation<'a> {

@@ -1,7 +1,7 @@
 //! The seven `#eval` witnesses of `AgenticOrchestration.lean`.
 
 use super::*;
-use crate::team::broker::Priority;
+use crate::events::Priority;
 
 /// Two idle agents, and the first `tasks` of the research pipeline.
 fn pipeline(tasks: usize) -> Value {

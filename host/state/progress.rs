@@ -2,10 +2,10 @@
 
 use std::collections::HashMap;
 
-use super::{Dispatch, Event, Finished, How, Record, Remote, Source, Spending, State, Unit};
+use super::{Finished, How, Spending, State, ledger::Dispatch, unit::Unit};
 use crate::{
-    review::{Light, Review, Step},
-    team::Finding,
+    events::{Event, Finding, Light, Record, Remote, Source},
+    review::{Review, Step},
 };
 
 impl State {
@@ -171,6 +171,9 @@ impl State {
                 self.advance(&head, true);
                 self.close(name, files)?;
             }
+            Event::HandedOver { unit, .. } => {
+                self.units.get_mut(unit).into_iter().for_each(|unit| unit.unstaged = false);
+            }
             Event::Dropped { unit: name } => {
                 let unit = self.end_attempt(name)?;
                 self.dropped.insert(name.clone(), unit);
@@ -197,8 +200,8 @@ impl State {
     /// Moves a unit's tasks among the finished ones.
     fn close(&mut self, name: &str, files: &[String]) -> Result<(), String> {
         let unit = self.end_attempt(name)?;
-        self.route_findings(name, &unit);
-        self.doubt_proofs_in(files);
+        self.docket.route_findings(&self.work, name, &unit);
+        self.docket.doubt_proofs_in(files);
         let joined = *unit.review.step() == Step::Join;
         let verdicts = &unit.review.verdicts;
         for (position, task) in unit.tasks.iter().enumerate() {
@@ -217,7 +220,9 @@ impl State {
                 finished.files = files.to_vec();
             }
             self.finish(finished);
-            self.await_proofs(task);
+            if self.provers.contains(task) || self.claimed_proofs(task).next().is_some() {
+                self.docket.unchecked.push(task.clone());
+            }
         }
         Ok(())
     }

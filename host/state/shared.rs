@@ -3,80 +3,16 @@
 //! Each change is one event, so the log's order is the broker's order. The fold also keeps the
 //! answer to each task's latest change: a call that a crash cut off finds it, and is not repeated.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 
-use serde::{Deserialize, Serialize};
-
-use super::{Answer, Dispatch, Fault, Task};
-use crate::team::{
-    Q16,
-    broker::{Broker, CallEnd, Message, Priority, Refusal},
-    knowledge::{Knowledge, Provenance, Query, Rejection, Triple},
+use super::{Unit, finished::FinishedTasks, ledger::Dispatch};
+use crate::{
+    events::{Answer, Change, Event, Fault, Provenance, TESTER_TASK, Task, Work},
+    team::{
+        broker::{Broker, CallEnd, Refusal},
+        knowledge::{Knowledge, Rejection},
+    },
 };
-
-/// A call to the `broker`, `knowledge` or `scheduler` interface.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum TeamCall {
-    Send { to: String, priority: Priority, message: Message },
-    Receive { wait_millis: u32 },
-    Call { to: String, message: Message, timeout_millis: u32 },
-    Reply { call: u64, message: Message },
-    State(Triple),
-    Find(Query),
-    Members,
-    Propose(Vec<ProposedTask>),
-}
-
-impl TeamCall {
-    /// The WIT function's name.
-    pub fn name(&self) -> &'static str {
-        match self {
-            Self::Send { .. } => "broker.send",
-            Self::Receive { .. } => "broker.receive",
-            Self::Call { .. } => "broker.call",
-            Self::Reply { .. } => "broker.reply",
-            Self::State(_) => "knowledge.state",
-            Self::Find(_) => "knowledge.find",
-            Self::Members => "scheduler.team",
-            Self::Propose(_) => "scheduler.propose",
-        }
-    }
-}
-
-/// A task as `meta` asks for it.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub struct ProposedTask {
-    pub id: String,
-    pub agent: String,
-    pub text: String,
-    pub needs: Vec<String>,
-    pub priority: u8,
-    pub files: Vec<String>,
-    pub impact: Q16,
-    pub effort: Q16,
-}
-
-/// Someone whom `meta` may give a task.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub struct Delegate {
-    pub agent: String,
-    pub role: String,
-    pub about: String,
-}
-
-/// Times are on the iteration's running clock, which stands still between sessions.
-#[derive(Debug, Clone, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Change {
-    Send { to: String, priority: Priority, message: Message },
-    Receive,
-    Call { to: String, message: Message, deadline: u64 },
-    Reply { call: u64, message: Message },
-    Expire { now: u64 },
-    State(Triple),
-    Propose(Vec<Task>),
-}
 
 /// How a task's latest change came out.
 #[derive(Debug, Clone)]
@@ -111,12 +47,45 @@ impl Shared {
     }
 
     /// Gives a mailbox to each of these tasks that has none.
-    pub(super) fn register<'a>(&mut self, tasks: impl Iterator<Item = &'a str>) {
+    fn register<'a>(&mut self, tasks: impl Iterator<Item = &'a str>) {
         let broker = self.broker.get_or_insert_default();
         tasks.for_each(|task| _ = broker.register(task));
     }
 
-    pub(super) fn apply(&mut self, by: &Dispatch, call: (u32, u32), change: &Change) {
+    pub(super) fn apply(
+        &mut self,
+        event: &Event,
+        work: &Work,
+        units: &BTreeMap<String, Unit>,
+        dispatches: &[Dispatch],
+        finished: &FinishedTasks,
+    ) -> Result<(), String> {
+        self.stirred.clear();
+        let open_tasks = || {
+            let known = work.tasks.iter().map(|task| &task.id).chain(units.keys());
+            known.map(String::as_str).chain([TESTER_TASK]).filter(|it| finished.find(it).is_none())
+        };
+        match event {
+            Event::Shared { dispatch, seq, change } => {
+                let is_mail = !matches!(**change, Change::State(_) | Change::Propose(_));
+                if is_mail && self.broker.is_none() {
+                    self.register(open_tasks());
+                }
+                let by = dispatches.get(*dispatch as usize);
+                let by = by.ok_or_else(|| format!("no dispatch {dispatch}"))?;
+                self.change(by, (*dispatch, *seq), change);
+            }
+            Event::Planned { .. } if self.broker.is_some() => self.register(open_tasks()),
+            Event::Dispatched { dispatch, .. } | Event::Failed { dispatch, .. } => {
+                self.withdraw(&dispatches[*dispatch as usize].task);
+            }
+            Event::Dropped { unit } => self.withdraw(unit),
+            _ => {}
+        }
+        Ok(())
+    }
+
+    fn change(&mut self, by: &Dispatch, call: (u32, u32), change: &Change) {
         let task = by.task.as_str();
         let answer = match change.clone() {
             Change::State(triple) => {
@@ -185,17 +154,22 @@ impl Shared {
     }
 
     /// A task's dispatch was given up: its open call and its proposals go with it.
-    pub(super) fn withdraw(&mut self, task: &str) {
+    fn withdraw(&mut self, task: &str) {
         self.latest.remove(task);
         self.proposed.remove(task);
         self.broker.iter_mut().for_each(|broker| broker.hang_up(task));
     }
 
-    /// A task is finished, and reads no more mail.
-    pub(super) fn leave(&mut self, task: &str) {
+    /// A task is finished, and reads no more mail. Gives the tasks that it has proposed.
+    pub(super) fn leave(&mut self, task: &str) -> Option<Vec<Task>> {
         self.latest.remove(task);
         let ended = self.broker.as_mut().map(|broker| broker.leave(task));
         self.end_calls(ended.unwrap_or_default());
+        let proposed = self.proposed.remove(task)?;
+        if self.broker.is_some() {
+            self.register(proposed.iter().map(|task| task.id.as_str()));
+        }
+        Some(proposed)
     }
 }
 

@@ -1,39 +1,8 @@
-//! Token counts, and what they cost.
-
-use std::ops::AddAssign;
+//! What tokens cost.
 
 use serde::{Deserialize, Deserializer, Serialize, de};
 
-/// Tokens billed. The four counts never overlap, whichever way the provider reports them.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(default)]
-pub(crate) struct Usage {
-    /// Input that was neither read from the cache nor written to it.
-    pub input: u64,
-    pub cache_read: u64,
-    pub cache_write: u64,
-    /// Includes thinking.
-    pub output: u64,
-}
-
-impl Usage {
-    pub(crate) fn total(&self) -> u64 {
-        self.prompt().saturating_add(self.output)
-    }
-
-    pub(super) fn prompt(&self) -> u64 {
-        self.input.saturating_add(self.cache_read).saturating_add(self.cache_write)
-    }
-}
-
-impl AddAssign for Usage {
-    fn add_assign(&mut self, other: Self) {
-        self.input = self.input.saturating_add(other.input);
-        self.cache_read = self.cache_read.saturating_add(other.cache_read);
-        self.cache_write = self.cache_write.saturating_add(other.cache_write);
-        self.output = self.output.saturating_add(other.output);
-    }
-}
+use crate::events::Usage;
 
 /// Dollars per million tokens.
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize, schemars::JsonSchema)]

@@ -4,8 +4,7 @@ use std::ops::AddAssign;
 
 use serde::Serialize;
 
-use super::{Bill, Identity};
-use crate::{model::Usage, team::Status};
+use crate::events::{Bill, Identity, Status, Usage};
 
 #[derive(Debug, Clone)]
 pub struct Dispatch {

@@ -1,18 +1,39 @@
-//! An iteration's state: the fold of its events.
+//! An iteration's state: the fold of its events. Nothing else is remembered.
+
+mod docket;
+mod finished;
+mod ledger;
+mod merge;
+mod progress;
+mod proofs;
+mod routing;
+mod shared;
+mod staffing;
+mod unit;
 
 use std::{
     collections::{BTreeMap, BTreeSet, HashMap, HashSet},
     sync::Arc,
 };
 
-use super::{
-    Choice, Commit, Denial, Dispatch, Event, Merge, Record, Session, Spending, TESTER_TASK, Tests,
-    Unit, Work,
-};
 use crate::{
-    review::Stop,
-    team::{Finding, Report, Status},
+    events::{
+        Choice, Denial, Event, Finding, Goal, Light, Record, Session, Stop, TESTER_TASK, Tests,
+        Work,
+    },
+    team::proof::OUTPUT,
 };
+pub use docket::Case;
+use docket::Docket;
+use finished::FinishedTasks;
+pub use finished::{Finished, How};
+pub use ledger::{Dispatch, Spending};
+use merge::Merge;
+use routing::Around;
+pub use shared::Outcome;
+use shared::Shared;
+pub use staffing::{Chosen, Failure, Staffing};
+pub use unit::Unit;
 
 /// Denials beyond this many are only in the log.
 const MOST_DENIALS: usize = 200;
@@ -32,7 +53,7 @@ pub struct State {
     pub head: String,
     pub session: Arc<Session>,
     pub work: Arc<Work>,
-    pub(super) provers: HashSet<String>,
+    provers: HashSet<String>,
     pub remarks: Vec<String>,
     pub baseline: Option<Tests>,
     /// Tests that failed before any task.
@@ -44,9 +65,7 @@ pub struct State {
     /// The latest run on a clean checkout.
     pub verified: Option<Tests>,
     pub units: BTreeMap<String, Unit>,
-    /// In the order in which they finished.
-    pub finished: Vec<Finished>,
-    finished_at: HashMap<String, usize>,
+    pub finished: FinishedTasks,
     /// What the caller has answered, by task.
     pub answers: Vec<(String, String)>,
     /// The last attempt at each task that had to start afresh.
@@ -58,9 +77,9 @@ pub struct State {
     /// How often each unit was sent back, in the attempts that are over.
     pub rejections: HashMap<String, u32>,
     pub dispatches: Vec<Dispatch>,
-    pub shared: super::Shared,
-    pub staffing: super::Staffing,
-    pub docket: super::Docket,
+    pub shared: Shared,
+    pub staffing: Staffing,
+    pub docket: Docket,
     pub denials: Vec<Denial>,
     pub spending: Spending,
     /// Running time, over all sessions.
@@ -87,29 +106,6 @@ pub enum Ending {
     Discarded,
 }
 
-#[derive(Debug, Clone)]
-pub struct Finished {
-    pub task: String,
-    pub how: How,
-    pub commit: Option<Commit>,
-    pub claim: Option<Report>,
-    /// The verdict of each stage on the unit.
-    pub verdicts: Vec<(String, Status)>,
-    pub reviewed: Option<String>,
-    /// What accepting reviewers noted, on the unit's last task.
-    pub notes: Vec<Report>,
-    /// The files that the unit changed, on its last task.
-    pub files: Vec<String>,
-}
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq, serde::Serialize)]
-#[serde(rename_all = "snake_case")]
-pub enum How {
-    Done,
-    DoneByCaller,
-    Skipped,
-}
-
 impl State {
     pub fn branch(&self) -> String {
         format!("iter/{}", self.iter)
@@ -121,7 +117,7 @@ impl State {
     }
 
     pub fn finished(&self, task: &str) -> Option<&Finished> {
-        self.finished_at.get(task).map(|&position| &self.finished[position])
+        self.finished.find(task)
     }
 
     /// The finished tasks of the work itself, without the tester, added cases and skipped ones.
@@ -151,7 +147,7 @@ impl State {
             }
             Event::Planned { work } => {
                 (self.work, self.provers) =
-                    (Arc::new((**work).clone()), super::proofs::provers(&work.tasks));
+                    (Arc::new((**work).clone()), proofs::provers(&work.tasks));
             }
             Event::Remarked { text } => self.remark(text.clone()),
             Event::Adopted { commit } => self.advance(commit, true),
@@ -200,8 +196,21 @@ impl State {
             event => self.apply_to_unit(event)?,
         }
         self.apply_to_docket(&record.event);
-        self.apply_to_staffing(&record.event);
-        self.apply_to_team(&record.event, finished)
+        self.staffing.apply(&record.event, &self.units, &self.dispatches);
+        self.shared.apply(
+            &record.event,
+            &self.work,
+            &self.units,
+            &self.dispatches,
+            &self.finished,
+        )?;
+        for done in &self.finished[finished.min(self.finished.len())..] {
+            // What a task has proposed becomes work once it is done.
+            if let Some(tasks) = self.shared.leave(&done.task) {
+                Arc::make_mut(&mut self.work).tasks.extend(tasks);
+            }
+        }
+        Ok(())
     }
 
     fn pass_time(&mut self, record: &Record) {
@@ -227,7 +236,7 @@ impl State {
         }
     }
 
-    pub(super) fn advance(&mut self, commit: &str, is_work: bool) {
+    fn advance(&mut self, commit: &str, is_work: bool) {
         self.former_tip = Some(std::mem::replace(&mut self.tip, commit.into()));
         if is_work {
             self.head = commit.into();
@@ -239,9 +248,7 @@ impl State {
         // Whatever was known of the tests was about work that is gone.
         self.tests = self.baseline.clone().filter(|tests| tests.commit == commit);
         self.owed.clear();
-        self.finished.retain(|done| !reopened.contains(&done.task));
-        let tasks = self.finished.iter().map(|done| done.task.clone());
-        self.finished_at = tasks.zip(0..).collect();
+        self.finished.reopen(reopened);
     }
 
     fn decide(&mut self, task: &str, choice: &Choice) {
@@ -262,28 +269,45 @@ impl State {
         self.finish(Finished::bare(task, how));
     }
 
-    pub(super) fn finish(&mut self, finished: Finished) {
+    fn finish(&mut self, finished: Finished) {
         self.dropped.remove(&finished.task);
-        self.finished_at.insert(finished.task.clone(), self.finished.len());
-        self.finished.push(finished);
+        self.finished.add(finished);
     }
 
     fn merging(&mut self) -> Result<&mut Merge, String> {
         self.merge.as_mut().ok_or_else(|| "no merge has begun".into())
     }
-}
 
-impl Finished {
-    pub(super) fn bare(task: &str, how: How) -> Self {
-        Self {
-            task: task.into(),
-            how,
-            commit: None,
-            claim: None,
-            verdicts: Vec::new(),
-            reviewed: None,
-            notes: Vec::new(),
-            files: Vec::new(),
+    /// Whether a run is red in more than the tests that a test-first task left for a later one.
+    pub fn refutes(&self, tests: &Tests) -> bool {
+        let known = |name| self.owed.contains(name) || self.excused.contains(name);
+        tests.light == Light::Red
+            && !tests.named_failures().is_some_and(|failed| failed.iter().all(known))
+    }
+
+    /// The theorems that a finished task's report claims to prove, each with its Lean file.
+    pub fn claimed_proofs(&self, task: &str) -> impl Iterator<Item = (&str, &str)> {
+        let claim = self.finished(task).and_then(|done| done.claim.as_ref());
+        let outputs = claim.into_iter().flat_map(|claim| &claim.outputs);
+        outputs.filter_map(|(name, source)| Some((name.strip_prefix(OUTPUT)?, source.as_str())))
+    }
+
+    /// The workflow's word on a theorem goes before any agent's.
+    pub fn goal(&self, theorem: &str) -> Option<Goal> {
+        let mut asked = self.work.tasks.iter().flat_map(|task| &task.proofs).map(|it| &it.goal);
+        let asked = asked.find(|goal| goal.theorem == theorem).cloned();
+        asked.or_else(|| Goal::fixed_in(&self.shared.knowledge, theorem))
+    }
+
+    fn apply_to_docket(&mut self, event: &Event) {
+        let is_report = matches!(event, Event::Reported { .. });
+        let red = self.verified.as_ref().filter(|tests| is_report && self.refutes(tests));
+        let (work, units, dispatches) = (&*self.work, &self.units, &*self.dispatches);
+        if self.docket.apply(event, &Around { work, units, dispatches, red }) {
+            for id in self.docket.idle(&self.finished) {
+                self.finish(Finished::bare(&id, How::Done));
+            }
+            self.docket.catch_up(&self.finished, &self.head);
         }
     }
 }

@@ -1,24 +1,15 @@
 //! Who was given what and why, who failed, and the record that each agent earns by it.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
 
-use super::{Dispatch, Event, State};
+use super::{Unit, ledger::Dispatch};
 use crate::{
+    events::{Assignment, Candidate, Event, Pairing, TrackRecord},
     review::Step,
-    team::{assign::Assignment, field::TrackRecord, pairing::Pairing, pool::Rival},
+    team::pool::Rival,
 };
-
-/// One of the agents that can fill a post: a role, or the agent that a task names.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Candidate {
-    pub agent: String,
-    /// How many of its dispatches may run at once.
-    pub instances: Option<usize>,
-    /// From the stats of earlier iterations.
-    pub record: TrackRecord,
-}
 
 impl Candidate {
     /// As it begins a run with this many jobs.
@@ -100,6 +91,66 @@ impl Staffing {
             agent,
         });
     }
+
+    /// Follows an event that the rest of the state has taken.
+    pub(super) fn apply(
+        &mut self,
+        event: &Event,
+        units: &BTreeMap<String, Unit>,
+        dispatches: &[Dispatch],
+    ) {
+        let name = match event {
+            Event::Assigned { unit, post, assignment } => {
+                let holders = &mut self.hands.entry(unit.clone()).or_default().holders;
+                holders.insert(post.clone(), assignment.chosen.agent.clone());
+                let (task, post) = (unit.clone(), post.clone());
+                let assignment = (**assignment).clone();
+                return self.choices.push(Chosen { task, post, assignment });
+            }
+            Event::HandedOver { unit, post } => {
+                let hands = self.hands.entry(unit.clone()).or_default();
+                hands.barred.extend(hands.holders.remove(post));
+                let Some(unit) = units.get(unit) else { return };
+                let failure = self.failures.iter_mut().rfind(|it| it.task == unit.task());
+                return failure.into_iter().for_each(|failure| failure.handed_over = true);
+            }
+            Event::Paired { pairing } => return self.pairings.push(pairing.clone()),
+            Event::Ended { .. } => {
+                return self.hands.values_mut().for_each(|hands| hands.barred.clear());
+            }
+            Event::Failed { dispatch, error } => {
+                return self.fail(&dispatches[*dispatch as usize], error);
+            }
+            Event::Reported { dispatch, report } => {
+                let dispatch = &dispatches[*dispatch as usize];
+                self.count(dispatch, report.status.is_final());
+                let step = units.get(&dispatch.unit).map(|unit| unit.review.step());
+                if matches!(step, Some(Step::Commit(_))) {
+                    let hands = self.hands.entry(dispatch.unit.clone()).or_default();
+                    hands.author = Some(dispatch.agent.name.clone());
+                }
+                &dispatch.unit
+            }
+            Event::Tested { unit, .. }
+            | Event::Refused { unit, .. }
+            | Event::Rebased { unit, .. }
+            | Event::Joined { unit, .. }
+            | Event::Unchanged { unit }
+            | Event::Dropped { unit } => unit,
+            _ => return,
+        };
+        let Some(unit) = units.get(name) else { return drop(self.hands.remove(name)) };
+        // Rejected work was no success after all, though a conflict is nobody's fault.
+        if let Some(hands) = self.hands.get_mut(name)
+            && std::mem::replace(&mut hands.rejections, unit.review.rejections) < hands.rejections
+            && let Some(author) = hands.author.take()
+            && !matches!(event, Event::Rebased { .. })
+        {
+            let record = self.recount(author);
+            (record.succeeded, record.failed) =
+                (record.succeeded.saturating_sub(1), record.failed.saturating_add(1));
+        }
+    }
 }
 
 /// Sorts the host's own words for a failure. A dispatch that the host took back has no code.
@@ -115,63 +166,4 @@ fn code(error: &str) -> Option<&'static str> {
         () if begins(&["it could not go on"]) => "provider",
         () => "limit",
     })
-}
-
-impl State {
-    /// Follows an event that the rest of the state has taken.
-    pub(super) fn apply_to_staffing(&mut self, event: &Event) {
-        let staffing = &mut self.staffing;
-        let name = match event {
-            Event::Assigned { unit, post, assignment } => {
-                let holders = &mut staffing.hands.entry(unit.clone()).or_default().holders;
-                holders.insert(post.clone(), assignment.chosen.agent.clone());
-                let (task, post) = (unit.clone(), post.clone());
-                let assignment = (**assignment).clone();
-                return staffing.choices.push(Chosen { task, post, assignment });
-            }
-            Event::HandedOver { unit, post } => {
-                let hands = staffing.hands.entry(unit.clone()).or_default();
-                hands.barred.extend(hands.holders.remove(post));
-                let Some(unit) = self.units.get_mut(unit) else { return };
-                unit.unstaged = false;
-                let failure = staffing.failures.iter_mut().rfind(|it| it.task == unit.task());
-                return failure.into_iter().for_each(|failure| failure.handed_over = true);
-            }
-            Event::Paired { pairing } => return staffing.pairings.push(pairing.clone()),
-            Event::Ended { .. } => {
-                return staffing.hands.values_mut().for_each(|hands| hands.barred.clear());
-            }
-            Event::Failed { dispatch, error } => {
-                return staffing.fail(&self.dispatches[*dispatch as usize], error);
-            }
-            Event::Reported { dispatch, report } => {
-                let dispatch = &self.dispatches[*dispatch as usize];
-                staffing.count(dispatch, report.status.is_final());
-                let step = self.units.get(&dispatch.unit).map(|unit| unit.review.step());
-                if matches!(step, Some(Step::Commit(_))) {
-                    let hands = staffing.hands.entry(dispatch.unit.clone()).or_default();
-                    hands.author = Some(dispatch.agent.name.clone());
-                }
-                &dispatch.unit
-            }
-            Event::Tested { unit, .. }
-            | Event::Refused { unit, .. }
-            | Event::Rebased { unit, .. }
-            | Event::Joined { unit, .. }
-            | Event::Unchanged { unit }
-            | Event::Dropped { unit } => unit,
-            _ => return,
-        };
-        let Some(unit) = self.units.get(name) else { return drop(staffing.hands.remove(name)) };
-        // Rejected work was no success after all, though a conflict is nobody's fault.
-        if let Some(hands) = staffing.hands.get_mut(name)
-            && std::mem::replace(&mut hands.rejections, unit.review.rejections) < hands.rejections
-            && let Some(author) = hands.author.take()
-            && !matches!(event, Event::Rebased { .. })
-        {
-            let record = staffing.recount(author);
-            (record.succeeded, record.failed) =
-                (record.succeeded.saturating_sub(1), record.failed.saturating_add(1));
-        }
-    }
 }

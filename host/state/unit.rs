@@ -2,10 +2,9 @@
 
 use std::collections::HashMap;
 
-use super::{Commit, Tests};
 use crate::{
+    events::{Commit, Finding, Role, Tests, Writes},
     review::{Review, Step},
-    team::{Finding, Role, Writes},
 };
 
 #[derive(Debug, Clone)]

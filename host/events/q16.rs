@@ -124,10 +124,3 @@ impl fmt::Display for Q16 {
         write!(f, "{:.3}", self.0)
     }
 }
-
-/// Small values of either sign, and values that make sums saturate.
-#[cfg(test)]
-pub(super) fn any_q16() -> impl proptest::strategy::Strategy<Value = Q16> {
-    use proptest::prelude::*;
-    prop_oneof![-2..3, -200_000..200_000, any::<i32>()].prop_map(Q16::from_raw)
-}

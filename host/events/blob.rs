@@ -1,0 +1,31 @@
+//! Values that leave the log when they are large.
+
+use serde::{Deserialize, Serialize};
+
+/// A value that is stored by its digest when it is large.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Blob<T> {
+    Inline(Box<T>),
+    /// `bytes` is the length of the value as JSON.
+    Stored {
+        sha256: String,
+        bytes: u64,
+    },
+}
+
+impl Blob<String> {
+    /// The text's length, or a little more.
+    pub fn bytes(&self) -> u64 {
+        match self {
+            Self::Inline(text) => text.len() as u64,
+            Self::Stored { bytes, .. } => *bytes,
+        }
+    }
+}
+
+impl From<String> for Blob<String> {
+    fn from(text: String) -> Self {
+        Self::Inline(Box::new(text))
+    }
+}

@@ -1,0 +1,141 @@
+//! The cases that are before the Builder, the Warden and the Judge.
+
+use super::unit::Unit;
+use crate::{
+    events::{Finding, Matter, Proofs, Route},
+    team::triage::{Registers, Ruling},
+};
+
+/// Work for one of the three. Its unit has the same name.
+#[derive(Debug, Clone)]
+pub struct Case {
+    pub id: String,
+    pub route: Route,
+    pub agent: String,
+    pub matters: Vec<Matter>,
+    pub origin: Origin,
+    /// What the Judge has asked or said, for whoever has the case next.
+    pub said: Option<String>,
+}
+
+#[derive(Debug, Clone, Default)]
+pub struct Origin {
+    /// The task that raised the findings. A case that is a task of the work is its own origin.
+    pub task: String,
+    /// The commits before and after that task's change.
+    pub change: Option<(String, String)>,
+    /// The change was rejected, and its author will mend it.
+    pub in_review: bool,
+    /// How many of the Builder's repairs led to this.
+    pub(super) depth: u8,
+}
+
+#[derive(Debug, Clone)]
+pub struct Docket {
+    pub registers: Registers,
+    /// Oldest first.
+    pub open: Vec<Case>,
+    pub closed: Vec<Case>,
+    /// A failed check and its reason, until the branch has gone back.
+    pub refuted: Option<(Case, String)>,
+    /// The finished tasks whose proofs the host has yet to check.
+    pub unchecked: Vec<String>,
+    /// The latest check of each task's proofs.
+    pub proofs: Vec<Proofs>,
+    /// Each ruling and check, for the journal.
+    pub minutes: Vec<String>,
+    /// The last head that the registers have seen. They take no move during a hold.
+    pub(super) ticked: String,
+    pub(super) opened: usize,
+}
+
+impl Default for Docket {
+    fn default() -> Self {
+        Self::at("")
+    }
+}
+
+impl Case {
+    pub fn is_planned(&self) -> bool {
+        self.id == self.origin.task
+    }
+
+    pub fn title(&self) -> String {
+        let findings = crate::text::count(self.matters.len(), "finding");
+        let verb = match self.route {
+            Route::Builder => "Mend",
+            Route::Warden => "Check",
+            Route::Judge => "Rule on",
+        };
+        format!("{verb} {findings} from task {}", self.origin.task)
+    }
+
+    pub(super) fn gravest(&self) -> Option<&Finding> {
+        self.matters.iter().map(|matter| &matter.finding).max_by_key(|found| found.severity)
+    }
+}
+
+impl Origin {
+    pub(super) fn of(task: &str) -> Self {
+        Self { task: task.into(), ..Self::default() }
+    }
+}
+
+impl Docket {
+    pub(super) fn at(commit: &str) -> Self {
+        let (open, closed, unchecked, proofs, minutes) = Default::default();
+        let (registers, ticked) = (Registers::new(commit), commit.into());
+        Self {
+            registers,
+            open,
+            closed,
+            refuted: None,
+            unchecked,
+            proofs,
+            minutes,
+            ticked,
+            opened: 0,
+        }
+    }
+
+    pub fn is_clear(&self) -> bool {
+        self.open.is_empty() && self.refuted.is_none() && self.unchecked.is_empty()
+    }
+
+    /// Whether tasks wait, for a case or for a check of proofs.
+    pub fn is_held(&self) -> bool {
+        self.holding().is_some() || !self.unchecked.is_empty()
+    }
+
+    pub fn case(&self, id: &str) -> Option<&Case> {
+        self.open.iter().find(|case| case.id == id)
+    }
+
+    /// The cases that are not tasks of the work.
+    pub fn unplanned(&self) -> impl Iterator<Item = &Case> {
+        self.closed.iter().chain(&self.open).filter(|case| !case.is_planned())
+    }
+
+    pub(super) fn added(&self, id: &str) -> bool {
+        self.unplanned().any(|case| case.id == id)
+    }
+
+    /// The case that everything else waits for.
+    pub fn holding(&self) -> Option<&Case> {
+        self.open.iter().find(|case| case.route != Route::Builder)
+    }
+
+    /// The Judge's question, while no person has answered it.
+    pub fn question(&self) -> Option<&str> {
+        match self.registers.heatsink_halt.as_ref()?.ruling.as_ref()? {
+            Ruling::Ask(question) => Some(question),
+            _ => None,
+        }
+    }
+
+    /// A unit pauses between its steps, and not while its work is only in its worktree.
+    pub fn holds_back(&self, name: &str, unit: &Unit) -> bool {
+        let held = self.question().is_some() || self.holding().is_some_and(|case| case.id != name);
+        (held || !self.unchecked.is_empty()) && !unit.unstaged
+    }
+}

@@ -1,0 +1,62 @@
+//! The proofs' part of the fold: a finished task's claims wait for the host's check of them.
+
+use std::collections::HashSet;
+
+use super::docket::{Docket, Origin};
+use crate::events::{Finding, Matter, ProofCheck, Proofs, Role, Route, Task, Work};
+
+impl Proofs {
+    /// One for each proof that was rejected.
+    pub fn findings(&self) -> impl Iterator<Item = Finding> {
+        self.checks.iter().filter_map(|it| it.verdict.finding(&it.goal.theorem, it.file.clone()))
+    }
+
+    /// A line on each proof, for people.
+    pub fn lines(&self) -> impl Iterator<Item = String> {
+        self.checks.iter().map(|ProofCheck { goal, verdict, .. }| {
+            format!("{} Statement: {}", verdict.about(&goal.theorem), goal.statement)
+        })
+    }
+}
+
+/// The tasks that owe a proof when they finish. One of the Warden's has it checked before it begins.
+pub(super) fn provers(tasks: &[Task]) -> HashSet<String> {
+    let owing = tasks.iter().filter(|task| !task.proofs.is_empty() && task.role != Role::Warden);
+    owing.map(|task| task.id.clone()).collect()
+}
+
+impl Docket {
+    /// An accepted proof says nothing of what its file has become.
+    pub(super) fn doubt_proofs_in(&mut self, changed: &[String]) {
+        for Proofs { task, checks, .. } in &self.proofs {
+            let mut files = checks.iter().filter_map(|check| check.file.as_ref());
+            if files.any(|file| changed.contains(file)) && !self.unchecked.contains(task) {
+                self.unchecked.push(task.clone());
+            }
+        }
+    }
+
+    pub(super) fn enter_proofs(&mut self, work: &Work, proofs: &Proofs) {
+        let task = &proofs.task;
+        self.unchecked.retain(|other| other != task);
+        self.proofs.retain(|earlier| earlier.task != *task);
+        self.proofs.push(proofs.clone());
+        let minute = |line| format!("Lean {} on task {task}: {line}", proofs.lean);
+        self.minutes.extend(proofs.lines().map(minute));
+
+        let mut matters: Vec<Matter> = proofs.findings().map(Into::into).collect();
+        let mut cases = self.open.iter_mut();
+        match cases.find(|case| case.route == Route::Warden && case.origin.task == *task) {
+            Some(case) => {
+                matters.retain(|matter| !case.matters.contains(matter));
+                case.matters.extend(matters);
+            }
+            None => self.route(work, matters, &Origin::of(task)),
+        }
+    }
+
+    /// The latest check of a task's proofs.
+    pub fn proofs_of(&self, task: &str) -> Option<&Proofs> {
+        self.proofs.iter().find(|proofs| proofs.task == task)
+    }
+}

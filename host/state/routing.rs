@@ -1,0 +1,261 @@
+//! How findings become cases, and how the rulings and checks on them move the registers.
+
+use std::collections::{BTreeMap, HashSet};
+
+use super::{
+    Case, Unit,
+    docket::{Docket, Origin},
+    finished::FinishedTasks,
+    ledger::Dispatch,
+};
+use crate::{
+    events::{Choice, Event, Finding, Matter, Report, Route, Source, Status, Tests, Work},
+    review::Step,
+    team::triage::{Check, Ruling, Tick},
+};
+
+/// How many repairs in a row may raise new cases, so that every run ends.
+const DEEPEST: u8 = 2;
+
+/// What the docket may know of the rest of the state.
+pub(super) struct Around<'a> {
+    pub work: &'a Work,
+    pub units: &'a BTreeMap<String, Unit>,
+    pub dispatches: &'a [Dispatch],
+    /// The latest run on a clean checkout, if it refutes a claim.
+    pub red: Option<&'a Tests>,
+}
+
+impl Docket {
+    /// Follows an event that the rest of the state has taken. Says whether it can end a case.
+    pub(super) fn apply(&mut self, event: &Event, around: &Around) -> bool {
+        let work = around.work;
+        match event {
+            Event::Started { commit, .. } => *self = Self::at(commit),
+            // A mini run's red test is part of where it starts.
+            Event::Baseline { tests, .. } => self.registers.start_at(&tests.commit),
+            Event::Referred { task, route, agent, matters } => {
+                self.refer(work, task, *route, agent, matters);
+            }
+            Event::Reported { dispatch, report } => {
+                let name = &around.dispatches[*dispatch as usize].unit;
+                match self.case(name).cloned() {
+                    Some(case) if case.route == Route::Judge => self.rule(around, &case, report),
+                    Some(case) if case.route == Route::Warden => self.check(around, case, report),
+                    _ if report.status.rejects() => self.route_rejection(around, name, report),
+                    _ => {}
+                }
+            }
+            Event::Decided { task, choice }
+                if self.holding().is_some_and(|case| case.id == *task) =>
+            {
+                match (choice, &mut self.registers.heatsink_halt) {
+                    (Choice::Answer(_), Some(hold)) => hold.ruling = None,
+                    _ => _ = self.registers.apply(Tick::Rule(Ruling::Proceed)),
+                }
+            }
+            Event::ProofsChecked { proofs } => self.enter_proofs(work, proofs),
+            Event::Reverted { reopened, .. } => self.reopen_cases(reopened),
+            Event::Unchanged { .. }
+            | Event::Joined { .. }
+            | Event::Decided { .. }
+            | Event::Adopted { .. } => {}
+            _ => return false,
+        }
+        true
+    }
+
+    /// The open cases whose every finding the Judge has let pass.
+    pub(super) fn idle(&self, finished: &FinishedTasks) -> Vec<String> {
+        let open = self.open.iter().filter(|case| finished.find(&case.id).is_none());
+        let awaited: HashSet<_> =
+            open.clone().filter(|case| !case.is_planned()).map(|case| &case.origin.task).collect();
+        let idle = open.filter(|case| case.matters.is_empty() && !awaited.contains(&case.id));
+        idle.map(|case| case.id.clone()).collect()
+    }
+
+    /// Closes the finished cases, and brings the registers up to `head`.
+    pub(super) fn catch_up(&mut self, finished: &FinishedTasks, head: &str) {
+        self.closed.extend(self.open.extract_if(.., |case| finished.find(&case.id).is_some()));
+        if self.ticked != head && self.registers.apply(Tick::Add(head.into())).is_ok() {
+            head.clone_into(&mut self.ticked);
+        }
+        let judged = self.holding().filter(|it| it.route == Route::Judge).and_then(Case::gravest);
+        if let Some(finding) = judged.filter(|_| self.refuted.is_none()).cloned() {
+            // Refused if the hold has begun already.
+            _ = self.registers.apply(Tick::Pause(finding));
+        }
+    }
+
+    fn refer(&mut self, work: &Work, task: &str, route: Route, agent: &str, matters: &[Matter]) {
+        let origin = Origin::of(task);
+        let (own, others): (Vec<_>, Vec<_>) = (matters.iter().cloned())
+            .partition(|it| route != Route::Builder || Route::of(&it.finding) == route);
+        self.route(work, others, &origin);
+        let (id, agent) = (task.into(), agent.into());
+        self.open.push(Case { id, route, agent, matters: own, origin, said: None });
+    }
+
+    /// The findings on a unit that has just been finished.
+    pub(super) fn route_findings(&mut self, work: &Work, name: &str, unit: &Unit) {
+        if self.case(name).is_some_and(|case| case.route != Route::Builder) {
+            return;
+        }
+        let review = &unit.review;
+        let reports = review.claims.iter().chain(review.verdicts.iter().map(|it| &it.report));
+        // What the host has undone is not in the tree, and so leaves nothing to mend.
+        let findings = reports.flat_map(|report| &report.findings).chain(&unit.findings);
+        let findings = findings.chain(&review.earlier_findings);
+        self.raise(work, name, unit, findings.collect(), false);
+    }
+
+    /// The Warden checks what is on the branch, so only the Judge hears of a rejected change.
+    fn route_rejection(&mut self, around: &Around, name: &str, report: &Report) {
+        let goes_on = |unit: &&Unit| !matches!(unit.review.step(), Step::Stop(..));
+        let grave = |found: &&Finding| Route::in_plan(found) == Some(Route::Judge);
+        if let Some(unit) = around.units.get(name).filter(goes_on) {
+            self.raise(
+                around.work,
+                name,
+                unit,
+                report.findings.iter().filter(grave).collect(),
+                true,
+            );
+        }
+    }
+
+    fn raise(
+        &mut self,
+        work: &Work,
+        name: &str,
+        unit: &Unit,
+        findings: Vec<&Finding>,
+        in_review: bool,
+    ) {
+        let depth = self.case(name).map_or(0, |case| case.origin.depth + 1);
+        let is_routed = |found: &Finding| match work.source {
+            Source::Single => false,
+            _ if depth > 0 => {
+                depth <= DEEPEST
+                    && Route::in_plan(found).is_some_and(|route| route != Route::Builder)
+            }
+            Source::Workflow { .. } => true,
+            _ => Route::in_plan(found).is_some(),
+        };
+        let mut matters = Vec::<Matter>::new();
+        for found in findings.into_iter().filter(|found| is_routed(found)) {
+            let cases = self.open.iter().chain(&self.closed);
+            let earlier = cases.filter(|it| it.origin.task == name).flat_map(|it| &it.matters);
+            if !earlier.chain(&matters).any(|matter| matter.finding == *found) {
+                matters.push(found.clone().into());
+            }
+        }
+        let change = (unit.head() != unit.base).then(|| (unit.base.clone(), unit.head().into()));
+        self.route(work, matters, &Origin { task: name.into(), change, in_review, depth });
+    }
+
+    /// Opens a case for each of the three that has something to do.
+    pub(super) fn route(&mut self, work: &Work, mut matters: Vec<Matter>, origin: &Origin) {
+        for route in [Route::Warden, Route::Judge, Route::Builder] {
+            let own: Vec<_> =
+                matters.extract_if(.., |it| Route::of(&it.finding) == route).collect();
+            if !own.is_empty() {
+                self.open_case(work, route, own, origin.clone(), None);
+            }
+        }
+    }
+
+    fn open_case(
+        &mut self,
+        work: &Work,
+        route: Route,
+        matters: Vec<Matter>,
+        origin: Origin,
+        said: Option<String>,
+    ) {
+        let agent = route.role().name();
+        let id = loop {
+            self.opened += 1;
+            let id = format!("{agent}-{}", self.opened);
+            if work.tasks.iter().all(|task| task.id != id) {
+                break id;
+            }
+        };
+        self.open.push(Case { id, route, agent: agent.into(), matters, origin, said });
+    }
+
+    fn rule(&mut self, around: &Around, case: &Case, report: &Report) {
+        let (ruling, word) = match report.status {
+            Status::NeedsContext => (Ruling::Ask(report.in_full()), "ask"),
+            status if status.accepts() => (Ruling::Proceed, "proceed"),
+            status if status.rejects() => (Ruling::Repair, "repair"),
+            _ => (Ruling::Halt, "halt"),
+        };
+        self.minute(case, word, report);
+        let said = Some(report.in_full());
+        if ruling == Ruling::Repair && !case.origin.in_review {
+            // One repair for each origin: after it, the positions of further edits are stale.
+            let waiting = self.open.iter_mut().find(|other| {
+                (other.route, &other.origin.task) == (Route::Builder, &case.origin.task)
+                    && !around.units.contains_key(&other.id)
+            });
+            match waiting {
+                Some(repair) => {
+                    repair.matters.extend(case.matters.iter().cloned());
+                    repair.said = said;
+                }
+                None => self.open_case(
+                    around.work,
+                    Route::Builder,
+                    case.matters.clone(),
+                    case.origin.clone(),
+                    said,
+                ),
+            }
+        } else if let Some(open) = self.open.iter_mut().find(|open| open.id == case.id) {
+            open.said = said;
+        }
+        _ = self.registers.apply(Tick::Rule(ruling));
+    }
+
+    /// The Warden's word alone validates nothing: the host's own tests and proof checks must agree.
+    fn check(&mut self, around: &Around, case: Case, report: &Report) {
+        if !report.status.is_final() {
+            return;
+        }
+
+        let unproved = self.proofs_of(&case.origin.task).and_then(|it| it.findings().next());
+        let failure = match around.red {
+            _ if unproved.is_some() => unproved.map(|finding| finding.to_string()),
+            _ if !report.status.accepts() => Some(report.in_full()),
+            red => red.map(|tests| format!("The tests fail on a clean checkout. {}", tests.gist)),
+        };
+        let valid = failure.is_none();
+        self.minute(&case, if valid { "valid" } else { "not valid" }, report);
+        let claim = case.gravest().map(|found| found.message.clone()).unwrap_or_default();
+        let commit = self.registers.commit.clone();
+        _ = self.registers.apply(Tick::Subtract(Check { commit, claim, valid }));
+        self.refuted = failure.map(|why| (case, why));
+    }
+
+    fn minute(&mut self, case: &Case, outcome: &str, report: &Report) {
+        let findings: Vec<_> = case.matters.iter().map(|it| it.finding.to_string()).collect();
+        self.minutes.push(format!(
+            "{} on task {}: {outcome}. {} Findings: {}",
+            case.agent,
+            case.origin.task,
+            report.summary,
+            findings.join("; ")
+        ));
+    }
+
+    /// A task that is done again raises its findings again. Any other undone repair is still owed.
+    fn reopen_cases(&mut self, reopened: &[String]) {
+        self.refuted = None;
+        self.unchecked.retain(|task| !reopened.contains(task));
+        self.proofs.retain(|proofs| !reopened.contains(&proofs.task));
+        self.open.retain(|case| !reopened.contains(&case.origin.task));
+        self.closed.retain(|case| !reopened.contains(&case.origin.task));
+        self.open.extend(self.closed.extract_if(.., |case| reopened.contains(&case.id)));
+    }
+}
