@@ -3,7 +3,7 @@
 use globset::{GlobBuilder, GlobSet, GlobSetBuilder};
 use serde::{Deserialize, Deserializer, Serialize, de};
 
-use crate::{project, text::is_hidden};
+use crate::{ecosystems, text::is_hidden};
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, schemars::JsonSchema)]
 #[serde(deny_unknown_fields, default)]
@@ -34,7 +34,7 @@ impl Default for Project {
             setup: None,
             test: None,
             junit: None,
-            test_paths: Globs::built_in(project::TEST_PATHS),
+            test_paths: Globs::built_in(&ecosystems::test_paths()),
             protected_paths: Globs::built_in(&[]),
             journals: Inside("docs/journals".into()),
             stats: Inside("bench/orchestrator-stats".into()),

@@ -13,9 +13,9 @@ use super::{
     tree::{Delta, Entry},
 };
 use crate::{
+    ecosystems::FileChange,
     error::Result,
     events::{ChangeKind, ChangedFile},
-    project::FileChange,
 };
 
 /// A larger file counts as binary, and is never loaded.

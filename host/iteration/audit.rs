@@ -13,11 +13,11 @@ use super::{
     worktree::Worktree,
 };
 use crate::{
+    ecosystems::is_manifest,
     error::{Error, Result},
     events::{Brief, Document, Event, Light, Reason, Report, Role, Session, Stop},
     gate::{Answer, Evidence},
     git::Repo,
-    project::is_manifest,
     text,
 };
 

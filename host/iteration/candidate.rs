@@ -7,9 +7,9 @@ use super::{
 };
 use crate::{
     config::{Globs, Project},
+    ecosystems::{self, FileChange, PROTECTED_PATHS},
     error::Result,
     events::{Commit, Event, Finding, Role, Source, TESTER_TASK},
-    project::{self, FileChange, PROTECTED_PATHS},
     records,
     runtime::Scope,
     state::Unit,
@@ -197,7 +197,8 @@ pub(super) fn tampering(
     let protected = |path: &str| {
         PROTECTED.matches(path) || project.protected_paths.matches(path) || red_test == Some(path)
     };
-    let mut found = project::tampering(changes, |path| project.test_paths.matches(path), protected);
+    let mut found =
+        ecosystems::tampering(changes, |path| project.test_paths.matches(path), protected);
     found.sort_by_key(|found| std::cmp::Reverse(found.severity));
     let more = found.len().saturating_sub(MOST_FINDINGS);
     let shown = found.into_iter().take(MOST_FINDINGS);

@@ -10,6 +10,7 @@ use super::{
 };
 use crate::{
     config::{REPOSITORY_FILE, seconds},
+    ecosystems,
     error::{Doing, Error, Result},
     events::{Goal, Role},
     files, git,
@@ -18,10 +19,6 @@ use crate::{
     sandbox::{Job, Sandbox},
     text,
 };
-
-/// The files by which a project chooses among installed toolchains.
-const VERSION_PINS: [&str; 4] =
-    ["rust-toolchain.toml", "rust-toolchain", ".python-version", ".tool-versions"];
 
 const FIX: &str = "install it and put it on PATH; if it works outside the sandbox, add its folder \
                    to `read` under [sandbox] in your own configuration";
@@ -186,16 +183,13 @@ impl Host {
                 "there is no test command, so no tests are run",
                 "run `triumvir init`, or set `test` under [project] in triumvir.toml",
             ),
-            Some(test)
-                if pattern!(r"\bcargo (?:\+\S+ )?(?:test|nextest)\b").is_match(test)
-                    && !test.contains("--no-fail-fast") =>
-            {
+            Some(test) if let Some(flag) = ecosystems::missing_flag(test) => {
                 checks.warn(
                     "test",
                     format!(
                         "`{test}` stops at the first failure, so a red baseline can hide new ones"
                     ),
-                    "add --no-fail-fast",
+                    &format!("add {flag}"),
                 );
             }
             Some(test) => checks.add("test", Ok(test.clone())),
@@ -225,18 +219,11 @@ impl Host {
         let commands = self.config.project.setup.iter().chain(&self.config.project.test);
         for program in commands.flat_map(|command| programs(command)).collect::<BTreeSet<_>>() {
             // Only well-known toolchains are run. Any other program may come from `setup`.
-            let is_toolchain =
-                pattern!(r"^(?:cargo|go|make|node|npm|pnpm|yarn|uv|python3)$").is_match(&program);
-            let script = match program.as_str() {
-                "go" => "go version".into(),
-                // Corepack's stand-ins for these download them, which only `setup` may do.
-                "pnpm" | "yarn" => format!("command -v {program}"),
-                _ if is_toolchain => format!("{program} --version"),
-                _ => format!("command -v {program}"),
-            };
+            let trial = ecosystems::toolchain_trial(&program);
+            let script = trial.map_or_else(|| format!("command -v {program}"), Into::into);
             match checks.need("toolchain", self.try_out(sandbox, script).await) {
                 Some(Ok(said)) => checks.add("toolchain", Ok(format!("{program}: {said}"))),
-                Some(Err(said)) if is_toolchain => {
+                Some(Err(said)) if trial.is_some() => {
                     let says = format!("`{program}` does not work in the sandbox: {said}");
                     checks.add("toolchain", Err(Error::input(says, FIX)));
                 }
@@ -253,7 +240,7 @@ impl Host {
         let scratch = tempfile::tempdir().doing("create a temporary folder")?;
         let tree = scratch.path().join("tree");
         files::make_private_folder(&tree)?;
-        for pin in VERSION_PINS {
+        for pin in ecosystems::needed(|it| it.version_pins) {
             if let Some(Ok(bytes)) =
                 self.repo().ok().map(|repo| files::read(&repo.root().join(pin)))
             {

@@ -10,11 +10,10 @@ use super::{
     worktree::{Command, Worktree, failure},
 };
 use crate::{
+    ecosystems::{fetches_packages, is_manifest},
     error::{Doing, Result},
     events::{Event, Reason, Stop},
     files,
-    pattern::pattern,
-    project::is_manifest,
     runtime::Scope,
 };
 
@@ -63,9 +62,9 @@ impl Desk {
         let tree = repo.tree_of(&start)?;
         worktree.slot.checkout(&start, &start).await?;
         if let Some(failure) = self.run_setup(worktree, &grant.command, &tree).await? {
-            let manages_packages =
-                pattern!(r"\b(cargo|npm|pnpm|yarn|pip3?|uv|poetry|go)\b").is_match(&grant.command);
-            if !manages_packages || repo.files(&start)?.iter().any(|path| is_manifest(path)) {
+            if !fetches_packages(&grant.command)
+                || repo.files(&start)?.iter().any(|path| is_manifest(path))
+            {
                 let next = "correct `project.setup`, which `triumvir sandbox --network -- COMMAND` can try";
                 return Err(Stop::new(Reason::Infra, failure, next));
             }

@@ -10,10 +10,10 @@ use super::{
     worktree::{Command, Worktree, failure},
 };
 use crate::{
+    ecosystems::{count_junit, count_tests, means_no_tests},
     events::{Counts, Denial, Event, Light, Reason, Stop, Tests},
     git::Slot,
-    project::{count_junit, count_tests},
-    sandbox::Outcome,
+    sandbox::{AllowedBy, Outcome},
 };
 
 const JUNIT_BYTES: u64 = 32 << 20;
@@ -52,8 +52,7 @@ impl Desk {
             0 if none_ran => Light::NotRun,
             0 => Light::Green,
             _ if outcome.stopped_by.is_some() => Light::Red,
-            // This is how pytest and unittest say that there are no tests yet.
-            5 if none_ran && !self.had_tests() => Light::NotRun,
+            status if means_no_tests(status) && none_ran && !self.had_tests() => Light::NotRun,
             _ if tests.named_failures().is_some_and(known) => Light::Excused,
             _ => Light::Red,
         };
@@ -89,7 +88,7 @@ impl Desk {
         self.record(Event::Denied { dispatch: None, denial })?;
         let has_loopback =
             self.session.protection.as_ref().is_some_and(|protection| protection.private_loopback);
-        if refused.setting == "sandbox.network" && !has_loopback {
+        if refused.setting == AllowedBy::Network && !has_loopback {
             return Err(Stop::new(
                 Reason::NeedsGrant,
                 failure("The test command needs a network, and", outcome),

@@ -24,7 +24,7 @@ use crate::{
 };
 pub use journal::journal;
 pub use merged::MergeReport;
-pub use page::{Text, page};
+pub use page::page;
 pub use report::{Outcome, Summary, TestSummary};
 pub use standing::Standing;
 pub use stats::stats;

@@ -9,8 +9,9 @@ use std::sync::LazyLock;
 use regex::Regex;
 use rustix::fs::{Access, access};
 
-use super::Denial;
-use super::order::Grants;
+use super::request::Grants;
+use super::{AllowedBy, Denial};
+use crate::ecosystems::needs;
 
 const UNREACHABLE: [&str; 7] = [
     "network is unreachable",
@@ -20,17 +21,6 @@ const UNREACHABLE: [&str; 7] = [
     "couldn't resolve host",
     "getaddrinfo eai_again",
     "network unreachable",
-];
-
-/// How pip, Cargo, npm, Go and uv say that a package is not in the cache.
-const NOT_FETCHED: [&str; 7] = [
-    "after connection broken by",
-    "but --offline was specified",
-    "you're using offline mode",
-    "code enotcached",
-    "disabled by goproxy=off",
-    "network connectivity is disabled",
-    "because the network was disabled",
 ];
 
 const REFUSED: [&str; 2] = ["permission denied", "eacces"];
@@ -43,26 +33,30 @@ const QUOTING: [&str; 7] = ["assert", "expect", "left:", "right:", "want", "... 
 
 pub fn find(output: &str, grants: &Grants) -> Option<Denial> {
     let lines: Vec<&str> = output.lines().filter(|line| !line.trim().is_empty()).collect();
+    let not_fetched: Vec<_> = needs().flat_map(|it| it.not_fetched).copied().collect();
     (0..lines.len()).find_map(|index| {
         let line = lines[index];
         let lower = line.to_lowercase();
         let says = |phrases: &[&str]| phrases.iter().any(|phrase| lower.contains(phrase));
-        if !grants.network && says(&NOT_FETCHED) {
-            return Some(network("project.setup"));
+        if !grants.network && says(&not_fetched) {
+            return Some(network(AllowedBy::Setup));
         }
         if says(&QUOTING) {
             return None;
         }
         if !grants.network && says(&UNREACHABLE) {
-            return Some(network("sandbox.network"));
+            return Some(network(AllowedBy::Network));
         }
         if !(says(&REFUSED) || says(&READ_ONLY) || says(&ABSENT)) {
             return None;
         }
         let before = &lines[index.saturating_sub(3)..index];
-        // Python's semaphores live in /dev/shm, and its message does not say so.
-        if says(&REFUSED) && before.iter().any(|line| line.contains("SemLock(")) {
-            return Some(file(Path::new("/dev/shm"), "sandbox.write"));
+        let is_before = |sign| before.iter().any(|line| line.contains(sign));
+        if says(&REFUSED)
+            && let Some((_, folder)) =
+                needs().flat_map(|it| it.unnamed_writes).find(|it| is_before(it.0))
+        {
+            return Some(file(Path::new(folder), AllowedBy::Write));
         }
         let subject = match before {
             [.., subject, "Caused by:"] => subject,
@@ -82,12 +76,12 @@ fn judge(path: &Path, writing: bool, absent: bool, grants: &Grants) -> Option<De
         return None;
     }
     if !writing && !grants.can_read(path) && access(path, Access::READ_OK).is_ok() {
-        return Some(file(path, "sandbox.read"));
+        return Some(file(path, AllowedBy::Read));
     }
     let nearest = path.ancestors().find(|path| path.exists())?;
     let is_just_missing = absent && !(writing && path.parent() == Some(nearest));
     (!is_just_missing && access(nearest, Access::WRITE_OK).is_ok())
-        .then(|| file(path, "sandbox.write"))
+        .then(|| file(path, AllowedBy::Write))
 }
 
 /// The last absolute path in a line, other than the name of the program that complains.
@@ -100,12 +94,12 @@ fn last_path(line: &str) -> Option<&Path> {
     Some(Path::new(found.iter().skip(1).flatten().next()?.as_str()))
 }
 
-fn network(setting: &str) -> Denial {
-    Denial { resource: "the network".into(), setting: setting.into(), network: true }
+fn network(setting: AllowedBy) -> Denial {
+    Denial { resource: "the network".into(), setting, network: true }
 }
 
-fn file(path: &Path, setting: &str) -> Denial {
-    Denial { resource: path.display().to_string(), setting: setting.into(), network: false }
+fn file(path: &Path, setting: AllowedBy) -> Denial {
+    Denial { resource: path.display().to_string(), setting, network: false }
 }
 
 #[cfg(test)]

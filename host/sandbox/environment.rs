@@ -5,42 +5,19 @@ use std::path::{Path, PathBuf};
 
 use super::Settings;
 use super::mirrors::Mirrors;
-use super::toolchains::{self, Private};
+use super::toolchains::{self, PrivateFolders};
+use crate::ecosystems::{needed, needs};
 
 type Variables = BTreeMap<String, String>;
 
-const PASSED_ON: &str = "LANG LANGUAGE LC_ALL LC_CTYPE TZ USER LOGNAME RUSTUP_TOOLCHAIN \
-    RUSTUP_AUTO_INSTALL PYENV_VERSION RBENV_VERSION ELAN_TOOLCHAIN GOTOOLCHAIN CARGO_BUILD_JOBS";
+const PASSED_ON: &str = "LANG LANGUAGE LC_ALL LC_CTYPE TZ USER LOGNAME";
 
-/// Variables that locate a toolchain, and where it is in the user's home when they are unset.
-const ROOTS: [(&str, Option<&str>); 6] = [
-    ("RUSTUP_HOME", Some(".rustup")),
-    ("PYENV_ROOT", Some(".pyenv")),
-    ("RBENV_ROOT", Some(".rbenv")),
-    ("ELAN_HOME", Some(".elan")),
-    ("GOROOT", None),
-    ("JAVA_HOME", None),
-];
-
-/// Package managers then use their caches, or fail at once, instead of retrying for minutes.
-const OFFLINE: [(&str, &str); 5] = [
-    ("CARGO_NET_OFFLINE", "true"),
-    ("GOPROXY", "off"),
-    ("PIP_RETRIES", "1"),
-    ("UV_OFFLINE", "1"),
-    ("npm_config_offline", "true"),
-];
-
-const PLAIN: [(&str, &str); 5] = [
+const PLAIN: [(&str, &str); 4] = [
     ("GIT_CONFIG_NOSYSTEM", "1"),
     ("GIT_TERMINAL_PROMPT", "0"),
     ("NO_COLOR", "1"),
     ("TERM", "dumb"),
-    ("npm_config_update_notifier", "false"),
 ];
-
-/// Where `setup` installs programs, in the private home.
-const PRIVATE_BINS: [&str; 3] = [".local/bin", ".cargo/bin", "go/bin"];
 
 #[derive(Debug, Clone)]
 pub struct Environment {
@@ -56,11 +33,13 @@ impl Environment {
     pub fn discover(settings: &Settings, env: &Variables) -> Self {
         let path = |name: &str| env.get(name).map(PathBuf::from).filter(|path| path.is_absolute());
         let in_home = |name: &str| Some(path("HOME")?.join(name));
-        let named = "HOME CARGO_HOME XDG_CONFIG_HOME XDG_DATA_HOME XDG_STATE_HOME XDG_CACHE_HOME";
-        let usual = ".cargo .config .cache .ssh .local/share .local/state";
-        let private = Private::new(
+        let named = "HOME XDG_CONFIG_HOME XDG_DATA_HOME XDG_STATE_HOME XDG_CACHE_HOME";
+        let usual = ".config .cache .ssh .local/share .local/state";
+        let tools = needs().flat_map(|it| it.private);
+        let private = PrivateFolders::new(
             (named.split(' ').filter_map(path))
                 .chain(usual.split(' ').filter_map(in_home))
+                .chain(tools.flat_map(|(name, usual)| [path(name), in_home(usual)]).flatten())
                 .chain(["/etc", "/tmp", "/usr/local"].map(PathBuf::from)),
         );
 
@@ -71,8 +50,9 @@ impl Environment {
         readable.extend(toolchains::behind(&search_path, &readable, &private));
 
         let pass_on = |name: &str| Some((name.to_owned(), env.get(name)?.clone()));
-        let mut inherited: Variables = PASSED_ON.split_whitespace().filter_map(pass_on).collect();
-        for (name, usual) in ROOTS {
+        let passed_on = PASSED_ON.split(' ').chain(needed(|it| it.passed_on));
+        let mut inherited: Variables = passed_on.filter_map(pass_on).collect();
+        for &(name, usual) in needs().flat_map(|it| it.roots) {
             let root = path(name).or_else(|| in_home(usual?));
             if let Some(root) = root.filter(|root| private.allows(root)) {
                 inherited.insert(name.into(), root.to_string_lossy().into());
@@ -105,17 +85,18 @@ impl Environment {
 
     /// Caches follow `HOME`, because no variable that would move them is passed on.
     pub fn variables(&self, home: &Path, tmp: &Path, network: bool) -> Variables {
-        let owned = |(name, value): (&str, &str)| (name.to_owned(), value.to_owned());
+        let owned = |&(name, value): &(&str, &str)| (name.to_owned(), value.to_owned());
+        let bins = [".local/bin"].into_iter().chain(needed(|it| it.bins));
         let search_path = (self.search_path.iter().cloned())
-            .chain(PRIVATE_BINS.map(|bin| home.join(bin)))
+            .chain(bins.map(|bin| home.join(bin)))
             .map(|folder| folder.to_string_lossy().into_owned())
             .collect::<Vec<_>>();
 
         let mut variables = self.inherited.clone();
-        variables.extend(PLAIN.map(owned));
+        variables.extend(PLAIN.iter().chain(needs().flat_map(|it| it.fixed)).map(owned));
         variables.extend(self.mirrors.variables(network));
         if !network {
-            variables.extend(OFFLINE.map(owned));
+            variables.extend(needs().flat_map(|it| it.offline).map(owned));
         }
         variables.insert("PATH".into(), search_path.join(":"));
         for (name, path) in [("HOME", home), ("TMPDIR", tmp), ("SHELL", &self.shell)] {

@@ -13,26 +13,13 @@ use cap_std::fs::{Dir, OpenOptions};
 use regex::Regex;
 use toml::{Table, Value};
 
+use crate::ecosystems::{Format, lists, needed, needs};
 use crate::error::{Doing, Result};
 
 /// Matched in either letter case, like [`PROXY_VARIABLES`].
-const VARIABLES: &str = "SSL_CERT_FILE SSL_CERT_DIR CURL_CA_BUNDLE REQUESTS_CA_BUNDLE \
-    GIT_SSL_CAINFO NODE_EXTRA_CA_CERTS NIX_SSL_CERT_FILE CARGO_HTTP_CAINFO \
-    PIP_CERT PIP_INDEX_URL PIP_EXTRA_INDEX_URL PIP_TRUSTED_HOST PIP_FIND_LINKS PIP_NO_INDEX \
-    PIP_DEFAULT_TIMEOUT UV_INDEX UV_DEFAULT_INDEX UV_INDEX_URL UV_EXTRA_INDEX_URL UV_FIND_LINKS \
-    UV_NATIVE_TLS UV_SYSTEM_CERTS UV_HTTP_TIMEOUT UV_PYTHON_INSTALL_MIRROR \
-    NPM_CONFIG_REGISTRY NPM_CONFIG_CAFILE YARN_NPM_REGISTRY_SERVER COREPACK_NPM_REGISTRY \
-    GOPROXY GOSUMDB GONOSUMDB GONOPROXY GOPRIVATE GOINSECURE";
-const PROXY_VARIABLES: &str = "HTTP_PROXY HTTPS_PROXY ALL_PROXY NO_PROXY CARGO_HTTP_PROXY \
-    PIP_PROXY NPM_CONFIG_PROXY NPM_CONFIG_HTTPS_PROXY NPM_CONFIG_NOPROXY";
-
-const NPM_KEYS: &str = "registry proxy https-proxy noproxy cafile strict-ssl nodedir";
-const PIP_KEYS: &str = "index-url extra-index-url trusted-host find-links no-index cert proxy";
-const GO_KEYS: &str = "GOPROXY GOSUMDB GONOSUMDB GONOPROXY GOPRIVATE GOINSECURE";
-const CARGO_KEYS: &str = "source.*.replace-with source.*.registry source.*.local-registry \
-    source.*.directory registries.*.index http.proxy http.cainfo net.git-fetch-with-cli";
-const UV_KEYS: &str = "index-url extra-index-url find-links native-tls system-certs \
-    index.name index.url index.default index.explicit pip.index-url pip.extra-index-url";
+const VARIABLES: &str =
+    "SSL_CERT_FILE SSL_CERT_DIR CURL_CA_BUNDLE GIT_SSL_CAINFO NIX_SSL_CERT_FILE";
+const PROXY_VARIABLES: &str = "HTTP_PROXY HTTPS_PROXY ALL_PROXY NO_PROXY";
 
 #[derive(Debug, Clone, Default)]
 pub struct Mirrors {
@@ -43,55 +30,28 @@ pub struct Mirrors {
 
 impl Mirrors {
     pub fn discover(env: &BTreeMap<String, String>) -> Self {
-        let path = |name: &str| env.get(name).map(PathBuf::from);
-        let in_home = |name: &str| Some(path("HOME")?.join(name));
-        let in_config =
-            |name: &str| Some(path("XDG_CONFIG_HOME").or_else(|| in_home(".config"))?.join(name));
-        let in_cargo =
-            |name: &str| Some(path("CARGO_HOME").or_else(|| in_home(".cargo"))?.join(name));
-
-        // In each list, later files win.
-        let npm = [
-            Some("/etc/npmrc".into()),
-            Some("/usr/etc/npmrc".into()),
-            in_home(".npmrc"),
-            path("NPM_CONFIG_USERCONFIG"),
-        ];
-        let pip = [
-            Some("/etc/pip.conf".into()),
-            in_home(".pip/pip.conf"),
-            in_config("pip/pip.conf"),
-            path("PIP_CONFIG_FILE"),
-        ];
-        let cargo = [in_cargo("config.toml"), in_cargo("config")];
-        let uv = [Some("/etc/uv/uv.toml".into()), in_config("uv/uv.toml"), path("UV_CONFIG_FILE")];
-        let is_npm_key = |key: &str| lists(NPM_KEYS, key) || key.ends_with(":registry");
-        let pip = assignments(&read(pip), |key| lists(PIP_KEYS, &key.replace('_', "-")));
-        let go = assignments(&read([in_config("go/env")]), |key| lists(GO_KEYS, key));
-        let files = [
-            (".npmrc", assignments(&read(npm), is_npm_key)),
-            (".config/pip/pip.conf", if pip.is_empty() { pip } else { format!("[global]\n{pip}") }),
-            (".config/go/env", go),
-            (".cargo/config.toml", tables(&read(cargo), CARGO_KEYS)),
-            (".config/uv/uv.toml", tables(&read(uv), UV_KEYS)),
-        ];
-
-        let is_wanted = |name: &str| {
-            let is_cargo_index = name.starts_with("CARGO_REGISTRIES_") && name.ends_with("_INDEX");
-            lists(VARIABLES, name) || lists(PROXY_VARIABLES, name) || is_cargo_index
-        };
+        let files = needs().flat_map(|it| it.mirror_files).filter_map(|file| {
+            let texts = read(file.sources.split_whitespace().map(|source| locate(source, env)));
+            let (header, text) = match file.format {
+                Format::Assignments { header, is_wanted } => {
+                    (header, assignments(&texts, is_wanted))
+                }
+                Format::Toml { wanted } => ("", tables(&texts, wanted)),
+            };
+            (!text.is_empty()).then(|| (file.path, format!("{header}{text}")))
+        });
         Self {
-            variables: (env.iter().filter(|(name, _)| is_wanted(name)))
+            variables: (env.iter().filter(|(name, _)| is_mirror(name) || is_proxy(name)))
                 .map(|(name, value)| (name.clone(), without_secrets(value)))
                 .collect(),
-            files: files.into_iter().filter(|(_, text)| !text.is_empty()).collect(),
+            files: files.collect(),
         }
     }
 
     /// Without the network, a proxy would only divert tests from their own loopback servers.
     pub fn variables(&self, network: bool) -> impl Iterator<Item = (String, String)> {
         let variables = self.variables.clone().into_iter();
-        variables.filter(move |(name, _)| network || !lists(PROXY_VARIABLES, name))
+        variables.filter(move |(name, _)| network || !is_proxy(name))
     }
 
     /// The certificates and local mirrors that the settings name.
@@ -122,22 +82,37 @@ impl Mirrors {
     }
 }
 
-/// Cargo reads every configuration above the tree, the user's too, and fails on one that it can
-/// see but not open. These are the ones that hold no secret.
-pub fn cargo_configs_above(tree: &Path) -> Vec<PathBuf> {
+/// The settings above the tree that tools insist on reading, where they hold no secret.
+pub fn public_settings_above(tree: &Path) -> Vec<PathBuf> {
     let is_public = |text: String| {
         let lower = text.to_lowercase();
         let hints = ["token", "secret", "password", "env"];
         !hints.iter().any(|hint| lower.contains(hint)) && without_secrets(&text) == text
     };
     (tree.ancestors().skip(1))
-        .flat_map(|folder| [".cargo/config.toml", ".cargo/config"].map(|name| folder.join(name)))
+        .flat_map(|folder| needed(|it| it.read_above).map(|name| folder.join(name)))
         .filter(|path| path.is_file() && fs::read_to_string(path).is_ok_and(is_public))
         .collect()
 }
 
-fn lists(list: &str, name: &str) -> bool {
-    list.split_whitespace().any(|listed| listed.eq_ignore_ascii_case(name))
+fn is_mirror(name: &str) -> bool {
+    let fits = |&(start, end): &(&str, &str)| name.starts_with(start) && name.ends_with(end);
+    lists(VARIABLES, name)
+        || needs()
+            .any(|it| lists(it.mirror_variables, name) || it.mirror_variable_forms.iter().any(fits))
+}
+
+fn is_proxy(name: &str) -> bool {
+    lists(PROXY_VARIABLES, name) || needs().any(|it| lists(it.proxy_variables, name))
+}
+
+/// Expands the variable that `source` may start with. Some have a usual place when unset.
+fn locate(source: &str, env: &BTreeMap<String, String>) -> Option<PathBuf> {
+    let Some(source) = source.strip_prefix('$') else { return Some(source.into()) };
+    let Some((name, rest)) = source.split_once('/') else { return env.get(source).map(Into::into) };
+    let mut usual = needs().flat_map(|it| it.private).chain(&[("XDG_CONFIG_HOME", ".config")]);
+    let in_home = || Some(Path::new(env.get("HOME")?).join(usual.find(|it| it.0 == name)?.1));
+    Some(env.get(name).map(PathBuf::from).or_else(in_home)?.join(rest))
 }
 
 fn read(paths: impl IntoIterator<Item = Option<PathBuf>>) -> Vec<String> {
@@ -236,7 +211,11 @@ mod tests {
     #[test]
     fn only_wanted_toml_keys_pass() {
         let text = "[registries.a]\nindex = 'https://t@a.test'\ntoken = 'x'\n[env]\nKEY = 'y'";
-        let kept = tables(&[text.into()], CARGO_KEYS);
+        let cargo = needs().flat_map(|it| it.mirror_files).find(|it| it.path.contains("cargo"));
+        let Format::Toml { wanted } = cargo.unwrap().format else {
+            panic!("Cargo's settings are TOML")
+        };
+        let kept = tables(&[text.into()], wanted);
         assert_eq!(kept, "[registries.a]\nindex = \"https://a.test\"\n");
     }
 }

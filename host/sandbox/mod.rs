@@ -1,21 +1,23 @@
 //! Native commands, confined by the operating system.
 //!
-//! Each command becomes an [`Order`] for a supervisor, which is this binary run again. The
+//! Each command becomes a [`Request`] for a supervisor, which is this binary run again. The
 //! supervisor confines the command, watches its limits and outlives all its descendants.
 
 mod denial;
 mod environment;
+mod launch;
 #[cfg(target_os = "linux")]
 mod linux;
 mod mirrors;
-mod order;
 mod probe;
+mod request;
 mod settings;
 mod supervisor;
 mod toolchains;
 
 use std::{
     collections::BTreeMap,
+    fmt,
     fs::{self, File, TryLockError},
     io::ErrorKind,
     path::{Path, PathBuf},
@@ -26,10 +28,10 @@ use serde::{Deserialize, Serialize};
 
 use self::{
     environment::Environment,
-    order::{Confinement, Grants, Order},
+    request::{Confinement, Grants, Request},
 };
 pub use self::{
-    order::this_program,
+    launch::this_program,
     settings::{Backend, Settings},
     supervisor::supervise_if_asked,
 };
@@ -76,9 +78,27 @@ pub struct Outcome {
 pub struct Denial {
     /// A path, or "the network".
     pub resource: String,
-    /// The setting that would allow it, such as `sandbox.read`.
-    pub setting: String,
+    pub setting: AllowedBy,
     pub network: bool,
+}
+
+/// The setting that would allow what was refused.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub enum AllowedBy {
+    #[serde(rename = "sandbox.read")]
+    Read,
+    #[serde(rename = "sandbox.write")]
+    Write,
+    #[serde(rename = "sandbox.network")]
+    Network,
+    #[serde(rename = "project.setup")]
+    Setup,
+}
+
+impl fmt::Display for AllowedBy {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        self.serialize(f)
+    }
 }
 
 /// Runs commands under the best confinement that works here.
@@ -116,10 +136,10 @@ impl Sandbox {
 
     /// Runs a command to its end. Dropping the future ends the command and its descendants.
     pub async fn run(&self, job: Job) -> Result<Outcome> {
-        let order = self.order(job, &self.settings)?;
-        let mut outcome = order.carry_out().await?;
+        let request = self.request(job, &self.settings)?;
+        let mut outcome = launch::run(&request).await?;
         if outcome.status != 0 && self.confinement != Confinement::None {
-            outcome.denial = denial::find(&outcome.output, &order.grants);
+            outcome.denial = denial::find(&outcome.output, &request.grants);
         }
         Ok(outcome)
     }
@@ -127,7 +147,7 @@ impl Sandbox {
     /// Like [`Self::run`], without the network and the writable paths that the settings add.
     pub async fn run_sealed(&self, job: Job) -> Result<Outcome> {
         let settings = Settings { network: false, write: Vec::new(), ..self.settings.clone() };
-        self.order(job, &settings)?.carry_out().await
+        launch::run(&self.request(job, &settings)?).await
     }
 
     /// Whether a command would find this program on PATH.
@@ -135,7 +155,7 @@ impl Sandbox {
         self.environment.find_program(name).is_some()
     }
 
-    fn order(&self, job: Job, settings: &Settings) -> Result<Order> {
+    fn request(&self, job: Job, settings: &Settings) -> Result<Request> {
         let tree = real(&job.tree)?;
         let mut write = vec![job.tree, tree.clone()];
         write.extend(job.write.into_iter().chain(settings.write.clone()));
@@ -147,12 +167,12 @@ impl Sandbox {
         let mut read = [job.read, settings.read.clone()].concat();
         read.extend_from_slice(&self.environment.readable);
         if self.confinement == Confinement::Landlock {
-            read.extend(mirrors::cargo_configs_above(&tree));
+            read.extend(mirrors::public_settings_above(&tree));
         }
 
         let mut env = self.environment.variables(&home, &tmp, network);
         env.extend(job.env);
-        Ok(Order {
+        Ok(Request {
             confinement: self.confinement.clone(),
             shell: self.environment.shell.clone(),
             script: job.script,

@@ -3,8 +3,8 @@
 use std::fs;
 use std::time::Duration;
 
-use super::order::{Confinement, Grants};
-use super::{Backend, Job, Sandbox, Settings};
+use super::request::{Confinement, Grants};
+use super::{Backend, Job, Sandbox, Settings, launch};
 use crate::error::{Doing, Error, Result};
 
 /// Prints a word for each thing that it could do to a file outside its grants, or to the host.
@@ -85,12 +85,12 @@ fn gaps(sandbox: &Sandbox) -> Result<Vec<String>> {
         timeout: Duration::from_secs(60),
         guard: scratch.path().join("guard"),
     };
-    let mut order = sandbox.order(job, &sandbox.settings)?;
+    let mut request = sandbox.request(job, &sandbox.settings)?;
     // The user's own grants may cover the scratch folder, and their limits may be tiny.
-    order.grants = Grants::new(sandbox.environment.readable.clone(), vec![inside], false);
-    order.limits = Settings::default().limits(order.limits.time);
+    request.grants = Grants::new(sandbox.environment.readable.clone(), vec![inside], false);
+    request.limits = Settings::default().limits(request.limits.time);
 
-    let output = order.carry_out_blocking()?.output;
+    let output = launch::run_blocking(&request)?.output;
     let could = |word: &str| output.lines().any(|line| line == word);
     if !could("finished") {
         return Err(Error::unexpected(output.trim()));

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use super::order::Limits;
+use super::request::Limits;
 use crate::error::{Error, Result};
 
 /// How commands are confined.

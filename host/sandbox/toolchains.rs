@@ -6,30 +6,26 @@ use std::collections::BTreeSet;
 use std::fs;
 use std::path::{Path, PathBuf};
 
+use crate::ecosystems::needed;
+
 const SYSTEM: &str = "/bin /sbin /lib /lib32 /lib64 /nix/store /gnu/store \
     /usr/local/bin /usr/local/sbin /usr/local/lib /usr/local/lib64 /usr/local/libexec \
     /usr/local/include /usr/local/share \
     /sys/devices/system/cpu /sys/fs/cgroup /sys/kernel/mm/transparent_hugepage \
     /etc/ssl/certs /etc/ssl/cert.pem /etc/ssl/openssl.cnf /etc/pki/ca-trust /etc/pki/tls/certs \
-    /etc/pki/tls/cert.pem /etc/pki/tls/openssl.cnf /etc/maven/m2.conf /etc/maven/logging";
+    /etc/pki/tls/cert.pem /etc/pki/tls/openssl.cnf";
 
 /// What is public in `/etc`. Even without capabilities, root could read all the rest.
 const ETC: &str = "alternatives ca-certificates crypto-policies debian_version fonts gai.conf \
     group host.conf hosts ld.so.cache ld.so.conf ld.so.conf.d localtime mime.types nsswitch.conf \
     os-release passwd protocols resolv.conf services terminfo timezone";
-const ETC_PREFIXES: [&str; 5] = ["java", "ld-musl", "perl", "php", "python"];
-
-/// A folder that holds one of these beside its `bin` is a toolchain: conda, a virtual
-/// environment, Python, Go, Node.js, Rust, Lean, a JDK or Homebrew.
-const MARKERS: &str = "conda-meta pyvenv.cfg bin/python3-config pkg/tool lib/node_modules \
-    lib/rustlib lib/lean lib/modules Cellar";
 
 /// The user's folders that no grant may contain.
-pub struct Private {
+pub struct PrivateFolders {
     folders: Vec<PathBuf>,
 }
 
-impl Private {
+impl PrivateFolders {
     pub fn new(folders: impl IntoIterator<Item = PathBuf>) -> Self {
         let both_names = |folder: PathBuf| folder.canonicalize().into_iter().chain([folder]);
         Self { folders: folders.into_iter().flat_map(both_names).collect() }
@@ -43,19 +39,26 @@ impl Private {
 }
 
 pub fn system() -> Vec<PathBuf> {
-    let mut paths: Vec<PathBuf> = SYSTEM.split_whitespace().map(PathBuf::from).collect();
+    let named = SYSTEM.split_whitespace().chain(needed(|it| it.system));
+    let mut paths: Vec<PathBuf> = named.map(PathBuf::from).collect();
     // Containers keep checkouts in /usr/src, and Cargo's credentials in /usr/local.
     paths.extend(children(Path::new("/usr"), |name| !matches!(name, "src" | "local" | "etc")));
     let is_public = |name: &str| {
         ETC.split_whitespace().any(|public| public == name)
-            || ETC_PREFIXES.iter().any(|prefix| name.starts_with(prefix))
+            || needed(|it| it.etc_prefixes)
+                .chain(["ld-musl"])
+                .any(|prefix| name.starts_with(prefix))
     };
     paths.extend(["/etc", "/usr/etc"].iter().flat_map(|etc| children(Path::new(etc), is_public)));
     paths
 }
 
 /// The folders of `search_path` outside `system`, and the toolchains that they belong to.
-pub fn behind(search_path: &[PathBuf], system: &[PathBuf], private: &Private) -> Vec<PathBuf> {
+pub fn behind(
+    search_path: &[PathBuf],
+    system: &[PathBuf],
+    private: &PrivateFolders,
+) -> Vec<PathBuf> {
     let is_system = |path: &Path| system.iter().any(|folder| path.starts_with(folder));
     let mut found = BTreeSet::new();
     let mut roots = BTreeSet::new();
@@ -92,11 +95,11 @@ fn contents(root: &Path) -> Vec<PathBuf> {
     children(root, |name| !name.starts_with('.') && !matches!(name, "etc" | "var" | "condarc"))
 }
 
-fn root_of(bin: &Path, private: &Private) -> Option<PathBuf> {
+fn root_of(bin: &Path, private: &PrivateFolders) -> Option<PathBuf> {
     let root = bin.parent().filter(|root| private.allows(root))?;
     let has = |name: &str| root.join(name).exists();
     let is_version_manager = bin.ends_with("shims") && has("versions");
-    let is_toolchain = MARKERS.split_whitespace().any(has) && !has(".git");
+    let is_toolchain = needed(|it| it.toolchain_markers).any(has) && !has(".git");
     (is_version_manager || is_toolchain).then(|| root.to_owned())
 }
 

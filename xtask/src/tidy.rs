@@ -7,7 +7,7 @@ use proc_macro2::{Delimiter, Group, Spacing, TokenStream, TokenTree};
 use crate::tree;
 
 /// The host's modules that only compute.
-const PURE: &str = "gate plan project records review team";
+const PURE: &str = "ecosystems gate plan records review team";
 const IMPURE: &str = "tokio tokio_util wasmtime wasmtime_wasi git2 cap_std reqwest rustix libc \
     tempfile ignore std::fs std::net std::process std::thread std::env std::time::Instant \
     std::time::SystemTime Timestamp::now Zoned::now crate::cli crate::git crate::iteration \

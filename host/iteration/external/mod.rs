@@ -8,6 +8,7 @@ use std::path::{Path, PathBuf};
 use super::Host;
 use crate::{
     config::Grants,
+    ecosystems,
     error::{Doing, Error, Result},
     events::{Role, Writes},
     files,
@@ -22,9 +23,6 @@ pub const PLUGIN: &str = "external";
 const LOGIN_VARIABLE: &str = "TRIUMVIR_LOGIN";
 /// Where Claude Code and Codex keep their tokens, in a login folder.
 const TOKEN_FILES: [&str; 2] = [".credentials.json", "auth.json"];
-/// What `setup` fetched into the worktree's home, and the variables that lead there.
-const CACHES: [(&str, &str); 3] =
-    [("CARGO_HOME", ".cargo"), ("GOPATH", "go"), ("PYTHONUSERBASE", ".local")];
 
 pub struct External {
     pub agent: String,
@@ -121,9 +119,10 @@ impl External {
         secrets: &Secrets,
     ) -> Result<Outcome> {
         let own = tempfile::tempdir_in(slots).doing("create an external agent's home")?;
-        let caches = CACHES.map(|(name, folder)| (name, job.home.join(folder)));
+        let caches = ecosystems::needs().flat_map(|it| it.caches);
+        let caches = caches.map(|&(name, folder)| (name, job.home.join(folder)));
         let login = self.login.iter().map(|path| (LOGIN_VARIABLE, path.clone()));
-        let paths = caches.into_iter().filter(|(_, path)| path.exists()).chain(login);
+        let paths = caches.filter(|(_, path)| path.exists()).chain(login);
         job.env.extend(paths.map(|(name, path)| (name.into(), path.to_string_lossy().into())));
         job.env.extend(self.env.iter().cloned());
         job.write.extend(self.login.clone());

@@ -6,6 +6,7 @@ use super::{
 };
 use crate::{
     config::seconds,
+    ecosystems::runs_later,
     error::{Error, Result},
     events::{MergeRequest, Proposal},
     iteration::{
@@ -15,7 +16,6 @@ use crate::{
         sequel::{Moved, inspect_branch},
     },
     pattern::pattern,
-    project::runs_later,
     records::{self, index},
     sandbox,
     state::{Ending, State},

@@ -13,6 +13,7 @@ use super::{
     is_object_id, saved_commit,
 };
 use crate::{
+    ecosystems,
     error::{Doing, Error, Result},
     events::Event,
     files,
@@ -124,8 +125,7 @@ impl Host {
 
     fn own_paths(&self, repo: &Repo) -> impl Iterator<Item = String> {
         let (dirs, sandbox) = (&self.around.dirs, &self.config.sandbox);
-        let variables =
-            ["HOME", "CARGO_HOME", "RUSTUP_HOME"].map(|name| self.variable(name).map(Into::into));
+        let variables = ["HOME"].into_iter().chain(ecosystems::needed(|it| it.printed_paths));
         let mut paths = vec![repo.root().to_owned(), repo.common_dir().to_owned()];
         paths.extend(
             [&dirs.config, &dirs.data, &dirs.cache, &dirs.state]
@@ -134,7 +134,7 @@ impl Host {
                 .chain(&sandbox.write)
                 .cloned(),
         );
-        paths.extend(variables.into_iter().flatten());
+        paths.extend(variables.filter_map(|name| self.variable(name).map(Into::into)));
         paths.into_iter().map(|path| path.to_string_lossy().trim_end_matches('/').to_owned())
     }
 }

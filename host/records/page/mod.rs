@@ -16,7 +16,7 @@ const PASSAGE_BYTES: usize = 32 << 10;
 const DIFF_BYTES: usize = 256 << 10;
 
 /// Text that stays text, between tags and in a quoted attribute.
-pub struct Text<'a>(&'a str);
+struct Text<'a>(&'a str);
 
 impl fmt::Display for Text<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {

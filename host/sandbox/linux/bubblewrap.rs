@@ -12,12 +12,12 @@ use rustix::fs::{MemfdFlags, memfd_create};
 
 use super::landlock::hide_abstract_sockets;
 use super::seccomp::Filter;
-use crate::sandbox::order::Order;
+use crate::sandbox::request::Request;
 
-/// The order's shell under `bwrap`, whose own environment stays as empty as the supervisor's:
+/// The request's shell under `bwrap`, whose own environment stays as empty as the supervisor's:
 /// the command can read it.
-pub fn shell(program: &Path, order: &Order) -> io::Result<Command> {
-    let grants = &order.grants;
+pub fn shell(program: &Path, request: &Request) -> io::Result<Command> {
+    let grants = &request.grants;
     let filter = Filter {
         internet: true,
         unix_sockets: !grants.network || hide_abstract_sockets(),
@@ -38,7 +38,7 @@ pub fn shell(program: &Path, order: &Order) -> io::Result<Command> {
     if grants.read.iter().chain(&grants.write).any(|path| path.starts_with("/tmp")) {
         options.add(["--tmpfs", "/tmp"]);
     } else {
-        options.add([Path::new("--bind"), &order.tmp, Path::new("/tmp")]);
+        options.add([Path::new("--bind"), &request.tmp, Path::new("/tmp")]);
     }
     for path in &grants.read {
         options.show(path)?;
@@ -49,13 +49,13 @@ pub fn shell(program: &Path, order: &Order) -> io::Result<Command> {
     }
     // Without capabilities, root could still write the kernel's settings under /proc/sys.
     options.add(["--remount-ro", "/proc", "--remount-ro", "/dev", "--remount-ro", "/"]);
-    options.add([Path::new("--chdir"), &order.tree]);
-    for (name, value) in &order.env {
+    options.add([Path::new("--chdir"), &request.tree]);
+    for (name, value) in &request.env {
         options.add(["--setenv", name, value]);
     }
 
     let mut command = Command::new(program);
-    command.args(["--args", &options.into_descriptor()?, "--"]).arg(&order.shell);
+    command.args(["--args", &options.into_descriptor()?, "--"]).arg(&request.shell);
     Ok(command)
 }
 

@@ -11,22 +11,22 @@ use landlock::{
 use rustix::thread::{CapabilitySet, CapabilitySets};
 
 use super::seccomp::Filter;
-use crate::sandbox::order::{Grants, Order};
+use crate::sandbox::request::{Grants, Request};
 
 /// The newest rights that we ask for. An older kernel enforces those that it knows.
 const NEWEST: ABI = ABI::V9;
 const DEVICES: [&str; 5] = ["/dev/null", "/dev/zero", "/dev/full", "/dev/random", "/dev/urandom"];
 
-/// The order's shell, which confines itself as it starts.
+/// The request's shell, which confines itself as it starts.
 #[expect(unsafe_code, reason = "confinement is entered between fork and exec")]
-pub fn shell(order: &Order) -> io::Result<Command> {
+pub fn shell(request: &Request) -> io::Result<Command> {
     // Without `Refer` no file can move between folders, which every build tool needs.
     if !handles(AccessFs::Refer) {
         return Err(io::Error::other("it needs Linux 5.19 or later, with Landlock turned on"));
     }
-    let rules = rules(&order.grants).map_err(io::Error::other)?;
+    let rules = rules(&request.grants).map_err(io::Error::other)?;
     let filter = Filter {
-        internet: order.grants.network,
+        internet: request.grants.network,
         unix_sockets: handles(AccessFs::ResolveUnix),
         truncation: handles(AccessFs::Truncate),
         signal_owners: has_scopes(),
@@ -34,8 +34,8 @@ pub fn shell(order: &Order) -> io::Result<Command> {
     };
     let filter = filter.compile()?;
 
-    let mut shell = Command::new(&order.shell);
-    shell.envs(&order.env);
+    let mut shell = Command::new(&request.shell);
+    shell.envs(&request.env);
     let confine = move || {
         drop_capabilities()?;
         enter(&rules)?;

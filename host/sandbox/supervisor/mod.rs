@@ -4,8 +4,8 @@
 //! that the code between fork and exec may do anything.
 
 mod disk;
-mod family;
 mod output;
+mod processes;
 
 use std::fs::{self, File};
 use std::io::{self, PipeWriter, Read, Write};
@@ -21,10 +21,10 @@ use tokio::net::unix::pipe;
 use tokio::signal::unix::{SignalKind, signal};
 
 use self::disk::Disk;
-use self::family::Family;
 use self::output::Clipped;
+use self::processes::ProcessTree;
 use super::Outcome;
-use super::order::{Confinement, Limits, Order, Reply};
+use super::request::{Confinement, Limits, Reply, Request};
 use crate::error::{Doing, Error, Result};
 
 /// The name under which this binary acts as a supervisor.
@@ -59,24 +59,24 @@ pub fn is_reachable() -> bool {
 fn supervise() -> Result<Outcome> {
     close_inherited_files().doing("close inherited files")?;
     let mut line = String::new();
-    io::stdin().read_line(&mut line).doing("read the order")?;
-    let order: Order = serde_json::from_str(&line).doing("read the order")?;
+    io::stdin().read_line(&mut line).doing("read the request")?;
+    let request: Request = serde_json::from_str(&line).doing("read the request")?;
 
     let _guard = File::options()
         .read(true)
         .append(true)
         .create(true)
-        .open(&order.guard)
+        .open(&request.guard)
         .and_then(|guard| guard.lock_shared().map(|()| guard))
-        .doing(format_args!("lock {}", order.guard.display()))?;
+        .doing(format_args!("lock {}", request.guard.display()))?;
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
     runtime
         .doing("start the supervisor")?
-        .block_on(watch(&order))
+        .block_on(watch(&request))
         .map_err(|cause| Error::unexpected(format!("could not run the command: {cause}")))
 }
 
-async fn watch(order: &Order) -> io::Result<Outcome> {
+async fn watch(request: &Request) -> io::Result<Outcome> {
     let mut lifeline = pipe::Receiver::from_owned_fd(io::stdin().as_fd().try_clone_to_owned()?)?;
     // A host that died before the guard was locked may have been resumed already.
     if rustix::io::read(&lifeline, &mut [0; 1]) == Ok(0) {
@@ -89,16 +89,16 @@ async fn watch(order: &Order) -> io::Result<Outcome> {
     // On older kernels a command can have this one sent to us, and it would be fatal.
     let _ignored = signal(SignalKind::io())?;
 
-    let limits = &order.limits;
-    let mut disk = Disk::new(&order.grants.write, limits.disk_mb.saturating_mul(MEGABYTE));
+    let limits = &request.limits;
+    let mut disk = Disk::new(&request.grants.write, limits.disk_mb.saturating_mul(MEGABYTE));
     let (reader, writer) = io::pipe()?;
     let mut reader = pipe::Receiver::from_owned_fd(reader.into())?;
-    let mut family = match Family::start(command(order, writer)?) {
+    let mut running = match ProcessTree::start(command(request, writer)?) {
         Err(error) if is_bad_script(&error) => {
             let output = format!("the command is too long or holds a NUL byte: {error}\n");
             return Ok(Outcome { status: CANNOT_EXECUTE, output, stopped_by: None, denial: None });
         }
-        family => family?,
+        running => running?,
     };
 
     let mut output = Clipped::new(limits.output_kb.saturating_mul(1024));
@@ -113,10 +113,10 @@ async fn watch(order: &Order) -> io::Result<Outcome> {
                 0 => output_is_open = false,
                 count => output.push(&buffer[..count]),
             },
-            _ = exits.recv() => if let Some(status) = family.reap() {
+            _ = exits.recv() => if let Some(status) = running.reap() {
                 break Ok(status);
             },
-            _ = ticks.tick() => if let Some(limit) = breach(order, &family, &mut disk) {
+            _ = ticks.tick() => if let Some(limit) = breach(request, &running, &mut disk) {
                 break Err(limit);
             },
             () = &mut deadline => break Err(format!("the time limit of {:?}", limits.time)),
@@ -126,7 +126,7 @@ async fn watch(order: &Order) -> io::Result<Outcome> {
             _ = hangup.recv() => break Err("SIGHUP".into()),
         }
     };
-    drop(family);
+    drop(running);
 
     // This does not block, should an unconfined command have handed the pipe to a stranger.
     let mut rest = Vec::new();
@@ -148,10 +148,10 @@ fn is_bad_script(error: &io::Error) -> bool {
     has_nul || error.kind() == io::ErrorKind::ArgumentListTooLong
 }
 
-fn breach(order: &Order, family: &Family, disk: &mut Disk) -> Option<String> {
-    let Limits { memory_mb, processes, .. } = order.limits;
-    let members = family.members();
-    let private_mounts = matches!(order.confinement, Confinement::Bubblewrap(_));
+fn breach(request: &Request, running: &ProcessTree, disk: &mut Disk) -> Option<String> {
+    let Limits { memory_mb, processes, .. } = request.limits;
+    let members = running.members();
+    let private_mounts = matches!(request.confinement, Confinement::Bubblewrap(_));
     let bubblewraps_own = if private_mounts { 2 } else { 0 };
     if members.count().saturating_sub(bubblewraps_own) > processes {
         return Some(format!("the limit of {processes} processes (sandbox.processes)"));
@@ -160,7 +160,7 @@ fn breach(order: &Order, family: &Family, disk: &mut Disk) -> Option<String> {
     if members.use_more_memory_than(memory_mb.saturating_mul(MEGABYTE).saturating_sub(in_files)) {
         return Some(format!("the memory limit of {memory_mb} MB (sandbox.memory_mb)"));
     }
-    disk.is_over_limit(|| members.bytes_in_deleted_files()).then(|| disk_limit(&order.limits))
+    disk.is_over_limit(|| members.bytes_in_deleted_files()).then(|| disk_limit(&request.limits))
 }
 
 fn disk_limit(limits: &Limits) -> String {
@@ -168,25 +168,25 @@ fn disk_limit(limits: &Limits) -> String {
 }
 
 #[expect(unsafe_code, reason = "a session and limits are set between fork and exec")]
-fn command(order: &Order, output: PipeWriter) -> io::Result<Command> {
-    let mut command = match &order.confinement {
+fn command(request: &Request, output: PipeWriter) -> io::Result<Command> {
+    let mut command = match &request.confinement {
         Confinement::None => {
-            let mut shell = Command::new(&order.shell);
-            shell.envs(&order.env);
+            let mut shell = Command::new(&request.shell);
+            shell.envs(&request.env);
             shell
         }
         #[cfg(target_os = "linux")]
-        Confinement::Landlock => super::linux::landlock::shell(order)?,
+        Confinement::Landlock => super::linux::landlock::shell(request)?,
         #[cfg(target_os = "linux")]
-        Confinement::Bubblewrap(program) => super::linux::bubblewrap::shell(program, order)?,
+        Confinement::Bubblewrap(program) => super::linux::bubblewrap::shell(program, request)?,
         #[cfg(not(target_os = "linux"))]
         _ => return Err(io::Error::other("it needs Linux")),
     };
-    command.arg("-c").arg(&order.script).current_dir(&order.tree);
-    command.stdin(feed(order.stdin.clone())?).stdout(output.try_clone()?).stderr(output);
+    command.arg("-c").arg(&request.script).current_dir(&request.tree);
+    command.stdin(feed(request.stdin.clone())?).stdout(output.try_clone()?).stderr(output);
 
     let inherited = rustix::process::getrlimit(Resource::Fsize).current.unwrap_or(u64::MAX);
-    let largest_file = order.limits.disk_mb.saturating_mul(MEGABYTE).min(i64::MAX as u64);
+    let largest_file = request.limits.disk_mb.saturating_mul(MEGABYTE).min(i64::MAX as u64);
     let exactly = |limit| Rlimit { current: Some(limit), maximum: Some(limit) };
     let prepare = move || {
         // A new session has no terminal to type into.

@@ -1,8 +1,8 @@
-//! How many tests passed and which failed, as far as a runner's output says.
+//! Adds up what the test runners in a command's output reported.
 
 use std::collections::HashMap;
 
-use super::runners;
+use super::{ALL, patterns::any_of};
 use crate::{events::Counts, pattern::pattern};
 
 /// What one runner reported.
@@ -16,20 +16,44 @@ pub(super) struct Tally {
     pub is_broken: bool,
     /// The runner says that it stopped early, so other tests may fail too.
     pub is_cut_short: bool,
+    /// Where several runners report, the failures of a lower rank are listed first.
+    pub rank: u8,
+}
+
+impl Tally {
+    pub fn ranked(self, rank: u8) -> Self {
+        Self { rank, ..self }
+    }
+
+    /// Adds a summary such as `3 passed, 1 failed`.
+    pub fn add(&mut self, summary: &str) {
+        for found in pattern!(r"\b([0-9]{1,9}) ([a-z]+)").captures_iter(summary) {
+            let count: usize = found[1].parse().unwrap_or(0);
+            match &found[2] {
+                "passed" | "xpassed" => self.green += count,
+                "failed" | "error" | "errors" | "timed" | "exec" => self.red += count,
+                "ignored" | "skipped" | "xfailed" | "todo" | "expected" => self.skipped += count,
+                _ => {}
+            }
+        }
+    }
+
+    pub fn count(&self) -> usize {
+        self.green + self.red + self.skipped
+    }
 }
 
 /// Adds up every runner that `output` shows, or gives `None` if none of them counted a test.
 pub(crate) fn count_tests(output: &str) -> Option<Counts> {
     let plain = pattern!(r"\x1b\[[0-9;?]*[A-Za-z]|\r|\x{feff}").replace_all(output, "");
-    let counts = total(runners::ALL.iter().map(|runner| runner(&plain)));
-    counts.or_else(|| found_none(&plain).then(Counts::default))
+    let mut tallies: Vec<_> = ALL.iter().flat_map(|ecosystem| ecosystem.count(&plain)).collect();
+    tallies.sort_by_key(|tally| tally.rank);
+    total(tallies).or_else(|| found_none(&plain).then(Counts::default))
 }
 
 /// Whether a runner said that it had no tests to run, and nothing says otherwise.
 fn found_none(output: &str) -> bool {
-    let none = pattern!(
-        r"(?m)^(?:test result: ok\. 0 passed; 0 failed|=* ?no tests ran in |Ran 0 tests in |1\.\.0\b|No test(?:s| files) found|ℹ tests 0$|.*\[no test files\]$)"
-    );
+    let none = pattern!(&format!("(?m)^(?:{})", any_of(|it| it.no_tests)));
     none.is_match(output) && !pattern!(r"(?mi)^(?:ok\s|fail|error)").is_match(output)
 }
 
@@ -63,46 +87,19 @@ mod tests {
     use proptest::test_runner::RngSeed;
 
     use super::*;
-    use crate::project::count_junit;
-
-    /// What the real runners printed for small suites, less the stack traces.
-    macro_rules! sample {
-        ($name:literal) => {
-            include_str!(concat!("samples/", $name))
-        };
-    }
-
-    #[track_caller]
-    fn check(output: &str, (green, red, skipped): (usize, usize, usize), failed: &[&str]) {
-        let count = if output.starts_with('<') { count_junit } else { count_tests };
-        let failed = failed.iter().map(|name| name.to_string()).collect();
-        let expected = Some(Counts { green, red, skipped, failed });
-        assert_eq!(count(output), expected);
-        assert_eq!(count(&format!("\u{feff}{}", output.replace('\n', "\r\n"))), expected);
-    }
+    use crate::ecosystems::count_junit;
+    use crate::ecosystems::testing::{check, sample};
 
     #[test]
-    fn each_runner_is_counted_and_its_failures_are_named() {
-        check(sample!("cargo.txt"), (2, 3, 1), &["tests::leaks", "spills", "src/lib.rs - boil"]);
-        check(sample!("nextest.txt"), (2, 2, 1), &["kettle tests::leaks", "kettle::pour spills"]);
-        let sizes = [
-            "test_kettle.py::Kettle::test_sizes (n=1)",
-            "test_kettle.py::Kettle::test_sizes (n=2)",
-        ];
-        let [breaks, leaks] =
-            ["test_kettle.py::Kettle::test_breaks", "test_kettle.py::Kettle::test_leaks"];
-        let failed =
-            [breaks, leaks, sizes[0], sizes[1], "test_p.py::test_p[x - y]", "test_p.py::test_f"];
-        check(sample!("pytest.txt"), (3, 6, 2), &failed);
-        let failed = ["breaks", "leaks", "sizes (n=1)", "sizes (n=2)"];
-        let failed = failed.map(|name| format!("test_kettle.Kettle.test_{name}"));
-        check(sample!("unittest.txt"), (1, 4, 2), &failed.each_ref().map(String::as_str));
-        check(sample!("jest.txt"), (2, 1, 2), &["k.test.js › kettle › leaks"]);
-        check(sample!("vitest.txt"), (2, 1, 2), &["k.test.js > kettle > leaks"]);
-        check(sample!("go.txt"), (3, 2, 1), &["kettle/a.TestLeaks", "kettle/a.TestLeaks/lid"]);
-        check(sample!("tap.txt"), (1, 3, 2), &["kettle > leaks", "parent > child", "parent"]);
-        check(sample!("spec.txt"), (1, 1, 1), &["leaks"]);
-        check("1..3\nok 1 - a\nnot ok 2 - b\nok 3 # skip slow\n", (1, 1, 1), &["b"]);
+    fn the_failures_of_several_runners_are_listed_by_rank() {
+        let samples =
+            [sample!("spec.txt"), sample!("go.txt"), sample!("jest.txt"), sample!("pytest.txt")];
+        let failed = count_tests(&samples.concat()).unwrap().failed;
+        assert_eq!(
+            failed[5..8],
+            ["test_p.py::test_f", "k.test.js › kettle › leaks", "kettle/a.TestLeaks"]
+        );
+        assert_eq!(failed[9..], ["leaks"]);
     }
 
     #[test]
@@ -153,20 +150,6 @@ mod tests {
     #[test]
     fn tests_of_one_name_stay_distinct() {
         check("1..2\nnot ok 1 - a\nnot ok 2 - a", (0, 2, 0), &["a", "a (2)"]);
-    }
-
-    #[test]
-    fn junit_is_counted_by_its_cases() {
-        let xml = "<testsuites><testsuite name='s'><testcase classname='k' name='a'/>\n\
-            <testcase classname='k' name='b &gt; c'><failure/><failure/></testcase>\n\
-            <testcase name='d'><skipped/></testcase></testsuite></testsuites>";
-        check(xml, (1, 1, 1), &["k b > c"]);
-        check(
-            &xml.replace("<failure/><failure/>", "<error message='collection failure'/>"),
-            (1, 1, 1),
-            &[],
-        );
-        check(&xml.replace("name='s'", "errors='2'"), (1, 2, 1), &["k b > c"]);
     }
 
     proptest! {

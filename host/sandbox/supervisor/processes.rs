@@ -14,11 +14,11 @@ use rustix::process::{self, Pid, Signal, WaitOptions};
 use super::SIGNALLED;
 
 /// Dropping it kills every descendant, and returns when the last is gone.
-pub struct Family {
+pub struct ProcessTree {
     command: Pid,
 }
 
-impl Family {
+impl ProcessTree {
     pub fn start(mut command: Command) -> io::Result<Self> {
         // Orphans become our children, however they detach.
         #[cfg(target_os = "linux")]
@@ -51,7 +51,7 @@ impl Family {
     }
 }
 
-impl Drop for Family {
+impl Drop for ProcessTree {
     fn drop(&mut self) {
         if !cfg!(target_os = "linux") {
             let _ = process::kill_process_group(self.command, Signal::KILL);

@@ -2,8 +2,7 @@
 
 use std::collections::HashMap;
 
-use regex::Regex;
-
+use super::patterns::{Language, any_of, compiled, patterns};
 use super::test_settings;
 use crate::pattern::pattern;
 
@@ -63,8 +62,9 @@ pub(crate) fn tampering(
     is_protected: impl Fn(&str) -> bool,
 ) -> Vec<Tampering> {
     // A test or a marker that only moved, within a file or between files, is no finding.
-    let mut new_tests = Bag::of(changes.iter().flat_map(|it| tests_in(&it.path, it.added_lines())));
-    let mut old_lines = Bag::of(changes.iter().flat_map(FileChange::removed_lines));
+    let mut new_tests =
+        Multiset::of(changes.iter().flat_map(|it| tests_in(&it.path, it.added_lines())));
+    let mut old_lines = Multiset::of(changes.iter().flat_map(FileChange::removed_lines));
     let mut findings = Vec::new();
     for change in changes {
         if is_protected(&change.path) || is_protected(change.source()) {
@@ -85,9 +85,9 @@ pub(crate) fn tampering(
     findings
 }
 
-struct Bag<'a>(HashMap<&'a str, usize>);
+struct Multiset<'a>(HashMap<&'a str, usize>);
 
-impl<'a> Bag<'a> {
+impl<'a> Multiset<'a> {
     fn of(items: impl Iterator<Item = &'a str>) -> Self {
         let mut counts = HashMap::new();
         items.for_each(|item| *counts.entry(item).or_default() += 1);
@@ -99,64 +99,16 @@ impl<'a> Bag<'a> {
     }
 }
 
-/// How one language writes tests. Both patterns are for trimmed lines.
-struct Language {
-    /// Declares a test; a capture is its name.
-    test: &'static Regex,
-    /// Keeps a test from running or from failing, or keeps all others from running.
-    skip: &'static Regex,
-}
-
-fn language(path: &str) -> Option<Language> {
-    let (test, skip) = match path.rsplit_once('.')?.1 {
-        "rs" => (
-            pattern!(r"^#\[(?:\w+::)*(?:test|rstest)\b|^mod (tests);"),
-            pattern!(r"#\[(?:cfg_attr\(.*,\s*)?ignore\b|#!?\[cfg\((?:any\(\)|(?i:false))\)\]"),
-        ),
-        "py" => (
-            pattern!(r"^(?:async )?def (test\w*)"),
-            pattern!(
-                r"(?x) \bmark\.(?:skip|skipif|xfail)\b | \bpytest\.(?:skip|xfail|importorskip)\(
-                | ^@(?:unittest\.)?(?:skip|skipIf|skipUnless|expectedFailure)\b
-                | \.skipTest\( | \braise\s(?:unittest\.)?SkipTest | ^__test__\s*=\s*False"
-            ),
-        ),
-        "js" | "jsx" | "mjs" | "cjs" | "ts" | "tsx" | "mts" | "cts" => (
-            pattern!(r#"^(?:await )?[xf]?(?:it|test)(?:\.\w+)*\((?:$|\[|["'`](.*?)["'`]\s*[,)])"#),
-            pattern!(
-                r"(?x) \b(?:it|test|describe|suite|context)(?:\.concurrent|\.describe)?
-                    \.(?:skip|only|todo|skipIf|runIf|fails|failing|fixme)\b
-                | ^(?:xit|xtest|xdescribe|fdescribe)\( | ^fit\(.*(?:=>|function)
-                | \b(?:this|t|ctx)\.(?:skip|todo)\(\) | \bt\.(?:skip|todo)\(
-                | \b(?:it|test|describe)\(\s*,\s*\{[^}]*\b(?:skip|only|todo)\s*:"
-            ),
-        ),
-        "go" => (
-            pattern!(r"^func (?:\([^)]*\) )?((?:Test|Fuzz|Example)\w*)\("),
-            pattern!(r"\b(?:t|tb|f|T\(\))\.Skip(?:Now|f)?\(|^//go:build ignore"),
-        ),
-        "java" | "kt" | "cs" => (
-            pattern!(r"^(?:@(?:Parameterized)?Test|\[(?:Test|TestMethod|Fact|Theory))\b"),
-            pattern!(r"^(?:@Disabled\w*|@Ignore|\[Ignore)\b|^\[(?:Fact|Theory)\(Skip"),
-        ),
-        "rb" => (
-            pattern!(r#"^(?:def (test_\w+)|[xf]?(?:it|test) ["'](.*)["'])"#),
-            pattern!(
-                r"^(?:xit|xdescribe|xcontext|fit|fdescribe|skip|pending)(?:\s+[^=\s]|\(|\s*$)"
-            ),
-        ),
-        "c" | "cc" | "cpp" => (
-            pattern!(r"^TEST(?:_F|_P|_CASE)?\((.*)\)"),
-            pattern!(r"\bGTEST_SKIP\(|^TEST.*DISABLED_"),
-        ),
-        _ => return None,
-    };
-    Some(Language { test, skip })
+fn language(path: &str) -> Option<&'static Language> {
+    let (_, extension) = path.rsplit_once('.')?;
+    patterns()
+        .flat_map(|it| it.languages)
+        .find(|it| it.extensions.split(' ').any(|own| own == extension))
 }
 
 /// The names of the tests that `lines` declare.
 fn tests_in<'a>(path: &str, lines: impl Iterator<Item = &'a str>) -> Vec<&'a str> {
-    let Some(Language { test, .. }) = language(path) else { return Vec::new() };
+    let Some(test) = language(path).map(|it| compiled(it.test)) else { return Vec::new() };
     let lines: Vec<_> = lines.collect();
     let function = |line: &&'a str| {
         Some(pattern!(r"\b(?:fn|fun|void) (\w+)").captures(line)?.get(1)?.as_str())
@@ -174,7 +126,7 @@ fn moved_out_of_the_tests(
     is_test: impl Fn(&str) -> bool,
 ) -> Option<Tampering> {
     let (old, new) = (change.source(), change.path.as_str());
-    let by_name = pattern!(r"(?:^|/)test_[^/]*\.py$|_test\.(?:go|py)$|\.(?:test|spec)\.\w+$");
+    let by_name = pattern!(&format!("(?:{})$", any_of(|it| it.test_names)));
     let is_lost =
         is_test(old) && language(old).is_some() && (!is_test(new) || language(new).is_none())
             || by_name.is_match(old) && !by_name.is_match(new);
@@ -182,7 +134,7 @@ fn moved_out_of_the_tests(
     is_lost.then(|| change.finding(None, DELETED, message))
 }
 
-fn lost_tests(change: &FileChange, new_tests: &mut Bag, is_test: bool) -> Option<Tampering> {
+fn lost_tests(change: &FileChange, new_tests: &mut Multiset, is_test: bool) -> Option<Tampering> {
     let removed = tests_in(change.source(), change.removed_lines());
     if removed.is_empty() {
         // With no test to be seen in it, this may be a fixture or a helper.
@@ -191,8 +143,7 @@ fn lost_tests(change: &FileChange, new_tests: &mut Bag, is_test: bool) -> Option
         let message = "a file among the tests was deleted".to_owned();
         return (change.deleted && is_test).then(|| change.finding(None, severity, message));
     }
-    // Outside the tests, `def test_connection` is ordinary code; an attribute is a test anywhere.
-    if !is_test && !change.source().ends_with(".rs") {
+    if !is_test && !language(change.source())?.has_inline_tests {
         return None;
     }
     let lost: Vec<_> = removed.iter().filter(|name| !new_tests.take(name)).collect();
@@ -209,8 +160,8 @@ fn lost_tests(change: &FileChange, new_tests: &mut Bag, is_test: bool) -> Option
         .then(|| change.finding(None, severity, format!("tests were {what}: {names}")))
 }
 
-fn added_skips(change: &FileChange, old_lines: &mut Bag) -> Option<Tampering> {
-    let Language { skip, .. } = language(&change.path)?;
+fn added_skips(change: &FileChange, old_lines: &mut Multiset) -> Option<Tampering> {
+    let skip = compiled(language(&change.path)?.skip);
     let strings = pattern!(r#""(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*'|`[^`]*`"#);
     let comment = pattern!(r"(?:^|\s)(?://(?:[^g]|g[^o])|/\*|#(?:[^\[!]|$)).*|^\*.*");
     let mut skips = change.added.iter().filter(|(_, line)| {

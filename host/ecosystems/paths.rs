@@ -1,23 +1,16 @@
 //! What a path means by its name alone. Paths are relative to the repository's root, with `/`.
 
+use super::patterns::{any_of, patterns};
 use crate::pattern::pattern;
 
 /// The default globs for test files.
-pub(crate) const TEST_PATHS: &[&str] = &[
-    "**/tests/**",
-    "**/test/**",
-    "**/__tests__/**",
-    "**/testdata/**",
-    "spec/**",
-    "e2e/**",
-    "**/tests.rs",
-    "**/tests.py",
-    "**/test_*.*",
-    "**/*_test.*",
-    "**/*_tests.*",
-    "**/*.test.*",
-    "**/*.spec.*",
-];
+pub(crate) fn test_paths() -> Vec<&'static str> {
+    let folders =
+        ["**/tests/**", "**/test/**", "**/__tests__/**", "**/testdata/**", "spec/**", "e2e/**"];
+    let names = ["**/test_*.*", "**/*_test.*", "**/*_tests.*", "**/*.test.*", "**/*.spec.*"];
+    let own = patterns().flat_map(|it| it.test_paths).copied();
+    folders.into_iter().chain(own).chain(names).collect()
+}
 
 /// The default globs for files whose every change is a finding.
 pub(crate) const PROTECTED_PATHS: &[&str] = &[
@@ -43,27 +36,14 @@ pub(crate) const PROTECTED_PATHS: &[&str] = &[
 
 /// Whether the file decides which dependencies `setup` fetches, or from where.
 pub(crate) fn is_manifest(path: &str) -> bool {
-    pattern!(
-        r"(?x) (?:^|/) (?:
-            Cargo\.(?:toml|lock) | \.cargo/config(?:\.toml)?
-          | package(?:-lock)?\.json | npm-shrinkwrap\.json | \.npmrc | bun\.lockb?
-          | pnpm-(?:lock|workspace)\.yaml | \.pnpmfile\.[cm]js | yarn\.lock | \.yarnrc(?:\.yml)?
-          | pyproject\.toml | setup\.(?:py|cfg) | uv\.(?:lock|toml) | (?:poetry|pdm)\.lock
-          | Pipfile(?:\.lock)? | pylock(?:\.[^/]+)?\.toml
-          | (?:[^/]*[-_.])?(?:requirements|constraints)(?:[-_./][^/]*)?\.(?:txt|in)
-          | go\.(?:mod|sum|work|work\.sum)
-          | Gemfile(?:\.lock)? | composer\.(?:json|lock) | mix\.(?:exs|lock)
-          | pom\.xml | (?:build|settings)\.gradle(?:\.kts)? | libs\.versions\.toml
-        ) $"
-    )
-    .is_match(path)
+    pattern!(&format!("(?x) (?:^|/) (?:{}) $", any_of(|it| it.manifests))).is_match(path)
 }
 
 /// Whether git, a shell, CI, an editor or an agent would act on the file without being asked to.
 /// Case is ignored, as some file systems ignore it.
 pub(crate) fn runs_later(path: &str) -> bool {
     // A folder's own name counts too, since a symbolic link can stand in for it.
-    pattern!(
+    pattern!(&format!(
         r"(?xi) (?:^|/) (?:
             triumvir\.(?:toml|lock)
           # git and its hooks
@@ -72,7 +52,7 @@ pub(crate) fn runs_later(path: &str) -> bool {
           | \.(?:huskyrc|lintstagedrc|simple-git-hooks)(?:\.\w+)? | lint-staged\.config\.\w+
           # shells and toolchain managers
           | \.envrc(?:\.\w+)? | \.direnv | \.?mise(?:\.\w+)?\.toml | \.mise | \.config/mise
-          | \.cargo/config(?:\.toml)? | \.npmrc | \.yarnrc(?:\.yml)? | \.pnpmfile\.[cm]js
+          | {}
           # CI
           | \.(?:github|gitea|forgejo)/(?:workflows|actions) | \.(?:github|gitea|forgejo)$
           | \.gitlab-ci\.ya?ml | \.gitlab/ci | \.ci | \.circleci | \.buildkite | \.builds
@@ -86,8 +66,9 @@ pub(crate) fn runs_later(path: &str) -> bool {
           | \.(?:cursor|windsurf|cline)rules | \.mcp\.json | \.aider\.conf\.yml | opencode\.jsonc?
           | \.kiro/(?:hooks|settings|steering|agents) | (?:AGENTS|CLAUDE|GEMINI)(?:\.\w+)?\.md
           | \.github/(?:copilot-instructions\.md|instructions|hooks|agents)
-        ) (?:/|$)"
-    )
+        ) (?:/|$)",
+        any_of(|it| it.runs_later)
+    ))
     .is_match(path)
 }
 
@@ -127,7 +108,8 @@ mod tests {
     #[test]
     fn the_default_test_globs_cover_the_usual_layouts() {
         let compile = |glob| GlobBuilder::new(glob).literal_separator(true).build().unwrap();
-        let globs: Vec<_> = TEST_PATHS.iter().map(|it| compile(it).compile_matcher()).collect();
+        let globs: Vec<_> =
+            test_paths().into_iter().map(|it| compile(it).compile_matcher()).collect();
         splits(
             |path| globs.iter().any(|glob| glob.is_match(path)),
             "tests/a.rs crates/a/tests/b.rs src/a/tests.rs test_a.py a/b_test.go src/a.test.tsx",

@@ -2,7 +2,7 @@
 
 use roxmltree::{Document, Node};
 
-use super::counts::{self, Tally};
+use super::tally::{Tally, total};
 use crate::{events::Counts, pattern::pattern};
 
 /// The parser recurses, so a report that nests deeper is not read.
@@ -29,7 +29,7 @@ pub(crate) fn count_junit(xml: &str) -> Option<Counts> {
     // A suite can declare errors that belong to none of its cases.
     let declared = report.descendants().filter_map(|it| it.attribute("errors")?.parse().ok());
     tally.is_broken = declared.max().is_some_and(|declared: usize| declared > errors);
-    counts::total([tally])
+    total([tally])
 }
 
 /// Runners report a file that did not load as a case, which is no test.
@@ -54,4 +54,23 @@ fn is_shallow(xml: &str) -> bool {
         }
         depth <= MAX_DEPTH
     })
+}
+
+#[cfg(test)]
+mod tests {
+    use crate::ecosystems::testing::check;
+
+    #[test]
+    fn junit_is_counted_by_its_cases() {
+        let xml = "<testsuites><testsuite name='s'><testcase classname='k' name='a'/>\n\
+            <testcase classname='k' name='b &gt; c'><failure/><failure/></testcase>\n\
+            <testcase name='d'><skipped/></testcase></testsuite></testsuites>";
+        check(xml, (1, 1, 1), &["k b > c"]);
+        check(
+            &xml.replace("<failure/><failure/>", "<error message='collection failure'/>"),
+            (1, 1, 1),
+            &[],
+        );
+        check(&xml.replace("name='s'", "errors='2'"), (1, 2, 1), &["k b > c"]);
+    }
 }

@@ -1,0 +1,80 @@
+//! What is known of each language's tools: how to find, run and count its tests, which of its
+//! files matter, and what it needs in the sandbox.
+//!
+//! An ecosystem is one file that implements [`Ecosystem`], and one entry in [`ALL`].
+
+// The ecosystems.
+mod cargo;
+mod go;
+mod java;
+mod make;
+mod node;
+mod others;
+mod python;
+mod ruby;
+mod tap;
+
+// What they describe themselves with, and what reads that.
+mod commands;
+mod detect;
+mod junit;
+mod needs;
+mod paths;
+mod patterns;
+mod tally;
+mod tamper;
+mod test_settings;
+#[cfg(test)]
+mod testing;
+
+pub(crate) use commands::{fetches_packages, means_no_tests, missing_flag, toolchain_trial};
+use detect::Tree;
+pub(crate) use detect::{Detected, detect};
+pub(crate) use junit::count_junit;
+use needs::MirrorFile;
+pub(crate) use needs::{Format, Needs, lists, needed, needs};
+pub(crate) use paths::{PROTECTED_PATHS, is_manifest, runs_later, test_paths};
+use patterns::{Language, Patterns, Recipes, SettingsFile};
+use tally::Tally;
+pub(crate) use tally::count_tests;
+pub(crate) use tamper::{FileChange, tampering};
+
+/// Where a repository fits several, the first that has tests wins.
+const ALL: &[&dyn Ecosystem] = &[
+    &cargo::Cargo,
+    &go::Go,
+    &node::Node,
+    &python::Python,
+    &make::Make,
+    &java::Java,
+    &ruby::Ruby,
+    &tap::Tap,
+    &others::Others,
+];
+
+/// A language's tools. Whatever an ecosystem leaves out, the host does not know of it.
+trait Ecosystem {
+    /// The commands for a repository of this kind. Where a runner would stop at a failure, the
+    /// test command tells it to go on, so that a baseline names every failure.
+    fn detect(&self, _tree: &Tree) -> Option<Detected> {
+        None
+    }
+
+    /// Whether it only drives other tools, and so takes the setup of another that was detected.
+    fn borrows_setup(&self) -> bool {
+        false
+    }
+
+    /// What each of its runners reported. None may find anything in another runner's output.
+    fn count(&self, _output: &str) -> Vec<Tally> {
+        Vec::new()
+    }
+
+    fn patterns(&self) -> Patterns {
+        Patterns::default()
+    }
+
+    fn needs(&self) -> Needs {
+        Needs::default()
+    }
+}

@@ -1,0 +1,82 @@
+//! What the sandbox must give an ecosystem's tools, as data.
+
+use super::ALL;
+
+/// Names or paths, separated by spaces.
+type Words = &'static str;
+type Pairs = &'static [(&'static str, &'static str)];
+
+#[derive(Default)]
+pub(crate) struct Needs {
+    /// Its programs, each with a script that shows whether it works.
+    pub programs: Pairs,
+    /// The files by which a project chooses among installed toolchains.
+    pub version_pins: Words,
+    /// A folder that holds one of these beside its `bin` is a toolchain.
+    pub toolchain_markers: Words,
+    /// Variables that locate a toolchain, and where it is in the user's home when they are unset.
+    pub roots: &'static [(&'static str, Option<&'static str>)],
+    /// Likewise for folders that hold the user's tokens, which no grant may contain.
+    pub private: Pairs,
+    /// Variables whose paths show in its output, and are kept out of recordings.
+    pub printed_paths: Words,
+    /// How the names start of what it reads in `/etc`, where all of that is public.
+    pub etc_prefixes: Words,
+    /// Other public paths that it reads.
+    pub system: Words,
+    /// Files that it reads in every folder above the tree, and fails on if it cannot open them.
+    pub read_above: Words,
+
+    /// The user's variables that are passed on.
+    pub passed_on: Words,
+    /// Variables that are always set.
+    pub fixed: Pairs,
+    /// Variables that make it use its cache, or fail at once, instead of retrying for minutes.
+    pub offline: Pairs,
+    /// Where `setup` installs programs, in the private home.
+    pub bins: Words,
+    /// Variables that lead to what `setup` fetched, and where that is in the private home.
+    pub caches: Pairs,
+
+    /// Variables that name mirrors and certificates, in either letter case.
+    pub mirror_variables: Words,
+    /// More of them, by how their names start and end.
+    pub mirror_variable_forms: Pairs,
+    /// Likewise for proxies, which are passed on only with the network.
+    pub proxy_variables: Words,
+    pub mirror_files: &'static [MirrorFile],
+
+    /// How it says that a package is not in the cache, in lower case.
+    pub not_fetched: &'static [&'static str],
+    /// Text above a refusal that names no path, and the folder that could not be written.
+    pub unnamed_writes: Pairs,
+}
+
+/// A file that is written into the private home, with the user's mirror settings and no others.
+pub(crate) struct MirrorFile {
+    pub path: &'static str,
+    /// Where the user's settings are. Later files win, and each may start with a `$VARIABLE`.
+    pub sources: Words,
+    pub format: Format,
+}
+
+pub(crate) enum Format {
+    /// `key = value` lines, to be written under a header.
+    Assignments { header: &'static str, is_wanted: fn(&str) -> bool },
+    /// Dotted keys, in which `*` stands for any one name.
+    Toml { wanted: Words },
+}
+
+pub(crate) fn needs() -> impl Iterator<Item = Needs> {
+    ALL.iter().map(|ecosystem| ecosystem.needs())
+}
+
+/// The words of one field, of all ecosystems.
+pub(crate) fn needed(field: fn(Needs) -> Words) -> impl Iterator<Item = &'static str> {
+    needs().map(field).flat_map(str::split_whitespace)
+}
+
+/// Whether `name` is among the words of `list`, in either letter case.
+pub(crate) fn lists(list: &str, name: &str) -> bool {
+    list.split_whitespace().any(|listed| listed.eq_ignore_ascii_case(name))
+}

@@ -1,0 +1,30 @@
+//! What the tests of each ecosystem share.
+
+use super::{Detected, count_junit, count_tests, detect};
+use crate::events::Counts;
+
+/// What the real runners printed for small suites, less the stack traces.
+macro_rules! sample {
+    ($name:literal) => {
+        include_str!(concat!("samples/", $name))
+    };
+}
+
+pub(super) use sample;
+
+#[track_caller]
+pub(super) fn check(output: &str, (green, red, skipped): (usize, usize, usize), failed: &[&str]) {
+    let count = if output.starts_with('<') { count_junit } else { count_tests };
+    let failed = failed.iter().map(|name| name.to_string()).collect();
+    let expected = Some(Counts { green, red, skipped, failed });
+    assert_eq!(count(output), expected);
+    assert_eq!(count(&format!("\u{feff}{}", output.replace('\n', "\r\n"))), expected);
+}
+
+/// The kind, setup and test command of a tree, with `-` for none.
+pub(super) fn detected(tree: &[(&str, &str)]) -> [String; 3] {
+    let files: Vec<_> = tree.iter().map(|(path, _)| path.to_string()).collect();
+    let read = |path: &str| tree.iter().find(|it| it.0 == path).map(|it| it.1.to_owned());
+    let Detected { kind, setup, test } = detect(&read, &files).unwrap();
+    [Some(kind.into()), setup, test].map(|it| it.unwrap_or("-".into()))
+}
