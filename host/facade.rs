@@ -8,14 +8,15 @@ use crate::{
     cli,
     error::{Doing, Error},
     events,
-    iteration::{self, Errand, Input, Options},
     records::{Outcome, Summary},
+    run::{Errand, Options},
+    work::Input,
 };
 
 /// Call this first in `main`. The sandbox supervises each command from a second copy of your
 /// program, and PDFs are read in another. In such a copy this function does not return.
 pub fn init() {
-    crate::inputs::read_pdf_if_asked();
+    crate::work::inputs::read_pdf_if_asked();
     crate::sandbox::supervise_if_asked();
 }
 
@@ -23,7 +24,7 @@ pub fn init() {
 ///
 /// Its methods block, so from async code call them on a thread that may block.
 pub struct Host {
-    host: iteration::Host,
+    host: context::Host,
     runtime: Runtime,
 }
 
@@ -34,7 +35,7 @@ impl Host {
         let folder = folder.canonicalize().map_err(|cause| {
             Error::input(format!("cannot open {}: {cause}", folder.display()), "check the path")
         })?;
-        let host = iteration::Host::open(cli::surroundings(folder)?)?;
+        let host = context::Host::open(cli::surroundings(folder)?)?;
         Ok(Self { host, runtime: Runtime::new().doing("start the runtime")? })
     }
 

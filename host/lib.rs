@@ -19,35 +19,46 @@
 
 #![warn(missing_docs)]
 
+mod agents;
 mod authoring;
 mod bundled;
+mod capabilities;
+mod checks;
+mod ci;
 mod cli;
 mod cluster;
 mod config;
+mod context;
 mod demo;
 mod ecosystems;
 mod error;
 mod events;
+mod executors;
 mod facade;
 mod files;
-mod gate;
 mod git;
-mod inputs;
-mod iteration;
+mod merge;
 mod model;
 mod pattern;
+mod pipeline;
 mod plan;
+mod preflight;
 mod proof;
 mod records;
 mod registry;
+mod replay;
 mod review;
+mod run;
 mod runtime;
 mod sandbox;
+mod session;
 mod state;
 mod store;
 mod team;
 mod text;
 mod web;
+mod work;
+mod worker;
 
 #[doc(hidden)]
 pub use cli::main;

@@ -3,7 +3,7 @@
 use std::process::ExitCode;
 
 use super::{Context, context::print};
-use crate::{error::Result, iteration::bench::Loop};
+use crate::{error::Result, run::bench::Loop};
 
 /// Run a loop this many times, and print its seconds
 #[derive(Debug, clap::Args)]

@@ -14,8 +14,8 @@ use tokio_util::sync::CancellationToken;
 
 use super::{Global, INTERRUPTED, progress};
 use crate::{
+    context::{Dirs, Host, Surroundings},
     error::{Doing, Error, Result},
-    iteration::{Dirs, Host, Surroundings},
     text,
 };
 

@@ -4,9 +4,11 @@ use std::{path::PathBuf, process::ExitCode};
 
 use super::{Context, run::iterate};
 use crate::{
+    context::{Host, Surroundings},
     demo,
     error::{Doing, Result},
-    iteration::{Host, Input, Options, Surroundings},
+    run::Options,
+    work::Input,
 };
 
 /// Make a sample repository and run a plan in it, with no model

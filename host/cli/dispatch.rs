@@ -10,8 +10,9 @@ use super::{
 };
 use crate::{
     error::{Error, Result},
-    iteration::{Errand, Input, Options, Reply},
+    run::{Errand, Options, Reply},
     text,
+    work::Input,
 };
 
 /// Give one agent one task: read-only on HEAD, or with --iter on that iteration's branch

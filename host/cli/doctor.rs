@@ -7,7 +7,8 @@ use serde_json::json;
 use super::Context;
 use crate::{
     error::Result,
-    iteration::{Check, Health, Options, check_up},
+    preflight::{Check, Health, check_up},
+    run::Options,
     text::{count, line},
 };
 

@@ -12,11 +12,11 @@ use serde_json::json;
 use super::{Context, run::Consent};
 use crate::{
     config::{Limits, REPOSITORY_FILE, seconds},
+    context::Host,
     ecosystems::{Detected, detect},
     error::{Doing, ErrorKind, Result},
     files,
     git::Repo,
-    iteration::Host,
     text::line,
 };
 

@@ -3,12 +3,7 @@
 use std::process::ExitCode;
 
 use super::{Context, run::Grants};
-use crate::{
-    error::Result,
-    events::MergeRequest,
-    iteration::{Host, Options},
-    store::IterId,
-};
+use crate::{context::Host, error::Result, events::MergeRequest, run::Options, store::IterId};
 
 /// Land a finished iteration on its base branch
 #[derive(Debug, clap::Args)]

@@ -6,12 +6,13 @@ use serde::Serialize;
 
 use super::{Context, context::print};
 use crate::{
+    context::Host,
     error::{Doing, Error, Result},
     events::{Assignment, Dialect, Role},
-    iteration::{Host, Workflow, read_plan, read_workflow},
     plan::Warning,
     team::{Graph, Node, outline},
     text::{count, line, short},
+    work::{Workflow, read_plan, read_workflow},
 };
 
 /// Preview a plan's or a workflow's tasks, their graph, who would get them and any doubts

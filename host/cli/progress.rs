@@ -16,9 +16,10 @@ use rustix::process::{Signal, getpid, kill_process};
 
 use super::context::tell;
 use crate::{
+    context::Observer,
     events::{Blob, Call, Event, Light, Session, Tests},
-    iteration::{KILL_AFTER_EVENT, Observer},
     records::TestSummary,
+    session::KILL_AFTER_EVENT,
     state::State,
     text::{abbreviated, count, line, short},
 };

@@ -6,8 +6,9 @@ use serde_json::{Value, json};
 
 use super::{Context, STOPPED};
 use crate::{
+    context::Host,
     error::{Error, Result},
-    iteration::{Allowances, Divergence, Host, Replayed},
+    replay::{Allowances, Divergence, Replayed},
     store::IterId,
     text,
 };

@@ -10,7 +10,8 @@ use super::{
 use crate::{
     bundled,
     error::{Error, Result},
-    iteration::{Input, Options},
+    run::Options,
+    work::Input,
 };
 
 /// Research a topic, and leave a report on a branch in which every claim can be traced

@@ -15,10 +15,10 @@ use super::{
     run::Terms,
 };
 use crate::{
+    ci::gate::{CRITICAL, IMPORTANT, Standing, Verdict},
+    context::Host,
     error::{Doing, Error, Result},
     files,
-    gate::{CRITICAL, IMPORTANT, Standing, Verdict},
-    iteration::Host,
 };
 
 /// Test and review a change that you do not trust; changes no ref and no file

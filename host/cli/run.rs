@@ -8,10 +8,12 @@ use super::{
 };
 use crate::{
     cluster::Address,
+    context::Host,
     error::Result,
     events::{Dialect, Group, Reason},
-    iteration::{Host, Input, Options},
     records::Summary,
+    run::Options,
+    work::Input,
 };
 
 /// Run a plan, a workflow or a carrier on its own branch

@@ -7,9 +7,9 @@ use super::{
     context::{print, print_json, tell},
 };
 use crate::{
+    context::Surroundings,
     error::{Doing, Error, Result},
     events::Protection,
-    iteration::Surroundings,
     sandbox::{self, Backend, Job, Outcome, Sandbox},
 };
 

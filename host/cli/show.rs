@@ -4,8 +4,8 @@ use std::{fmt::Write, process::ExitCode};
 
 use super::{Context, context::print, table::table};
 use crate::{
+    context::Detail,
     error::{Error, Result},
-    iteration::Detail,
     records::{self, Story, amounts},
     text::{self, indented, line},
 };

@@ -9,7 +9,8 @@ use super::{
 };
 use crate::{
     error::Result,
-    iteration::{Input, Options, read_findings},
+    run::Options,
+    work::{Input, read_findings},
 };
 
 /// Work through a linter's findings on their own branch

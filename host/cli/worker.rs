@@ -6,8 +6,8 @@ use super::{Context, INTERRUPTED, context::tell, table::table};
 use crate::{
     cluster::{Address, Presence},
     error::Result,
-    iteration::{WorkerOptions, work},
     text,
+    worker::{WorkerOptions, work},
 };
 
 /// Run agents and tests for the runs on a NATS server, with your own keys, grants and limits

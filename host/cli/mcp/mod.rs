@@ -16,8 +16,8 @@ use rmcp::{
 
 use super::Context;
 use crate::{
+    context::Surroundings,
     error::{Doing, Result},
-    iteration::Surroundings,
     text,
 };
 

@@ -11,8 +11,8 @@ use serde_json::Value;
 
 use super::{Server, child::Job};
 use crate::{
+    context::Host,
     error::{Error, Result},
-    iteration::Host,
     store::IterId,
 };
 

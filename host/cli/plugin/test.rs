@@ -8,10 +8,11 @@ use super::{Context, describe, install::ask};
 use crate::{
     authoring::{self, sample},
     cli::{context::tell, dispatch, run::Terms},
+    context::{Host, Surroundings},
     error::{Doing, Error, Result},
     events::{Blob, Call, Event, Role},
-    iteration::{Errand, Host, Surroundings},
     registry::Plugin,
+    run::Errand,
     state::State,
     text,
 };

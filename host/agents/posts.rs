@@ -1,0 +1,171 @@
+//! Posts: the roles and agents that tasks name, who can fill each, and how they have done before.
+
+use std::collections::{BTreeMap, HashMap};
+
+use serde::Deserialize;
+
+use super::roster::{Post, Roster};
+use crate::{
+    context::Host,
+    error::{Error, Result},
+    events::{Assignment, Candidate, Identity, Role, TrackRecord, Work},
+    git::Repo,
+    store::IterId,
+    team::pool::Pool,
+};
+
+/// How many iterations back an agent's record goes.
+const RECENT_STATS: usize = 50;
+const STATS_BYTES: usize = 64 << 20;
+
+#[derive(Deserialize)]
+struct Stats {
+    agents: HashMap<String, Past>,
+}
+
+#[derive(Deserialize)]
+struct Past {
+    #[serde(flatten)]
+    identity: Identity,
+    record: TrackRecord,
+}
+
+impl Host {
+    /// The agents that declare this role, if it is one. A table of the role's own name joins them.
+    pub fn pool(&self, post: &str) -> Vec<String> {
+        let agents = &self.config.agents;
+        let declares = |name: &&String| agents[*name].role.is_some_and(|role| role.name() == post);
+        let mut pool: Vec<_> = agents.keys().filter(declares).cloned().collect();
+        if pool.is_empty() || (agents.contains_key(post) && !pool.iter().any(|name| name == post)) {
+            pool.insert(0, post.into());
+        }
+        pool
+    }
+
+    /// The role of a post. It fails if one of its agents is not there, or cannot have that role.
+    pub fn role_at(&self, post: &str) -> Result<Role> {
+        let mut role = Role::Worker;
+        for name in self.pool(post) {
+            role = self.role_of(&name, &self.plugin_of(&name, false)?, Post::Task)?;
+        }
+        Ok(role)
+    }
+
+    /// Who would get a post's first task, and the grounds if there is a choice.
+    pub fn first_choice(&self, post: &str) -> Result<(String, Option<Assignment>)> {
+        let pool = self.pool(post);
+        if let [only] = pool.as_slice() {
+            return Ok((only.clone(), None));
+        }
+        let mut ranked = Pool::default();
+        for candidate in self.candidates(&pool, false, &self.past(None))? {
+            ranked.put(&candidate.agent, candidate.rival(1));
+        }
+        let choice = ranked.choose(&[]);
+        Ok((choice.as_ref().map_or(post, |choice| &choice.chosen.agent).into(), choice))
+    }
+
+    fn candidates(&self, pool: &[String], offline: bool, past: &[Past]) -> Result<Vec<Candidate>> {
+        let mut by_name: HashMap<_, Vec<_>> = HashMap::new();
+        past.iter().for_each(|it| by_name.entry(&it.identity.name).or_default().push(it));
+        let candidate = |name: &String| {
+            let (agent, plugin) = (self.config.agents.get(name), self.plugin_of(name, offline)?);
+            let model = self.model_name(agent.and_then(|agent| agent.model.as_deref()));
+            let model = model.filter(|_| plugin.manifest.capabilities.model && !offline);
+            let mut record = TrackRecord::default();
+            for Past { identity: was, record: earned } in by_name.get(name).into_iter().flatten() {
+                if (&was.plugin, &was.model) == (&plugin.manifest.name, &model) {
+                    record += *earned;
+                }
+            }
+            let instances = agent.and_then(|agent| agent.instances).map(usize::from);
+            Ok(Candidate { agent: name.clone(), instances, record })
+        };
+        pool.iter().map(candidate).collect()
+    }
+
+    /// The agents in the latest stats of the checkout's commit and of the unmerged iterations.
+    /// Stats only guide a choice, so those that cannot be read count for nothing.
+    fn past(&self, except: Option<&IterId>) -> Vec<Past> {
+        let Ok(repo) = self.repo() else { return Vec::new() };
+        let (folder, own) = (format!("{}/", &*self.config.project.stats), except.map(stats_ending));
+        let mut files = stats_files(repo);
+        files.retain(|path, _| {
+            path.starts_with(&folder) && own.as_ref().is_none_or(|own| !path.ends_with(own))
+        });
+        let read = |(path, commit): (&String, &String)| {
+            serde_json::from_slice::<Stats>(&repo.read_file(commit, path, STATS_BYTES).ok()??).ok()
+        };
+        let recent = files.iter().rev().take(RECENT_STATS).filter_map(read);
+        recent.flat_map(|stats| stats.agents.into_values()).collect()
+    }
+}
+
+fn stats_ending(iter: &IterId) -> String {
+    format!("-iter-{iter}.json")
+}
+
+/// Each file that is named like stats, with a commit that holds it. Names begin with their date.
+fn stats_files(repo: &Repo) -> BTreeMap<String, String> {
+    let head = repo.resolve("HEAD").ok().flatten();
+    let merged = head.and_then(|head| Some((repo.files(&head).ok()?, head)));
+    // Every session ends by committing its stats.
+    let branches = repo.refs("refs/heads/iter/").unwrap_or_default().into_iter();
+    let unmerged = branches.filter_map(|(_, tip)| {
+        let before = repo.resolve(&format!("{tip}^")).ok()??;
+        Some((repo.changed_paths(&before, &tip).ok()?, tip))
+    });
+    let mut files = BTreeMap::new();
+    for (paths, commit) in merged.into_iter().chain(unmerged) {
+        let stats = paths.into_iter().filter(|it| it.contains("-iter-") && it.ends_with(".json"));
+        files.extend(stats.map(|path| (path, commit.clone())));
+    }
+    files
+}
+
+impl Roster<'_> {
+    /// Enrols every agent that can fill a post.
+    pub fn fill(&mut self, post: &str, kind: Post) -> Result<Role> {
+        if let (Some(&(role, _)), Post::Task) = (self.posts.get(post), kind) {
+            return Ok(role);
+        }
+        let (pool, mut role) = (self.host.pool(post), Role::Worker);
+        for name in &pool {
+            role = self.enrol(name, kind)?;
+        }
+        self.posts.insert(post.into(), (role, pool));
+        Ok(role)
+    }
+
+    /// Fills the post of each task, and those that a `meta` task may give work to.
+    pub fn fill_for(&mut self, work: &mut Work) -> Result<()> {
+        for task in &mut work.tasks {
+            task.role = self.fill(&task.agent, Post::Task)?;
+            if task.role == Role::Meta && task.delegates.is_empty() {
+                task.delegates.push(Role::Implementer.name().into());
+            }
+            for post in &task.delegates {
+                self.fill(post, Post::Task).map_err(|error| {
+                    let message = format!("task `{}` may delegate to {error}", task.id);
+                    Error::input(message, error.fix().unwrap_or_default())
+                })?;
+            }
+        }
+        Ok(())
+    }
+
+    /// The posts at which there is something to decide: a choice of agents, or a limit on one.
+    pub fn contested(&self, iter: &IterId) -> Result<BTreeMap<String, Vec<Candidate>>> {
+        let agents = &self.host.config.agents;
+        let has_choice = self.posts.values().any(|(_, pool)| pool.len() > 1);
+        let past = if has_choice { self.host.past(Some(iter)) } else { Vec::new() };
+        let mut contested = BTreeMap::new();
+        for (post, (_, pool)) in &self.posts {
+            let is_limited = agents.get(post).is_some_and(|agent| agent.instances.is_some());
+            if pool.as_slice() != std::slice::from_ref(post) || is_limited {
+                contested.insert(post.clone(), self.host.candidates(pool, self.offline, &past)?);
+            }
+        }
+        Ok(contested)
+    }
+}

@@ -1,0 +1,77 @@
+//! Counts what an external agent's commands spent, and holds the next one back for a spent budget
+//! or a rate limit.
+
+use std::{sync::atomic::Ordering::Relaxed, time::Duration};
+
+use super::{
+    handler::{Served, Server},
+    signals,
+};
+use crate::{
+    agents::External,
+    config::seconds,
+    events::{Answer, Bill, Event, Fault, Reason, Stop, Usage},
+    session::Stopping,
+};
+
+/// The first wait for a limit that names no time. Each further one is twice as long.
+const FIRST_WAIT_SECONDS: u64 = 30;
+const MOST_WAITS: u32 = 8;
+
+#[derive(Default)]
+pub struct Pacing {
+    /// The seconds to wait before the next command.
+    due: Option<u64>,
+    waits: u32,
+    waited: u64,
+}
+
+impl<'d> Server<'d, '_> {
+    /// Comes before a command is logged, so that a run which stops here resumes here.
+    pub async fn await_turn(&mut self, external: &External) -> Stopping<()> {
+        let (desk, dispatch) = (self.desk, self.number);
+        // The host cannot know what a run will spend, only that something is left to spend.
+        let least = Usage { output: 1, ..Usage::default() };
+        drop(desk.reserve(dispatch, least, None).await?);
+        desk.recorder.remark(&external.disclosure)?;
+
+        let pacing = &mut self.pacing;
+        let Some(due) = pacing.due.take() else { return Ok(()) };
+        (pacing.waits, pacing.waited) = (pacing.waits + 1, pacing.waited.saturating_add(due));
+        let (agent, most) = (&external.agent, desk.limits().external_wait_seconds);
+        if pacing.waits > MOST_WAITS || pacing.waited > most {
+            return Err(Stop::new(
+                Reason::Infra,
+                format!(
+                    "{agent} is rate-limited for another {due} s. A dispatch waits at most \
+                     {MOST_WAITS} times, and {most} s in all (limits.external_wait_seconds)."
+                ),
+                "wait until the limit lifts",
+            ));
+        }
+        let millis = seconds(due).as_secs() * 1_000;
+        let reason = format!("{agent} reported a rate limit");
+        desk.record(Event::Waited { dispatch, millis, reason, rate_limit: true })?;
+        self.waited.fetch_add(millis, Relaxed);
+        tokio::time::sleep(Duration::from_millis(millis)).await;
+        Ok(())
+    }
+
+    /// Bills a command as one step. If it met a rate limit, the guest is told to run it again.
+    pub fn meter(&mut self, mut answer: Answer) -> Served<'d> {
+        let Answer::Ran { output, .. } = &answer else { return Ok(answer).into() };
+        let signals = signals::read(output, jiff::Timestamp::now().as_second().unsigned_abs());
+        if signals.limited {
+            let unnamed = FIRST_WAIT_SECONDS << self.pacing.waits.min(MOST_WAITS);
+            self.pacing.due = Some(signals.retry_after.unwrap_or(unnamed).max(1));
+            answer = Answer::Fault(Fault::Unavailable(
+                "the command met a rate limit; the host waits before it runs the next one".into(),
+            ));
+        }
+        Served {
+            answer,
+            bill: Some(Bill { usage: signals.usage, dollars: None }),
+            reservation: None,
+        }
+    }
+}

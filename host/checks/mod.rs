@@ -1,0 +1,5 @@
+//! The evidence that the host gathers itself.
+
+mod baseline;
+mod proofs;
+mod suite;

@@ -1,0 +1,8 @@
+//! The repository and the configuration that a command works with.
+
+mod host;
+mod inspect;
+mod trusted;
+
+pub use host::{Dirs, Host, Observer, Surroundings};
+pub use inspect::Detail;

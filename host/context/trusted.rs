@@ -1,0 +1,93 @@
+//! A host that believes one commit, and nothing in the checkout, which a change may have written.
+
+use std::path::{Path, PathBuf};
+
+use super::{Host, Surroundings};
+use crate::{
+    config::{Config, Layer, REPOSITORY_FILE, seconds},
+    error::{Error, Result},
+    files,
+    git::Repo,
+    registry::LOCK_FILE,
+};
+
+impl Host {
+    /// Like [`open`](Self::open), with the repository's configuration and lock file from `base`.
+    pub fn open_at(around: Surroundings, base: &str) -> Result<Self> {
+        let on_disk = |path: &Path| -> Result<Layer> {
+            let (name, text) =
+                (path.display().to_string(), files::read_text("configuration", path)?);
+            Ok(Layer { name, text, from_repository: false })
+        };
+        let own = around.dirs.config.join("config.toml");
+        let mut layers = Vec::from_iter(own.exists().then(|| on_disk(&own)).transpose()?);
+        let config = Config::from_layers(&layers)?;
+        let repo = Repo::discover(&around.folder, &around.env, seconds(config.limits.git_seconds))?;
+        let commit = repo.range_end(base)?;
+        let (trusted, plugins) = (Some(commit.clone()), Default::default());
+        let host = Self { around, config, repo: Ok(repo.clone()), trusted, plugins };
+        let at_base = |path: &str, from_repository| -> Result<Option<Layer>> {
+            let name = format!("{base}:{path}");
+            Ok(text_at(&repo, &commit, path)?.map(|text| Layer { name, text, from_repository }))
+        };
+
+        let named = host.around.config_file.as_deref().map(|path| host.unlinked(path));
+        let named = named.transpose()?.map(|path| (host.locate(&path), path));
+        if named.as_ref().is_none_or(|(inside, _)| inside != REPOSITORY_FILE) {
+            layers.extend(at_base(REPOSITORY_FILE, true)?);
+        }
+        if let Some((inside, path)) = named {
+            let tracked = Path::new(&inside).is_relative()
+                && repo.read_file("HEAD", &inside, files::MAX_BYTES)?.is_some();
+            let missing = || {
+                let message = format!("the configuration {inside} is committed, but not in {base}");
+                Error::input(message, "merge it first, or keep it outside the checkout")
+            };
+            layers.push(match tracked {
+                true => at_base(&inside, false)?.ok_or_else(missing)?,
+                false => on_disk(&path)?,
+            });
+        }
+        let config = Config::from_layers(&layers)?;
+        let patience = seconds(config.limits.git_seconds);
+        let repo = Repo::discover(&host.around.folder, &host.around.env, patience);
+        Ok(Self { config, repo, ..host })
+    }
+
+    pub fn lock_file(&self) -> Result<Option<String>> {
+        let Ok(repo) = self.repo() else { return Ok(None) };
+        let path = repo.root().join(LOCK_FILE);
+        match &self.trusted {
+            Some(commit) => text_at(repo, commit, LOCK_FILE),
+            None => path.exists().then(|| files::read_text("lock file", &path)).transpose(),
+        }
+    }
+
+    /// The absolute path, unless it passes a link in the checkout, which could lead anywhere.
+    pub fn unlinked(&self, given: &Path) -> Result<PathBuf> {
+        let (root, path) = (self.repo()?.root(), self.around.folder.join(given));
+        let in_checkout =
+            |folder: &Path| folder.canonicalize().is_ok_and(|it| it.starts_with(root));
+        let is_link = |part: &&Path| part.is_symlink() && part.parent().is_some_and(in_checkout);
+        if let Some(link) = path.ancestors().find(is_link) {
+            let message = format!("{} is a symbolic link in the checkout", link.display());
+            return Err(Error::input(message, "use a path outside the checkout"));
+        }
+        Ok(path)
+    }
+}
+
+fn text_at(repo: &Repo, commit: &str, path: &str) -> Result<Option<String>> {
+    let unusable = |why: &str| {
+        Error::input(format!("{path} in the base {why}"), "commit it there as a UTF-8 text file")
+    };
+    match repo.read_file(commit, path, files::MAX_BYTES)? {
+        // Passing over a link would drop the tests and the reviewers that it names.
+        None if repo.files(commit)?.iter().any(|file| file == path) => Err(unusable("is a link")),
+        None => Ok(None),
+        Some(bytes) => {
+            let text = String::from_utf8(bytes).map_err(|_| unusable("is not UTF-8"))?;
+            Ok(Some(text.trim_start_matches('\u{feff}').into()))
+        }
+    }
+}

@@ -1,0 +1,121 @@
+//! Puts an iteration's commits on its base, in memory.
+
+use std::collections::{HashMap, HashSet};
+
+use super::listed;
+use crate::{
+    error::{Error, Result},
+    events::LogEntry,
+    git::Repo,
+    pipeline::Ticks,
+    session::Desk,
+    state::State,
+};
+
+/// The local branch that a merge moves.
+pub struct Base {
+    pub name: String,
+    /// Absent if the branch exists only on the remote.
+    pub at: Option<String>,
+    /// The user's own commit that the iteration's commits will follow.
+    pub onto: String,
+}
+
+impl Base {
+    pub fn find(repo: &Repo, state: &State, name: String) -> Result<Self> {
+        let at = repo.read_ref(&format!("refs/heads/{name}"))?;
+        let mut published = false;
+        for (reference, tip) in repo.refs("refs/remotes/")? {
+            published |= reference.splitn(4, '/').nth(3) == Some(&name)
+                && repo.is_ancestor(&state.start, &tip)?;
+        }
+        // A base that has only not been pulled catches up. One that the user has reset does not.
+        let onto = match &at {
+            Some(at) if published && repo.is_ancestor(at, &state.start)? => &state.start,
+            Some(at) if name != state.branch() => at,
+            None if published => &state.start,
+            _ => {
+                return Err(Error::refused(
+                    format!("there is no branch `{name}` to merge {} into", state.branch()),
+                    "name one with --into",
+                ));
+            }
+        };
+        Ok(Self { onto: onto.clone(), name, at })
+    }
+}
+
+/// The iteration's commits as they will land.
+pub struct Rebased {
+    pub tip: String,
+    /// The last commit that is not bookkeeping. Absent if the base has them all already.
+    pub head: Option<String>,
+    /// The ids in the records that have changed, each with its successor.
+    pub renamed: HashMap<String, String>,
+    pub moved: bool,
+}
+
+pub async fn rebase(desk: &Desk, state: &State, base: &Base, tip: &str) -> Result<Rebased> {
+    let (repo, onto) = (desk.repo()?, &base.onto);
+    // The user may have rebased the branch, or merged it by hand.
+    let lacking: HashSet<_> = repo.range(onto, tip)?.into_iter().map(|commit| commit.id).collect();
+    let mut own = repo.range(&state.start, tip)?;
+    let skips_commits =
+        !repo.is_ancestor(&state.start, onto)? && repo.is_ancestor(&state.start, tip)?;
+    own.retain(|commit| lacking.contains(&commit.id));
+    let moved = skips_commits || !repo.is_ancestor(onto, tip)?;
+
+    let recorded: HashMap<_, _> = (state.finished.iter().filter_map(|done| done.commit.as_ref()))
+        .map(|commit| (commit.subject.as_str(), commit))
+        .collect();
+    let mut result = Rebased { tip: onto.clone(), head: None, renamed: HashMap::new(), moved };
+    for commit in &own {
+        let task = recorded.get(subject(commit));
+        result.tip = match moved {
+            true => {
+                let tasks = Vec::from_iter(task.map(|task| task.task.clone()));
+                pick(desk, base, commit, &tasks, &result.tip).await?
+            }
+            false => commit.id.clone(),
+        };
+        let changed = repo.changed_paths(&format!("{}^", commit.id), &commit.id)?;
+        if task.is_some() || !changed.iter().all(|path| desk.project().is_record(path)) {
+            result.head = Some(result.tip.clone());
+        }
+        result.renamed.extend(task.map(|task| (task.id.clone(), result.tip.clone())));
+    }
+    Ok(result)
+}
+
+async fn pick(
+    desk: &Desk,
+    base: &Base,
+    old: &LogEntry,
+    tasks: &[String],
+    onto: &str,
+) -> Result<String> {
+    let (repo, parent) = (desk.repo()?, format!("{}^", old.id));
+    let work = desk.recorder.read(|state| state.work.clone());
+    let ticks = Ticks { repo, work: &work };
+    // Another iteration may have ticked the neighbouring line of the same plan.
+    let ticked = ticks.ticked_plan(&parent, &old.id, tasks)?;
+    let change = repo.restore_paths(&old.id, &parent, ticked.as_slice())?;
+    let merged = repo.merge_trees(&parent, onto, &change)?;
+    if !merged.conflicts.is_empty() {
+        let (id, base) = (&desk.id, &base.name);
+        return Err(Error::refused(
+            format!(
+                "`{}` conflicts with {base} in: {}",
+                crate::text::short(subject(old), 100),
+                listed(&merged.conflicts)
+            ),
+            format!("resolve it with `git rebase {base} iter/{id}`, then merge again"),
+        ));
+    }
+    let tree = if ticked.is_some() { ticks.ticked(&merged.tree, tasks)? } else { merged.tree };
+    repo.recommit(&old.id, &tree, onto).await
+}
+
+fn subject(commit: &LogEntry) -> &str {
+    commit.message.lines().next().unwrap_or_default()
+}

@@ -1,0 +1,212 @@
+//! Recorded dispatches. The guest runs again and must make the same calls; it gets the recorded
+//! answers, while its writes and commands really happen.
+
+use std::sync::atomic::AtomicU64;
+
+use super::{
+    Checked, Divergence, saved_commit,
+    walk::{Walk, damaged},
+};
+use crate::{
+    capabilities::{Place, Server, admit},
+    error::{Error, Result},
+    events::{Answer, Blob, Call, Carrier, Fault, Identity, Report},
+    runtime::{Guest, Turn},
+    text,
+};
+
+pub struct Playing {
+    pub unit: String,
+    agent: String,
+    guest: Guest,
+    carrier: Carrier,
+    /// The commit that is HEAD in its worktree, if it has one.
+    head: Option<String>,
+    /// The call that waits for its answer.
+    call: Option<Call>,
+    /// The answer that the guest has yet to get.
+    answer: Option<Answer>,
+    noted: usize,
+}
+
+impl Playing {
+    async fn next(&mut self) -> Checked<Turn> {
+        match self.call {
+            Some(_) => Err(damaged("a call has no answer").into()),
+            None => Ok(match self.guest.next(self.answer.take()).await {
+                Turn::Call(call) => Turn::Call(admit(call, &mut self.noted)),
+                ended => ended,
+            }),
+        }
+    }
+}
+
+fn not_running(dispatch: u32) -> Error {
+    damaged(format!("dispatch {dispatch} is not running"))
+}
+
+fn describe(turn: &Turn) -> String {
+    match turn {
+        Turn::Call(call) => format!("{} {}", call.name(), serde_json::json!(call)),
+        Turn::Ended(Ok(report)) => format!("the report {}", serde_json::json!(report)),
+        Turn::Ended(Err(why)) => format!("no report: {why}"),
+    }
+}
+
+impl Walk<'_> {
+    pub fn dispatched(
+        &mut self,
+        dispatch: u32,
+        unit: &str,
+        agent: &Identity,
+        carrier: &Blob<Carrier>,
+        head: Option<String>,
+        started: i64,
+    ) -> Result<()> {
+        let (desk, carrier) = (&self.run.desk, self.blobs.get(carrier)?);
+        let member = desk.member(&agent.name).ok().filter(|member| member.identity == *agent);
+        let member =
+            member.ok_or_else(|| damaged(format!("it lacks the component of `{}`", agent.name)))?;
+        let guest = Guest::start(&member.compiled, &carrier, desk.limits(), started);
+        let (unit, agent) = (unit.into(), agent.name.clone());
+        self.playing.insert(
+            dispatch,
+            Playing { unit, agent, guest, carrier, head, call: None, answer: None, noted: 0 },
+        );
+        Ok(())
+    }
+
+    pub async fn called(&mut self, dispatch: u32, call: &Blob<Call>) -> Checked {
+        let recorded = self.blobs.get(call)?;
+        let playing = self.playing.get_mut(&dispatch).ok_or_else(|| not_running(dispatch))?;
+        match playing.next().await? {
+            Turn::Call(call) if call == recorded => playing.call = Some(call),
+            turn => {
+                let what = format!("a call by {}", playing.agent);
+                return Err(Divergence::new(
+                    what,
+                    describe(&Turn::Call(recorded)),
+                    describe(&turn),
+                )
+                .into());
+            }
+        }
+        self.result.matched.calls += 1;
+        Ok(())
+    }
+
+    pub async fn returned(&mut self, dispatch: u32, answer: &Blob<Answer>) -> Checked {
+        let answer = self.blobs.get(answer)?;
+        let mut playing = self.playing.remove(&dispatch).ok_or_else(|| not_running(dispatch))?;
+        let call = playing.call.take().ok_or_else(|| damaged("an answer has no call"))?;
+        let is_external = self.run.desk.member(&playing.agent)?.identity.external;
+        match (call, &answer) {
+            (Call::Exec { .. }, _) if is_external => {
+                self.assume(format!("what the external agent {} ran", playing.agent));
+                self.unsettled.insert(playing.unit.clone());
+            }
+            (Call::Exec { script, .. }, Answer::Fault(Fault::Interrupted(_))) => {
+                self.cut_off(&playing, &script).await?
+            }
+            (_, Answer::Fault(_)) => {}
+            (Call::Exec { script, stdin, timeout_seconds }, _) => {
+                let what = format!("{}'s command `{}`", playing.agent, text::short(&script, 200));
+                let here = self.run.desk.slots.to_string_lossy().into_owned();
+                let moved = |text: String| text.replace(&self.recording.worktrees, &here);
+                let call =
+                    Call::Exec { script: moved(script), stdin: stdin.map(moved), timeout_seconds };
+                same_effect(what, &answer, self.perform(dispatch, &playing, call).await?)?;
+                self.result.matched.commands += 1;
+            }
+            (ref call @ (Call::Write { ref path, .. } | Call::Remove { ref path }), _) => {
+                let what = format!("{}'s change to `{}`", playing.agent, text::short(path, 200));
+                same_effect(what, &answer, self.perform(dispatch, &playing, call.clone()).await?)?;
+            }
+            _ => {}
+        }
+        self.playing.insert(dispatch, Playing { answer: Some(answer), ..playing });
+        Ok(())
+    }
+
+    /// Serves a call as a run would, with all the same checks.
+    async fn perform(&mut self, dispatch: u32, playing: &Playing, call: Call) -> Checked<Answer> {
+        let (desk, waited) = (&self.run.desk, AtomicU64::new(0));
+        let slot = self.unit(&playing.unit)?.slot;
+        let place = match playing.head.clone() {
+            Some(head) => Some(Place {
+                worktree: self.worktrees.get(desk, slot.as_deref())?,
+                head,
+                ticked_plan: None,
+            }),
+            None => None,
+        };
+        let member = desk.member(&playing.agent)?;
+        let mut server = Server::new(desk, member, dispatch, &playing.carrier, place, &waited);
+        server.get_ready(&call).await?;
+        Ok(server.serve(call, false).await?.answer)
+    }
+
+    /// Nothing can stop a command at the same point again, so this takes the tree that was saved.
+    async fn cut_off(&mut self, playing: &Playing, script: &str) -> Checked {
+        let saved =
+            self.saved.get(&playing.unit).and_then(|name| saved_commit(&self.recording.repo, name));
+        let (saved, head) = saved
+            .zip(playing.head.as_ref())
+            .ok_or_else(|| damaged("it lacks the tree that a cut-off command left"))?;
+        let (desk, slot) = (&self.run.desk, self.unit(&playing.unit)?.slot);
+        let worktree = self.worktrees.get(desk, slot.as_deref())?;
+        worktree.touch();
+        desk.show(worktree, &saved, head).await?;
+        self.assume(format!("what the cut-off command `{}` left", text::short(script, 80)));
+        Ok(())
+    }
+
+    pub async fn reported(&mut self, dispatch: u32, recorded: &Report) -> Checked {
+        let mut playing = self.playing.remove(&dispatch).ok_or_else(|| not_running(dispatch))?;
+        match playing.next().await? {
+            Turn::Ended(Ok(report)) if report == *recorded => self.result.matched.reports += 1,
+            turn => {
+                let (what, recorded) =
+                    (format!("{}'s report", playing.agent), Turn::Ended(Ok(recorded.clone())));
+                return Err(Divergence::new(what, describe(&recorded), describe(&turn)).into());
+            }
+        }
+        Ok(())
+    }
+
+    /// A guest that failed by itself must fail again. One that the host ended is ended here too.
+    pub async fn failed(&mut self, dispatch: u32, error: &str) -> Checked {
+        let mut playing = self.playing.remove(&dispatch).ok_or_else(|| not_running(dispatch))?;
+        if playing.call.as_ref().is_some_and(|call| {
+            matches!(call, Call::Exec { .. } | Call::Write { .. } | Call::Remove { .. })
+        }) {
+            self.unsettled.insert(playing.unit);
+        } else if error.starts_with("it trapped") || error.starts_with("it gave no verdict") {
+            match playing.next().await? {
+                Turn::Ended(Err(_)) => {}
+                Turn::Ended(Ok(report)) if !report.status.fits(playing.carrier.role) => {}
+                turn => {
+                    let (what, recorded) =
+                        (format!("{}'s end", playing.agent), Turn::Ended(Err(error.into())));
+                    return Err(Divergence::new(what, describe(&recorded), describe(&turn)).into());
+                }
+            }
+        }
+        Ok(())
+    }
+}
+
+/// Output is not compared: it holds times and paths.
+fn same_effect(what: String, recorded: &Answer, actual: Answer) -> Checked {
+    let gist = |answer: &Answer| match answer {
+        Answer::Ran { status, .. } => format!("exit status {status}"),
+        Answer::Nothing => "it succeeds".into(),
+        other => serde_json::json!(other).to_string(),
+    };
+    let (expected, found) = (gist(recorded), gist(&actual));
+    if expected == found {
+        return Ok(());
+    }
+    let output = if let Answer::Ran { output, .. } = actual { Some(output) } else { None };
+    Err(Divergence { output, ..Divergence::new(what, expected, found) }.into())
+}

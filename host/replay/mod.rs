@@ -1,0 +1,197 @@
+//! Replay: an iteration happens again from its record, and the outcome is compared with it.
+//!
+//! The walk uses the code that a run uses, on a scratch log and scratch worktrees. It moves no ref.
+
+mod calls;
+mod export;
+mod import;
+mod trees;
+mod walk;
+
+use std::path::{Path, PathBuf};
+
+use serde::Serialize;
+
+use crate::{
+    config::seconds,
+    context::Host,
+    error::{Doing, Error, Result},
+    events::Stop,
+    files,
+    git::{Repo, Slot},
+    sandbox,
+    store::IterId,
+};
+use walk::Walk;
+
+/// What the caller allows a replay. Nothing in a recording can add to it.
+#[derive(Debug, Clone, Copy)]
+pub struct Allowances {
+    pub setup_network: bool,
+    pub unsandboxed: bool,
+}
+
+#[derive(Debug, Default, Serialize)]
+pub struct Replayed {
+    pub iter: String,
+    pub matched: Matched,
+    /// What could not happen again, and was taken from the record.
+    pub assumed: Vec<String>,
+    pub divergence: Option<Divergence>,
+}
+
+/// How much was the same as in the record.
+#[derive(Debug, Default, Serialize)]
+pub struct Matched {
+    pub events: usize,
+    pub reports: usize,
+    pub calls: usize,
+    pub commands: usize,
+    pub trees: usize,
+    pub test_runs: usize,
+    pub proofs: usize,
+}
+
+#[derive(Debug, Default, Serialize)]
+pub struct Divergence {
+    /// The line of the event log.
+    pub line: usize,
+    pub task: Option<String>,
+    pub what: String,
+    pub expected: String,
+    pub actual: String,
+    /// From the recorded tree to the replayed one.
+    pub diff: Option<String>,
+    /// What the command printed this time.
+    pub output: Option<String>,
+    pub hint: Option<String>,
+}
+
+/// Why a walk ends before its log does.
+enum Halt {
+    Diverged(Box<Divergence>),
+    Failed(Error),
+}
+
+type Checked<T = ()> = Result<T, Halt>;
+
+impl Divergence {
+    fn new(what: impl Into<String>, expected: impl ToString, actual: impl ToString) -> Self {
+        let (expected, actual) = (expected.to_string(), actual.to_string());
+        Self { what: what.into(), expected, actual, ..Self::default() }
+    }
+}
+
+impl From<Divergence> for Halt {
+    fn from(divergence: Divergence) -> Self {
+        Self::Diverged(Box::new(divergence))
+    }
+}
+
+impl From<Error> for Halt {
+    fn from(error: Error) -> Self {
+        Self::Failed(error)
+    }
+}
+
+impl From<Stop> for Halt {
+    fn from(stop: Stop) -> Self {
+        Divergence::new("the host's own step", "it goes on", stop.says).into()
+    }
+}
+
+/// A record that is ready to be walked.
+struct Recording {
+    id: IterId,
+    /// Holds the event log and the blobs.
+    folder: PathBuf,
+    repo: Repo,
+    /// Where the run had its worktrees. Recorded commands may name that folder.
+    worktrees: String,
+    /// It came from a file, so anybody may have written it.
+    imported: bool,
+}
+
+/// A folder that is removed with whatever commands have left in it.
+struct Scratch(PathBuf);
+
+impl Drop for Scratch {
+    fn drop(&mut self) {
+        _ = Slot::remove(&self.0);
+    }
+}
+
+impl Host {
+    /// Replays an iteration of this repository.
+    pub async fn replay(&self, id: &IterId, allowances: Allowances) -> Result<Replayed> {
+        let recording = Recording {
+            id: id.clone(),
+            folder: self.store()?.folder(id),
+            repo: self.repo()?.clone(),
+            worktrees: self.worktrees(id)?,
+            imported: false,
+        };
+        self.walk(recording, &self.scratch()?.0, allowances).await
+    }
+
+    /// Replays an exported recording, in a repository of its own.
+    pub async fn replay_file(&self, path: &Path, allowances: Allowances) -> Result<Replayed> {
+        if allowances.unsandboxed {
+            return Err(Error::input(
+                "a recording from a file can hold any command, so it only runs in the sandbox",
+                "leave out --unsandboxed",
+            ));
+        }
+        let scratch = self.scratch()?;
+        self.walk(self.import(path, &scratch.0).await?, &scratch.0, allowances).await
+    }
+
+    async fn walk(
+        &self,
+        recording: Recording,
+        scratch: &Path,
+        allowances: Allowances,
+    ) -> Result<Replayed> {
+        let walked = tokio::select! {
+            walked = Walk::new(self, recording, scratch, allowances)?.finish() => walked,
+            () = self.around.interrupt.cancelled() => Err(Error::interrupted()),
+        };
+        sandbox::wait_until_idle(
+            &scratch.join(walk::GUARD),
+            seconds(self.config.limits.git_seconds),
+        )
+        .await?;
+        walked
+    }
+
+    /// Beside the worktrees of runs, because builds can outgrow a temporary file system.
+    fn scratch(&self) -> Result<Scratch> {
+        let parent = self.around.dirs.state.join("replay");
+        files::make_private_folder(&parent)?;
+        let made = tempfile::Builder::new().prefix("r").tempdir_in(parent);
+        made.and_then(|folder| folder.keep().canonicalize()).map(Scratch).doing("create a folder")
+    }
+
+    async fn scratch_repo(&self, scratch: &Path, sha256: bool) -> Result<Repo> {
+        let patience = seconds(self.config.limits.git_seconds);
+        Repo::scratch(&scratch.join("repo"), sha256, &self.around.env, patience).await
+    }
+
+    /// The folder of an iteration's worktrees as commands saw it. It may be gone by now.
+    fn worktrees(&self, id: &IterId) -> Result<String> {
+        let (slots, state) = (self.slots(id)?, &self.around.dirs.state);
+        let real = state.canonicalize().ok().zip(slots.strip_prefix(state).ok());
+        Ok(real.map_or(slots.clone(), |(state, rest)| state.join(rest)).to_string_lossy().into())
+    }
+}
+
+fn is_object_id(id: &str) -> bool {
+    matches!(id.len(), 40 | 64) && id.bytes().all(|byte| byte.is_ascii_hexdigit())
+}
+
+/// The commit under a saved ref. The ref's name holds its id, so the ref itself is not needed.
+fn saved_commit(repo: &Repo, reference: &str) -> Option<String> {
+    let id =
+        reference.rsplit('/').next().filter(|id| id.bytes().all(|byte| byte.is_ascii_hexdigit()));
+    repo.resolve(id?).ok()?
+}

@@ -1,0 +1,209 @@
+//! The host's own recorded steps, done again: staging, hooks, commits, rebases, tests and proofs.
+
+use std::collections::BTreeSet;
+
+use serde_json::json;
+
+use super::{Checked, Divergence, walk::Walk};
+use crate::{
+    config::REPOSITORY_FILE,
+    events::{Commit, Proofs, Tests},
+    proof, records,
+    review::Step,
+    session::Command,
+    text,
+};
+
+const DIFF_BYTES: usize = 1 << 20;
+
+impl Walk<'_> {
+    /// Makes a unit's worktree ready for a dispatch, and gives the commit that is HEAD there.
+    pub async fn enter(&mut self, name: &str, tree: Option<&str>) -> Checked<Option<String>> {
+        let Some(tree) = tree else { return Ok(None) };
+        let unit = self.unit(name)?;
+        let (rev, head) = match *unit.review.step() {
+            Step::Write(position) => {
+                (unit.draft.as_deref().unwrap_or(unit.head()), unit.parent(position))
+            }
+            _ => (unit.head(), unit.head()),
+        };
+        self.unsettled.remove(name);
+        self.same_tree("the tree that an agent starts from", tree, rev)?;
+        let desk = &self.run.desk;
+        desk.show(self.worktrees.get(desk, unit.slot.as_deref())?, rev, head).await?;
+        Ok(Some(head.into()))
+    }
+
+    pub async fn staged(&mut self, name: &str, recorded: &str) -> Checked {
+        let unit = self.unit(name)?;
+        if self.unsettled.remove(name) {
+            self.assume(format!("what a cut-off or external agent left of task {}", unit.task()));
+            return Ok(());
+        }
+        let desk = &self.run.desk;
+        let worktree = self.worktrees.get(desk, unit.slot.as_deref())?;
+        self.run.stage(name, &unit, worktree).await?;
+        let tree = self.unit(name)?.draft.unwrap_or_default();
+        self.same_tree("the tree that the author left", recorded, &tree)
+    }
+
+    pub async fn hooked(&mut self, name: &str, status: i32, recorded: &str) -> Checked {
+        let (desk, unit) = (&self.run.desk, self.unit(name)?);
+        let position = unit.tasks.iter().position(|task| task == unit.task()).unwrap_or(0);
+        let worktree = self.worktrees.get(desk, unit.slot.as_deref())?;
+        desk.show(worktree, unit.draft.as_deref().unwrap_or(unit.head()), unit.parent(position))
+            .await?;
+        let message =
+            records::subject(&self.result.iter, unit.task(), &self.run.title(unit.task()));
+        let Some(hooks) = worktree.slot.commit_hooks(&message)? else {
+            self.assume("what the commit hooks did, as they are not here".into());
+            return Ok(());
+        };
+        let seconds = desk.limits().hook_seconds;
+        let command =
+            Command { script: &hooks.script, read: hooks.read, seconds, ..Command::default() };
+        let outcome = desk.command(worktree, command).await?;
+        same_status("the commit hooks", Some(status), Some(outcome.status), outcome.output)?;
+        let (tree, _) = self.run.permitted(name, &unit, worktree).await?;
+        self.same_tree("the tree that the commit hooks left", recorded, &tree)
+    }
+
+    pub fn committed(&mut self, name: &str, commit: &Commit) -> Checked {
+        let unit = self.unit(name)?;
+        let draft = unit.draft.as_deref().unwrap_or(unit.head());
+        let tree = self.run.ticks()?.ticked(draft, std::slice::from_ref(&commit.task))?;
+        self.same_commit(commit, &tree)
+    }
+
+    pub fn rebased(
+        &mut self,
+        name: &str,
+        base: &str,
+        commits: &[Commit],
+        recorded: &str,
+    ) -> Checked {
+        self.need(base)?;
+        commits.iter().try_for_each(|commit| self.need(&commit.id))?;
+        let unit = self.unit(name)?;
+        if commits.len() != unit.commits.len() {
+            return Err(Divergence::new(
+                "the number of rebased commits",
+                commits.len(),
+                unit.commits.len(),
+            )
+            .into());
+        }
+        let (mut tree, mut clean, mut conflicted) = (base.to_owned(), base.to_owned(), false);
+        for (position, (old, new)) in unit.commits.iter().zip(commits).enumerate() {
+            let merged = self.run.ticks()?.transplant(unit.parent(position), old, &tree)?;
+            (tree, conflicted) = (merged.tree, conflicted || !merged.conflicts.is_empty());
+            if !conflicted {
+                clean.clone_from(&tree);
+            }
+            self.same_commit(new, &clean)?;
+        }
+        self.same_tree("the rebased tree", recorded, &tree)
+    }
+
+    /// Without a `slot`, the tests run on a clean checkout.
+    pub async fn tested(&mut self, slot: Option<&str>, recorded: &Tests) -> Checked {
+        self.need(&recorded.commit)?;
+        let (desk, commit) = (&self.run.desk, &recorded.commit);
+        let tests = match slot {
+            Some(_) => desk.test(self.worktrees.get(desk, slot)?, commit, &BTreeSet::new()).await?,
+            None => desk.test_clean(commit).await?,
+        };
+        let output = desk.recorder.blobs.get(&tests.output)?;
+        let what = format!("the tests of {}", text::abbreviated(commit));
+        same_status(
+            &what,
+            recorded.status,
+            tests.status,
+            if output.is_empty() { tests.gist } else { output },
+        )?;
+        self.result.matched.test_runs += usize::from(tests.status.is_some());
+        Ok(())
+    }
+
+    pub async fn proved(&mut self, recorded: &Proofs) -> Checked {
+        let (run, task) = (&self.run, text::line(&recorded.task));
+        if run.desk.kit.sandbox.as_ref().is_some_and(|sandbox| proof::require(sandbox).is_err()) {
+            self.assume(format!("the check of task {task}'s proofs, as Lean is not here"));
+            return Ok(());
+        }
+        self.need(&run.read(|state| state.head.clone()))?;
+        let actual = run.check_proofs(&recorded.task).await?;
+        // Lean's own words may differ from one run to the next.
+        let gist = |proofs: &Proofs| {
+            let checks = proofs.checks.iter();
+            let checks = checks.map(|it| json!([it.verdict.reason, it.goal, it.file, it.source]));
+            json!(checks.collect::<Vec<_>>())
+        };
+        let (expected, actual) = (gist(recorded), gist(&actual));
+        if expected != actual {
+            return Err(Divergence::new("the check of its proofs", expected, actual).into());
+        }
+        self.result.matched.proofs += recorded.checks.len();
+        Ok(())
+    }
+
+    /// A merge's test run, on the commit that it proposed.
+    pub async fn retested(&mut self, recorded: &Tests) -> Checked {
+        let (start, onto) =
+            self.run.read(|state| (state.start.clone(), state.foundation().to_owned()));
+        // No ref keeps the commit of a merge that was refused, and a recording leaves out the base.
+        let why = if self.need(&recorded.commit).and(self.need(&onto)).is_err() {
+            "whose commit is not here"
+        } else if self
+            .recording
+            .repo
+            .changed_paths(&start, &onto)?
+            .iter()
+            .any(|path| path == REPOSITORY_FILE)
+        {
+            "which may have had another command"
+        } else {
+            return self.tested(None, recorded).await;
+        };
+        self.assume(format!("a merge's test run, {why}"));
+        Ok(())
+    }
+
+    fn same_commit(&mut self, commit: &Commit, tree: &str) -> Checked {
+        self.need(&commit.id)?;
+        let (what, held) = (
+            format!("the tree of task {}'s commit", commit.task),
+            self.recording.repo.tree_of(&commit.id)?,
+        );
+        if held != commit.tree {
+            return Err(Divergence::new(what, &commit.tree, held).into());
+        }
+        self.same_tree(&what, &held, tree)
+    }
+
+    fn same_tree(&mut self, what: &str, recorded: &str, rev: &str) -> Checked {
+        let (repo, project) = (&self.recording.repo, self.run.desk.project());
+        let (actual, counts) = (repo.tree_of(rev)?, |path: &str| !project.is_record(path));
+        // Git may have pruned a recorded tree that no commit holds. A replay that is the same makes it anew.
+        let changed = repo.changed_paths(recorded, &actual);
+        if changed.is_ok_and(|paths| !paths.iter().any(|path| counts(path))) {
+            self.result.matched.trees += 1;
+            return Ok(());
+        }
+        let diff = repo.diff(recorded, &actual, &counts, DIFF_BYTES).ok().flatten();
+        Err(Divergence {
+            diff,
+            ..Divergence::new(what, format!("tree {recorded}"), format!("tree {actual}"))
+        }
+        .into())
+    }
+}
+
+fn same_status(what: &str, recorded: Option<i32>, actual: Option<i32>, output: String) -> Checked {
+    if recorded == actual {
+        return Ok(());
+    }
+    let [expected, actual] = [recorded, actual]
+        .map(|status| status.map_or("not run".into(), |status| format!("exit status {status}")));
+    Err(Divergence { output: Some(output), ..Divergence::new(what, expected, actual) }.into())
+}

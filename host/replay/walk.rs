@@ -1,0 +1,304 @@
+//! The walk over an event log: each event is checked against the state before it, then applied.
+
+use std::{
+    collections::{BTreeMap, HashMap, HashSet, hash_map::Entry},
+    path::Path,
+    sync::{
+        Arc,
+        atomic::{AtomicBool, Ordering::Relaxed},
+    },
+};
+
+use super::{Allowances, Checked, Halt, Recording, Replayed, calls::Playing, is_object_id};
+use crate::{
+    agents::Member,
+    context::{Host, Observer},
+    error::{Doing, Error, Result},
+    events::{Event, Identity, Record, Session, Writes},
+    git::Slot,
+    registry::Plugin,
+    run::Run,
+    runtime::{Engine, Scope},
+    sandbox::Sandbox,
+    session::{Budget, Desk, Kit, Recorder, SetupGrant, Worktree},
+    state::Unit,
+    store::{self, Blobs},
+    text,
+};
+
+pub const GUARD: &str = "guard";
+
+pub struct Walk<'h> {
+    host: &'h Host,
+    allowances: Allowances,
+    engine: Engine,
+    pub recording: Recording,
+    pub blobs: Blobs,
+    pub run: Arc<Run>,
+    pub worktrees: Worktrees,
+    /// The dispatches that have begun and not ended.
+    pub playing: HashMap<u32, Playing>,
+    /// The last saved ref of each unit.
+    pub saved: HashMap<String, String>,
+    /// The units whose worktree a command had changed in part when its dispatch was given up.
+    pub unsettled: HashSet<String>,
+    setup_failed: Arc<AtomicBool>,
+    pub result: Replayed,
+}
+
+/// The scratch worktrees, under the names that they had in the run.
+#[derive(Default)]
+pub struct Worktrees(HashMap<String, Worktree>);
+
+impl Worktrees {
+    pub fn get(&mut self, desk: &Desk, slot: Option<&str>) -> Result<&mut Worktree> {
+        let plain = |name: &&str| {
+            !name.is_empty()
+                && name.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'-')
+        };
+        let name = slot.filter(plain).ok_or_else(|| damaged("it names no proper worktree"))?;
+        Ok(match self.0.entry(name.into()) {
+            Entry::Occupied(open) => open.into_mut(),
+            Entry::Vacant(new) => new.insert(desk.open_worktree(name)?),
+        })
+    }
+}
+
+pub fn damaged(why: impl std::fmt::Display) -> Error {
+    Error::input(format!("the record is damaged: {why}"), "restore it, or export it again")
+}
+
+impl<'h> Walk<'h> {
+    pub fn new(
+        host: &'h Host,
+        recording: Recording,
+        scratch: &Path,
+        allowances: Allowances,
+    ) -> Result<Self> {
+        let setup_failed = Arc::new(AtomicBool::new(false));
+        let failed = Arc::clone(&setup_failed);
+        let observer: Observer = Arc::new(move |event, _| {
+            if let Event::SetUp { status, .. } = event {
+                failed.fetch_or(*status != 0, Relaxed);
+            }
+        });
+        let mut kit = Kit::new(host, BTreeMap::new())?;
+        kit.repo = Ok(recording.repo.clone());
+        let desk = Desk {
+            id: recording.id.clone(),
+            recorder: Recorder::open(&scratch.join("log"), host.secrets(), observer)?,
+            session: Arc::default(),
+            kit,
+            budget: Budget::default(),
+            slots: scratch.join("work"),
+            guard: scratch.join(GUARD),
+        };
+        Ok(Self {
+            host,
+            allowances,
+            engine: Engine::new(&host.around.dirs.cache)?,
+            blobs: Blobs::new(&recording.folder, host.secrets()),
+            run: Run::new(desk, Vec::new()),
+            worktrees: Worktrees::default(),
+            playing: HashMap::new(),
+            saved: HashMap::new(),
+            unsettled: HashSet::new(),
+            setup_failed,
+            result: Replayed { iter: recording.id.to_string(), ..Replayed::default() },
+            recording,
+        })
+    }
+
+    pub async fn finish(mut self) -> Result<Replayed> {
+        for (record, line) in store::records(&self.recording.folder)?.zip(1..) {
+            let record = record?;
+            if let Event::Opened { session } = &record.event {
+                self = self.open(session)?;
+            }
+            let task = self.task_of(&record.event);
+            match self.check(&record).await {
+                Ok(()) => {}
+                Err(Halt::Diverged(mut divergence)) => {
+                    (divergence.line, divergence.task, divergence.hint) = (line, task, self.hint());
+                    self.result.divergence = Some(*divergence);
+                    break;
+                }
+                Err(Halt::Failed(error)) => return Err(error.prefixed(&format!("event {line}"))),
+            }
+            self.result.matched.events = line;
+            // Setup runs when the scratch worktrees need it, and records its own events.
+            if matches!(record.event, Event::SettingUp { .. } | Event::SetUp { .. }) {
+                continue;
+            }
+            let replanned = matches!(record.event, Event::Planned { .. });
+            self.run
+                .desk
+                .record(record.event)
+                .map_err(|cause| damaged(format!("event {line}: {cause}")))?;
+            self.run.read(|state| self.run.tasks.catch_up(&state.work));
+            if replanned {
+                self = self.with_desk(|_| {})?;
+            }
+        }
+        Ok(self.result)
+    }
+
+    async fn check(&mut self, record: &Record) -> Checked {
+        match &record.event {
+            Event::Started { commit, .. } | Event::Begun { base: commit, .. } => {
+                self.need(commit)?
+            }
+            Event::Dispatched { dispatch, unit, agent, tree, carrier } => {
+                let head = self.enter(unit, tree.as_deref()).await?;
+                self.dispatched(*dispatch, unit, agent, carrier, head, record.at)?;
+            }
+            Event::Called { dispatch, call, .. } => self.called(*dispatch, call).await?,
+            Event::Returned { dispatch, answer, .. } => self.returned(*dispatch, answer).await?,
+            Event::Reported { dispatch, report } => self.reported(*dispatch, report).await?,
+            Event::Failed { dispatch, error } => self.failed(*dispatch, error).await?,
+            Event::Staged { unit, tree, .. } => self.staged(unit, tree).await?,
+            Event::Hooked { unit, status, tree, .. } => self.hooked(unit, *status, tree).await?,
+            Event::Committed { unit, commit, .. } => self.committed(unit, commit)?,
+            Event::Rebased { unit, base, commits, tree, .. } => {
+                self.rebased(unit, base, commits, tree)?
+            }
+            Event::Baseline { tests, .. } => {
+                self.tested(Some(&self.run.free_slot()), tests).await?
+            }
+            Event::Tested { unit, tests, .. } => {
+                self.tested(self.unit(unit)?.slot.as_deref(), tests).await?
+            }
+            Event::Verified { tests } => self.tested(None, tests).await?,
+            Event::ProofsChecked { proofs } => self.proved(proofs).await?,
+            Event::Merging { proposal } if !is_object_id(&proposal.onto) => {
+                return Err(damaged("a merge names no proper commit").into());
+            }
+            Event::Retested { tests } => self.retested(tests).await?,
+            Event::Adopted { commit } => self
+                .assume(format!("the caller's own commits, up to {}", text::abbreviated(commit))),
+            Event::Saved { unit, reference } => {
+                drop(self.saved.insert(unit.clone(), reference.clone()))
+            }
+            Event::Dropped { unit } => self.playing.retain(|_, playing| playing.unit != *unit),
+            Event::Ended { stop: None, .. } => {
+                self.worktrees.0.clear();
+                Slot::remove(&self.run.desk.slots)?;
+            }
+            _ => {}
+        }
+        Ok(())
+    }
+
+    /// Takes on a recorded session's project and agents, on the caller's terms.
+    fn open(mut self, recorded: &Session) -> Result<Self> {
+        let mut session = recorded.clone();
+        let mut settings = self.host.config.sandbox.clone();
+        settings.network = false;
+        if self.recording.imported {
+            session.limits = self.host.config.limits.within(&session.limits);
+            session.project.copy.clear();
+            settings.write.clear();
+            settings.env.clear();
+        }
+        let sandbox = match (&recorded.protection, &self.run.desk.kit.sandbox) {
+            (Some(_), None) => {
+                Some(Sandbox::new(settings, self.allowances.unsandboxed, &self.host.around.env)?)
+            }
+            _ => None,
+        };
+        let setup = session.project.setup.as_deref().filter(|_| recorded.protection.is_some());
+        let setup =
+            setup.map(|command| SetupGrant::for_replay(command, self.allowances.setup_network));
+        let mut members = BTreeMap::new();
+        for (name, identity) in &session.agents {
+            // A session that was killed at once has stored no component, and dispatched none.
+            if let Ok(bytes) = self.blobs.get_bytes(&identity.sha256) {
+                members.insert(name.clone(), self.member(identity, bytes, &session)?);
+            }
+        }
+        self.worktrees.0.clear();
+        self.with_desk(|desk| {
+            desk.kit.sandbox = desk.kit.sandbox.take().or(sandbox);
+            session.protection = desk.kit.sandbox.as_ref().map(Sandbox::protection);
+            (desk.session, desk.kit.setup) = (Arc::new(session), setup);
+            desk.kit.members.extend(members);
+        })
+    }
+
+    /// The grant comes from the component's manifest and the role, never from the record.
+    fn member(&self, identity: &Identity, bytes: Vec<u8>, session: &Session) -> Result<Member> {
+        let plugin = Plugin::parse(&text::line(&identity.plugin), bytes.into())?;
+        let mut grant = plugin.manifest.capabilities.clone();
+        grant.exec &= grant.read.iter().any(|glob| glob == "**");
+        if identity.role.writes() == Writes::Nothing {
+            grant.write.clear();
+        }
+        Ok(Member {
+            identity: identity.clone(),
+            scope: Scope::new(&identity.plugin, identity.role, &grant, &session.project)?,
+            compiled: self.engine.load(&plugin)?,
+            plugin,
+            grant,
+            client: None,
+            instructions: None,
+            settings: Vec::new(),
+            external: None,
+        })
+    }
+
+    /// A run fixes its session and its work, so a change to either takes a new one.
+    fn with_desk(self, change: impl FnOnce(&mut Desk)) -> Result<Self> {
+        let mut desk = Arc::into_inner(self.run).ok_or("it is in use").doing("renew the run")?.desk;
+        change(&mut desk);
+        Ok(Self { run: Run::new(desk, Vec::new()), ..self })
+    }
+
+    pub fn unit(&self, name: &str) -> Result<Unit> {
+        let unit = self.run.read(|state| state.units.get(name).cloned());
+        unit.ok_or_else(|| damaged(format!("task `{name}` has not begun")))
+    }
+
+    /// Fails unless this is the id of a commit that is here. Only such ids are handed to git.
+    pub fn need(&self, commit: &str) -> Result<()> {
+        if !is_object_id(commit) {
+            return Err(damaged(format!("`{}` is no commit id", text::short(commit, 80))));
+        }
+        self.recording.repo.resolve(commit)?.map(drop).ok_or_else(|| {
+            Error::input(
+                format!("commit {commit} is no longer there"),
+                "fetch it; the refs under refs/triumvir/ are what keeps a run's commits",
+            )
+        })
+    }
+
+    pub fn assume(&mut self, what: String) {
+        if !self.result.assumed.contains(&what) {
+            self.result.assumed.push(what);
+        }
+    }
+
+    fn task_of(&self, event: &Event) -> Option<String> {
+        let unit = match event {
+            Event::Called { dispatch, .. }
+            | Event::Returned { dispatch, .. }
+            | Event::Reported { dispatch, .. }
+            | Event::Failed { dispatch, .. } => &self.playing.get(dispatch)?.unit,
+            Event::Dispatched { unit, .. }
+            | Event::Staged { unit, .. }
+            | Event::Hooked { unit, .. }
+            | Event::Committed { unit, .. }
+            | Event::Rebased { unit, .. }
+            | Event::Tested { unit, .. } => unit,
+            Event::ProofsChecked { proofs } => return Some(proofs.task.clone()),
+            _ => return None,
+        };
+        self.run.read(|state| Some(state.units.get(unit)?.task().into()))
+    }
+
+    fn hint(&self) -> Option<String> {
+        let command = self.run.desk.project().setup.as_deref()?;
+        (self.setup_failed.load(Relaxed) && !self.allowances.setup_network).then(|| {
+            format!("The setup command `{}` failed without the network. Pass --allow-setup to give it that.", text::line(command))
+        })
+    }
+}

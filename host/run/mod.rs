@@ -1,0 +1,17 @@
+//! Starts or resumes an iteration, schedules its units, and concludes it.
+
+#[cfg(feature = "bench")]
+pub mod bench;
+mod cases;
+mod late_agents;
+mod opening;
+pub mod resume;
+mod round;
+mod schedule;
+mod single;
+mod start;
+
+pub use resume::{Moved, inspect_branch};
+pub use round::Run;
+pub use single::{Errand, Reply};
+pub use start::Options;

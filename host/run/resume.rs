@@ -1,0 +1,294 @@
+//! Squares an iteration's record with what the user has done since: edits, commits and choices.
+
+use std::collections::{HashMap, HashSet};
+
+use super::Options;
+use crate::{
+    error::{Error, Result},
+    events::{Choice, Event, Role, Source, Stage, TESTER_TASK, Task, Work},
+    git::Repo,
+    pipeline::Ticks,
+    review::Step,
+    session::{Desk, Stopping, Worktree},
+    state::{Ending, State, Unit},
+    store::IterId,
+    text,
+    work::{Input, title_of},
+};
+
+/// Keeps finished and dispatched tasks in the work, and adds a new one. Gives notes for the journal.
+pub fn carry_over(work: &mut Work, earlier: Option<&State>, input: &Input) -> Result<Vec<String>> {
+    let mut notes = Vec::new();
+    if let Some(state) = earlier {
+        let now: HashMap<_, _> =
+            work.tasks.iter().enumerate().map(|(at, task)| (task.id.clone(), at)).collect();
+        let (mut before, mut after) = (Vec::new(), Vec::new());
+        for old in &state.work.tasks {
+            let finished = state.finished(&old.id).is_some();
+            match now.get(&old.id) {
+                Some(&at) if finished => {
+                    let new = &mut work.tasks[at];
+                    if new.title != old.title {
+                        notes.push(format!(
+                            "Task {} was finished as \"{}\" and is not run again as \"{}\"; new work needs a new id.",
+                            old.id, old.title, new.title
+                        ));
+                    }
+                    *new = Task { needs: std::mem::take(&mut new.needs), ..old.clone() };
+                }
+                None if old.added => after.push(old.clone()),
+                None if finished => before.push(Task { needs: Vec::new(), ..old.clone() }),
+                _ => {}
+            }
+        }
+        work.passed_over.retain(|id| state.finished(id).is_none());
+        work.tasks.splice(..0, before);
+        work.tasks.extend(after);
+    }
+    if let Input::Task { agent, text } = input {
+        if let Some(open) = work
+            .tasks
+            .iter()
+            .find(|task| earlier.is_some_and(|state| state.finished(&task.id).is_none()))
+        {
+            let message = format!("task {} of that iteration is unfinished", open.id);
+            return Err(Error::input(
+                message,
+                "resume the iteration first, with --answer or --skip if need be",
+            ));
+        }
+        let taken: HashSet<_> = work.tasks.iter().map(|task| task.id.as_str()).collect();
+        let prefix = if work.source == Source::Single { "" } else { "extra-" };
+        let id = (1..)
+            .map(|number| format!("{prefix}{number}"))
+            .find(|id| !taken.contains(id.as_str()))
+            .unwrap_or_default();
+        let task = Task::new(&id, &title_of(text), agent, Role::Worker, text.clone().into());
+        if work.title.is_empty() {
+            work.title.clone_from(&task.title);
+        }
+        work.tasks.push(Task { added: true, ..task });
+    }
+    if work.tasks.is_empty() {
+        let message = format!(
+            "every selected task is already finished: {}",
+            text::short(&work.passed_over.join(", "), 200)
+        );
+        return Err(Error::input(message, "untick the tasks that should run"));
+    }
+    Ok(notes)
+}
+
+pub fn is_complete(state: &State, work: &Work) -> bool {
+    state.ending == Ending::Done && work.tasks.iter().all(|task| state.finished(&task.id).is_some())
+}
+
+/// The caller's `--done`, `--skip` and `--answer`, checked.
+pub fn choices(
+    options: &Options,
+    work: &Work,
+    earlier: Option<&State>,
+) -> Result<Vec<(String, Choice)>> {
+    let Some(state) = earlier else { return Ok(Vec::new()) };
+    let done = options.done.iter().map(|task| (task.clone(), Choice::Done));
+    let mut choices: Vec<_> =
+        done.chain(options.skip.iter().map(|task| (task.clone(), Choice::Skip))).collect();
+    let mut seen = HashSet::new();
+    for (task, _) in &choices {
+        let known = task == TESTER_TASK
+            || state.docket.case(task).is_some()
+            || work.tasks.iter().any(|known| known.id == *task);
+        if !known || state.finished(task).is_some() || !seen.insert(task) {
+            let open = work.tasks.iter().filter(|task| state.finished(&task.id).is_none());
+            let open: Vec<_> = open.map(|task| task.id.as_str()).collect();
+            return Err(Error::input(
+                format!("`{task}` is not an unfinished task of this iteration, or is named twice"),
+                format!("the unfinished tasks are: {}", text::short(&open.join(", "), 300)),
+            ));
+        }
+    }
+    if let Some(answer) = &options.answer {
+        let stop = match &state.ending {
+            Ending::Stopped(stop) => Some(stop),
+            _ => state.last_stop.as_ref(),
+        };
+        let task =
+            stop.and_then(|stop| stop.task.clone()).filter(|task| state.finished(task).is_none());
+        let task = task.ok_or_else(|| {
+            Error::input("no task is waiting for an answer", "resume without --answer")
+        })?;
+        choices.insert(0, (task, Choice::Answer(answer.clone())));
+    }
+    Ok(choices)
+}
+
+pub async fn decide(desk: &Desk, choices: Vec<(String, Choice)>) -> Result<()> {
+    for (task, choice) in choices {
+        let holder = desk.recorder.read(|state| {
+            let (name, unit) = state.units.iter().find(|(_, unit)| unit.tasks.contains(&task))?;
+            Some((name.clone(), unit.open.filter(|_| matches!(unit.review.step(), Step::Write(_)))))
+        });
+        match (holder, &choice) {
+            (Some((unit, _)), Choice::Done | Choice::Skip) => desk.put_aside(&unit, true).await?,
+            // An answer travels in a brief, and this dispatch has had its own. Its files stay.
+            (Some((_, Some(dispatch))), Choice::Answer(_)) => {
+                let error = "it was dispatched again, with the caller's answer".into();
+                desk.record(Event::Failed { dispatch, error })?;
+            }
+            _ => {}
+        }
+        if choice == Choice::Done {
+            tick(desk, &task).await?;
+        }
+        desk.record(Event::Decided { task, choice })?;
+    }
+    Ok(())
+}
+
+/// Ticks, in a tracked plan, a task that has no commit to carry the tick.
+async fn tick(desk: &Desk, task: &str) -> Result<()> {
+    let (repo, (work, tip)) =
+        (desk.repo()?, desk.recorder.read(|state| (state.work.clone(), state.tip.clone())));
+    let before = repo.tree_of(&tip)?;
+    let tree = Ticks { repo, work: &work }.ticked(&before, &[task.into()])?;
+    if tree == before {
+        return Ok(());
+    }
+    let subject = format!("iter {}: tick task {}, which the caller did", desk.id, text::line(task));
+    let commit = repo.commit(&tree, &tip, &subject).await?;
+    desk.recorder.advance(repo, Event::Kept { commit })
+}
+
+/// A unit starts afresh if its tasks or stages were edited, or its only copy is gone.
+pub async fn drop_outdated(desk: &Desk, work: &Work, stages: &[Stage]) -> Result<()> {
+    let (units, before) = desk.recorder.read(|state| (state.units.clone(), state.work.clone()));
+    let find = |work: &Work, id: &String| {
+        let task = work.tasks.iter().find(|task| task.id == *id)?;
+        Some((task.text.clone(), task.context.clone(), task.agent.clone(), task.role))
+    };
+    let more_to_do = desk
+        .recorder
+        .read(|state| work.tasks.iter().any(|task| state.finished(&task.id).is_none()));
+    for (name, unit) in units {
+        let edited = unit.tasks.iter().any(|id| find(&before, id) != find(work, id))
+            || unit.review.stages().iter().any(|stage| !stages.contains(stage))
+            || (name == TESTER_TASK && more_to_do);
+        let in_worktree =
+            unit.slot.as_ref().filter(|_| unit.is_in_worktree() && unit.saved.is_none());
+        let lost = in_worktree
+            .map(|slot| desk.open_worktree(slot))
+            .transpose()?
+            .is_some_and(|worktree| worktree.slot.is_new());
+        if lost {
+            desk.recorder.remark(format!(
+                "The worktree of task {name} was deleted with work in it, so the task began again."
+            ))?;
+        }
+        if edited || lost {
+            desk.put_aside(&name, true).await?;
+        }
+    }
+    Ok(())
+}
+
+/// Gives a step that is under way its files back, if its worktree was deleted.
+pub async fn restore(desk: &Desk, unit: &Unit, worktree: &mut Worktree) -> Stopping<()> {
+    if !worktree.slot.is_new() || !(unit.unstaged || unit.open.is_some()) {
+        return Ok(());
+    }
+    let saved = unit.saved.as_deref().filter(|_| unit.is_in_worktree());
+    let head = match *unit.review.step() {
+        Step::Write(position) => unit.parent(position),
+        _ => unit.head(),
+    };
+    desk.show(worktree, saved.unwrap_or(unit.head()), head).await
+}
+
+/// How the branch differs from the record.
+#[derive(Default)]
+pub enum Moved {
+    /// It is still to be made.
+    #[default]
+    Missing,
+    No,
+    /// The last session recorded a move, and died or failed before it made it.
+    Behind(String),
+    ByUser(String),
+}
+
+pub fn inspect_branch(repo: &Repo, id: &IterId, state: &State) -> Result<Moved> {
+    let Some(tip) = repo.read_ref(&id.branch_ref())? else {
+        return match state.tip == state.start {
+            true => Ok(Moved::Missing),
+            false => Err(Error::input(
+                format!("the branch iter/{id} is gone"),
+                format!(
+                    "bring it back with `git branch iter/{id} {}`, or `triumvir discard {id}`",
+                    state.tip
+                ),
+            )),
+        };
+    };
+    if tip == state.tip {
+        return Ok(Moved::No);
+    }
+    if (state.ending == Ending::Open || !state.journalled)
+        && state.former_tip.as_ref() == Some(&tip)
+    {
+        return Ok(Moved::Behind(tip));
+    }
+    // The user may amend or rebase, but a finished task must still have its commit.
+    let commits = repo.range(&state.start, &tip)?;
+    let subjects: HashSet<_> =
+        commits.iter().filter_map(|commit| commit.message.lines().next()).collect();
+    for commit in state.finished.iter().filter_map(|done| done.commit.as_ref()) {
+        if !subjects.contains(commit.subject.as_str())
+            && !repo.is_ancestor(&commit.id, &tip).unwrap_or(false)
+        {
+            return Err(Error::input(
+                format!("iter/{id} has lost the commit of finished task {}", commit.task),
+                format!(
+                    "bring it back (`git branch -f iter/{id} {}`), or start again with another --iter",
+                    state.tip
+                ),
+            ));
+        }
+    }
+    Ok(Moved::ByUser(tip))
+}
+
+pub fn settle_branch(desk: &Desk, moved: Moved) -> Result<()> {
+    let (repo, branch, tip) =
+        (desk.repo()?, desk.id.branch_ref(), desk.recorder.read(|state| state.tip.clone()));
+    desk.recorder.sync()?;
+    match moved {
+        Moved::No => Ok(()),
+        Moved::Missing => repo.move_ref(&branch, &tip, None),
+        Moved::Behind(former) => repo.move_ref(&branch, &tip, Some(&former)),
+        Moved::ByUser(commit) => {
+            // The record names the accepted candidate, but lost the event that joined it.
+            let own = desk.recorder.read(|state| {
+                let joins = |unit: &Unit| {
+                    *unit.review.step() == Step::Join && unit.base == tip && unit.head() == commit
+                };
+                state.units.iter().find(|(_, unit)| joins(unit)).map(|(name, _)| name.clone())
+            });
+            if let Some(unit) = own {
+                return desk
+                    .record(Event::Joined { unit, files: repo.changed_paths(&tip, &commit)? });
+            }
+            if !repo.is_ancestor(&tip, &commit)? {
+                repo.save_ref(&desk.id.saved_ref(&tip), &tip)?;
+            }
+            if repo.changed_paths(&tip, &commit)?.iter().all(|path| desk.project().is_record(path))
+            {
+                return desk.record(Event::Kept { commit });
+            }
+            let range = format!("{}..{}", text::abbreviated(&tip), text::abbreviated(&commit));
+            desk.recorder.remark(format!(
+                "The caller changed the branch ({range}); those commits had no review."
+            ))?;
+            desk.record(Event::Adopted { commit })
+        }
+    }
+}

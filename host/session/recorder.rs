@@ -1,0 +1,209 @@
+//! The one way in which an iteration changes: an event is logged, and the state follows.
+
+use std::{
+    collections::HashMap,
+    fs::File,
+    future::poll_fn,
+    path::Path,
+    pin::pin,
+    sync::{Mutex, MutexGuard, PoisonError},
+    task::Poll,
+};
+
+use super::wakers::Bells;
+use crate::{
+    context::Observer,
+    error::{Doing, Error, Result},
+    events::{Event, Record},
+    files::aside,
+    git::Repo,
+    state::State,
+    store::{Blobs, Log, QUICK_BYTES, Secrets, Tape},
+};
+
+pub struct Recorder {
+    inner: Mutex<Inner>,
+    /// Held from an event that gives the branch a new tip until the branch is there.
+    moving: Mutex<()>,
+    file: File,
+    observer: Observer,
+    /// How many bytes of noted events may wait for the next write.
+    pub may_wait: usize,
+    pub bells: Bells,
+    pub blobs: Blobs,
+    pub secrets: Secrets,
+}
+
+struct Inner {
+    log: Log,
+    state: State,
+    tapes: HashMap<u32, Tape>,
+}
+
+impl Recorder {
+    /// The caller must own the iteration in `folder`.
+    pub fn open(folder: &Path, secrets: Secrets, observer: Observer) -> Result<Self> {
+        let (log, state, tapes) = Log::open(folder, secrets.clone())?;
+        let (file, blobs) = (log.handle()?, Blobs::new(folder, secrets.clone()));
+        Ok(Self {
+            inner: Mutex::new(Inner { log, state, tapes }),
+            moving: Mutex::default(),
+            file,
+            observer,
+            may_wait: QUICK_BYTES,
+            bells: Bells::default(),
+            blobs,
+            secrets,
+        })
+    }
+
+    fn lock(&self) -> MutexGuard<'_, Inner> {
+        self.inner.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    pub fn read<T>(&self, look: impl FnOnce(&State) -> T) -> T {
+        look(&self.lock().state)
+    }
+
+    pub fn record(&self, event: Event) -> Result<()> {
+        self.append(&mut self.lock(), event)
+    }
+
+    /// Records an event that has no effect outside this process. It reaches the disk with the next
+    /// write, which comes before any effect, and when a guest has to wait.
+    pub fn note(&self, event: Event) -> Result<()> {
+        self.write(&mut self.lock(), &[stamped(event)], self.may_wait)
+    }
+
+    /// Runs `work`, and writes what has been noted whenever it has to wait.
+    pub async fn flushing<T>(&self, work: impl Future<Output = T>) -> Result<T> {
+        let mut work = pin!(work);
+        poll_fn(|context| {
+            let polled = work.as_mut().poll(context);
+            match polled.is_pending().then(|| self.lock().log.flush()) {
+                Some(Err(error)) => Poll::Ready(Err(error)),
+                _ => polled.map(Ok),
+            }
+        })
+        .await
+    }
+
+    /// Records events that a crash must not part.
+    pub fn record_together(&self, events: Vec<Event>) -> Result<()> {
+        let records: Vec<_> = events.into_iter().map(stamped).collect();
+        self.write(&mut self.lock(), &records, 0)
+    }
+
+    /// Notes the `dispatched` event for the next dispatch, and gives that number.
+    pub fn number(&self, event: impl FnOnce(u32) -> Event) -> Result<u32> {
+        let mut inner = self.lock();
+        let number = u32::try_from(inner.state.dispatches.len()).doing("number a dispatch")?;
+        self.write(&mut inner, &[stamped(event(number))], self.may_wait).map(|()| number)
+    }
+
+    /// Records the event that `decide` gives, with no other between the look and the record.
+    pub fn record_if<E>(
+        &self,
+        decide: impl FnOnce(&State) -> Result<Event, E>,
+    ) -> Result<Result<(), E>> {
+        let mut inner = self.lock();
+        match decide(&inner.state) {
+            Ok(event) => self.append(&mut inner, event).map(Ok),
+            Err(refusal) => Ok(Err(refusal)),
+        }
+    }
+
+    /// Adds a note to the journal, unless it is there already.
+    pub fn remark(&self, text: impl Into<String>) -> Result<()> {
+        let text = text.into();
+        if self.read(|state| state.remarks.contains(&text)) {
+            Ok(())
+        } else {
+            self.record(Event::Remarked { text })
+        }
+    }
+
+    fn append(&self, inner: &mut Inner, event: Event) -> Result<()> {
+        self.write(inner, &[stamped(event)], 0)
+    }
+
+    /// Up to `may_wait` bytes are left for a later write.
+    fn write(&self, inner: &mut Inner, records: &[Record], may_wait: usize) -> Result<()> {
+        let mut waiting = 0;
+        for record in records {
+            inner.state.apply(record).doing("record an event")?;
+            self.bells.ring(&inner.state.shared.stirred);
+            waiting = inner.log.stage(record)?;
+        }
+        if waiting > may_wait {
+            inner.log.flush()?;
+        }
+        records.iter().for_each(|record| (self.observer)(&record.event, &inner.state));
+        Ok(())
+    }
+
+    pub fn sync(&self) -> Result<()> {
+        self.lock().log.flush()?;
+        aside(|| {
+            self.blobs.sync()?;
+            self.file.sync_data().doing("sync the event log")
+        })
+    }
+
+    /// What a dispatch from an earlier session had done when that session ended.
+    pub fn take_tape(&self, dispatch: u32) -> Option<Tape> {
+        self.lock().tapes.remove(&dispatch)
+    }
+
+    /// Records an event that gives the branch a new tip, and then moves the branch there.
+    pub fn advance(&self, repo: &Repo, event: Event) -> Result<()> {
+        aside(|| {
+            let _moving = self.moving.lock().unwrap_or_else(PoisonError::into_inner);
+            let (branch, from) = self.expect_branch(repo)?;
+            refuse_checked_out(repo, &branch)?;
+            self.record(event)?;
+            self.sync()?;
+            let tip = self.read(|state| state.tip.clone());
+            repo.move_ref(&format!("refs/heads/{branch}"), &tip, Some(&from))
+        })
+    }
+
+    /// Fails if anything but this process has moved the branch.
+    pub fn check_branch(&self, repo: &Repo) -> Result<()> {
+        let wait = || aside(|| self.moving.lock().unwrap_or_else(PoisonError::into_inner));
+        let _moving = self.moving.try_lock().unwrap_or_else(|_| wait());
+        self.expect_branch(repo).map(drop)
+    }
+
+    /// Gives the branch and its tip.
+    fn expect_branch(&self, repo: &Repo) -> Result<(String, String)> {
+        let (branch, tip) = self.read(|state| (state.branch(), state.tip.clone()));
+        match repo.read_ref(&format!("refs/heads/{branch}"))? {
+            Some(found) if found == tip => Ok((branch, tip)),
+            found => Err(Error::refused(
+                format!(
+                    "{branch} should be at {tip}, and is at {}",
+                    found.as_deref().unwrap_or("nothing")
+                ),
+                "something else moved the branch during the run; check that you meant it",
+            )),
+        }
+    }
+}
+
+fn stamped(event: Event) -> Record {
+    Record { at: jiff::Timestamp::now().as_millisecond(), event }
+}
+
+/// Moving a branch under a checkout would make that checkout look as if it undid the change.
+pub fn refuse_checked_out(repo: &Repo, branch: &str) -> Result<()> {
+    repo.checked_out_at(branch)?.map_or(Ok(()), |folder| {
+        Err(Error::input(
+            format!("{branch} is checked out in {}", folder.display()),
+            "commit your changes there and leave the branch (`git switch -`)",
+        ))
+    })
+}
+
+/// The variable that has the process kill itself after so many events.
+pub const KILL_AFTER_EVENT: &str = "TRIUMVIR_KILL_AFTER_EVENT";

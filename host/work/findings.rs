@@ -1,0 +1,96 @@
+//! Reads a linter's report as work: one task for each file that it names.
+
+use std::{collections::BTreeMap, path::Path};
+
+use super::input::Loaded;
+use crate::{
+    context::Host,
+    error::{Doing, Error, Result},
+    events::{Matter, Role, Source, Splice, Task, Work},
+    files,
+    store::{self, IterId},
+    team::diagnostics::{self, Diagnostic, Edit},
+    text,
+};
+
+/// Has no tasks if the report has no findings.
+pub fn read_findings(host: &Host, given: &Path) -> Result<Work> {
+    let (path, root) = (host.around.folder.join(given), host.repo()?.root());
+    let report = files::read_text("findings file", &path)?;
+    let found = diagnostics::parse(&report, &root.to_string_lossy()).map_err(|why| {
+        Error::input(
+            format!("{}: {why}", given.display()),
+            "give SARIF 2.1.0, or the output of `cargo clippy --message-format=json`",
+        )
+    })?;
+
+    let (mut by_file, mut texts) = (BTreeMap::<_, Vec<Matter>>::new(), BTreeMap::new());
+    for Diagnostic { mut finding, edits } in found {
+        finding.file = finding.file.map(|file| from_root(host, root, file));
+        let splices = edits.iter().map(|edit| {
+            let file = from_root(host, root, edit.file.clone());
+            let text = texts.entry(file.clone()).or_insert_with(|| linted(host, &file));
+            splice(edit, file, text.as_ref()?)
+        });
+        let edits = splices.collect::<Option<_>>().unwrap_or_default();
+        by_file.entry(finding.file.clone()).or_default().push(Matter { finding, edits });
+    }
+
+    let mut tasks = Vec::new();
+    for ((file, matters), number) in by_file.into_iter().zip(1..) {
+        let place = file.map_or("the project".into(), |file| text::short(&file, 120));
+        let title = format!("Triage {} in {place}", text::count(matters.len(), "finding"));
+        let list: String = matters.iter().map(|it| format!("- {}\n", it.finding)).collect();
+        let matters = serde_json::to_string(&matters).doing("store the findings")?;
+        let task = Task::new(
+            &format!("{number}"),
+            &title,
+            Role::Builder.name(),
+            Role::Builder,
+            list.into(),
+        );
+        tasks.push(Task { context: Some(matters.into()), ..task });
+    }
+    let title = format!("Findings in {}", given.file_name().unwrap_or_default().display());
+    Ok(Work {
+        title,
+        source: Source::Findings { path: host.locate(&path) },
+        tasks,
+        ..Work::default()
+    })
+}
+
+/// The same findings continue their iteration, and others start a new one.
+pub fn load(work: &Work) -> Loaded {
+    let digest = store::digest(serde_json::json!(work.tasks).to_string().as_bytes());
+    let id = IterId::slug(&format!("triage {}", &digest[..8]));
+    Loaded { work: work.clone(), id, named: true, ..Loaded::default() }
+}
+
+/// Cargo names files from its workspace, which may be the current folder or one above it.
+fn from_root(host: &Host, root: &Path, file: String) -> String {
+    let here = host.around.folder.canonicalize().unwrap_or_default();
+    let folders = here.ancestors().take_while(|folder| *folder != root && folder.starts_with(root));
+    let found = folders.map(|folder| folder.join(&file)).find(|path| path.is_file());
+    found.and_then(|path| Some(path.strip_prefix(root).ok()?.to_str()?.into())).unwrap_or(file)
+}
+
+/// A file as the tool saw it. A report cannot reach one that is untracked or behind a link.
+fn linted(host: &Host, file: &str) -> Option<String> {
+    let repo = host.repo().ok()?;
+    let path = repo.root().join(file);
+    repo.read_file("HEAD", file, usize::MAX).ok()?.filter(|_| host.locate(&path) == file)?;
+    String::from_utf8(files::read(&path).ok()?).ok()
+}
+
+fn splice(edit: &Edit, file: String, text: &str) -> Option<Splice> {
+    let std::ops::Range { start, end } = edit.locate(text)?;
+    let lines_start = text[..start].rfind('\n').map_or(0, |at| at + 1);
+    let lines_end = text[end..].find('\n').map_or(text.len(), |at| end + at + 1);
+    let lines = text[lines_start..lines_end].to_owned();
+    let replacement = match lines.contains("\r\n") {
+        true => edit.replacement.replace("\r\n", "\n").replace('\n', "\r\n"),
+        false => edit.replacement.clone(),
+    };
+    Some(Splice { file, start, end, replacement, lines_start, lines })
+}

@@ -1,0 +1,376 @@
+//! Turns what the caller gives into work: a plan, a workflow, a carrier or a red test.
+
+use std::{
+    collections::{BTreeSet, HashMap},
+    path::{Path, PathBuf},
+};
+
+use serde::Deserialize;
+
+use super::{read_workflow, title_of, workflow::parse_workflow};
+use crate::{
+    context::Host,
+    error::{Error, Result},
+    events::{Dialect, Document, Role, Source, Task, Work},
+    files,
+    plan::{self, Plan},
+    run::Options,
+    store::IterId,
+    team::{Graph, Node},
+    text,
+};
+
+const USUAL_CONSTRAINT: &str = "minimal fix, no surrounding cleanup";
+const IMPLEMENTER: &str = "implementer";
+
+#[derive(Debug, Clone)]
+pub enum Input {
+    /// A plan, a workflow (`.toml`) or a carrier (`.json`).
+    File {
+        path: PathBuf,
+        range: Option<String>,
+        dialect: Option<Dialect>,
+    },
+    /// A workflow that comes with the binary.
+    BuiltIn {
+        name: &'static str,
+        workflow: &'static str,
+    },
+    Mini {
+        red_test: PathBuf,
+        cause: String,
+        constraint: Option<String>,
+    },
+    /// What `read_findings` made of a linter's report.
+    Findings(Box<Work>),
+    /// One more task for an iteration.
+    Task {
+        agent: String,
+        text: String,
+    },
+    /// What the iteration was given before, as it now is on disk.
+    Again,
+}
+
+#[derive(Default)]
+pub struct Loaded {
+    pub work: Work,
+    /// The id to use when the caller names none.
+    pub id: Option<IterId>,
+    /// The carrier chose `id`.
+    pub named: bool,
+    pub doubts: Vec<String>,
+    /// The jobs to use when the caller names none.
+    pub jobs: Option<usize>,
+}
+
+pub fn read_plan(host: &Host, given: &Path, dialect: Option<Dialect>) -> Result<(Plan, String)> {
+    if given.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("json")) {
+        let message = format!("{} is a carrier, not a plan", given.display());
+        return Err(Error::input(message, "give the plan that it names"));
+    }
+    let source = files::read_text("plan", &host.around.folder.join(given))?;
+    let plan = plan::read(&source, dialect).map_err(|error| in_file(given, &error))?;
+    Ok((plan, source))
+}
+
+fn in_file(path: &Path, error: &Error) -> Error {
+    Error::input(format!("{}: {error}", path.display()), error.fix().unwrap_or_default())
+}
+
+pub fn load_file(
+    host: &Host,
+    path: &Path,
+    range: Option<&str>,
+    dialect: Option<Dialect>,
+    options: &Options,
+) -> Result<Loaded> {
+    match path.extension().unwrap_or_default().to_string_lossy().to_lowercase().as_str() {
+        "toml" if range.is_some() => Err(Error::input(
+            "--tasks selects from a Markdown plan, not a workflow",
+            "leave it out",
+        )),
+        "toml" => {
+            let loaded = read_workflow(host, path)?.bind(host, options)?;
+            Ok(Loaded { id: loaded.id.or_else(|| id_from(host, path)), ..loaded })
+        }
+        _ if !options.params.is_empty() => {
+            Err(Error::input("only a workflow (.toml) has parameters", "leave out --param"))
+        }
+        "json" => load_carrier(host, path, range, dialect),
+        _ => load_plan(host, path, range, dialect),
+    }
+}
+
+pub fn load_built_in(host: &Host, name: &str, workflow: &str, options: &Options) -> Result<Loaded> {
+    parse_workflow(host, name.as_ref(), workflow, None)?.bind(host, options)
+}
+
+/// The file's name without a leading date, or its folder's if the file is just `tasks.md`.
+fn id_from(host: &Host, path: &Path) -> Option<IterId> {
+    let path = host.around.folder.join(path);
+    let mut name = path.file_stem()?.to_str()?;
+    if name.eq_ignore_ascii_case("tasks") && host.locate(&path).contains('/') {
+        name = path.parent()?.file_name()?.to_str()?;
+    }
+    IterId::slug(&crate::pattern::pattern!(r"^\d{4}-?\d{2}-?\d{2}[-_ ]").replace(name, ""))
+        .or_else(|| IterId::slug("plan"))
+}
+
+fn load_plan(
+    host: &Host,
+    given: &Path,
+    range: Option<&str>,
+    dialect: Option<Dialect>,
+) -> Result<Loaded> {
+    let (plan, source) = read_plan(host, given, dialect)?;
+    let doubt = |warning: &plan::Warning| {
+        format!("{}:{}: {}", given.display(), warning.line, warning.message)
+    };
+    let blocking: Vec<_> =
+        plan.warnings.iter().filter(|warning| warning.blocking).map(doubt).collect();
+    if !blocking.is_empty() {
+        return Err(Error::input(
+            format!("the plan may have lost or invented a task:\n{}", blocking.join("\n")),
+            format!(
+                "correct those lines; `triumvir plan {}` shows how it is read",
+                given.display()
+            ),
+        ));
+    }
+    let selected = range
+        .map_or(Ok(0..plan.tasks.len()), |range| plan.select(range))
+        .map_err(|error| in_file(given, &error))?;
+    let wanted: Vec<bool> = plan
+        .tasks
+        .iter()
+        .enumerate()
+        .map(|(at, task)| selected.contains(&at) && !task.done)
+        .collect();
+    let needs = needs_among(&plan, &wanted).map_err(|error| in_file(given, &error))?;
+
+    let path = host.around.folder.join(given);
+    let mut documents = Vec::new();
+    if !plan.preamble.trim().is_empty() {
+        documents.push(Document::new(
+            "preamble.md",
+            "preamble",
+            "The start of the plan",
+            plan.preamble.clone(),
+        ));
+    }
+    for name in plan.dialect.sibling_files() {
+        // A link could lead to any file of the user's.
+        let sibling = path.with_file_name(name);
+        if sibling != path && sibling.symlink_metadata().is_ok_and(|file| file.is_file()) {
+            let text = files::read_text("file", &sibling)?;
+            documents.push(Document::new(
+                name,
+                "preamble",
+                "A specification beside the plan",
+                text,
+            ));
+        }
+    }
+    let tasks = plan.tasks.iter().zip(needs).zip(&wanted).filter(|(_, wanted)| **wanted).map(
+        |((task, needs), _)| Task {
+            context: (!task.context.trim().is_empty()).then(|| task.context.clone().into()),
+            needs,
+            phase: task.phase.clone(),
+            human: task.human,
+            ..Task::new(
+                &task.id,
+                &task.title,
+                IMPLEMENTER,
+                Role::Implementer,
+                task.text.clone().into(),
+            )
+        },
+    );
+    let stem = || given.file_stem().unwrap_or_default().to_string_lossy().into();
+    let work = Work {
+        title: if plan.title.is_empty() { stem() } else { plan.title.clone() },
+        source: Source::Plan {
+            path: host.locate(&path),
+            dialect: plan.dialect,
+            forced: dialect.is_some(),
+            range: range.map(Into::into),
+        },
+        tasks: tasks.collect(),
+        passed_over: plan.tasks[selected]
+            .iter()
+            .filter(|task| task.done)
+            .map(|task| task.id.clone())
+            .collect(),
+        documents,
+        wider: vec![Document::new(
+            "whole-plan.md",
+            "context",
+            "The whole plan; your task is one part",
+            source,
+        )],
+        ..Work::default()
+    };
+    Ok(Loaded {
+        work,
+        id: id_from(host, given),
+        doubts: plan.warnings.iter().map(doubt).collect(),
+        ..Loaded::default()
+    })
+}
+
+/// Each task's needs among the `wanted` ones. A task that is left out hands its own needs on.
+fn needs_among(plan: &Plan, wanted: &[bool]) -> Result<Vec<Vec<String>>> {
+    let nodes: Vec<_> =
+        plan.tasks.iter().map(|task| Node { id: &task.id, needs: &task.needs }).collect();
+    let graph = Graph::new(&nodes).map_err(|flaw| {
+        Error::input(flaw.to_string(), "correct the plan's ids and dependencies")
+    })?;
+    let positions: HashMap<_, _> =
+        plan.tasks.iter().enumerate().map(|(at, task)| (&task.id, at)).collect();
+    let mut needs = vec![BTreeSet::new(); plan.tasks.len()];
+    for at in graph.order() {
+        for need in plan.tasks[at].needs.iter().map(|id| positions[id]) {
+            let handed_on = if wanted[need] { BTreeSet::from([need]) } else { needs[need].clone() };
+            needs[at].extend(handed_on);
+        }
+    }
+    Ok(needs
+        .iter()
+        .map(|needs| needs.iter().map(|&at| plan.tasks[at].id.clone()).collect())
+        .collect())
+}
+
+pub fn load_mini(
+    host: &Host,
+    red_test: &Path,
+    cause: &str,
+    constraint: Option<&str>,
+) -> Result<Loaded> {
+    let path = host.around.folder.join(red_test);
+    files::read(&path).map_err(|cause| {
+        Error::input(
+            format!("cannot read the red test {}: {cause}", red_test.display()),
+            "give the failing test's file",
+        )
+    })?;
+    let red_test = host.locate(&path);
+    if crate::config::Inside::try_from(red_test.clone()).is_err() {
+        return Err(Error::input(
+            format!("the red test {red_test} is outside the repository"),
+            "move it inside",
+        ));
+    }
+    if cause.trim().is_empty() {
+        return Err(Error::input(
+            "the cause is empty",
+            "say in a sentence or two why the test fails",
+        ));
+    }
+    if host.config.project.test.is_none() {
+        let message = "a fix must turn a red test green, and there is no test command";
+        return Err(Error::input(
+            message,
+            "set `project.test` in triumvir.toml, or run `triumvir init`",
+        ));
+    }
+    let constraint = constraint.unwrap_or(USUAL_CONSTRAINT);
+    let title = format!("Fix: {}", title_of(cause));
+    let text = format!(
+        "Make the failing test in {red_test} pass by mending its cause. Leave that test as it is.\n\n\
+         Constraint: {constraint}\n\nThe cause: {cause}\n"
+    );
+    let symptom = path
+        .file_stem()
+        .unwrap_or_default()
+        .to_string_lossy()
+        .replace("test_", "")
+        .replace("_test", "");
+    let work = Work {
+        tasks: vec![Task::new("1", &title, IMPLEMENTER, Role::Implementer, text.into())],
+        source: Source::Mini { red_test, cause: cause.into(), constraint: constraint.into() },
+        title,
+        ..Work::default()
+    };
+    Ok(Loaded { work, id: IterId::slug(&format!("bugfix {symptom}")), ..Loaded::default() })
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Carrier {
+    mode: Mode,
+    iter_id: Option<String>,
+    plan_path: Option<PathBuf>,
+    task_range: Option<[serde_json::Value; 2]>,
+    red_test_path: Option<PathBuf>,
+    cause_summary: Option<String>,
+    constraint: Option<String>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "lowercase")]
+enum Mode {
+    Standard,
+    Mini,
+}
+
+fn load_carrier(
+    host: &Host,
+    given: &Path,
+    range: Option<&str>,
+    dialect: Option<Dialect>,
+) -> Result<Loaded> {
+    let source = files::read_text("carrier", &host.around.folder.join(given))?;
+    let wrong = |problem: &dyn std::fmt::Display| {
+        Error::input(
+            format!("{}: {}", given.display(), text::short(&problem.to_string(), 400)),
+            "a carrier is plain JSON with `mode` and `iter_id`, and either `plan_path` (\"standard\") \
+             or `red_test_path` and `cause_summary` (\"mini\")",
+        )
+    };
+    let carrier: Carrier = serde_json::from_str(&source).map_err(|cause| wrong(&cause))?;
+    let root = host.repo()?.root();
+    let loaded =
+        match (carrier.mode, carrier.plan_path, carrier.red_test_path, carrier.cause_summary) {
+            (Mode::Standard, Some(plan), None, None) => {
+                let end = |end: &serde_json::Value| {
+                    end.as_str().map_or_else(|| end.to_string(), Into::into)
+                };
+                let own = carrier
+                    .task_range
+                    .map(|[first, last]| format!("{}..{}", end(&first), end(&last)));
+                load_plan(host, &root.join(plan), range.or(own.as_deref()), dialect)?
+            }
+            (Mode::Mini, None, Some(test), Some(cause)) => {
+                load_mini(host, &root.join(test), &cause, carrier.constraint.as_deref())?
+            }
+            _ => return Err(wrong(&"its fields do not fit its mode")),
+        };
+    let named = carrier.iter_id.as_deref().map(IterId::parse).transpose()?;
+    Ok(Loaded { named: named.is_some(), id: named.or(loaded.id), ..loaded })
+}
+
+/// The work that `earlier` was made from, read again if its file is still there.
+pub fn reload(host: &Host, earlier: &Work) -> Result<Loaded> {
+    let root = host.repo()?.root();
+    let mut loaded = match &earlier.source {
+        Source::Plan { path, dialect, forced, range } if root.join(path).exists() => {
+            load_plan(host, &root.join(path), range.as_deref(), forced.then_some(*dialect))?
+        }
+        // Its inputs come from the record: what was quoted from them must stay true.
+        Source::Workflow { path, built_in: false, params } if root.join(path).exists() => {
+            read_workflow(host, &root.join(path))?.fill(params.clone(), earlier.inputs.clone())?
+        }
+        _ => {
+            let documents = earlier
+                .documents
+                .iter()
+                .filter(|document| document.kind != "standing")
+                .cloned()
+                .collect();
+            Loaded { work: Work { documents, ..earlier.clone() }, ..Loaded::default() }
+        }
+    };
+    loaded.work.group = earlier.group;
+    Ok(loaded)
+}

@@ -1,0 +1,12 @@
+//! Turns what the caller gives into tasks: plans, workflows, red tests and findings.
+
+pub mod findings;
+pub mod input;
+pub mod inputs;
+mod obligations;
+mod params;
+mod workflow;
+
+pub use findings::read_findings;
+pub use input::{Input, read_plan};
+pub use workflow::{Workflow, read_workflow, title_of};

@@ -1,0 +1,96 @@
+//! Makes a job's agent anew on the worker, from its own user's plugins, models and grants.
+
+use super::Worker;
+use crate::{
+    agents::{Member, Post, Roster},
+    bundled,
+    cluster::Link,
+    config::Agent,
+    context::Host,
+    error::{Error, Result},
+    events::Identity,
+    executors::{Ask, Dispatch, Job},
+    registry::{Plugin, Registry},
+    store, text,
+};
+
+impl Worker {
+    pub async fn enrol(&self, job: &Job, wanted: &Dispatch, link: &Link) -> Result<Member> {
+        let (name, mut config) = (&wanted.agent.name, self.host.config.clone());
+        // Whoever chooses what an agent runs has that agent's grants, so then the run does not.
+        let own = config.agents.remove(name).filter(|agent| agent.grants.is_some() && !job.offline);
+        let is_own = own.is_some();
+        let settings = wanted.carrier.settings.iter().cloned().map(|(key, it)| (key, it.into()));
+        let theirs = Agent {
+            plugin: Some(wanted.agent.plugin.clone()),
+            model: wanted.model.clone(),
+            settings: settings.collect(),
+            ..Agent::default()
+        };
+        let agent = Agent { role: Some(wanted.agent.role), ..own.unwrap_or(theirs) };
+        config.agents = [(name.clone(), agent)].into();
+        let (around, repo) = (self.host.around.clone(), Err(Error::unexpected("no repository")));
+        let host = Host { around, config, repo, trusted: None, plugins: Default::default() };
+
+        let plugin = match is_own {
+            true => host.plugin_of(name, false)?,
+            false => self.plugin(&wanted.agent, link).await?,
+        };
+        let mut roster = Roster::on(self.engine.clone(), &host, &job.project, job.offline)?;
+        // Compiling can take seconds.
+        tokio::task::block_in_place(|| roster.enrol_plugin(name, plugin, Post::Task))?;
+        if self.limits.dollars.is_some() {
+            roster.check_prices()?;
+        }
+        let member = roster.members.into_values().next();
+        let member = member.ok_or_else(|| Error::unexpected("the agent was not enrolled"))?;
+        check_same(&member, wanted).map(|()| member)
+    }
+
+    /// The very build that the run has: built in, installed, or sent if the user allows that.
+    async fn plugin(&self, agent: &Identity, link: &Link) -> Result<Plugin> {
+        let (name, sha256) = (text::line(&agent.plugin), &agent.sha256);
+        if let Some(bytes) = bundled::find(&name).filter(|bytes| store::digest(bytes) == *sha256) {
+            return Plugin::parse(&name, bytes.into());
+        }
+        if let Some(plugin) = Registry::new(&self.host.around.dirs.data).find(&name, sha256)? {
+            return Ok(plugin);
+        }
+        if !self.options.allow_plugins {
+            return Err(Error::input(
+                format!("plugin `{name}` with sha256 {sha256:.12} is not installed here"),
+                "install that build there, or start the worker with --allow-plugins",
+            ));
+        }
+        let object: String = link.ask_only(Ask::Plugin).await?.value;
+        let bytes = self.nats.fetch(&object).await?;
+        if store::digest(&bytes) != *sha256 {
+            return Err(Error::unexpected(format!("plugin `{name}` arrived with another digest")));
+        }
+        Plugin::parse(&name, bytes.into())
+    }
+}
+
+/// No step runs with another model, plugin or grant than the run's record names.
+pub fn check_same(member: &Member, wanted: &Dispatch) -> Result<()> {
+    let (here, there, name) = (&member.identity, &wanted.agent, &wanted.agent.name);
+    if here.model != there.model {
+        let [here, there] = [here, there].map(|it| it.model.as_deref().unwrap_or("none"));
+        let table = wanted.model.as_deref().unwrap_or("default");
+        return Err(Error::input(
+            format!("`{name}` would get the model {here} here, and the run names {there}"),
+            format!("give [models.{table}] the same `name` on both machines"),
+        ));
+    }
+    if (here, &member.grant, &member.settings)
+        != (there, &wanted.carrier.grant, &wanted.carrier.settings)
+    {
+        return Err(Error::input(
+            format!("`{name}` has another plugin, settings or grants here than in the run"),
+            format!(
+                "give both machines the same [agents.{name}], with `grants` in both or neither"
+            ),
+        ));
+    }
+    Ok(())
+}

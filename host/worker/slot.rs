@@ -1,0 +1,178 @@
+//! One of a worker's jobs at a time: claims a step, gets ready for it, and cleans up after it.
+
+use std::{fs, path::PathBuf, sync::Arc, time::Duration};
+
+use super::{Worker, enrol, step, uplink::Uplink};
+use crate::{
+    cluster::{Drawn, Link},
+    config::{Project, seconds},
+    error::{Doing, Error, Result},
+    events::{Role, Session, Writes},
+    executors::{Ask, Job, Site, Work},
+    git::Slot,
+    sandbox,
+    session::{Budget, Desk, Kit, Recorder, SetupGrant},
+    store::IterId,
+    text,
+};
+
+/// A bench keeps the worktrees of this many runs, with what their builds have made.
+const KEPT_RUNS: usize = 3;
+const PAUSE_AFTER_TROUBLE: Duration = Duration::from_secs(5);
+/// The worktree of a step that must see nothing which an earlier one left.
+const CLEAN: &str = "clean";
+
+pub struct Bench {
+    worker: Arc<Worker>,
+    number: usize,
+    folder: PathBuf,
+    /// The agents of the last step's run, and the terms that they were enrolled on.
+    kit: Option<((String, Project, bool), Kit)>,
+}
+
+impl Bench {
+    pub fn new(worker: Arc<Worker>, number: usize) -> Self {
+        let folder = worker.folder.join("benches").join(number.to_string());
+        Self { worker, number, folder, kit: None }
+    }
+
+    /// Ends only when the worker is interrupted.
+    pub async fn serve(mut self) {
+        let worker = Arc::clone(&self.worker);
+        let interrupt = &worker.host.around.interrupt;
+        while let Some(drawn) = interrupt.run_until_cancelled(worker.nats.draw()).await {
+            if let Err(error) = async { self.take(drawn?).await }.await {
+                worker.say(&format!("trouble: {error}"));
+                interrupt.run_until_cancelled(tokio::time::sleep(PAUSE_AFTER_TROUBLE)).await;
+            }
+        }
+    }
+
+    async fn take(&mut self, drawn: Drawn) -> Result<()> {
+        let worker = Arc::clone(&self.worker);
+        let (run, repository) = (drawn.run().to_owned(), drawn.repository().to_owned());
+        let link = Arc::new(worker.nats.link(drawn, &worker.options.name).await?);
+        let number = self.number;
+        let attempt = async {
+            let Err(error) = self.attempt(&run, &repository, &link).await else {
+                worker.tally().finished += 1;
+                return "done".to_owned();
+            };
+            let reason = error.fix().map_or(error.to_string(), |fix| format!("{error}; {fix}"));
+            let reason = worker.host.secrets().redact(&reason).into_owned();
+            let what = worker.tally().busy.remove(&number).unwrap_or_else(|| "a step".into());
+            worker.say(&format!("{what}: declined: {reason}"));
+            _ = link.ask_only::<()>(Ask::Decline { reason }).await;
+            String::new()
+        };
+        let ending = tokio::select! {
+            biased;
+            ending = attempt => ending,
+            () = link.cut.cancelled() => "called off".into(),
+            () = worker.host.around.interrupt.cancelled() => {
+                link.leave().await;
+                "given back".into()
+            }
+        };
+        let what = worker.tally().busy.remove(&number);
+        what.inspect(|what| worker.say(&format!("{what}: {ending}")));
+        Ok(())
+    }
+
+    /// An error means that the step is for another worker.
+    async fn attempt(&mut self, run: &str, repository: &str, link: &Arc<Link>) -> Result<()> {
+        let worker = Arc::clone(&self.worker);
+        let job: Job = link.ask_only(Ask::Claim).await?.value;
+        let role = match &job.work {
+            Work::Dispatch(dispatch) => Some(dispatch.agent.role),
+            Work::Test { .. } => None,
+        };
+        let what = format!("{} [{}] {}", job.iter, job.unit, role.map_or("tests", Role::name));
+        worker.say(&what);
+        worker.tally().busy.insert(self.number, text::short(&what, 200));
+
+        let (log, guard) = (self.folder.join("log"), self.folder.join("guard"));
+        // A command of a step that was called off may still be ending.
+        sandbox::wait_until_idle(&guard, seconds(worker.limits.git_seconds)).await?;
+        let slots = self.slots_of(run)?;
+        Slot::remove(&slots.join(CLEAN))?;
+        Slot::remove(&log)?;
+        let terms = (run.to_owned(), job.project.clone(), job.offline);
+        let mut kit = match self.kit.take() {
+            Some((known, kit)) if known == terms => kit,
+            _ => Kit::new(&worker.host, Default::default())?,
+        };
+        self.equip(&mut kit, &job, link).await?;
+        kit.repo = Ok(worker.mirror(repository, &job, link).await?);
+
+        let slot = if role == Some(Role::Warden) { CLEAN } else { "work" };
+        let files =
+            job.files.as_ref().filter(|_| role.is_some_and(|it| it.writes() != Writes::Nothing));
+        let author = files.map(|files| (slots.join(slot), files.commit.clone()));
+        let (uplink, observer) = Uplink::new(Arc::clone(link), author);
+        kit.site = Site::Worker(uplink);
+        let session = Session {
+            project: Project { copy: Vec::new(), ..job.project.clone() },
+            limits: worker.limits.within(&job.limits),
+            jobs: 1,
+            offline: job.offline,
+            no_network: job.no_network,
+            protection: Some(worker.sandbox.protection()),
+            ..Session::default()
+        };
+        let secrets = worker.host.secrets();
+        step::write_past(&log, &job, &secrets)?;
+        let mut desk = Desk {
+            id: IterId::parse(&job.iter)?,
+            recorder: Recorder::open(&log, secrets, observer)?,
+            session: Arc::new(session),
+            kit,
+            budget: Budget::default(),
+            slots,
+            guard,
+        };
+        let sent = step::carry_out(&desk, &job, slot).await;
+        desk.kit.site = Site::Alone;
+        self.kit = Some((terms, desk.kit));
+        sent
+    }
+
+    /// Adds what the step needs, as far as this worker's user allows it.
+    async fn equip(&self, kit: &mut Kit, job: &Job, link: &Link) -> Result<()> {
+        let (worker, options) = (&self.worker, &self.worker.options);
+        let setup = job.project.setup.as_deref().filter(|_| job.files.is_some());
+        if let Some(command) = setup.filter(|_| !options.allow_setup) {
+            return Err(Error::input(
+                format!("the setup command `{}` would have the network", text::short(command, 200)),
+                "start the worker with --allow-setup",
+            ));
+        }
+        let new_dependencies = job.new_dependencies && options.allow_new_dependencies;
+        kit.setup = setup.map(|command| SetupGrant::for_worker(command, new_dependencies));
+        kit.sandbox.get_or_insert_with(|| worker.sandbox.clone());
+        if let Work::Dispatch(wanted) = &job.work {
+            let known = kit.members.get(&wanted.agent.name);
+            if known.is_none_or(|member| enrol::check_same(member, wanted).is_err()) {
+                kit.members
+                    .insert(wanted.agent.name.clone(), worker.enrol(job, wanted, link).await?);
+            }
+        }
+        Ok(())
+    }
+
+    /// The folder of a run's worktrees. Those of the runs that were here longest ago make room.
+    fn slots_of(&self, run: &str) -> Result<PathBuf> {
+        let (runs, action) = (self.folder.join("runs"), "make room for a run");
+        let own = runs.join(run);
+        crate::files::make_private_folder(&own)?;
+        fs::File::open(&own)
+            .and_then(|it| it.set_modified(std::time::SystemTime::now()))
+            .doing(action)?;
+        let mut others: Vec<_> =
+            fs::read_dir(&runs).doing(action)?.flatten().map(|it| it.path()).collect();
+        others.retain(|folder| *folder != own);
+        others.sort_by_cached_key(|folder| folder.metadata().and_then(|it| it.modified()).ok());
+        others.iter().rev().skip(KEPT_RUNS - 1).try_for_each(|folder| Slot::remove(folder))?;
+        Ok(own)
+    }
+}

@@ -1,0 +1,111 @@
+//! A step on a worker. It is resumed from a scratch log, as if it had begun there.
+
+use std::path::Path;
+
+use crate::{
+    capabilities::Place,
+    error::{Error, Result},
+    events::{Blob, Event, Record, Role, Status, VERSION, Writes},
+    executors::{Ask, Dispatch, Ending, Files, Job, Site, Work},
+    session::{Desk, Stopping, Worktree},
+    store::{self, Blobs, Log, Secrets},
+};
+
+/// The scratch log has only this one.
+const DISPATCH: u32 = 0;
+
+/// Writes the log of an iteration in which only this step has begun.
+pub fn write_past(folder: &Path, job: &Job, secrets: &Secrets) -> Result<()> {
+    let (mut log, ..) = Log::open(folder, secrets.clone())?;
+    let (unit, commit) = (job.unit.clone(), job.foundation.clone());
+    let (iter, date) = (job.iter.clone(), String::new());
+    let mut events = vec![Event::Started { version: VERSION, iter, date, base: None, commit }];
+    let mut at = 0;
+    match &job.work {
+        Work::Test { last, .. } => {
+            events.extend(last.clone().map(|tests| Event::Verified { tests: *tests }));
+        }
+        Work::Dispatch(wanted) => {
+            let (blobs, dispatch) = (Blobs::new(folder, secrets.clone()), DISPATCH);
+            for document in wanted.documents.iter().map(String::as_bytes) {
+                blobs.put_bytes(&store::digest(document), document)?;
+            }
+            events.push(Event::Begun {
+                unit: unit.clone(),
+                tasks: vec![unit.clone()],
+                role: Role::Worker,
+                stages: Vec::new(),
+                base: job.foundation.clone(),
+                slot: None,
+            });
+            let (agent, carrier) = (wanted.agent.clone(), blobs.put(&wanted.carrier)?);
+            events.push(Event::Dispatched { dispatch, unit, agent, tree: None, carrier });
+            for ((call, answer), seq) in wanted.tape.iter().zip(0..) {
+                events.push(Event::Called { dispatch, seq, call: blobs.put(call)? });
+                if let Some(answer) = answer {
+                    let answer = blobs.put(answer)?;
+                    events.push(Event::Returned { dispatch, seq, answer, bill: None });
+                }
+            }
+            at = wanted.began;
+        }
+    }
+    events.into_iter().try_for_each(|event| log.stage(&Record { at, event }).map(drop))?;
+    log.flush()
+}
+
+/// Runs the step in the worktree `slot`, and waits until the coordinator has its ending.
+pub async fn carry_out(desk: &Desk, job: &Job, slot: &str) -> Result<()> {
+    let Site::Worker(uplink) = &desk.kit.site else {
+        return Err(Error::unexpected("there is no coordinator"));
+    };
+    if desk.session.protection.as_ref().is_some_and(|it| it.backend == "none") {
+        desk.recorder.remark("Commands ran unsandboxed, by the worker's --unsandboxed.")?;
+    }
+    let mut worktree = job.files.as_ref().map(|_| desk.open_worktree(slot)).transpose()?;
+    let ending = match (&job.work, worktree.as_mut().zip(job.files.as_ref())) {
+        (Work::Dispatch(wanted), place) => dispatch(desk, wanted, place).await,
+        (Work::Test { excused, .. }, Some((worktree, files))) => {
+            let tested = async {
+                let mut tests = desk.test(worktree, &files.commit, excused).await?;
+                tests.output = Blob::from(desk.recorder.blobs.get(&tests.output)?);
+                Ok(Ending::Tested(tests))
+            };
+            tested.await
+        }
+        (Work::Test { .. }, None) => return Err(Error::unexpected("there is nothing to test")),
+    };
+    uplink.ask(desk, Ask::End(Box::new(ending.unwrap_or_else(Ending::Stopped)))).await
+}
+
+async fn dispatch(
+    desk: &Desk,
+    wanted: &Dispatch,
+    mut site: Option<(&mut Worktree, &Files)>,
+) -> Stopping<Ending> {
+    let (member, mut place) = (desk.member(&wanted.agent.name)?, None);
+    if let Some((worktree, files)) = &mut site {
+        desk.show(worktree, &files.commit, &files.head).await?;
+        let (head, ticked_plan) = (files.head.clone(), files.ticked_plan.clone());
+        place = Some(Place { worktree, head, ticked_plan });
+    }
+    let started = desk.take_up(DISPATCH, member)?;
+    let started = started.ok_or_else(|| Error::unexpected("the dispatch cannot be taken up"))?;
+    let ended = desk.carry_out(started, member, place, &mut String::new()).await;
+    let error = desk.recorder.read(|state| state.dispatches[DISPATCH as usize].error.clone());
+    let ending = match (ended, error) {
+        (Ok(Some(report)), _) => Ending::Reported(report),
+        (Err(stop), None) => return Err(stop),
+        (ended, error) => Ending::Failed { error: error.unwrap_or_default(), stop: ended.err() },
+    };
+    // As before staging on one machine: a lock file that setup updates is part of the change.
+    let is_blocked =
+        matches!(&ending, Ending::Reported(report) if report.status == Status::Blocked);
+    if let Some((worktree, files)) = site
+        && wanted.agent.role.writes() != Writes::Nothing
+        && !is_blocked
+    {
+        desk.refresh_dependencies(worktree, Some((&member.scope, &files.head))).await?;
+    }
+    Ok(ending)
+}

@@ -1,0 +1,110 @@
+//! A worker's line to its coordinator. Each request carries what the step has done since the last.
+
+use std::{
+    path::PathBuf,
+    sync::{
+        Arc, Mutex, MutexGuard, PoisonError,
+        atomic::{AtomicBool, Ordering::Relaxed},
+    },
+};
+
+use serde::de::DeserializeOwned;
+
+use crate::{
+    cluster::{Link, Parcel},
+    context::Observer,
+    error::Result,
+    events::{Call, Event},
+    executors::{Ask, Entry, Request, can_be_served_again},
+    git::Slot,
+    session::Desk,
+};
+
+pub struct Uplink {
+    link: Arc<Link>,
+    unsent: Arc<Mutex<Vec<Event>>>,
+    /// An author's worktree, and the last commit of its files that the coordinator has.
+    author: Option<(PathBuf, Mutex<String>)>,
+    /// A request failed or met a deadline. It may be lost, so no more tape may follow it.
+    is_in_doubt: AtomicBool,
+}
+
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+impl Link {
+    /// A request that carries no tape.
+    pub async fn ask_only<T: DeserializeOwned>(&self, ask: Ask) -> Result<Parcel<T>> {
+        self.ask(Request { tape: Vec::new(), files: None, ask }.into()).await
+    }
+}
+
+impl Uplink {
+    /// Also gives the observer that collects the step's events.
+    pub fn new(link: Arc<Link>, author: Option<(PathBuf, String)>) -> (Self, Observer) {
+        let unsent = Arc::<Mutex<Vec<Event>>>::default();
+        let collected = Arc::clone(&unsent);
+        let observer = Arc::new(move |event: &Event, _: &_| lock(&collected).push(event.clone()));
+        let author = author.map(|(folder, commit)| (folder, Mutex::new(commit)));
+        (Self { link, unsent, author, is_in_doubt: AtomicBool::new(false) }, observer)
+    }
+
+    pub async fn ask<T: DeserializeOwned>(&self, desk: &Desk, ask: Ask) -> Result<T> {
+        // Boxed, or each dispatch on one machine would carry room for it.
+        Box::pin(self.exchange(desk, ask)).await
+    }
+
+    /// None of this worker's keys is in what it sends.
+    async fn exchange<T: DeserializeOwned>(&self, desk: &Desk, ask: Ask) -> Result<T> {
+        let was_in_doubt = self.is_in_doubt.swap(true, Relaxed);
+        let tape = if was_in_doubt { Vec::new() } else { self.tape(desk)? };
+        let touches = |entry: &Entry| match entry {
+            Entry::Called(call) => !can_be_served_again(call),
+            other => matches!(other, Entry::SetUp { .. }),
+        };
+        let (mut files, mut bundle) = (None, Vec::new());
+        if let Some((folder, sent)) = self.author.as_ref().filter(|_| tape.iter().any(touches)) {
+            let (repo, parent) = (desk.repo()?, lock(sent).clone());
+            let tree = Slot::preview(repo, folder).await?;
+            if tree != repo.tree_of(&parent)? {
+                let commit = desk.keepsake(&tree, &parent, "Work in progress")?;
+                bundle = repo.bundle_since(&[&commit], &[&parent]).await?;
+                lock(sent).clone_from(files.insert(commit));
+            }
+        }
+        let value = desk.recorder.secrets.scrub(Request { tape, files, ask })?;
+        let answer = self.link.ask(Parcel { value, bundle }).await?;
+        self.is_in_doubt.store(was_in_doubt, Relaxed);
+        Ok(answer.value)
+    }
+
+    /// Takes the unsent events. If they end in the middle of a change, they are dropped: the step
+    /// can go on only from the files and the tape that the coordinator has.
+    fn tape(&self, desk: &Desk) -> Result<Vec<Entry>> {
+        let (blobs, mut tape) = (&desk.recorder.blobs, Vec::new());
+        let mut waiting = None::<Call>;
+        for event in std::mem::take(&mut *lock(&self.unsent)) {
+            tape.push(match event {
+                Event::Called { call, .. } => {
+                    Entry::Called(waiting.insert(blobs.get(&call)?).clone())
+                }
+                Event::Returned { answer, bill, .. } => {
+                    waiting = None;
+                    Entry::Returned { answer: blobs.get(&answer)?, usage: bill.map(|it| it.usage) }
+                }
+                Event::Denied { denial, .. } => Entry::Denied(denial),
+                Event::Waited { millis, reason, rate_limit, .. } => {
+                    Entry::Waited { millis, reason, rate_limit }
+                }
+                Event::Remarked { text } => Entry::Remarked(text),
+                Event::SettingUp { tree, .. } => Entry::SettingUp { tree },
+                Event::SetUp { status, output, .. } => {
+                    Entry::SetUp { status, output: blobs.get(&output)? }
+                }
+                _ => continue,
+            });
+        }
+        Ok(if waiting.is_none_or(|call| can_be_served_again(&call)) { tape } else { Vec::new() })
+    }
+}
