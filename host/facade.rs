@@ -5,7 +5,7 @@ use std::{fmt, path::Path};
 use tokio::runtime::Runtime;
 
 use crate::{
-    cli,
+    cli, context,
     error::{Doing, Error},
     events,
     records::{Outcome, Summary},

@@ -94,7 +94,10 @@ impl Host {
             path.starts_with(&folder) && own.as_ref().is_none_or(|own| !path.ends_with(own))
         });
         let read = |(path, commit): (&String, &String)| {
-            serde_json::from_slice::<Stats>(&repo.read_file(commit, path, STATS_BYTES).ok()??).ok()
+            serde_json::from_slice::<Stats>(
+                &repo.trees().read_file(commit, path, STATS_BYTES).ok()??,
+            )
+            .ok()
         };
         let recent = files.iter().rev().take(RECENT_STATS).filter_map(read);
         recent.flat_map(|stats| stats.agents.into_values()).collect()
@@ -107,13 +110,13 @@ fn stats_ending(iter: &IterId) -> String {
 
 /// Each file that is named like stats, with a commit that holds it. Names begin with their date.
 fn stats_files(repo: &Repo) -> BTreeMap<String, String> {
-    let head = repo.resolve("HEAD").ok().flatten();
-    let merged = head.and_then(|head| Some((repo.files(&head).ok()?, head)));
+    let head = repo.refs().resolve("HEAD").ok().flatten();
+    let merged = head.and_then(|head| Some((repo.trees().files(&head).ok()?, head)));
     // Every session ends by committing its stats.
-    let branches = repo.refs("refs/heads/iter/").unwrap_or_default().into_iter();
+    let branches = repo.refs().list("refs/heads/iter/").unwrap_or_default().into_iter();
     let unmerged = branches.filter_map(|(_, tip)| {
-        let before = repo.resolve(&format!("{tip}^")).ok()??;
-        Some((repo.changed_paths(&before, &tip).ok()?, tip))
+        let before = repo.refs().resolve(&format!("{tip}^")).ok()??;
+        Some((repo.diffs().paths(&before, &tip).ok()?, tip))
     });
     let mut files = BTreeMap::new();
     for (paths, commit) in merged.into_iter().chain(unmerged) {

@@ -31,7 +31,8 @@ pub fn build(folder: &Path) -> Result<(Plugin, PathBuf)> {
         )
     })?;
 
-    let (world_path, world) = (folder.join(world::FILE), world::derive(&manifest.capabilities));
+    let world = world::derive(&manifest.capabilities, &world::version_in(folder));
+    let world_path = folder.join(world::FILE);
     // Rewriting the same text would make cargo compile again.
     if fs::read_to_string(&world_path).ok().as_ref() != Some(&world) {
         files::replace(&world_path, world.as_bytes())?;

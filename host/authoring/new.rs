@@ -6,7 +6,7 @@ use super::{Language, MANIFEST_FILE, world};
 use crate::{
     error::{Doing, Error, Result},
     events::Role,
-    registry::{Manifest, check_name},
+    registry::{Manifest, WIT_FILES, WIT_VERSION, check_name},
 };
 
 macro_rules! template {
@@ -34,13 +34,6 @@ macro_rules! agent {
 
 /// A file's path in the project, and its template.
 type File = (&'static str, &'static str);
-
-const WIT: &[File] = &[
-    ("wit/deps/triumvir-agent/capabilities.wit", include_str!("../../wit/0.1.0/capabilities.wit")),
-    ("wit/deps/triumvir-agent/team.wit", include_str!("../../wit/0.1.0/team.wit")),
-    ("wit/deps/triumvir-agent/types.wit", include_str!("../../wit/0.1.0/types.wit")),
-    ("wit/deps/triumvir-agent/world.wit", include_str!("../../wit/0.1.0/world.wit")),
-];
 
 struct Layout {
     main: File,
@@ -121,6 +114,7 @@ pub fn create(folder: &Path, language: Language, role: Role) -> Result<Manifest>
         let values = [
             ("{{name}}", &*name),
             ("{{role}}", role.name()),
+            ("{{wit}}", WIT_VERSION),
             ("{{main}}", main.0),
             ("{{setup}}", language.setup()),
             ("{{check}}", check),
@@ -131,16 +125,17 @@ pub fn create(folder: &Path, language: Language, role: Role) -> Result<Manifest>
     let manifest = Manifest::parse(&fill(manifest_template(role))).doing("read the template")?;
     manifest.vet()?;
 
-    let world = world::derive(&manifest.capabilities);
+    let world = world::derive(&manifest.capabilities, WIT_VERSION);
     let mut files = vec![
         main,
         (MANIFEST_FILE, manifest_template(role)),
         ("README.md", template!("README.md")),
         (world::FILE, &world),
     ];
-    files.extend(rest.iter().chain(WIT).copied().chain(role.reviews().then_some(review)));
-    for (path, template) in files {
-        let path = folder.join(path);
+    files.extend(rest.iter().copied().chain(role.reviews().then_some(review)));
+    let files = files.into_iter().map(|(path, template)| (folder.join(path), template));
+    let wit = WIT_FILES.iter().map(|&(name, text)| (folder.join(world::PACKAGE).join(name), text));
+    for (path, template) in files.chain(wit) {
         fs::create_dir_all(path.parent().unwrap_or(folder))
             .and_then(|()| fs::write(&path, fill(template)))
             .doing(format_args!("write {}", path.display()))?;

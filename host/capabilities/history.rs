@@ -25,27 +25,28 @@ pub struct History<'a> {
 impl History<'_> {
     pub fn changed_files(&self, base: &str, head: &str) -> Result<Answer, Fault> {
         let keep = |path: &str| self.shows(path);
-        let changes = self.repo.changes(&self.commit(base)?, &self.commit(head)?, &keep);
+        let changes = self.repo.diffs().changes(&self.commit(base)?, &self.commit(head)?, &keep);
         changes.map(Answer::Changes).map_err(failed)
     }
 
     pub fn diff(&self, base: &str, head: &str, path: Option<&str>) -> Result<Answer, Fault> {
         let only = path.map(|path| self.readable(path)).transpose()?;
         let keep = |path: &str| self.shows(path) && only.as_deref().is_none_or(|only| only == path);
-        let diff = self.repo.diff(&self.commit(base)?, &self.commit(head)?, &keep, DIFF_BYTES);
+        let diff =
+            self.repo.diffs().patch(&self.commit(base)?, &self.commit(head)?, &keep, DIFF_BYTES);
         diff.map_err(failed)?.map(Answer::Text).ok_or_else(|| {
             Fault::Limit(format!("the diff is larger than the limit of {} MiB", DIFF_BYTES >> 20))
         })
     }
 
     pub fn log(&self, head: &str, count: u32) -> Result<Answer, Fault> {
-        let commits = self.repo.log(&self.commit(head)?, COMMITS.min(count as usize));
+        let commits = self.repo.history().log(&self.commit(head)?, COMMITS.min(count as usize));
         commits.map(Answer::Commits).map_err(failed)
     }
 
     pub fn show(&self, revision: &str, path: &str) -> Result<Vec<u8>, Fault> {
         let path = self.readable(path)?;
-        let file = self.repo.read_file(&self.commit(revision)?, &path, FILE_BYTES);
+        let file = self.repo.trees().read_file(&self.commit(revision)?, &path, FILE_BYTES);
         let file = file.map_err(|error| Fault::Limit(error.to_string()))?;
         file.ok_or_else(|| Fault::NotFound(format!("{revision} has no file `{path}`")))
     }
@@ -63,11 +64,13 @@ impl History<'_> {
     fn commit(&self, revision: &str) -> Result<String, Fault> {
         let form = pattern!(r"^(HEAD|[0-9a-f]{7,64})(~[0-9]{0,6}|\^){0,8}$");
         let found = match form.is_match(revision) {
-            true => self.repo.resolve(&revision.replacen("HEAD", self.head, 1)).ok().flatten(),
+            true => {
+                self.repo.refs().resolve(&revision.replacen("HEAD", self.head, 1)).ok().flatten()
+            }
             false => None,
         };
         match found {
-            Some(commit) if self.repo.is_ancestor(&commit, self.head).map_err(failed)? => Ok(commit),
+            Some(commit) if self.repo.history().is_ancestor(&commit, self.head).map_err(failed)? => Ok(commit),
             _ => Err(Fault::Denied(self.scope.deny(
                 format!("the revision `{}`", text::short(revision, 80)),
                 "only HEAD and its ancestors can be read, by commit id, and no setting changes that",

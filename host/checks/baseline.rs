@@ -62,12 +62,12 @@ impl Run {
         let original = repo.root().join(path);
         let contents = files::read(&original).doing(format_args!("read {path}"))?;
         // Through a worktree, so that the file keeps its mode and passes git's filters.
-        desk.show(worktree, &repo.edit_tree(&tip, &[(path.into(), Some(Vec::new()))])?, &tip)
+        desk.show(worktree, &repo.trees().edit(&tip, &[(path.into(), Some(Vec::new()))])?, &tip)
             .await?;
         worktree.touch();
         fs::copy(&original, worktree.slot.tree().join(path)).doing(format_args!("copy {path}"))?;
         let tree = worktree.slot.snapshot().await?;
-        if tree != repo.tree_of(&tip)? {
+        if tree != repo.trees().id(&tip)? {
             let commit =
                 repo.commit(&tree, &tip, &format!("iter {}: add the red test", desk.id)).await?;
             desk.recorder.advance(repo, Event::Kept { commit })?;

@@ -92,7 +92,7 @@ impl Run {
     fn claims(&self, task: &str, commit: &str) -> Result<Vec<Claim>> {
         let (repo, mut claims) = (self.desk.repo()?, Vec::new());
         for asked in self.task(task).into_iter().flat_map(|task| &task.proofs) {
-            let read = repo.read_file(commit, &asked.file, files::MAX_BYTES);
+            let read = repo.trees().read_file(commit, &asked.file, files::MAX_BYTES);
             let source = match read.map(|file| file.map(String::from_utf8)) {
                 Ok(Some(Ok(text))) => Ok(text.trim_start_matches('\u{feff}').into()),
                 Ok(Some(Err(_))) => Err(Verdict::rejected(Flaw::Compile, "It is not UTF-8 text.")),

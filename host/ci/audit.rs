@@ -6,36 +6,14 @@ use super::gate::{Answer, Evidence};
 use crate::{
     agents::{Post, Roster},
     capabilities::Place,
-    context::Host,
+    context::{Host, range_end},
     ecosystems::is_manifest,
     error::{Error, Result},
     events::{Brief, Document, Event, Light, Reason, Report, Role, Session, Stop},
-    git::Repo,
     pipeline::{fewer_tests, standing, tampering, tests_document},
     run::Options,
     session::{Desk, Kit, Stopping, Worktree},
-    text,
 };
-
-impl Repo {
-    /// The commit that one end of a range names.
-    pub fn range_end(&self, name: &str) -> Result<String> {
-        self.resolve(name)?.ok_or_else(|| {
-            let branch = name.strip_prefix("origin/").unwrap_or(name);
-            let fix = if name.contains(['~', '^']) {
-                "a shallow clone may lack it: run `git fetch --unshallow origin`".into()
-            } else if name.len() >= 40 && name.bytes().all(|byte| byte.is_ascii_hexdigit()) {
-                format!("fetch it: `git fetch origin {name}`")
-            } else {
-                format!(
-                    "check the name, or run `git fetch origin \
-                     +refs/heads/{branch}:refs/remotes/origin/{branch}` and use origin/{branch}"
-                )
-            };
-            Error::input(format!("this clone has no commit `{}`", text::line(name)), fix)
-        })
-    }
-}
 
 impl Host {
     /// Gathers the evidence on `head`. The host must have been opened at the change's base.
@@ -47,8 +25,8 @@ impl Host {
     ) -> Result<Evidence> {
         let repo = self.repo()?;
         let base = self.trusted.clone().ok_or_else(|| Error::unexpected("there is no base"))?;
-        let head = repo.range_end(head)?;
-        let merge_base = repo.merge_base(&base, &head)?.ok_or_else(|| {
+        let head = range_end(repo, head)?;
+        let merge_base = repo.history().merge_base(&base, &head)?.ok_or_else(|| {
             let message = "the base and the head have no common commit in this clone";
             match repo.common_dir().join("shallow").exists() {
                 true => Error::input(
@@ -58,13 +36,13 @@ impl Host {
                 false => Error::input(message, "name the branch that the change started from"),
             }
         })?;
-        repo.check_submodules(&head).await?;
+        repo.submodules().check(&head).await?;
 
         let mut session = self.session(options, None)?;
         // Such files hold the user's secrets, and the change's code would run beside them.
         session.project.copy.clear();
         let (stages, kit) = self.equip_reviewers(&mut session, spec.is_some(), options)?;
-        let changes = repo.lines_changed(&merge_base, &head)?;
+        let changes = repo.diffs().lines(&merge_base, &head)?;
         let mut evidence = Evidence {
             files: changes.iter().map(|change| change.path.clone()).collect(),
             host_findings: tampering(&session.project, None, &changes),
@@ -198,7 +176,7 @@ impl Desk {
             return Ok(());
         }
         if self.kit.setup.as_ref().is_some_and(|grant| !grant.new_dependencies) {
-            let paths = self.repo()?.changed_paths(&evidence.merge_base, &evidence.head)?;
+            let paths = self.repo()?.diffs().paths(&evidence.merge_base, &evidence.head)?;
             if let Some(path) = paths.iter().find(|path| is_manifest(path)) {
                 let says = format!(
                     "The change edits {path}, so setup must run on its code, with the network."

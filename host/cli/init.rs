@@ -115,7 +115,8 @@ fn write_skill(host: &Host, folder: &Path, force: bool) -> Result<(String, bool)
 
 /// Judges by the committed files, and by those at the top that are still to be committed.
 fn look_at(repo: &Repo) -> Result<Option<Detected>> {
-    let committed = repo.resolve("HEAD")?.map(|head| repo.files(&head)).transpose()?;
+    let committed =
+        repo.refs().resolve("HEAD")?.map(|head| repo.trees().files(&head)).transpose()?;
     let mut paths = committed.unwrap_or_default();
     let top = fs::read_dir(repo.root()).doing(format_args!("list {}", repo.root().display()))?;
     paths.extend(top.flatten().filter_map(|entry| entry.file_name().into_string().ok()));

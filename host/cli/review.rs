@@ -15,7 +15,7 @@ use super::{
     run::Terms,
 };
 use crate::{
-    ci::gate::{CRITICAL, IMPORTANT, Standing, Verdict},
+    ci::gate::{CRITICAL, IMPORTANT, Verdict, VerdictStatus, github, junit, plain, sarif},
     context::Host,
     error::{Doing, Error, Result},
     files,
@@ -93,10 +93,10 @@ impl Command {
         }
         if let (Format::Github, Some(path)) = (format, host.variable("GITHUB_STEP_SUMMARY")) {
             let file = OpenOptions::new().append(true).create(true).open(path);
-            file.and_then(|mut file| file.write_all(verdict.markdown().as_bytes()))
+            file.and_then(|mut file| file.write_all(plain::markdown(&verdict).as_bytes()))
                 .doing("write the step summary")?;
         }
-        Ok(if verdict.status == Standing::Passed { ExitCode::SUCCESS } else { STOPPED.into() })
+        Ok(if verdict.status == VerdictStatus::Passed { ExitCode::SUCCESS } else { STOPPED.into() })
     }
 }
 
@@ -133,11 +133,11 @@ fn target(host: &Host, given: &Path) -> Result<PathBuf> {
 
 fn render(verdict: &Verdict, format: Format) -> Result<String> {
     Ok(match format {
-        Format::Text => verdict.text(),
+        Format::Text => plain::text(verdict),
         Format::Json => json_text(verdict)?,
-        Format::Sarif => json_text(&verdict.sarif())?,
-        Format::Junit => verdict.junit(),
-        Format::Github => verdict.annotations() + &verdict.text(),
-        Format::Markdown => verdict.markdown(),
+        Format::Sarif => json_text(&sarif::log(verdict))?,
+        Format::Junit => junit::report(verdict),
+        Format::Github => github::annotations(verdict) + &plain::text(verdict),
+        Format::Markdown => plain::markdown(verdict),
     })
 }

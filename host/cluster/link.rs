@@ -13,7 +13,7 @@ use tokio_util::{sync::CancellationToken, task::AbortOnDropHandle};
 
 use super::{
     Nats, Packed, Parcel, unique_name,
-    wire::{self, BEATS, Hail, Holder, Ticket, Word},
+    wire::{self, BEATS, FromCoordinator, FromWorker, Holder, Ticket},
 };
 use crate::error::{Doing, Result};
 
@@ -22,12 +22,32 @@ const PULL_TIME: Duration = Duration::from_secs(5);
 /// How long a ticket that this worker must pass stays out of the queue.
 const PASS_TIME: Duration = Duration::from_millis(500);
 
-pub struct Drawn {
+pub struct DrawnTicket {
     message: Message,
     ticket: Ticket,
 }
 
-impl Drawn {
+impl DrawnTicket {
+    pub async fn wait(nats: &Nats) -> Result<Self> {
+        let pull = || async {
+            let request = nats.tickets.batch().max_messages(1).expires(PULL_TIME);
+            request.messages().await?.next().await.transpose()
+        };
+        loop {
+            let Some(message) = nats.persist("take a job", pull).await? else {
+                continue;
+            };
+            match wire::unframe::<Ticket>(&message.payload) {
+                Ok((ticket, _))
+                    if wire::is_name(&ticket.run) && wire::is_name(&ticket.repository) =>
+                {
+                    return Ok(Self { message, ticket });
+                }
+                _ => _ = message.ack_with(AckKind::Term).await,
+            }
+        }
+    }
+
     /// The same in each session of a run. Like the repository's, this name is safe in a path.
     pub fn run(&self) -> &str {
         &self.ticket.run
@@ -42,45 +62,24 @@ impl Drawn {
 pub struct Link {
     nats: Nats,
     subject: String,
-    hail: Hail,
+    hail: FromWorker,
     inbox: String,
     request: watch::Sender<Option<Turn>>,
     answer: watch::Receiver<Option<Turn>>,
     /// Cancelled when the job is no longer this worker's.
     pub cut: CancellationToken,
-    _keeper: AbortOnDropHandle<()>,
+    _heartbeat: AbortOnDropHandle<()>,
 }
 
 type Turn = (u64, Packed);
 
-impl Nats {
-    /// Waits for a ticket.
-    pub async fn draw(&self) -> Result<Drawn> {
-        let pull = || async {
-            let request = self.tickets.batch().max_messages(1).expires(PULL_TIME);
-            request.messages().await?.next().await.transpose()
-        };
-        loop {
-            let Some(message) = self.persist("take a job", pull).await? else {
-                continue;
-            };
-            match wire::unframe::<Ticket>(&message.payload) {
-                Ok((ticket, _))
-                    if wire::is_name(&ticket.run) && wire::is_name(&ticket.repository) =>
-                {
-                    return Ok(Drawn { message, ticket });
-                }
-                _ => _ = message.ack_with(AckKind::Term).await,
-            }
-        }
-    }
-
+impl Link {
     /// The first request on the link claims the job.
-    pub async fn link(&self, drawn: Drawn, worker: &str) -> Result<Link> {
-        let Drawn { message, ticket } = drawn;
-        let inbox = self.client.new_inbox();
-        let words = self.client.subscribe(inbox.clone()).await.doing("listen for a coordinator")?;
-        let hail = Hail {
+    pub async fn open(nats: &Nats, drawn: DrawnTicket, worker: &str) -> Result<Self> {
+        let DrawnTicket { message, ticket } = drawn;
+        let inbox = nats.client.new_inbox();
+        let words = nats.client.subscribe(inbox.clone()).await.doing("listen for a coordinator")?;
+        let hail = FromWorker {
             version: wire::VERSION.into(),
             job: ticket.job,
             holder: Holder { worker: worker.into(), lease: unique_name() },
@@ -90,8 +89,8 @@ impl Nats {
         };
         let subject = format!("{}.{}", wire::RUNS, ticket.run);
         let ((request, requests), (answers, answer)) = (watch::channel(None), watch::channel(None));
-        let keeper = Keeper {
-            nats: self.clone(),
+        let heartbeat = Heartbeat {
+            nats: nats.clone(),
             subject: subject.clone(),
             hail: hail.clone(),
             inbox: inbox.clone(),
@@ -102,15 +101,22 @@ impl Nats {
         let beat = Duration::from_millis(ticket.beat_millis.clamp(100, 60_000));
         let cut = CancellationToken::new();
         let ends = cut.clone().drop_guard();
-        let keeper = AbortOnDropHandle::new(tokio::spawn(async move {
-            keeper.keep(words, beat).await;
+        let heartbeat = AbortOnDropHandle::new(tokio::spawn(async move {
+            heartbeat.run(words, beat).await;
             drop(ends);
         }));
-        Ok(Link { nats: self.clone(), subject, hail, inbox, request, answer, cut, _keeper: keeper })
+        Ok(Self {
+            nats: nats.clone(),
+            subject,
+            hail,
+            inbox,
+            request,
+            answer,
+            cut,
+            _heartbeat: heartbeat,
+        })
     }
-}
 
-impl Link {
     /// Waits for the answer, for good if the link is cut.
     pub async fn ask<T: DeserializeOwned>(
         &self,
@@ -132,7 +138,7 @@ impl Link {
 
     /// Lets the coordinator offer the job again at once.
     pub async fn leave(&self) {
-        let hail = wire::frame(&Hail { leaving: true, ..self.hail.clone() }, &[]);
+        let hail = wire::frame(&FromWorker { leaving: true, ..self.hail.clone() }, &[]);
         let (subject, inbox) = (self.subject.clone(), self.inbox.clone());
         _ = self.nats.client.publish_with_reply(subject, inbox, hail.into()).await;
     }
@@ -145,10 +151,10 @@ impl Drop for Link {
 }
 
 /// Has a task of its own, so that the beats go on while the job keeps its thread busy.
-struct Keeper {
+struct Heartbeat {
     nats: Nats,
     subject: String,
-    hail: Hail,
+    hail: FromWorker,
     inbox: String,
     /// Until the coordinator has spoken, the queue still answers for the job.
     ticket: Option<Message>,
@@ -156,8 +162,8 @@ struct Keeper {
     answers: watch::Sender<Option<Turn>>,
 }
 
-impl Keeper {
-    async fn keep(mut self, mut words: Subscriber, beat: Duration) {
+impl Heartbeat {
+    async fn run(mut self, mut words: Subscriber, beat: Duration) {
         let mut beats = tokio::time::interval_at(tokio::time::Instant::now() + beat, beat);
         beats.set_missed_tick_behavior(MissedTickBehavior::Delay);
         // Twice the coordinator's patience, so that it is the one to decide.
@@ -167,9 +173,9 @@ impl Keeper {
                 biased;
                 Ok(()) = self.requests.changed() => self.hail().await,
                 Some(message) = words.next() => {
-                    let word = wire::unframe::<Word>(&message.payload).ok();
+                    let word = wire::unframe::<FromCoordinator>(&message.payload).ok();
                     if let Some(ticket) = self.ticket.take() {
-                        let is_passed = matches!(word, Some((Word::Pass, _)));
+                        let is_passed = matches!(word, Some((FromCoordinator::Pass, _)));
                         let back = AckKind::Nak(Some(PASS_TIME));
                         _ = ticket.ack_with(if is_passed { back } else { AckKind::Ack }).await;
                         // Nobody listens, so the run is over. If not, it offers the job again.
@@ -178,9 +184,9 @@ impl Keeper {
                         }
                     }
                     match word {
-                        Some((Word::Pass | Word::Gone, _)) => return,
-                        Some((Word::Heard, _)) => silence = 0,
-                        Some((Word::Answer { turn, stored }, inline)) => {
+                        Some((FromCoordinator::Pass | FromCoordinator::Gone, _)) => return,
+                        Some((FromCoordinator::Heard, _)) => silence = 0,
+                        Some((FromCoordinator::Answer { turn, stored }, inline)) => {
                             let packed = Packed { stored, inline: inline.into() };
                             self.answers.send_replace(Some((turn, packed)));
                             silence = 0;
@@ -202,7 +208,7 @@ impl Keeper {
         let message = match &*self.requests.borrow_and_update() {
             Some((turn, packed)) if Some(*turn) > answered => {
                 let (turn, stored) = (Some(*turn), packed.stored.clone());
-                wire::frame(&Hail { turn, stored, ..self.hail.clone() }, &packed.inline)
+                wire::frame(&FromWorker { turn, stored, ..self.hail.clone() }, &packed.inline)
             }
             _ => wire::frame(&self.hail, &[]),
         };

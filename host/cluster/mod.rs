@@ -3,19 +3,19 @@
 //! A job is offered as a ticket in a JetStream work queue. The worker that draws it hails the
 //! coordinator under a lease of its own, and repeats each request until it is answered. The
 //! coordinator hears one lease for each job, and offers the job again if that falls silent.
-//! What the requests mean is the business of `iteration::remote`.
+//! What the requests mean is the business of the callers.
 
 mod address;
-mod board;
+mod coordinator;
 mod link;
 mod parcel;
-mod roll;
+mod presence;
 mod wire;
 
 use std::{collections::BTreeMap, time::Duration};
 
 use async_nats::{
-    Client,
+    Client, Subject,
     connection::State,
     jetstream::{
         self, Context,
@@ -27,10 +27,10 @@ use async_nats::{
 
 use crate::error::{Error, Result};
 pub use address::{Address, SECRET_VARIABLES};
-pub use board::{Board, Line, News};
-pub use link::{Drawn, Link};
+pub use coordinator::{JobBoard, JobUpdate, OpenJob};
+pub use link::{DrawnTicket, Link};
 pub use parcel::{Packed, Parcel};
-pub use roll::Presence;
+pub use presence::Presence;
 
 const STREAM: &str = "TRIUMVIR_JOBS";
 const CONSUMER: &str = "workers";
@@ -78,6 +78,11 @@ impl Nats {
     /// Gives what was published a moment to leave, before the process ends.
     pub async fn flush(&self) {
         _ = tokio::time::timeout(Duration::from_secs(1), self.client.flush()).await;
+    }
+
+    /// A message that is lost here is asked for again.
+    async fn say(&self, inbox: Subject, word: &wire::FromCoordinator) {
+        _ = self.client.publish(inbox, wire::frame(word, &[]).into()).await;
     }
 
     /// Tries a few times, and waits out any outage. `action` completes the words "could not".

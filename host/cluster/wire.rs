@@ -11,7 +11,7 @@ pub const WORKERS: &str = "triumvir.workers";
 /// A worker is given up after this many beats without a word.
 pub const BEATS: u32 = 6;
 
-/// Every release must read this and [`Hail`], so that two which differ can say so.
+/// Every release must read this and [`FromWorker`], so that two which differ can say so.
 #[derive(Serialize, Deserialize)]
 pub struct Ticket {
     pub run: String,
@@ -28,9 +28,9 @@ pub struct Holder {
     pub lease: String,
 }
 
-/// From a worker. Without a `turn`, it only shows that the worker is alive.
+/// Without a `turn`, it only shows that the worker is alive.
 #[derive(Clone, Serialize, Deserialize)]
-pub struct Hail {
+pub struct FromWorker {
     pub version: String,
     pub job: String,
     #[serde(flatten)]
@@ -43,10 +43,9 @@ pub struct Hail {
     pub leaving: bool,
 }
 
-/// From a coordinator.
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Word {
+pub enum FromCoordinator {
     /// The job is yours.
     Heard,
     /// Leave this job to another.

@@ -70,7 +70,7 @@ impl Host {
         let repo = self.repo()?;
         for task in story.tasks.iter_mut().filter(|_| detail.diffs) {
             task.diff = task.commit.as_ref().map(|commit| {
-                match repo.diff(&format!("{commit}^"), commit, &|_| true, DIFF_BYTES) {
+                match repo.diffs().patch(&format!("{commit}^"), commit, &|_| true, DIFF_BYTES) {
                     Ok(Some(diff)) => diff,
                     Ok(None) => {
                         format!("The diff is larger than 16 MiB; see `git show {commit}`.\n")

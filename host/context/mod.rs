@@ -6,3 +6,4 @@ mod trusted;
 
 pub use host::{Dirs, Host, Observer, Surroundings};
 pub use inspect::Detail;
+pub use trusted::range_end;

@@ -9,6 +9,7 @@ use crate::{
     files,
     git::Repo,
     registry::LOCK_FILE,
+    text,
 };
 
 impl Host {
@@ -23,7 +24,7 @@ impl Host {
         let mut layers = Vec::from_iter(own.exists().then(|| on_disk(&own)).transpose()?);
         let config = Config::from_layers(&layers)?;
         let repo = Repo::discover(&around.folder, &around.env, seconds(config.limits.git_seconds))?;
-        let commit = repo.range_end(base)?;
+        let commit = range_end(&repo, base)?;
         let (trusted, plugins) = (Some(commit.clone()), Default::default());
         let host = Self { around, config, repo: Ok(repo.clone()), trusted, plugins };
         let at_base = |path: &str, from_repository| -> Result<Option<Layer>> {
@@ -38,7 +39,7 @@ impl Host {
         }
         if let Some((inside, path)) = named {
             let tracked = Path::new(&inside).is_relative()
-                && repo.read_file("HEAD", &inside, files::MAX_BYTES)?.is_some();
+                && repo.trees().read_file("HEAD", &inside, files::MAX_BYTES)?.is_some();
             let missing = || {
                 let message = format!("the configuration {inside} is committed, but not in {base}");
                 Error::input(message, "merge it first, or keep it outside the checkout")
@@ -81,13 +82,33 @@ fn text_at(repo: &Repo, commit: &str, path: &str) -> Result<Option<String>> {
     let unusable = |why: &str| {
         Error::input(format!("{path} in the base {why}"), "commit it there as a UTF-8 text file")
     };
-    match repo.read_file(commit, path, files::MAX_BYTES)? {
+    match repo.trees().read_file(commit, path, files::MAX_BYTES)? {
         // Passing over a link would drop the tests and the reviewers that it names.
-        None if repo.files(commit)?.iter().any(|file| file == path) => Err(unusable("is a link")),
+        None if repo.trees().files(commit)?.iter().any(|file| file == path) => {
+            Err(unusable("is a link"))
+        }
         None => Ok(None),
         Some(bytes) => {
             let text = String::from_utf8(bytes).map_err(|_| unusable("is not UTF-8"))?;
             Ok(Some(text.trim_start_matches('\u{feff}').into()))
         }
     }
+}
+
+/// The commit that one end of a range names.
+pub fn range_end(repo: &Repo, name: &str) -> Result<String> {
+    repo.refs().resolve(name)?.ok_or_else(|| {
+        let branch = name.strip_prefix("origin/").unwrap_or(name);
+        let fix = if name.contains(['~', '^']) {
+            "a shallow clone may lack it: run `git fetch --unshallow origin`".into()
+        } else if name.len() >= 40 && name.bytes().all(|byte| byte.is_ascii_hexdigit()) {
+            format!("fetch it: `git fetch origin {name}`")
+        } else {
+            format!(
+                "check the name, or run `git fetch origin \
+                 +refs/heads/{branch}:refs/remotes/origin/{branch}` and use origin/{branch}"
+            )
+        };
+        Error::input(format!("this clone has no commit `{}`", text::line(name)), fix)
+    })
 }

@@ -30,11 +30,10 @@ impl Repo {
 
     /// Commits `tree` as the user, signed if they sign their commits.
     pub async fn commit(&self, tree: &str, parent: &str, message: &str) -> Result<String> {
-        let is_valid = |(name, email)| Signature::now(name, email).is_ok();
-        if self.identity().is_some_and(is_valid) && !self.commits_need_git() {
-            return self.keepsake(tree, parent, message);
+        if self.user().is_some() && !self.commits_need_git() {
+            return self.commit_with_libgit2(tree, parent, message);
         }
-        self.commit_tree(self.git(), tree, parent, storable(message).into_bytes()).await
+        self.commit_with_git(self.git(), tree, parent, storable(message).into_bytes()).await
     }
 
     /// Whether anything but `user.name` and `user.email` has a say in a commit.
@@ -62,27 +61,32 @@ impl Repo {
                 .env("GIT_AUTHOR_DATE", format!("@{} {zone}", when.seconds()));
             Ok((git, original.message_raw_bytes().to_vec()))
         })?;
-        self.commit_tree(git, tree, parent, message).await
+        self.commit_with_git(git, tree, parent, message).await
     }
 
     /// A commit that only preserves work, so it needs neither a signer nor an identity.
-    pub fn keepsake(&self, tree: &str, parent: &str, message: &str) -> Result<String> {
+    pub fn commit_unchecked(&self, tree: &str, parent: &str, message: &str) -> Result<String> {
+        self.commit_with_libgit2(tree, parent, message)
+    }
+
+    /// Starts no process, and cannot sign. Triumvir stands in for a user who has no identity.
+    fn commit_with_libgit2(&self, tree: &str, parent: &str, message: &str) -> Result<String> {
         self.with("save the work as a commit", |git| {
-            let user = self.identity().and_then(|(name, email)| Signature::now(name, email).ok());
-            let who = user.map_or_else(|| Signature::now("Triumvir", "triumvir@localhost"), Ok)?;
+            let ours = || Signature::now("Triumvir", "triumvir@localhost");
+            let who = self.user().map_or_else(ours, Ok)?;
             let (tree, parent) = (tree_at(git, tree)?, commit_at(git, parent)?);
             Ok(git.commit(None, &who, &who, &storable(message), &tree, &[&parent])?.to_string())
         })
     }
 
-    async fn commit_tree(
+    async fn commit_with_git(
         &self,
         git: Git,
         tree: &str,
         parent: &str,
         message: Vec<u8>,
     ) -> Result<String> {
-        let tree = self.tree_of(tree)?;
+        let tree = self.trees().id(tree)?;
         let signs = self.config().flag("commit.gpgsign") == Some(true);
         let git = git.config("i18n.commitEncoding", "UTF-8");
         let git = git.subcommand("commit-tree", &[&tree, "-p", parent]).args(signs.then_some("-S"));
@@ -91,6 +95,10 @@ impl Repo {
                 .with_fix("unlock the signing key, so that `git commit -S` needs no prompt"),
             false => cause,
         })
+    }
+
+    fn user(&self) -> Option<Signature<'static>> {
+        self.identity().and_then(|(name, email)| Signature::now(name, email).ok())
     }
 
     fn identity(&self) -> Option<(&str, &str)> {

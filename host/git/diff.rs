@@ -23,9 +23,19 @@ const MAX_TEXT_BYTES: usize = 64 << 20;
 /// As in git, a NUL among this many leading bytes makes a file binary.
 const SNIFFED_BYTES: usize = 8000;
 
-impl Repo {
+#[derive(Clone, Copy)]
+pub(crate) struct Diffs<'a> {
+    pub(super) repo: &'a Repo,
+}
+
+impl Diffs<'_> {
+    /// Every path that differs. A renamed file appears under both of its names.
+    pub fn paths(self, from: &str, to: &str) -> Result<Vec<String>> {
+        Ok(self.repo.trees().deltas(Some(from), to)?.iter().map(Delta::name).collect())
+    }
+
     pub fn changes(
-        &self,
+        self,
         from: &str,
         to: &str,
         keep: &dyn Fn(&str) -> bool,
@@ -39,7 +49,7 @@ impl Repo {
     }
 
     /// The added and removed lines of each file, without their line endings.
-    pub fn lines_changed(&self, from: &str, to: &str) -> Result<Vec<FileChange>> {
+    pub fn lines(self, from: &str, to: &str) -> Result<Vec<FileChange>> {
         let mut files = Vec::new();
         self.each_change(from, to, &|_| true, |change, patch| {
             let (mut added, mut removed) = (Vec::new(), Vec::new());
@@ -63,8 +73,8 @@ impl Repo {
     }
 
     /// A unified diff of the paths that `keep` accepts, or `None` if it exceeds `max_bytes`.
-    pub fn diff(
-        &self,
+    pub fn patch(
+        self,
         from: &str,
         to: &str,
         keep: &dyn Fn(&str) -> bool,
@@ -83,17 +93,17 @@ impl Repo {
 
     /// Calls `visit` until it returns false. A binary file comes without a patch.
     fn each_change(
-        &self,
+        self,
         from: &str,
         to: &str,
         keep: &dyn Fn(&str) -> bool,
         mut visit: impl FnMut(ChangedFile, Option<Patch>) -> Result<bool, git2::Error>,
     ) -> Result<()> {
         // Hidden paths go before renames are looked for, so they cannot turn up as one's source.
-        let mut deltas = self.deltas(Some(from), to)?;
+        let mut deltas = self.repo.trees().deltas(Some(from), to)?;
         deltas.retain(|delta| keep(&delta.name()));
-        self.with(format_args!("compare {from} with {to}"), |git| {
-            self.obtain_all(git, &deltas)?;
+        self.repo.with(format_args!("compare {from} with {to}"), |git| {
+            self.repo.trees().obtain_all(git, &deltas)?;
             let diff = with_renames(git, &deltas)?;
             for (position, delta) in diff.deltas().enumerate() {
                 let binary = is_binary(git, &delta)?;

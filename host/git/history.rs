@@ -4,43 +4,40 @@ use git2::Repository;
 
 use super::{
     Repo,
-    program::{records, text},
+    program::text,
     repo::{commit_at, optional},
 };
 use crate::{error::Result, events::LogEntry};
 
-impl Repo {
+#[derive(Clone, Copy)]
+pub(crate) struct History<'a> {
+    pub(super) repo: &'a Repo,
+}
+
+impl History<'_> {
     /// From a linked worktree, libgit2 does not see where a shallow clone's history ends.
     fn with_history<T>(
-        &self,
+        self,
         action: impl std::fmt::Display,
         work: impl FnOnce(&Repository) -> Result<T, git2::Error>,
     ) -> Result<T> {
-        if self.git_dir() == self.common_dir() || !self.common_dir().join("shallow").exists() {
-            return self.with(action, work);
+        if self.repo.git_dir() == self.repo.common_dir()
+            || !self.repo.common_dir().join("shallow").exists()
+        {
+            return self.repo.with(action, work);
         }
-        self.with(action, |_| work(&Repository::open(self.common_dir())?))
+        self.repo.with(action, |_| work(&Repository::open(self.repo.common_dir())?))
     }
 
     /// Whether `ancestor` is `descendant` or in its history.
-    pub fn is_ancestor(&self, ancestor: &str, descendant: &str) -> Result<bool> {
+    pub fn is_ancestor(self, ancestor: &str, descendant: &str) -> Result<bool> {
         self.with_history(format_args!("compare {ancestor} with {descendant}"), |git| {
             let (old, new) = (commit_at(git, ancestor)?.id(), commit_at(git, descendant)?.id());
             Ok(old == new || git.graph_descendant_of(new, old)?)
         })
     }
 
-    /// The files of `rev` that hold `words`.
-    pub async fn files_with(&self, rev: &str, words: &str) -> Result<Vec<String>> {
-        // Unlike `git grep`, this does not report "none" as a failure.
-        let empty = self.with("write a tree", |git| git.treebuilder(None)?.write())?.to_string();
-        let search =
-            self.git().subcommand("diff-tree", &["-r", "-z", "--name-only", "--no-textconv"]);
-        let found = search.args(["-S", words, &empty, rev]).run().await?;
-        Ok(records(&found).map(text).collect())
-    }
-
-    pub fn merge_base(&self, a: &str, b: &str) -> Result<Option<String>> {
+    pub fn merge_base(self, a: &str, b: &str) -> Result<Option<String>> {
         self.with_history(format_args!("find the merge base of {a} and {b}"), |git| {
             let base = git.merge_base(commit_at(git, a)?.id(), commit_at(git, b)?.id());
             Ok(optional(base)?.map(|id| id.to_string()))
@@ -48,7 +45,7 @@ impl Repo {
     }
 
     /// Up to `count` commits along first parents, newest first.
-    pub fn log(&self, head: &str, count: usize) -> Result<Vec<LogEntry>> {
+    pub fn log(self, head: &str, count: usize) -> Result<Vec<LogEntry>> {
         self.with_history(format_args!("read the history of {head}"), |git| {
             let parent =
                 |commit: &git2::Commit| commit.parent_ids().next().map(|id| git.find_commit(id));
@@ -60,7 +57,7 @@ impl Repo {
     }
 
     /// The commits that `head` has and `base` lacks, along first parents, oldest first.
-    pub fn range(&self, base: &str, head: &str) -> Result<Vec<LogEntry>> {
+    pub fn range(self, base: &str, head: &str) -> Result<Vec<LogEntry>> {
         self.with_history(format_args!("read {base}..{head}"), |git| first_parents(git, base, head))
     }
 }

@@ -14,7 +14,7 @@ use std::path::{Path, PathBuf};
 use serde::{Deserialize, Serialize};
 
 use super::lock::IndexLock;
-use super::obstacles::{as_path, in_the_way};
+use super::obstacles::{as_path, check_no_operation, in_the_way, pending_changes};
 use super::program::Git;
 use super::refs::moved;
 use super::{Repo, disk};
@@ -36,7 +36,7 @@ struct Plan {
 impl Plan {
     /// The plan of a landing that was killed after it had moved the branch `name`.
     fn unfinished(checkout: &Repo, name: &str) -> Result<Option<Self>> {
-        let tip = checkout.read_ref(name)?;
+        let tip = checkout.refs().read(name)?;
         let json = fs::read(checkout.git_dir().join(FOLDER).join(PLAN_FILE)).unwrap_or_default();
         let plan = serde_json::from_slice::<Self>(&json).ok();
         Ok(plan.filter(|plan| plan.version == PLAN_VERSION && Some(&plan.to) == tip.as_ref()))
@@ -47,26 +47,35 @@ impl Plan {
 struct Step {
     path: Vec<u8>,
     /// The file that was found fit to replace, if there was one.
-    seen: Option<Stamp>,
+    seen: Option<FileVersion>,
     /// Whether a new version was staged. If not, the file only goes.
     staged: bool,
 }
 
 /// A file's inode, size and time of modification.
-type Stamp = (u64, u64, i64, i64);
+type FileVersion = (u64, u64, i64, i64);
 
-impl Repo {
-    /// Moves `branch` from `from` to `to`, and with it the files of the worktree that has it.
+/// Moves `branch` from `from` to `to`, and with it the files of the worktree that has it.
+#[derive(Clone, Copy)]
+#[must_use]
+pub(crate) struct Landing<'a> {
+    pub(super) repo: &'a Repo,
+    pub(super) branch: &'a str,
+    pub(super) from: Option<&'a str>,
+    pub(super) to: &'a str,
+}
+
+impl Landing<'_> {
     /// A refusal changes nothing. After a kill, the same call completes the work.
-    pub async fn land(&self, branch: &str, from: Option<&str>, to: &str) -> Result<()> {
-        let name = format!("refs/heads/{branch}");
-        let has_moved = self.check_branch(&name, from, to)?;
-        let advance = || if has_moved { Ok(()) } else { self.move_ref(&name, to, from) };
-        let Some(checkout) = self.checkout_of(branch)? else { return advance() };
+    pub async fn run(self) -> Result<()> {
+        let (name, from, to) = (format!("refs/heads/{}", self.branch), self.from, self.to);
+        let has_moved = self.check_branch(&name)?;
+        let advance = || if has_moved { Ok(()) } else { self.repo.refs().update(&name, to, from) };
+        let Some(checkout) = self.checkout()? else { return advance() };
 
         let _lock = IndexLock::take(&checkout)?;
         if let Some(plan) = Plan::unfinished(&checkout, &name)? {
-            let earlier = Landing::new(&checkout, plan.from.as_deref(), &plan.to);
+            let earlier = Update::new(&checkout, plan.from.as_deref(), &plan.to);
             earlier.check_untouched(&plan)?;
             earlier.redo_index().await?;
             earlier.apply(&plan).await?;
@@ -74,37 +83,38 @@ impl Repo {
                 return Ok(());
             }
         }
-        let landing = Landing::new(&checkout, from, to);
-        let begun = landing.prepare().await.and_then(|plan| {
-            landing.check_untouched(&plan)?;
+        let update = Update::new(&checkout, from, to);
+        let begun = update.prepare().await.and_then(|plan| {
+            update.check_untouched(&plan)?;
             advance().map(|()| plan)
         });
         match begun {
-            Ok(plan) => landing.apply(&plan).await,
-            Err(cause) => disk::remove(&landing.folder).and(Err(cause)),
+            Ok(plan) => update.apply(&plan).await,
+            Err(cause) => disk::remove(&update.folder).and(Err(cause)),
         }
     }
 
-    /// Refuses whatever `land` would refuse, and changes nothing.
-    pub async fn check_landing(&self, branch: &str, from: Option<&str>, to: &str) -> Result<()> {
-        let name = format!("refs/heads/{branch}");
-        self.check_branch(&name, from, to)?;
-        let Some(checkout) = self.checkout_of(branch)? else { return Ok(()) };
+    /// Refuses whatever `run` would refuse, and changes nothing.
+    pub async fn check(self) -> Result<()> {
+        let (name, from, to) = (format!("refs/heads/{}", self.branch), self.from, self.to);
+        self.check_branch(&name)?;
+        let Some(checkout) = self.checkout()? else { return Ok(()) };
         IndexLock::check(&checkout)?;
         match Plan::unfinished(&checkout, &name)? {
-            Some(plan) => Landing::new(&checkout, from, to).check_untouched(&plan),
-            None => checkout.pending_changes(from, to).await.map(drop),
+            Some(plan) => Update::new(&checkout, from, to).check_untouched(&plan),
+            None => pending_changes(&checkout, from, to).await.map(drop),
         }
     }
 
     /// Returns whether the branch is at `to` already.
-    fn check_branch(&self, name: &str, from: Option<&str>, to: &str) -> Result<bool> {
-        let tip = self.read_ref(name)?;
+    fn check_branch(self, name: &str) -> Result<bool> {
+        let Self { from, to, .. } = self;
+        let tip = self.repo.refs().read(name)?;
         if tip.as_deref() != from && tip.as_deref() != Some(to) {
             return Err(moved(name, tip.as_deref(), from));
         }
         if let Some(from) = from
-            && !self.is_ancestor(from, to)?
+            && !self.repo.history().is_ancestor(from, to)?
         {
             return Err(Error::refused(
                 format!("{name} has commits that {to:.12} lacks, so it cannot be fast-forwarded"),
@@ -114,31 +124,32 @@ impl Repo {
         Ok(tip.as_deref() == Some(to))
     }
 
-    fn checkout_of(&self, branch: &str) -> Result<Option<Self>> {
-        let Some(root) = self.checked_out_at(branch)? else { return Ok(None) };
+    fn checkout(self) -> Result<Option<Repo>> {
+        let Some(root) = self.repo.refs().checked_out_at(self.branch)? else { return Ok(None) };
         // Opened afresh, so that a filter set up since the start is known.
-        let checkout = self.other(&root)?;
-        checkout.check_no_operation()?;
+        let checkout = self.repo.other(&root)?;
+        check_no_operation(&checkout)?;
         Ok(Some(checkout))
     }
 }
 
-struct Landing<'a> {
+/// The part of a landing that changes a checkout's files and index.
+struct Update<'a> {
     repo: &'a Repo,
     from: Option<&'a str>,
     to: &'a str,
     folder: PathBuf,
 }
 
-impl<'a> Landing<'a> {
+impl<'a> Update<'a> {
     fn new(repo: &'a Repo, from: Option<&'a str>, to: &'a str) -> Self {
         Self { repo, from, to, folder: repo.git_dir().join(FOLDER) }
     }
 
     async fn prepare(&self) -> Result<Plan> {
         let (repo, files) = (self.repo, self.folder.join("files"));
-        let deltas = repo.pending_changes(self.from, self.to).await?;
-        let seen: Vec<_> = deltas.iter().map(|delta| self.stamp(&delta.path)).collect();
+        let deltas = pending_changes(repo, self.from, self.to).await?;
+        let seen: Vec<_> = deltas.iter().map(|delta| self.version_of(&delta.path)).collect();
         disk::remove(&self.folder)?;
         self.advance_index(&files, |git| repo.config().filtering_from(repo.root(), git)).await?;
 
@@ -193,13 +204,13 @@ impl<'a> Landing<'a> {
 
     fn check_untouched(&self, plan: &Plan) -> Result<()> {
         let touched: BTreeSet<_> = (self.remaining(plan).into_iter())
-            .filter(|(path, step)| self.stamp(path).is_some_and(|now| Some(now) != step.seen))
+            .filter(|(path, step)| self.version_of(path).is_some_and(|now| Some(now) != step.seen))
             .map(|(path, _)| path.to_owned())
             .collect();
         if touched.is_empty() { Ok(()) } else { Err(in_the_way(self.repo.root(), &touched)) }
     }
 
-    fn stamp(&self, path: &Path) -> Option<Stamp> {
+    fn version_of(&self, path: &Path) -> Option<FileVersion> {
         let file = disk::inspect(self.repo.root(), path).filter(|found| !found.is_dir())?;
         Some((file.ino(), file.size(), file.mtime(), file.mtime_nsec()))
     }
@@ -209,7 +220,7 @@ impl<'a> Landing<'a> {
         let (writes, removals): (Vec<_>, Vec<_>) =
             self.remaining(plan).into_iter().partition(|(_, step)| step.staged);
         for (path, _) in removals {
-            if self.stamp(path).is_some() {
+            if self.version_of(path).is_some() {
                 disk::remove(&root.join(path))?;
             }
             if disk::blocking_parent(root, path).is_none() {
@@ -283,18 +294,18 @@ mod tests {
         for steps in 0..5 {
             let (fixture, from, to) = Fixture::with_filter_change();
             let repo = fixture.repo();
-            let landing = Landing::new(&repo, Some(&from), &to);
-            landing.prepare().await.unwrap();
+            let update = Update::new(&repo, Some(&from), &to);
+            update.prepare().await.unwrap();
             fixture.write(".git/index.lock", "held by triumvir merge\n");
             if steps > 0 {
-                repo.move_ref("refs/heads/main", &to, Some(&from)).unwrap();
+                repo.refs().update("refs/heads/main", &to, Some(&from)).unwrap();
             }
             for name in ["filter.sh", "x.up", "y.up"].iter().take(steps.max(1) - 1) {
-                put(&landing.folder.join("files").join(name), &repo.root().join(name)).unwrap();
+                put(&update.folder.join("files").join(name), &repo.root().join(name)).unwrap();
             }
 
-            repo.check_landing("main", Some(&from), &to).await.unwrap();
-            repo.land("main", Some(&from), &to).await.unwrap();
+            repo.landing("main", Some(&from), &to).check().await.unwrap();
+            repo.landing("main", Some(&from), &to).run().await.unwrap();
             fixture.assert_filter_change_landed(&to);
         }
     }
@@ -303,15 +314,15 @@ mod tests {
     async fn an_edit_made_after_the_kill_is_not_overwritten() {
         let (fixture, from, to) = Fixture::with_filter_change();
         let repo = fixture.repo();
-        Landing::new(&repo, Some(&from), &to).prepare().await.unwrap();
-        repo.move_ref("refs/heads/main", &to, Some(&from)).unwrap();
+        Update::new(&repo, Some(&from), &to).prepare().await.unwrap();
+        repo.refs().update("refs/heads/main", &to, Some(&from)).unwrap();
         fixture.write("x.up", "my own words");
 
-        let refusal = repo.land("main", Some(&from), &to).await.unwrap_err();
+        let refusal = repo.landing("main", Some(&from), &to).run().await.unwrap_err();
         assert!(refusal.to_string().ends_with("overwritten: x.up"), "{refusal}");
         assert_eq!(fixture.read("x.up"), "my own words");
         fixture.sh("mv x.up ..");
-        repo.land("main", Some(&from), &to).await.unwrap();
+        repo.landing("main", Some(&from), &to).run().await.unwrap();
         fixture.assert_filter_change_landed(&to);
     }
 
@@ -319,11 +330,11 @@ mod tests {
     async fn the_next_landing_first_completes_a_killed_one() {
         let (fixture, from, to) = Fixture::with_filter_change();
         let repo = fixture.repo();
-        Landing::new(&repo, Some(&from), &to).prepare().await.unwrap();
-        repo.move_ref("refs/heads/main", &to, Some(&from)).unwrap();
+        Update::new(&repo, Some(&from), &to).prepare().await.unwrap();
+        repo.refs().update("refs/heads/main", &to, Some(&from)).unwrap();
 
         let next = fixture.commit_on(&to, &[("later", Some("later"))]);
-        repo.land("main", Some(&to), &next).await.unwrap();
+        repo.landing("main", Some(&to), &next).run().await.unwrap();
         assert_eq!([fixture.read("y.up"), fixture.read("later")], ["why", "later"]);
     }
 }

@@ -15,14 +15,19 @@ use crate::error::{Doing, Error, Result};
 const ABANDONED_AFTER: Duration = Duration::from_secs(5);
 const REFLOG_MESSAGE: &str = "triumvir";
 
-impl Repo {
+#[derive(Clone, Copy)]
+pub(crate) struct Refs<'a> {
+    pub(super) repo: &'a Repo,
+}
+
+impl Refs<'_> {
     /// The commit that any revision names.
-    pub fn resolve(&self, revision: &str) -> Result<Option<String>> {
+    pub fn resolve(self, revision: &str) -> Result<Option<String>> {
         use ErrorCode::{InvalidSpec, NotFound, Peel, UnbornBranch};
         if revision.contains('\0') {
             return Ok(None);
         }
-        self.with(format_args!("resolve `{revision}`"), |git| match commit_at(git, revision) {
+        self.repo.with(format_args!("resolve `{revision}`"), |git| match commit_at(git, revision) {
             Err(cause) if matches!(cause.code(), NotFound | InvalidSpec | Peel | UnbornBranch) => {
                 Ok(None)
             }
@@ -30,18 +35,24 @@ impl Repo {
         })
     }
 
-    pub fn read_ref(&self, name: &str) -> Result<Option<String>> {
+    /// Whether `id`, which may be any text, is the whole id of a commit that is here.
+    pub fn has_commit(self, id: &str) -> bool {
+        id.bytes().all(|byte| byte.is_ascii_hexdigit())
+            && self.resolve(id).is_ok_and(|found| found.as_deref() == Some(id))
+    }
+
+    pub fn read(self, name: &str) -> Result<Option<String>> {
         if name.contains('\0') || !git2::Reference::is_valid_name(name) {
             return Ok(None);
         }
-        self.with(format_args!("read {name}"), |git| {
+        self.repo.with(format_args!("read {name}"), |git| {
             Ok(optional(git.refname_to_id(name))?.map(|id| id.to_string()))
         })
     }
 
     /// The refs whose full names start with `prefix`, as name and id, sorted by name.
-    pub fn refs(&self, prefix: &str) -> Result<Vec<(String, String)>> {
-        self.with(format_args!("list {prefix}"), |git| {
+    pub fn list(self, prefix: &str) -> Result<Vec<(String, String)>> {
+        self.repo.with(format_args!("list {prefix}"), |git| {
             let mut found = Vec::new();
             for reference in git.references_glob(&format!("{prefix}*"))? {
                 let reference = reference?;
@@ -56,25 +67,25 @@ impl Repo {
     }
 
     /// Moves a ref only if it is at `expected`; `None` means that it must not exist.
-    pub fn move_ref(&self, name: &str, new: &str, expected: Option<&str>) -> Result<()> {
-        self.change_ref(name, expected, |git| {
+    pub fn update(self, name: &str, new: &str, expected: Option<&str>) -> Result<()> {
+        self.change(name, expected, |git| {
             let new = commit_at(git, new)?.id();
             let absent = "0".repeat(2 * new.as_bytes().len());
-            let old = Oid::from_str_ext(expected.unwrap_or(&absent), self.format())?;
+            let old = Oid::from_str_ext(expected.unwrap_or(&absent), self.repo.format())?;
             git.reference_matching(name, new, expected.is_some(), old, REFLOG_MESSAGE).map(drop)
         })
     }
 
     /// Points a ref at `commit`, wherever it was.
-    pub fn save_ref(&self, name: &str, commit: &str) -> Result<()> {
-        self.change_ref(name, None, |git| {
+    pub fn save(self, name: &str, commit: &str) -> Result<()> {
+        self.change(name, None, |git| {
             git.reference(name, commit_at(git, commit)?.id(), true, REFLOG_MESSAGE).map(drop)
         })
     }
 
     /// Deletes a ref only if it is at `expected`. One that is already gone is no error.
-    pub fn delete_ref(&self, name: &str, expected: &str) -> Result<()> {
-        self.change_ref(name, Some(expected), |git| match optional(git.find_reference(name))? {
+    pub fn delete(self, name: &str, expected: &str) -> Result<()> {
+        self.change(name, Some(expected), |git| match optional(git.find_reference(name))? {
             None => Ok(()),
             Some(mut found) if found.target().is_some_and(|id| id.to_string() == expected) => {
                 found.delete()
@@ -83,18 +94,18 @@ impl Repo {
         })
     }
 
-    fn change_ref(
-        &self,
+    fn change(
+        self,
         name: &str,
         expected: Option<&str>,
         change: impl Fn(&Repository) -> Result<(), git2::Error>,
     ) -> Result<()> {
         let started = Instant::now();
         loop {
-            let Err(cause) = self.try_with(&change) else { return Ok(()) };
+            let Err(cause) = self.repo.try_with(&change) else { return Ok(()) };
             match cause.code() {
                 ErrorCode::Locked if started.elapsed() < 2 * ABANDONED_AFTER => {
-                    let lock = self.common_dir().join(format!("{name}.lock"));
+                    let lock = self.repo.common_dir().join(format!("{name}.lock"));
                     let age = fs::metadata(&lock).and_then(|lock| lock.modified()).ok();
                     if age.and_then(|time| time.elapsed().ok()) > Some(ABANDONED_AFTER) {
                         super::disk::remove(&lock)?;
@@ -102,9 +113,9 @@ impl Repo {
                     std::thread::sleep(Duration::from_millis(20));
                 }
                 ErrorCode::Modified | ErrorCode::Exists | ErrorCode::NotFound
-                    if self.read_ref(name)?.as_deref() != expected =>
+                    if self.read(name)?.as_deref() != expected =>
                 {
-                    return Err(moved(name, self.read_ref(name)?.as_deref(), expected));
+                    return Err(moved(name, self.read(name)?.as_deref(), expected));
                 }
                 _ => return Err(cause.message()).doing(format_args!("update {name}")),
             }
@@ -112,7 +123,7 @@ impl Repo {
     }
 
     /// The worktree that has `branch` checked out, or is in the middle of rebasing it.
-    pub fn checked_out_at(&self, branch: &str) -> Result<Option<PathBuf>> {
+    pub fn checked_out_at(self, branch: &str) -> Result<Option<PathBuf>> {
         let name = format!("refs/heads/{branch}");
         let holder = |git: &Repository| {
             let head = git.find_reference("HEAD").ok()?;
@@ -123,11 +134,11 @@ impl Repo {
             let holds = rebased || head.symbolic_target_bytes() == Some(name.as_bytes());
             git.workdir().filter(|_| holds)?.canonicalize().ok()
         };
-        self.with("list the worktrees", |git| {
+        self.repo.with("list the worktrees", |git| {
             if let Some(root) = holder(git) {
                 return Ok(Some(root));
             }
-            let mut others = vec![Repository::open(self.common_dir())?];
+            let mut others = vec![Repository::open(self.repo.common_dir())?];
             for linked in git.worktrees()?.iter() {
                 // A worktree whose folder is gone has no files to keep in step.
                 let linked = git.find_worktree(linked?);

@@ -2,13 +2,16 @@
 
 use std::collections::BTreeMap;
 use std::fmt::Display;
+use std::fs;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
-use git2::{ErrorCode, Index, ObjectFormat, Oid, Repository, RepositoryOpenFlags, Tree};
+use git2::{ErrorCode, Index, ObjectFormat, Oid, Repository, RepositoryOpenFlags};
+use git2::{Signature, Time, Tree};
 
 use super::config::Config;
+use super::disk;
 use super::program::{Git, Program};
 use crate::error::{Doing, Error, Result};
 
@@ -37,7 +40,7 @@ impl Repo {
             .map_err(|cause| unopened(dir, &cause))?;
         let repo = Self::adopt(&found, program)?;
         let shown = repo.root().display();
-        if found.head().is_err() && repo.refs("refs/heads/")?.is_empty() {
+        if found.head().is_err() && repo.refs().list("refs/heads/")?.is_empty() {
             return Err(Error::input(
                 format!("the repository at {shown} has no commits"),
                 "make one: git commit --allow-empty -m \"Start\"",
@@ -51,6 +54,32 @@ impl Repo {
             ));
         }
         Ok(repo)
+    }
+
+    /// Makes or opens a repository that takes no setting, filter, hook or ignore rule from the user.
+    pub async fn scratch(
+        folder: &Path,
+        sha256: bool,
+        env: &BTreeMap<String, String>,
+        timeout: Duration,
+    ) -> Result<Self> {
+        let mut env: BTreeMap<_, _> =
+            env.clone().into_iter().filter(|(name, _)| name == "PATH").collect();
+        env.insert("GIT_CONFIG_NOSYSTEM".into(), "1".into());
+        env.insert("GIT_ATTR_NOSYSTEM".into(), "1".into());
+        disk::make_folder(folder)?;
+        let format = if sha256 { "--object-format=sha256" } else { "--object-format=sha1" };
+        let git = Program::new(&env, timeout).at(folder);
+        git.subcommand("init", &["--template=", format]).run().await?;
+        // `discover` refuses a repository that has no commit.
+        let git = Repository::open(folder).doing("open a scratch repository")?;
+        if git.head().is_err() {
+            let empty = git.treebuilder(None).and_then(|builder| builder.write());
+            empty
+                .and_then(|tree| root_commit(&git, Some("HEAD"), &tree.to_string()))
+                .doing("start a scratch repository")?;
+        }
+        Self::discover(folder, &env, timeout)
     }
 
     /// The repository checked out exactly at `root`, such as a submodule or another worktree.
@@ -101,6 +130,10 @@ impl Repo {
         self.0.format
     }
 
+    pub fn is_sha256(&self) -> bool {
+        self.format() == ObjectFormat::Sha256
+    }
+
     pub(super) fn var(&self, name: &str) -> Option<&str> {
         self.0.program.var(name)
     }
@@ -112,6 +145,16 @@ impl Repo {
             Some(rest) => Path::new(self.var("HOME")?).join(rest),
             None => self.root().join(value),
         })
+    }
+
+    /// The user's ignore files that are no part of a commit.
+    pub(super) fn own_ignore_rules(&self) -> Vec<Vec<u8>> {
+        let global = self.configured_path("core.excludesfile").or_else(|| {
+            let default = self.var("HOME").map(|home| Path::new(home).join(".config"));
+            Some(self.var("XDG_CONFIG_HOME").map(PathBuf::from).or(default)?.join("git/ignore"))
+        });
+        let files = global.into_iter().chain([self.common_dir().join("info/exclude")]);
+        files.filter_map(|file| fs::read(file).ok()).collect()
     }
 
     /// Git in the user's checkout.
@@ -217,6 +260,16 @@ pub(super) fn commit_at<'r>(
     rev: &str,
 ) -> Result<git2::Commit<'r>, git2::Error> {
     git.revparse_single(rev)?.peel_to_commit()
+}
+
+/// A commit that is the same whoever makes it, and whenever.
+pub(super) fn root_commit(
+    git: &Repository,
+    name: Option<&str>,
+    tree: &str,
+) -> Result<String, git2::Error> {
+    let who = Signature::new("Triumvir", "triumvir@localhost", &Time::new(0, 0))?;
+    Ok(git.commit(name, &who, &who, "A recording\n", &tree_at(git, tree)?, &[])?.to_string())
 }
 
 /// Turns "not found" into `None`.

@@ -26,25 +26,23 @@ pub(crate) struct Scripts {
     words: Vec<String>,
 }
 
-impl Repo {
-    pub fn scripts(&self) -> Scripts {
-        let (config, mut scripts) = (self.config(), Scripts::default());
+impl Scripts {
+    pub(super) fn of(repo: &Repo) -> Self {
+        let (config, mut scripts) = (repo.config(), Self::default());
         let named = COMMANDS.iter().flat_map(|(section, name)| config.each(section, name));
         let single = SINGLE_COMMANDS.iter().filter_map(|key| config.get(key));
         named.map(|(_, command)| command).chain(single).for_each(|it| scripts.add_command(it));
 
-        let configured = self.configured_path("core.hookspath");
-        let folder = configured.unwrap_or_else(|| self.common_dir().join("hooks"));
+        let configured = repo.configured_path("core.hookspath");
+        let folder = configured.unwrap_or_else(|| repo.common_dir().join("hooks"));
         let hooks = fs::read_dir(&folder).into_iter().flatten().flatten().map(|hook| hook.path());
         let real = hooks.chain([folder.clone()]).filter_map(|path| path.canonicalize().ok());
         for place in real.chain([folder.clone()]) {
-            scripts.places.extend(place.strip_prefix(self.root()).map(Path::to_owned));
+            scripts.places.extend(place.strip_prefix(repo.root()).map(Path::to_owned));
         }
         scripts
     }
-}
 
-impl Scripts {
     pub fn add_command(&mut self, command: &str) {
         let bare = command.split(|c: char| c.is_whitespace() || "\"'`;|&()<>=".contains(c));
         self.words.extend(bare.map(str::to_owned).chain(shlex::split(command).unwrap_or_default()));

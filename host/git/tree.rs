@@ -8,7 +8,7 @@ use std::path::{Component, Path, PathBuf};
 use git2::{Index, IndexConflict, MergeFileOptions, Oid, Repository, Tree, TreeEntry};
 
 use super::Repo;
-use super::program::text;
+use super::program::{records, text};
 use super::repo::{optional, tree_at};
 use crate::error::{Error, Result};
 
@@ -56,18 +56,24 @@ impl Delta {
     }
 }
 
-impl Repo {
-    pub fn tree_of(&self, rev: &str) -> Result<String> {
-        self.with(format_args!("read {rev}"), |git| Ok(tree_at(git, rev)?.id().to_string()))
+#[derive(Clone, Copy)]
+pub(crate) struct Trees<'a> {
+    pub(super) repo: &'a Repo,
+}
+
+impl Trees<'_> {
+    /// The id of the tree of `rev`.
+    pub fn id(self, rev: &str) -> Result<String> {
+        self.repo.with(format_args!("read {rev}"), |git| Ok(tree_at(git, rev)?.id().to_string()))
     }
 
     /// A regular file as git stores it, or `None` if there is none. A larger one is an error.
-    pub fn read_file(&self, rev: &str, path: &str, max_bytes: usize) -> Result<Option<Vec<u8>>> {
+    pub fn read_file(self, rev: &str, path: &str, max_bytes: usize) -> Result<Option<Vec<u8>>> {
         let Some(file) = self.entry(rev, path)?.filter(|entry| entry.is_file()) else {
             return Ok(None);
         };
-        self.with(format_args!("read {path}"), |git| {
-            self.obtain(git, file.id)?;
+        self.repo.with(format_args!("read {path}"), |git| {
+            self.repo.obtain(git, file.id)?;
             let (size, _) = git.odb()?.read_header(file.id)?;
             if size > max_bytes {
                 let cause = format!("it has {size} bytes, and the limit is {max_bytes}");
@@ -78,7 +84,7 @@ impl Repo {
     }
 
     /// A text file that is about to be edited, or `None` if nothing is there.
-    pub fn read_text(&self, rev: &str, path: &str) -> Result<Option<String>> {
+    pub fn read_text(self, rev: &str, path: &str) -> Result<Option<String>> {
         if self.entry(rev, path)?.is_none() {
             return Ok(None);
         }
@@ -93,19 +99,25 @@ impl Repo {
     }
 
     /// The path of every file and symbolic link.
-    pub fn files(&self, rev: &str) -> Result<Vec<String>> {
+    pub fn files(self, rev: &str) -> Result<Vec<String>> {
         let all = self.deltas(None, rev)?.into_iter();
         let files = all.filter(|delta| delta.new.is_some_and(|entry| entry.mode != GITLINK));
         Ok(files.map(|delta| delta.name()).collect())
     }
 
-    /// Every path that differs. A renamed file appears under both of its names.
-    pub fn changed_paths(&self, from: &str, to: &str) -> Result<Vec<String>> {
-        Ok(self.deltas(Some(from), to)?.iter().map(Delta::name).collect())
+    /// The files of `rev` that hold `words`.
+    pub async fn files_with(self, rev: &str, words: &str) -> Result<Vec<String>> {
+        // Unlike `git grep`, this does not report "none" as a failure.
+        let empty =
+            self.repo.with("write a tree", |git| git.treebuilder(None)?.write())?.to_string();
+        let search =
+            self.repo.git().subcommand("diff-tree", &["-r", "-z", "--name-only", "--no-textconv"]);
+        let found = search.args(["-S", words, &empty, rev]).run().await?;
+        Ok(records(&found).map(text).collect())
     }
 
     /// The tree of `rev` with files written, or removed for `None`. Executables stay executable.
-    pub fn edit_tree(&self, rev: &str, files: &[(String, Option<Vec<u8>>)]) -> Result<String> {
+    pub fn edit(self, rev: &str, files: &[(String, Option<Vec<u8>>)]) -> Result<String> {
         let mut edits = Vec::new();
         for (name, content) in files {
             let refusal = |cause: &str| {
@@ -126,14 +138,14 @@ impl Repo {
                 Some(EXECUTABLE) => EXECUTABLE,
                 _ => FILE,
             };
-            let id = self.with(format_args!("store {name}"), |git| git.blob(content))?;
+            let id = self.repo.with(format_args!("store {name}"), |git| git.blob(content))?;
             edits.push((path, Some(Entry { id, mode })));
         }
         self.rewrite(rev, &edits)
     }
 
     /// The tree of `rev` with `paths`, and all below them, as they are in `from`.
-    pub fn restore_paths(&self, rev: &str, from: &str, paths: &[String]) -> Result<String> {
+    pub fn restore_paths(self, rev: &str, from: &str, paths: &[String]) -> Result<String> {
         let wanted: std::collections::HashSet<_> = paths.iter().map(Path::new).collect();
         let mut deltas = self.deltas(Some(rev), from)?;
         deltas.retain(|delta| Path::new(&delta.name()).ancestors().any(|at| wanted.contains(at)));
@@ -141,16 +153,15 @@ impl Repo {
     }
 
     /// Merges in memory. No merge driver is run.
-    pub fn merge_trees(&self, base: &str, ours: &str, theirs: &str) -> Result<Merged> {
-        let (base, ours, theirs) =
-            (self.tree_of(base)?, self.tree_of(ours)?, self.tree_of(theirs)?);
+    pub fn merge(self, base: &str, ours: &str, theirs: &str) -> Result<Merged> {
+        let (base, ours, theirs) = (self.id(base)?, self.id(ours)?, self.id(theirs)?);
         if base == ours || base == theirs {
             let tree = if base == ours { theirs } else { ours };
             return Ok(Merged { tree, conflicts: Vec::new() });
         }
         let mut changed = self.deltas(Some(&base), &ours)?;
         changed.extend(self.deltas(Some(&base), &theirs)?);
-        self.with("merge", |git| {
+        self.repo.with("merge", |git| {
             self.obtain_all(git, &changed)?;
             let [base, ours, theirs] = [&base, &ours, &theirs].map(|rev| tree_at(git, rev));
             let mut index = git.merge_trees(&base?, &ours?, &theirs?, None)?;
@@ -163,16 +174,16 @@ impl Repo {
         })
     }
 
-    pub(super) fn entry(&self, rev: &str, path: &str) -> Result<Option<Entry>> {
+    pub(super) fn entry(self, rev: &str, path: &str) -> Result<Option<Entry>> {
         let Some(path) = inside(path) else { return Ok(None) };
-        self.with(format_args!("read {} in {rev}", path.display()), |git| {
+        self.repo.with(format_args!("read {} in {rev}", path.display()), |git| {
             Ok(optional(tree_at(git, rev)?.get_path(&path))?.as_ref().map(Entry::of))
         })
     }
 
     /// What differs, sorted by path. Unlike libgit2's diff, this never enters equal folders.
-    pub(super) fn deltas(&self, from: Option<&str>, to: &str) -> Result<Vec<Delta>> {
-        self.with(format_args!("read the files of {to}"), |git| {
+    pub(super) fn deltas(self, from: Option<&str>, to: &str) -> Result<Vec<Delta>> {
+        self.repo.with(format_args!("read the files of {to}"), |git| {
             let from = from.map(|rev| tree_at(git, rev)).transpose()?.map(|tree| tree.id());
             let mut folders = vec![(PathBuf::new(), [from, Some(tree_at(git, to)?.id())])];
             let mut deltas = Vec::new();
@@ -202,14 +213,16 @@ impl Repo {
         })
     }
 
-    pub(super) fn obtain_all(&self, git: &Repository, deltas: &[Delta]) -> Result<(), git2::Error> {
+    pub(super) fn obtain_all(self, git: &Repository, deltas: &[Delta]) -> Result<(), git2::Error> {
         let entries = deltas.iter().flat_map(|delta| [delta.old, delta.new]).flatten();
-        entries.filter(|entry| entry.mode != GITLINK).try_for_each(|blob| self.obtain(git, blob.id))
+        entries
+            .filter(|entry| entry.mode != GITLINK)
+            .try_for_each(|blob| self.repo.obtain(git, blob.id))
     }
 
-    fn rewrite(&self, rev: &str, edits: &[(PathBuf, Option<Entry>)]) -> Result<String> {
+    fn rewrite(self, rev: &str, edits: &[(PathBuf, Option<Entry>)]) -> Result<String> {
         let edits: Vec<_> = edits.iter().map(|(path, entry)| (path.as_path(), *entry)).collect();
-        self.with("write a tree", |git| {
+        self.repo.with("write a tree", |git| {
             Ok(rewritten(git, Some(&tree_at(git, rev)?), &edits)?.write()?.to_string())
         })
     }

@@ -42,12 +42,14 @@ impl Host {
         refuse_checked_out(repo, &state.branch()).map_err(Error::into_refusal)?;
         sandbox::wait_until_idle(&desk.guard, seconds(desk.limits().git_seconds)).await?;
 
-        let branch = repo.read_ref(&id.branch_ref())?;
+        let branch = repo.refs().read(&id.branch_ref())?;
         let tip = branch.as_ref().unwrap_or(&state.tip);
         let reference = id.saved_ref(tip);
-        repo.save_ref(&reference, tip)?;
+        repo.refs().save(&reference, tip)?;
         // The user may have rewritten the branch, and the record names the commits as they were.
-        if repo.resolve(&state.tip)?.is_some() && !repo.is_ancestor(&state.tip, tip)? {
+        if repo.refs().resolve(&state.tip)?.is_some()
+            && !repo.history().is_ancestor(&state.tip, tip)?
+        {
             desk.save("branch", &state.tip)?;
         }
         let saved = match state.ending {
@@ -59,7 +61,7 @@ impl Host {
             }
         };
         desk.recorder.sync()?;
-        repo.delete_ref(&id.branch_ref(), tip)?;
+        repo.refs().delete(&id.branch_ref(), tip)?;
         drop_scratch(&desk)?;
         Slot::remove(&desk.slots)?;
         Ok(Discarded {

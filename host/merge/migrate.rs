@@ -29,13 +29,13 @@ impl Host {
         let (repo, project) = (self.repo()?, &self.config.project);
         let _turn = self.take_turn().await?;
         let (branch, head) =
-            repo.current_branch()?.zip(repo.resolve("HEAD")?).ok_or_else(|| {
+            repo.branches().current()?.zip(repo.refs().resolve("HEAD")?).ok_or_else(|| {
                 Error::input(
                     "HEAD is on no branch",
                     "switch to the branch that should get the commit",
                 )
             })?;
-        let read = |path: &str| repo.read_text(&head, path);
+        let read = |path: &str| repo.trees().read_text(&head, path);
         let paths = given.map_or(USUAL_JOURNALS.to_vec(), |path| vec![path]);
         for layout in paths.iter().map(|old| Layout::new(old, &project.journals)) {
             let (archive, index) = (layout.archive.clone(), layout.index.clone());
@@ -54,8 +54,13 @@ impl Host {
                 }
                 (None, true) => {
                     // Completes a migration that was killed while it wrote the files.
-                    if repo.log(&head, 1)?.iter().any(|last| last.message.starts_with(SUBJECT)) {
-                        repo.land(&branch, Some(&head), &head).await?;
+                    if repo
+                        .history()
+                        .log(&head, 1)?
+                        .iter()
+                        .any(|last| last.message.starts_with(SUBJECT))
+                    {
+                        repo.landing(&branch, Some(&head), &head).run().await?;
                     }
                     return Ok(done);
                 }
@@ -83,17 +88,18 @@ impl Host {
     ) -> Result<Migration> {
         let (repo, date) = (self.repo()?, jiff::Zoned::now().date().to_string());
         repo.check_identity().await?;
-        let index = layout.indexed(repo.read_text(head, &layout.index)?.as_deref(), &date);
+        let index = layout.indexed(repo.trees().read_text(head, &layout.index)?.as_deref(), &date);
         let mut files = vec![
             (layout.old.clone(), None),
             (layout.archive.clone(), Some(layout.archived(journal, &date).into_bytes())),
             (layout.index.clone(), Some(index.into_bytes())),
         ];
-        for path in repo.files_with(head, layout.old_name()).await? {
+        for path in repo.trees().files_with(head, layout.old_name()).await? {
             if path == layout.old || self.config.project.is_record(&path) {
                 continue;
             }
-            let old = is_document(&path).then(|| repo.read_text(head, &path).ok()?).flatten();
+            let old =
+                is_document(&path).then(|| repo.trees().read_text(head, &path).ok()?).flatten();
             match old.and_then(|old| Some(layout.redirected(&path, &old)).filter(|new| *new != old))
             {
                 Some(new) => {
@@ -103,8 +109,8 @@ impl Host {
                 None => done.left.push(path),
             }
         }
-        let commit = repo.commit(&repo.edit_tree(head, &files)?, head, SUBJECT).await?;
-        repo.land(branch, Some(head), &commit).await?;
+        let commit = repo.commit(&repo.trees().edit(head, &files)?, head, SUBJECT).await?;
+        repo.landing(branch, Some(head), &commit).run().await?;
         Ok(Migration { commit: Some(commit), ..done })
     }
 }

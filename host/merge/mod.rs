@@ -60,7 +60,7 @@ impl Host {
         let mut request = merge.proposal.request;
         // The consent was to those files, and not to what has been committed since.
         request.allow_sensitive_files &=
-            self.repo()?.read_ref(&id.branch_ref())? == Some(merge.proposal.tip);
+            self.repo()?.refs().read(&id.branch_ref())? == Some(merge.proposal.tip);
         request.delete_branch &= !merge.wrapped_up;
         Ok(Some(request))
     }
@@ -86,8 +86,8 @@ impl Host {
             self.landed(&desk.recorder.read(State::clone))?
         {
             // If the base has moved on since, the files came with it.
-            if repo.read_ref(&format!("refs/heads/{base}"))?.as_ref() == Some(&commit) {
-                repo.land(&base, from.as_deref(), &commit).await?;
+            if repo.refs().read(&format!("refs/heads/{base}"))?.as_ref() == Some(&commit) {
+                repo.landing(&base, from.as_deref(), &commit).run().await?;
             }
         } else if let Err(error) = self.attempt(desk, request, options).await {
             let state = desk.recorder.read(State::clone);
@@ -108,10 +108,10 @@ impl Host {
             return Ok(None);
         };
         let (repo, proposal) = (self.repo()?, &merge.proposal);
-        let Some(tip) = repo.read_ref(&format!("refs/heads/{}", proposal.base))? else {
+        let Some(tip) = repo.refs().read(&format!("refs/heads/{}", proposal.base))? else {
             return Ok(None);
         };
-        Ok(repo.is_ancestor(&proposal.commit, &tip)?.then(|| proposal.clone()))
+        Ok(repo.history().is_ancestor(&proposal.commit, &tip)?.then(|| proposal.clone()))
     }
 
     async fn attempt(
@@ -123,7 +123,7 @@ impl Host {
         let (repo, proposal) = (self.repo()?, self.propose(desk, request).await?);
         let retests = self.equip_for_retest(desk, &proposal, options)?;
         desk.record(Event::Merging { proposal: Box::new(proposal.clone()) })?;
-        repo.save_ref(&scratch(&desk.id), &proposal.commit)?;
+        repo.refs().save(&scratch(&desk.id), &proposal.commit)?;
         if retests {
             self.retest(desk, &proposal).await?;
         }
@@ -138,7 +138,7 @@ impl Host {
             delete_branch: request.delete_branch,
         })?;
         desk.recorder.sync()?;
-        repo.land(&base, from.as_deref(), &commit).await
+        repo.landing(&base, from.as_deref(), &commit).run().await
     }
 
     /// Gets the sandbox and the consent to setup, unless this very code has passed a clean test.
@@ -152,14 +152,14 @@ impl Host {
         let mut session = (*desk.session).clone();
         let unmoved = !proposal.rebased && proposal.onto == state.start;
         if let Some(tests) = state.verified.filter(|tests| tests.light != Light::Red && unmoved) {
-            let changed = repo.changed_paths(&tests.commit, &proposal.tip)?;
+            let changed = repo.diffs().paths(&tests.commit, &proposal.tip)?;
             if changed.iter().all(|path| session.project.is_record(path)) {
                 return Ok(false);
             }
         }
         // The commands are fixed at the start, unless the user has since committed others.
         let (today, since) =
-            (&self.config.project, repo.changed_paths(&state.start, &proposal.onto)?);
+            (&self.config.project, repo.diffs().paths(&state.start, &proposal.onto)?);
         if today.test.is_some() && since.iter().any(|path| path == REPOSITORY_FILE) {
             let project = &mut session.project;
             (project.setup, project.test) = (today.setup.clone(), today.test.clone());
@@ -238,8 +238,8 @@ impl Host {
     fn delete_merged(&self, desk: &Desk, tip: &str) -> Result<String> {
         refuse_checked_out(self.repo()?, &format!("iter/{}", desk.id))?;
         let reference = desk.id.saved_ref(tip);
-        self.repo()?.save_ref(&reference, tip)?;
-        self.repo()?.delete_ref(&desk.id.branch_ref(), tip).map(|()| reference)
+        self.repo()?.refs().save(&reference, tip)?;
+        self.repo()?.refs().delete(&desk.id.branch_ref(), tip).map(|()| reference)
     }
 }
 
@@ -250,7 +250,7 @@ fn scratch(id: &IterId) -> String {
 
 pub(super) fn drop_scratch(desk: &Desk) -> Result<()> {
     let (repo, name) = (desk.repo()?, scratch(&desk.id));
-    repo.read_ref(&name)?.map_or(Ok(()), |commit| repo.delete_ref(&name, &commit))
+    repo.refs().read(&name)?.map_or(Ok(()), |commit| repo.refs().delete(&name, &commit))
 }
 
 fn listed(paths: &[String]) -> String {

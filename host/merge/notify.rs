@@ -22,7 +22,7 @@ const SUMMARY_CHARS: usize = 4_000;
 impl Host {
     pub async fn notify(&self, desk: &Desk, script: &str, report: &MergeReport) -> Result<()> {
         let (repo, secrets) = (self.repo()?, &desk.recorder.secrets);
-        let journal = repo.read_text(&report.commit, &report.journal)?.unwrap_or_default();
+        let journal = repo.trees().read_text(&report.commit, &report.journal)?.unwrap_or_default();
         let summary = index::section(&journal, "Summary").unwrap_or_default();
         let status = if journal.contains("\n**Status:** DONE") { "DONE" } else { "PARTIAL" };
         let facts = [

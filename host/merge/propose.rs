@@ -41,7 +41,7 @@ impl Host {
             None => records::commit_range(state),
         };
         let files = self.merge_records(state, &request, &rebased, &commits)?;
-        let tree = repo.edit_tree(&rebased.tip, &files)?;
+        let tree = repo.trees().edit(&rebased.tip, &files)?;
         if !request.allow_sensitive_files {
             self.refuse_sensitive(&base.onto, &tree)?;
         }
@@ -51,7 +51,7 @@ impl Host {
         }
         let commit = repo.commit(&tree, &rebased.tip, &message).await?;
         let Base { name, at: from, onto } = base;
-        repo.check_landing(&name, from.as_deref(), &commit).await?;
+        repo.landing(&name, from.as_deref(), &commit).check().await?;
         Ok(Proposal {
             request,
             tip,
@@ -69,8 +69,8 @@ impl Host {
         if let Some(name) = into.or(state.base.as_deref()) {
             return Base::find(repo, state, name.into());
         }
-        let usual = Base::find(repo, state, repo.default_branch()?)?;
-        if repo.is_ancestor(&state.start, &usual.onto)? {
+        let usual = Base::find(repo, state, repo.branches().default()?)?;
+        if repo.history().is_ancestor(&state.start, &usual.onto)? {
             return Ok(usual);
         }
         Err(Error::refused(
@@ -88,7 +88,8 @@ impl Host {
         commits: &str,
     ) -> Result<Vec<(String, Option<Vec<u8>>)>> {
         let (repo, secrets) = (self.repo()?, self.secrets());
-        let read = |path: &str| repo.read_text(&rebased.tip, path).map_err(Error::into_refusal);
+        let read =
+            |path: &str| repo.trees().read_text(&rebased.tip, path).map_err(Error::into_refusal);
         let stop = match &state.ending {
             Ending::Stopped(stop) => Some(stop),
             _ => None,
@@ -132,7 +133,7 @@ impl Host {
         let repo = self.repo()?;
         let mut scripts = repo.scripts();
         self.config.merge.notify.iter().for_each(|command| scripts.add_command(command));
-        let mut paths = repo.changed_paths(from, to)?;
+        let mut paths = repo.diffs().paths(from, to)?;
         paths.retain(|path| runs_later(path) || scripts.contains(path));
         if paths.is_empty() {
             return Ok(());

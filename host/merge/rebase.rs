@@ -23,15 +23,15 @@ pub struct Base {
 
 impl Base {
     pub fn find(repo: &Repo, state: &State, name: String) -> Result<Self> {
-        let at = repo.read_ref(&format!("refs/heads/{name}"))?;
+        let at = repo.refs().read(&format!("refs/heads/{name}"))?;
         let mut published = false;
-        for (reference, tip) in repo.refs("refs/remotes/")? {
+        for (reference, tip) in repo.refs().list("refs/remotes/")? {
             published |= reference.splitn(4, '/').nth(3) == Some(&name)
-                && repo.is_ancestor(&state.start, &tip)?;
+                && repo.history().is_ancestor(&state.start, &tip)?;
         }
         // A base that has only not been pulled catches up. One that the user has reset does not.
         let onto = match &at {
-            Some(at) if published && repo.is_ancestor(at, &state.start)? => &state.start,
+            Some(at) if published && repo.history().is_ancestor(at, &state.start)? => &state.start,
             Some(at) if name != state.branch() => at,
             None if published => &state.start,
             _ => {
@@ -58,12 +58,13 @@ pub struct Rebased {
 pub async fn rebase(desk: &Desk, state: &State, base: &Base, tip: &str) -> Result<Rebased> {
     let (repo, onto) = (desk.repo()?, &base.onto);
     // The user may have rebased the branch, or merged it by hand.
-    let lacking: HashSet<_> = repo.range(onto, tip)?.into_iter().map(|commit| commit.id).collect();
-    let mut own = repo.range(&state.start, tip)?;
-    let skips_commits =
-        !repo.is_ancestor(&state.start, onto)? && repo.is_ancestor(&state.start, tip)?;
+    let lacking: HashSet<_> =
+        repo.history().range(onto, tip)?.into_iter().map(|commit| commit.id).collect();
+    let mut own = repo.history().range(&state.start, tip)?;
+    let skips_commits = !repo.history().is_ancestor(&state.start, onto)?
+        && repo.history().is_ancestor(&state.start, tip)?;
     own.retain(|commit| lacking.contains(&commit.id));
-    let moved = skips_commits || !repo.is_ancestor(onto, tip)?;
+    let moved = skips_commits || !repo.history().is_ancestor(onto, tip)?;
 
     let recorded: HashMap<_, _> = (state.finished.iter().filter_map(|done| done.commit.as_ref()))
         .map(|commit| (commit.subject.as_str(), commit))
@@ -78,7 +79,7 @@ pub async fn rebase(desk: &Desk, state: &State, base: &Base, tip: &str) -> Resul
             }
             false => commit.id.clone(),
         };
-        let changed = repo.changed_paths(&format!("{}^", commit.id), &commit.id)?;
+        let changed = repo.diffs().paths(&format!("{}^", commit.id), &commit.id)?;
         if task.is_some() || !changed.iter().all(|path| desk.project().is_record(path)) {
             result.head = Some(result.tip.clone());
         }
@@ -99,8 +100,8 @@ async fn pick(
     let ticks = Ticks { repo, work: &work };
     // Another iteration may have ticked the neighbouring line of the same plan.
     let ticked = ticks.ticked_plan(&parent, &old.id, tasks)?;
-    let change = repo.restore_paths(&old.id, &parent, ticked.as_slice())?;
-    let merged = repo.merge_trees(&parent, onto, &change)?;
+    let change = repo.trees().restore_paths(&old.id, &parent, ticked.as_slice())?;
+    let merged = repo.trees().merge(&parent, onto, &change)?;
     if !merged.conflicts.is_empty() {
         let (id, base) = (&desk.id, &base.name);
         return Err(Error::refused(

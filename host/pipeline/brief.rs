@@ -20,7 +20,7 @@ const NAMED_NEEDS: usize = 20;
 /// The standing reading list, as it is at `commit`.
 pub fn standing(repo: &Repo, commit: &str, project: &Project) -> Vec<Document> {
     let read = |path: &str, about: &str| {
-        let bytes = repo.read_file(commit, path, STANDING_BYTES).ok()??;
+        let bytes = repo.trees().read_file(commit, path, STANDING_BYTES).ok()??;
         Some((
             Document::new(path, "standing", about, String::from_utf8_lossy(&bytes).into_owned()),
             bytes,

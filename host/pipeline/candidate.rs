@@ -23,7 +23,7 @@ impl Run {
         // The author was on a worker, which has sent its files.
         if let Some(saved) = unit.saved.as_deref().filter(|_| worktree.slot.is_new()) {
             let (tree, undone) =
-                self.within_scope(name, unit, self.desk.repo()?.tree_of(saved)?)?;
+                self.within_scope(name, unit, self.desk.repo()?.trees().id(saved)?)?;
             return Ok(self.desk.record(Event::Staged { unit: name.into(), tree, undone })?);
         }
         // First, so that a lock file which setup updates is part of the change.
@@ -44,7 +44,7 @@ impl Run {
         unit: &Unit,
         worktree: &mut Worktree,
     ) -> Result<(String, Vec<Finding>)> {
-        self.within_scope(name, unit, worktree.snapshot().await?)
+        self.within_scope(name, unit, worktree.slot.snapshot().await?)
     }
 
     fn within_scope(
@@ -57,7 +57,7 @@ impl Run {
         let scope = self.authors_scope(name)?;
         let before = unit.draft.as_deref().unwrap_or(unit.head());
         let (mut paths, mut undone) = (Vec::new(), Vec::new());
-        for path in repo.changed_paths(before, &tree)? {
+        for path in repo.diffs().paths(before, &tree)? {
             let allowed = match self.red_test() {
                 // A test inside a source file cannot be kept apart from the fix.
                 Some(test) if test == path && desk.project().test_paths.matches(test) => {
@@ -74,7 +74,11 @@ impl Run {
             paths.push(path);
         }
         Ok((
-            if paths.is_empty() { tree } else { repo.restore_paths(&tree, before, &paths)? },
+            if paths.is_empty() {
+                tree
+            } else {
+                repo.trees().restore_paths(&tree, before, &paths)?
+            },
             undone,
         ))
     }
@@ -112,16 +116,16 @@ impl Run {
     ) -> Stopping<()> {
         let (desk, repo) = (&self.desk, self.desk.repo()?);
         let (task, parent) = (&unit.tasks[position], unit.parent(position));
-        let mut tree = repo.tree_of(unit.draft.as_deref().unwrap_or(unit.head()))?;
-        if (name == TESTER_TASK || self.case(name).is_some()) && tree == repo.tree_of(parent)? {
+        let mut tree = repo.trees().id(unit.draft.as_deref().unwrap_or(unit.head()))?;
+        if (name == TESTER_TASK || self.case(name).is_some()) && tree == repo.trees().id(parent)? {
             return Ok(desk.record(Event::Unchanged { unit: name.into() })?);
         }
         let refuse = |brief| Ok(desk.record(Event::Refused { unit: name.into(), brief })?);
         let mut message = records::subject(&desk.id.to_string(), task, &self.title(task));
 
-        if worktree.slot.has_commit_hooks() {
+        if worktree.slot.hooks().exist() {
             desk.show(worktree, &tree, parent).await?;
-            if let Some(hooks) = worktree.slot.commit_hooks(&message)? {
+            if let Some(hooks) = worktree.slot.hooks().prepare(&message)? {
                 let seconds = desk.limits().hook_seconds;
                 let command = Command {
                     script: &hooks.script,
@@ -148,12 +152,12 @@ impl Run {
                 message = desk
                     .recorder
                     .secrets
-                    .redact(&text::visible(&worktree.slot.hooked_message()?))
+                    .redact(&text::visible(&worktree.slot.hooks().message()?))
                     .into_owned();
             }
         }
 
-        let changes = repo.lines_changed(&unit.base, &tree)?;
+        let changes = repo.diffs().lines(&unit.base, &tree)?;
         let leaks = |change: &&FileChange| {
             change.added.iter().any(|(_, line)| desk.recorder.secrets.is_in(line))
         };

@@ -15,7 +15,7 @@ impl Run {
         let (desk, repo, tip) =
             (&self.desk, self.desk.repo()?, self.read(|state| state.tip.clone()));
         if tip == unit.base {
-            let files = repo.changed_paths(&unit.base, unit.head())?;
+            let files = repo.diffs().paths(&unit.base, unit.head())?;
             return desk.recorder.advance(repo, Event::Joined { unit: name.into(), files });
         }
 
@@ -27,11 +27,11 @@ impl Run {
             tree = merged.tree;
             let onto = commits.last().map_or(&tip, |commit| &commit.id).clone();
             // The repair rewrites the last commit. Markers must not stay in the ones before it.
-            let clean = if conflicts.is_empty() { tree.clone() } else { repo.tree_of(&onto)? };
+            let clean = if conflicts.is_empty() { tree.clone() } else { repo.trees().id(&onto)? };
             let id = repo.recommit(&old.id, &clean, &onto).await?;
             commits.push(Commit { id, tree: clean, ..old.clone() });
         }
-        repo.save_ref(&desk.id.saved_ref(unit.head()), unit.head())?;
+        repo.refs().save(&desk.id.saved_ref(unit.head()), unit.head())?;
         conflicts.sort();
         conflicts.dedup();
         desk.record(Event::Rebased { unit: name.into(), base: tip, commits, tree, conflicts })
@@ -54,17 +54,17 @@ impl Ticks<'_> {
         let task = std::slice::from_ref(&old.task);
         // Ticks on neighbouring lines would conflict, so they are taken out and made again.
         let change = match self.ticked_plan(parent, &old.id, task)? {
-            Some(plan) => self.repo.restore_paths(&old.id, parent, &[plan])?,
+            Some(plan) => self.repo.trees().restore_paths(&old.id, parent, &[plan])?,
             None => old.tree.clone(),
         };
-        let merged = self.repo.merge_trees(parent, onto, &change)?;
+        let merged = self.repo.trees().merge(parent, onto, &change)?;
         Ok(Merged { tree: self.ticked(&merged.tree, task)?, ..merged })
     }
 
     fn plan_at(&self, rev: &str) -> Result<Option<(&str, Dialect, String)>> {
         let Source::Plan { path, dialect, .. } = &self.work.source else { return Ok(None) };
         let inside = !path.starts_with('/');
-        let bytes = inside.then(|| self.repo.read_file(rev, path, plan::MAX_BYTES));
+        let bytes = inside.then(|| self.repo.trees().read_file(rev, path, plan::MAX_BYTES));
         let text = bytes.and_then(|bytes| String::from_utf8(bytes.ok()??).ok());
         Ok(text.map(|text| (path.as_str(), *dialect, text)))
     }
@@ -85,7 +85,8 @@ impl Ticks<'_> {
     pub fn ticked(&self, tree: &str, tasks: &[String]) -> Result<String> {
         let Some((path, dialect, text)) = self.plan_at(tree)? else { return Ok(tree.into()) };
         self.repo
-            .edit_tree(tree, &[(path.into(), Some(self.tick(&text, dialect, tasks).into_bytes()))])
+            .trees()
+            .edit(tree, &[(path.into(), Some(self.tick(&text, dialect, tasks).into_bytes()))])
     }
 
     /// The plan's path, if all that changed in it are the boxes of `tasks`.

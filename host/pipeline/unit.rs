@@ -118,7 +118,7 @@ impl Run {
                 let mut tree = None;
                 if let Some(worktree) = worktree.as_deref_mut() {
                     desk.lay_out(worktree, rev, head).await?;
-                    tree = Some(desk.repo()?.tree_of(rev)?);
+                    tree = Some(desk.repo()?.trees().id(rev)?);
                 }
                 let attempt = unit
                     .attempts
@@ -169,11 +169,11 @@ impl Desk {
             let draft = match unit.is_in_worktree() && !worktree.slot.is_new() {
                 true => Some(worktree.slot.snapshot().await?),
                 false if unit.is_in_worktree() && unit.saved.is_some() => {
-                    unit.saved.as_deref().map(|saved| repo.tree_of(saved)).transpose()?
+                    unit.saved.as_deref().map(|saved| repo.trees().id(saved)).transpose()?
                 }
                 false => unit.draft.clone(),
             };
-            let candidate = repo.tree_of(unit.head())?;
+            let candidate = repo.trees().id(unit.head())?;
             let commit = match draft.filter(|tree| *tree != candidate) {
                 Some(tree) => {
                     let subject = format!(

@@ -98,8 +98,9 @@ impl Host {
 
     async fn describe_start(&self) -> Result<String> {
         let repo = self.repo()?;
-        let base = self.config.project.base.clone().map_or_else(|| repo.default_branch(), Ok)?;
-        repo.check_submodules(&repo.start_point(&base, false).await?.commit).await?;
+        let base =
+            self.config.project.base.clone().map_or_else(|| repo.branches().default(), Ok)?;
+        repo.submodules().check(&repo.branches().start_point(&base, false).await?.commit).await?;
         Ok(format!("{}; iterations start from {base}", repo.root().display()))
     }
 

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{
     manifest::{check_name, check_version},
-    text::{from_versioned_toml, is_plain},
+    text::{format_version, from_versioned_toml, is_plain},
 };
 use crate::error::{Doing, Error, Result};
 use crate::files;
@@ -44,8 +44,17 @@ impl Lock {
             lock.plugins.iter().try_for_each(|(name, pin)| pin.check(name))?;
             Ok(lock)
         });
-        checked
-            .map_err(|cause| Error::input(format!("{LOCK_FILE} cannot be read: {cause}"), RESTORE))
+        checked.map_err(|cause| {
+            let fix = match format_version(text) {
+                Ok(version) if version > VERSION => "upgrade Triumvir".into(),
+                // Serde has no other way to say so.
+                _ if cause.contains("unknown field") => {
+                    format!("upgrade Triumvir if a newer release wrote it; if not, {RESTORE}")
+                }
+                _ => RESTORE.into(),
+            };
+            Error::input(format!("{LOCK_FILE} cannot be read: {cause}"), fix)
+        })
     }
 
     /// The text of the lock file in a repository's root, if it has one.
@@ -86,4 +95,23 @@ impl Pin {
 
 pub(super) fn is_sha256(text: &str) -> bool {
     text.len() == 64 && text.bytes().all(|byte| matches!(byte, b'0'..=b'9' | b'a'..=b'f'))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_lock_from_a_newer_release_says_to_upgrade_and_a_damaged_one_does_not() {
+        let fix = |text| Lock::parse(Some(text)).unwrap_err().fix().unwrap().to_owned();
+        for newer in ["version = 2", "novel = 1\nversion = 2\n[plugins.a]\nsha512 = 'x'"] {
+            assert_eq!(fix(newer), "upgrade Triumvir");
+        }
+        for unknown in ["version = 1\nnovel = 1", "version = 1\n[plugins.a]\nnovel = 1"] {
+            assert!(fix(unknown).starts_with("upgrade Triumvir if"), "{unknown}");
+        }
+        for damaged in ["", "version = 0", "<<<<<<< a", "version = 1\n[plugins.a]"] {
+            assert_eq!(fix(damaged), RESTORE);
+        }
+    }
 }

@@ -14,13 +14,16 @@ mod source;
 mod store;
 mod text;
 mod vet;
+mod wit;
 
 pub use fetch::Fetcher;
 pub use installer::{Expected, Installer, Proposal};
 pub use lock::{LOCK_FILE, Pin};
 pub use manifest::{Capabilities, Manifest, check_name};
 pub use permissions::Permission;
-pub use plugin::{Plugin, WIT_VERSION};
+pub use plugin::Plugin;
 pub use signature::SigningKey;
 pub use source::{Reference, Source};
 pub use store::Registry;
+pub(crate) use wit::with_wit_folder;
+pub use wit::{WIT_FILES, WIT_VERSION};

@@ -6,15 +6,15 @@ use sha2::{Digest, Sha256};
 use wasmparser::Parser;
 
 use super::{
-    Manifest,
+    Manifest, WIT_VERSION,
     component::{MANIFEST_SECTION, Outline, append_section},
     text::printable,
+    wit::check_version,
 };
-use crate::error::{Error, Result};
-use crate::files;
-
-/// The version of `triumvir:agent` that this host speaks.
-pub const WIT_VERSION: &str = "0.1.0";
+use crate::{
+    error::{Error, Result},
+    files,
+};
 
 /// The largest plugin that is read or downloaded. One in Python is about 18 MiB.
 pub(super) const MAX_PLUGIN_BYTES: u64 = 128 << 20;
@@ -51,9 +51,14 @@ pub struct Plugin {
 impl Plugin {
     /// Checks a component's outline, without compiling it. `label` names it in messages.
     pub fn parse(label: &str, bytes: Cow<'static, [u8]>) -> Result<Self> {
+        Self::parse_for(WIT_VERSION, label, bytes)
+    }
+
+    /// As [`parse`](Self::parse), for a host whose newest WIT is `host`.
+    pub(super) fn parse_for(host: &str, label: &str, bytes: Cow<'static, [u8]>) -> Result<Self> {
         let outline = outline(label, &bytes)?;
         // First, because another version's manifest may not parse either.
-        check_version(label, &outline)?;
+        agent_imports(&outline).try_for_each(|(_, version)| check_version(label, version, host))?;
         let manifest = manifest(label, &outline)?;
         check_shape(label, &outline)?;
         Ok(Self { manifest, digest: digest(&bytes), bytes })
@@ -79,9 +84,14 @@ impl Plugin {
 
     /// The interfaces of `triumvir:agent` that the component imports.
     pub fn interfaces(&self) -> Result<Vec<&str>> {
-        let imports = outline(&self.manifest.name, &self.bytes)?.imports;
-        let ours = imports.into_iter().filter_map(split).filter(|i| i.0 == "triumvir:agent");
-        Ok(ours.map(|(_, interface, _)| interface).collect())
+        let outline = outline(&self.manifest.name, &self.bytes)?;
+        Ok(agent_imports(&outline).map(|(interface, _)| interface).collect())
+    }
+
+    /// The version of `triumvir:agent` that it was built for.
+    pub fn wit_version(&self) -> &str {
+        let outline = Outline::read(&self.bytes).unwrap_or_default();
+        agent_imports(&outline).next().map_or(WIT_VERSION, |(_, version)| version)
     }
 }
 
@@ -105,6 +115,14 @@ fn split(import: &str) -> Option<(&str, &str, &str)> {
     Some((package, interface, version))
 }
 
+/// The interface and version of each import from `triumvir:agent`.
+fn agent_imports<'a>(outline: &Outline<'a>) -> impl Iterator<Item = (&'a str, &'a str)> {
+    let imports = outline.imports.iter().filter_map(|import| split(import));
+    imports
+        .filter(|it| it.0 == "triumvir:agent")
+        .map(|(_, interface, version)| (interface, version))
+}
+
 pub(super) fn outline<'a>(label: &str, bytes: &'a [u8]) -> Result<Outline<'a>> {
     if Parser::is_core_wasm(bytes) {
         return Err(Error::input(
@@ -124,25 +142,6 @@ pub(super) fn outline<'a>(label: &str, bytes: &'a [u8]) -> Result<Outline<'a>> {
             "download or build it again",
         )
     })
-}
-
-fn check_version(label: &str, outline: &Outline) -> Result<()> {
-    for (package, _, version) in outline.imports.iter().filter_map(|import| split(import)) {
-        if package == "triumvir:agent" && version != WIT_VERSION {
-            let version = printable(version);
-            return Err(Error::input(
-                format!(
-                    "plugin {label} was built for triumvir:agent {version}, and this Triumvir \
-                     speaks {WIT_VERSION}"
-                ),
-                format!(
-                    "install a build of the plugin for {WIT_VERSION} (`triumvir plugin update`), \
-                     or a Triumvir that speaks {version}"
-                ),
-            ));
-        }
-    }
-    Ok(())
 }
 
 fn manifest(label: &str, outline: &Outline) -> Result<Manifest> {

@@ -30,13 +30,18 @@ pub(super) fn from_versioned_toml<T: DeserializeOwned>(
     text: &str,
     expected: u32,
 ) -> Result<T, String> {
-    #[derive(serde::Deserialize)]
-    struct Header {
-        version: u32,
-    }
-    let Header { version } = from_toml(text)?;
+    let version = format_version(text)?;
     if version != expected {
         return Err(format!("it has format version {version}, and this Triumvir reads {expected}"));
     }
     from_toml(text)
+}
+
+/// The `version` of a stored file, whatever else it holds.
+pub(super) fn format_version(text: &str) -> Result<u32, String> {
+    #[derive(serde::Deserialize)]
+    struct Header {
+        version: u32,
+    }
+    from_toml(text).map(|Header { version }| version)
 }

@@ -50,6 +50,7 @@ impl Host {
         let (repo, folder, secrets) = (self.repo()?, self.store()?.folder(id), self.secrets());
         let start = self.state(id)?.start;
         if repo
+            .trees()
             .read_file(&start, ".gitmodules", files::MAX_BYTES)?
             .is_some_and(|file| !file.is_empty())
         {
@@ -65,15 +66,15 @@ impl Host {
             lines.push(serde_json::to_string(&record).doing("encode an event")?);
         }
         let Named { mut commits, mut trees, mut paths } = named;
-        commits.retain(|id| is_object_id(id) && matches!(repo.resolve(id), Ok(Some(_))));
-        trees.retain(|id| is_object_id(id) && repo.tree_of(id).is_ok());
-        let excerpt = repo.excerpt(&start, &commits, &trees).await?;
+        commits.retain(|id| is_object_id(id) && matches!(repo.refs().resolve(id), Ok(Some(_))));
+        trees.retain(|id| is_object_id(id) && repo.trees().id(id).is_ok());
+        let excerpt = repo.bundles().excerpt(&start, &commits, &trees).await?;
 
         let worktrees = self.worktrees(id)?;
         paths.extend(self.own_paths(repo).chain([worktrees.clone()]));
         paths.retain(|path| path.len() > 1 && path.starts_with('/'));
         let (all, mut paths_kept, mut leak) = (matcher(&paths)?, BTreeSet::new(), None);
-        repo.read_excerpt(&excerpt, |object, text| {
+        repo.bundles().read_excerpt(&excerpt, |object, text| {
             paths_kept.extend(all.captures_iter(text).map(|found| path_in(&found).to_owned()));
             leak = leak.take().or_else(|| secrets.is_in(text).then(|| object.to_owned()));
         })?;
@@ -110,8 +111,8 @@ impl Host {
 
         let scratch = self.scratch()?;
         let packer = self.scratch_repo(&scratch.0, repo.is_sha256()).await?;
-        packer.borrow_from(repo)?;
-        let bundle = packer.bundle(&files, &excerpt).await?;
+        packer.transfer().borrow_from(repo)?;
+        let bundle = packer.bundles().create(&files, &excerpt).await?;
         let unpacked: usize = files.iter().flat_map(|(_, file)| file).map(Vec::len).sum();
         if bundle.len().max(unpacked) > MOST_BYTES {
             return Err(Error::refused(

@@ -45,11 +45,12 @@ impl Host {
         let bytes = fs::read(path).map_err(|cause| unfit(&cause))?;
         let bundle = Bundle::parse(&bytes).ok_or_else(|| unfit(&"it does not begin like one"))?;
         let repo = self.scratch_repo(scratch, bundle.sha256).await?;
-        repo.unbundle(&bundle).await.map_err(|cause| unfit(&cause))?;
+        repo.bundles().unpack(&bundle).await.map_err(|cause| unfit(&cause))?;
 
         let mut room = MOST_BYTES;
         let mut read = |name: &str| {
-            let file = repo.read_file(&bundle.head, name, room).map_err(|cause| unfit(&cause))?;
+            let file =
+                repo.trees().read_file(&bundle.head, name, room).map_err(|cause| unfit(&cause))?;
             file.inspect(|file| room -= file.len())
                 .ok_or_else(|| unfit(&format!("it lacks {name}")))
         };
@@ -65,7 +66,7 @@ impl Host {
             return Err(unfit(&format!("its {HEADER_FILE} is damaged")));
         }
         let folder = scratch.join("record");
-        let names = repo.files(&bundle.head).map_err(|cause| unfit(&cause))?;
+        let names = repo.trees().files(&bundle.head).map_err(|cause| unfit(&cause))?;
         let blobs = names.iter().filter(|name| pattern!("^blobs/[0-9a-f]{64}$").is_match(name));
         for name in blobs.map(String::as_str).chain([EVENTS_FILE]) {
             files::write_private(&folder.join(name), &read(name)?)?;
@@ -76,10 +77,11 @@ impl Host {
         }
 
         // Commands may look at the history, which a clone of the same project can supply.
-        let clone = self.repo().ok().filter(|clone| matches!(clone.resolve(&start), Ok(Some(_))));
+        let clone =
+            self.repo().ok().filter(|clone| matches!(clone.refs().resolve(&start), Ok(Some(_))));
         match clone {
-            Some(clone) => repo.borrow_from(clone)?,
-            None => repo.end_history_at(header.shallow.iter().map(String::as_str))?,
+            Some(clone) => repo.transfer().borrow_from(clone)?,
+            None => repo.transfer().end_history_at(header.shallow.iter().map(String::as_str))?,
         }
         let id = IterId::parse(&header.iter).map_err(|cause| unfit(&cause))?;
         Ok(Recording { id, folder, repo, worktrees: header.worktrees, imported: true })

@@ -193,5 +193,5 @@ fn is_object_id(id: &str) -> bool {
 fn saved_commit(repo: &Repo, reference: &str) -> Option<String> {
     let id =
         reference.rsplit('/').next().filter(|id| id.bytes().all(|byte| byte.is_ascii_hexdigit()));
-    repo.resolve(id?).ok()?
+    repo.refs().resolve(id?).ok()?
 }

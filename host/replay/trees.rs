@@ -55,7 +55,7 @@ impl Walk<'_> {
             .await?;
         let message =
             records::subject(&self.result.iter, unit.task(), &self.run.title(unit.task()));
-        let Some(hooks) = worktree.slot.commit_hooks(&message)? else {
+        let Some(hooks) = worktree.slot.hooks().prepare(&message)? else {
             self.assume("what the commit hooks did, as they are not here".into());
             return Ok(());
         };
@@ -157,7 +157,8 @@ impl Walk<'_> {
         } else if self
             .recording
             .repo
-            .changed_paths(&start, &onto)?
+            .diffs()
+            .paths(&start, &onto)?
             .iter()
             .any(|path| path == REPOSITORY_FILE)
         {
@@ -173,7 +174,7 @@ impl Walk<'_> {
         self.need(&commit.id)?;
         let (what, held) = (
             format!("the tree of task {}'s commit", commit.task),
-            self.recording.repo.tree_of(&commit.id)?,
+            self.recording.repo.trees().id(&commit.id)?,
         );
         if held != commit.tree {
             return Err(Divergence::new(what, &commit.tree, held).into());
@@ -183,14 +184,14 @@ impl Walk<'_> {
 
     fn same_tree(&mut self, what: &str, recorded: &str, rev: &str) -> Checked {
         let (repo, project) = (&self.recording.repo, self.run.desk.project());
-        let (actual, counts) = (repo.tree_of(rev)?, |path: &str| !project.is_record(path));
+        let (actual, counts) = (repo.trees().id(rev)?, |path: &str| !project.is_record(path));
         // Git may have pruned a recorded tree that no commit holds. A replay that is the same makes it anew.
-        let changed = repo.changed_paths(recorded, &actual);
+        let changed = repo.diffs().paths(recorded, &actual);
         if changed.is_ok_and(|paths| !paths.iter().any(|path| counts(path))) {
             self.result.matched.trees += 1;
             return Ok(());
         }
-        let diff = repo.diff(recorded, &actual, &counts, DIFF_BYTES).ok().flatten();
+        let diff = repo.diffs().patch(recorded, &actual, &counts, DIFF_BYTES).ok().flatten();
         Err(Divergence {
             diff,
             ..Divergence::new(what, format!("tree {recorded}"), format!("tree {actual}"))

@@ -263,7 +263,7 @@ impl<'h> Walk<'h> {
         if !is_object_id(commit) {
             return Err(damaged(format!("`{}` is no commit id", text::short(commit, 80))));
         }
-        self.recording.repo.resolve(commit)?.map(drop).ok_or_else(|| {
+        self.recording.repo.refs().resolve(commit)?.map(drop).ok_or_else(|| {
             Error::input(
                 format!("commit {commit} is no longer there"),
                 "fetch it; the refs under refs/triumvir/ are what keeps a run's commits",

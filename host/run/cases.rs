@@ -136,7 +136,7 @@ impl Run {
         for unit in &units {
             desk.put_aside(unit, true).await?;
         }
-        let lost = repo.range(&commit, &tip)?;
+        let lost = repo.history().range(&commit, &tip)?;
         let subjects: HashSet<_> = lost.iter().filter_map(|it| it.message.lines().next()).collect();
         let reopened = self.read(|state| {
             let since = state.finished.iter().skip_while(|done| {

@@ -149,7 +149,7 @@ pub async fn decide(desk: &Desk, choices: Vec<(String, Choice)>) -> Result<()> {
 async fn tick(desk: &Desk, task: &str) -> Result<()> {
     let (repo, (work, tip)) =
         (desk.repo()?, desk.recorder.read(|state| (state.work.clone(), state.tip.clone())));
-    let before = repo.tree_of(&tip)?;
+    let before = repo.trees().id(&tip)?;
     let tree = Ticks { repo, work: &work }.ticked(&before, &[task.into()])?;
     if tree == before {
         return Ok(());
@@ -217,7 +217,7 @@ pub enum Moved {
 }
 
 pub fn inspect_branch(repo: &Repo, id: &IterId, state: &State) -> Result<Moved> {
-    let Some(tip) = repo.read_ref(&id.branch_ref())? else {
+    let Some(tip) = repo.refs().read(&id.branch_ref())? else {
         return match state.tip == state.start {
             true => Ok(Moved::Missing),
             false => Err(Error::input(
@@ -238,12 +238,12 @@ pub fn inspect_branch(repo: &Repo, id: &IterId, state: &State) -> Result<Moved> 
         return Ok(Moved::Behind(tip));
     }
     // The user may amend or rebase, but a finished task must still have its commit.
-    let commits = repo.range(&state.start, &tip)?;
+    let commits = repo.history().range(&state.start, &tip)?;
     let subjects: HashSet<_> =
         commits.iter().filter_map(|commit| commit.message.lines().next()).collect();
     for commit in state.finished.iter().filter_map(|done| done.commit.as_ref()) {
         if !subjects.contains(commit.subject.as_str())
-            && !repo.is_ancestor(&commit.id, &tip).unwrap_or(false)
+            && !repo.history().is_ancestor(&commit.id, &tip).unwrap_or(false)
         {
             return Err(Error::input(
                 format!("iter/{id} has lost the commit of finished task {}", commit.task),
@@ -263,8 +263,8 @@ pub fn settle_branch(desk: &Desk, moved: Moved) -> Result<()> {
     desk.recorder.sync()?;
     match moved {
         Moved::No => Ok(()),
-        Moved::Missing => repo.move_ref(&branch, &tip, None),
-        Moved::Behind(former) => repo.move_ref(&branch, &tip, Some(&former)),
+        Moved::Missing => repo.refs().update(&branch, &tip, None),
+        Moved::Behind(former) => repo.refs().update(&branch, &tip, Some(&former)),
         Moved::ByUser(commit) => {
             // The record names the accepted candidate, but lost the event that joined it.
             let own = desk.recorder.read(|state| {
@@ -275,12 +275,12 @@ pub fn settle_branch(desk: &Desk, moved: Moved) -> Result<()> {
             });
             if let Some(unit) = own {
                 return desk
-                    .record(Event::Joined { unit, files: repo.changed_paths(&tip, &commit)? });
+                    .record(Event::Joined { unit, files: repo.diffs().paths(&tip, &commit)? });
             }
-            if !repo.is_ancestor(&tip, &commit)? {
-                repo.save_ref(&desk.id.saved_ref(&tip), &tip)?;
+            if !repo.history().is_ancestor(&tip, &commit)? {
+                repo.refs().save(&desk.id.saved_ref(&tip), &tip)?;
             }
-            if repo.changed_paths(&tip, &commit)?.iter().all(|path| desk.project().is_record(path))
+            if repo.diffs().paths(&tip, &commit)?.iter().all(|path| desk.project().is_record(path))
             {
                 return desk.record(Event::Kept { commit });
             }

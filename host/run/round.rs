@@ -170,7 +170,8 @@ impl Run {
             && self
                 .desk
                 .repo()?
-                .changed_paths(&earlier.commit, &tip)?
+                .diffs()
+                .paths(&earlier.commit, &tip)?
                 .iter()
                 .all(|path| self.desk.project().is_record(path))
         {
@@ -237,7 +238,7 @@ impl Run {
                 [journal, file(records::stats_path(state), records::stats(state, stop))],
             )
         });
-        let tree = repo.edit_tree(&tip, &files)?;
+        let tree = repo.trees().edit(&tip, &files)?;
         let commit =
             repo.commit(&tree, &tip, &format!("iter {}: journal and stats", desk.id)).await?;
         desk.recorder.advance(repo, Event::Kept { commit })

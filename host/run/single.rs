@@ -70,7 +70,7 @@ impl Host {
         let head = match (&errand.change, grant.history || !grant.read.is_empty()) {
             (_, false) => None,
             (Some((_, head)), _) => Some(head.clone()),
-            (None, _) => self.repo()?.resolve("HEAD")?,
+            (None, _) => self.repo()?.refs().resolve("HEAD")?,
         };
 
         let (desk, _scratch) = self.scratch_desk(session, kit, head.clone().unwrap_or_default())?;

@@ -96,7 +96,7 @@ impl Host {
         let remarks = resume::carry_over(&mut work, earlier.as_ref(), &input)?;
         let choices = resume::choices(options, &work, earlier.as_ref())?;
         if let Some(state) = earlier.as_ref().filter(|state| resume::is_complete(state, &work))
-            && repo.read_ref(&id.branch_ref())?.as_ref() == Some(&state.tip)
+            && repo.refs().read(&id.branch_ref())?.as_ref() == Some(&state.tip)
         {
             // The last session may have died before it removed them.
             _ = Slot::remove(&self.slots(&id)?);
@@ -154,7 +154,7 @@ impl Host {
 
     /// The state of the iteration with this id, if it can be continued.
     fn earlier(&self, id: &IterId, work: Option<&Work>, named: bool) -> Result<Option<State>> {
-        let branch = self.repo()?.read_ref(&id.branch_ref())?;
+        let branch = self.repo()?.refs().read(&id.branch_ref())?;
         let state = self.store()?.has(id).then(|| self.state(id)).transpose()?;
         let taken = |why: &str| {
             Err(Error::input(format!("iteration `{id}` {why}"), "choose another id with --iter"))
@@ -287,15 +287,15 @@ impl Host {
     async fn start_point(&self, id: &IterId, options: &Options) -> Result<StartPoint> {
         let repo = self.repo()?;
         let base = options.base.clone().or_else(|| self.config.project.base.clone());
-        let base = base.map_or_else(|| repo.default_branch(), Ok)?;
+        let base = base.map_or_else(|| repo.branches().default(), Ok)?;
         let point = tokio::select! {
-            point = repo.start_point(&base, !options.no_network) => point?,
+            point = repo.branches().start_point(&base, !options.no_network) => point?,
             () = self.around.interrupt.cancelled() => return Err(Error::interrupted()),
         };
-        repo.check_submodules(&point.commit).await?;
+        repo.submodules().check(&point.commit).await?;
         // Another clone may have merged an iteration with this id today.
         let journal = records::journal_of(&self.config.project, &today(), &id.to_string());
-        if !matches!(repo.read_file(&point.commit, &journal, 0), Ok(None)) {
+        if !matches!(repo.trees().read_file(&point.commit, &journal, 0), Ok(None)) {
             let message = format!("{base} already has the journal {journal}");
             return Err(Error::input(message, "choose another id with --iter"));
         }

@@ -25,9 +25,11 @@ pub fn time(
     let read = move |_: wasmtime::StoreContextMut<()>, (_,): (String,)| {
         Ok((Ok::<_, types::Error>(text.clone()),))
     };
+    let outline = component.component_type();
+    let briefing = outline.imports(&engine).find(|it| it.0.starts_with("triumvir:agent/briefing@"));
     linker
         .allow_shadowing(true)
-        .instance("triumvir:agent/briefing@0.1.0")?
+        .instance(briefing.map_or("", |it| it.0))?
         .func_wrap("read", read)?;
     let (ready, carrier) = (linker.instantiate_pre(&component)?, convert::carrier(carrier));
 

@@ -1,11 +1,16 @@
-//! Generated bindings for `triumvir:agent@0.1.0`.
+//! Generated bindings for the newest version of `triumvir:agent`.
 
-wasmtime::component::bindgen!({
-    path: "wit/0.1.0",
-    world: "agent",
-    imports: { default: async | trappable },
-    exports: { default: async },
-});
+macro_rules! bind {
+    ($folder:tt) => {
+        wasmtime::component::bindgen!({
+            path: $folder,
+            world: "agent",
+            imports: { default: async | trappable },
+            exports: { default: async },
+        });
+    };
+}
+crate::registry::with_wit_folder!(bind);
 
 pub use self::triumvir::agent::{
     briefing, broker, exec, field, history, http, knowledge, log, model, scheduler, types,

@@ -124,8 +124,9 @@ impl Engine {
         let cached = self.cache.find(&plugin.digest).and_then(|code| self.link(&code).ok());
         let compiled = cached.map_or_else(compile, Ok).map_err(|cause| {
             let (name, cause) = (&plugin.manifest.name, text::short(&format!("{cause:#}"), 600));
+            let package = format!("triumvir:agent@{}", plugin.wit_version());
             Error::input(
-                format!("plugin `{name}` is not a valid triumvir:agent@0.1.0 component: {cause}"),
+                format!("plugin `{name}` is not a valid {package} component: {cause}"),
                 "build it again with `triumvir plugin build`, against unchanged WIT files",
             )
         })?;

@@ -97,20 +97,21 @@ impl Desk {
     pub fn keepsake(&self, tree: &str, parent: &str, subject: &str) -> Result<String> {
         let (repo, secrets) = (self.repo()?, &self.recorder.secrets);
         let mut redacted = Vec::new();
-        for change in repo.lines_changed(parent, tree)? {
+        for change in repo.diffs().lines(parent, tree)? {
             if change.added.iter().any(|(_, line)| secrets.is_in(line)) {
-                let file = repo.read_file(tree, &change.path, usize::MAX)?.unwrap_or_default();
+                let file =
+                    repo.trees().read_file(tree, &change.path, usize::MAX)?.unwrap_or_default();
                 let text = secrets.redact(&String::from_utf8_lossy(&file)).into_owned();
                 redacted.push((change.path, Some(text.into_bytes())));
             }
         }
-        repo.keepsake(&repo.edit_tree(tree, &redacted)?, parent, subject)
+        repo.commit_unchecked(&repo.trees().edit(tree, &redacted)?, parent, subject)
     }
 
     /// Puts work that is on no branch under a ref, and gives the ref's name.
     pub fn save(&self, unit: &str, commit: &str) -> Result<String> {
         let reference = self.id.saved_ref(commit);
-        self.repo()?.save_ref(&reference, commit)?;
+        self.repo()?.refs().save(&reference, commit)?;
         self.record(Event::Saved { unit: unit.into(), reference: reference.clone() })?;
         Ok(reference)
     }

@@ -164,7 +164,7 @@ impl Recorder {
             self.record(event)?;
             self.sync()?;
             let tip = self.read(|state| state.tip.clone());
-            repo.move_ref(&format!("refs/heads/{branch}"), &tip, Some(&from))
+            repo.refs().update(&format!("refs/heads/{branch}"), &tip, Some(&from))
         })
     }
 
@@ -178,7 +178,7 @@ impl Recorder {
     /// Gives the branch and its tip.
     fn expect_branch(&self, repo: &Repo) -> Result<(String, String)> {
         let (branch, tip) = self.read(|state| (state.branch(), state.tip.clone()));
-        match repo.read_ref(&format!("refs/heads/{branch}"))? {
+        match repo.refs().read(&format!("refs/heads/{branch}"))? {
             Some(found) if found == tip => Ok((branch, tip)),
             found => Err(Error::refused(
                 format!(
@@ -197,7 +197,7 @@ fn stamped(event: Event) -> Record {
 
 /// Moving a branch under a checkout would make that checkout look as if it undid the change.
 pub fn refuse_checked_out(repo: &Repo, branch: &str) -> Result<()> {
-    repo.checked_out_at(branch)?.map_or(Ok(()), |folder| {
+    repo.refs().checked_out_at(branch)?.map_or(Ok(()), |folder| {
         Err(Error::input(
             format!("{branch} is checked out in {}", folder.display()),
             "commit your changes there and leave the branch (`git switch -`)",

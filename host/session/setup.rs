@@ -55,11 +55,11 @@ impl Desk {
         }
         let (repo, start) =
             (self.repo()?, self.recorder.read(|state| state.foundation().to_owned()));
-        let tree = repo.tree_of(&start)?;
+        let tree = repo.trees().id(&start)?;
         worktree.slot.checkout(&start, &start).await?;
         if let Some(failure) = self.run_setup(worktree, &grant.command, &tree).await? {
             if !fetches_packages(&grant.command)
-                || repo.files(&start)?.iter().any(|path| is_manifest(path))
+                || repo.trees().files(&start)?.iter().any(|path| is_manifest(path))
             {
                 let next = "correct `project.setup`, which `triumvir sandbox --network -- COMMAND` can try";
                 return Err(Stop::new(Reason::Infra, failure, next));
@@ -81,7 +81,7 @@ impl Desk {
         let Some(grant) = &self.kit.setup else { return Ok(None) };
         let (repo, tree) = (self.repo()?, worktree.slot.snapshot().await?);
         let changed_since = |earlier: &str| -> Result<Option<String>> {
-            Ok(repo.changed_paths(earlier, &tree)?.into_iter().find(|path| is_manifest(path)))
+            Ok(repo.diffs().paths(earlier, &tree)?.into_iter().find(|path| is_manifest(path)))
         };
         for earlier in self.fetched(worktree, &grant.command) {
             if changed_since(&earlier)?.is_none() {
@@ -91,7 +91,7 @@ impl Desk {
         if let Some((scope, before)) = author {
             // That change will be undone, and must not win its author the network first.
             let forbidden = |path: &String| is_manifest(path) && scope.check_write(path).is_err();
-            if repo.changed_paths(before, &tree)?.iter().any(forbidden) {
+            if repo.diffs().paths(before, &tree)?.iter().any(forbidden) {
                 return Ok(None);
             }
         }
@@ -133,7 +133,7 @@ impl Desk {
         script: &str,
         tree: &str,
     ) -> Result<Option<String>> {
-        worktree.slot.remove_copies()?;
+        worktree.slot.copies().remove()?;
         let (slot, tree) = (worktree.name.clone(), tree.to_owned());
         self.record(Event::SettingUp { slot: slot.clone(), tree })?;
         let command = Command {

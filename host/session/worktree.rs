@@ -19,8 +19,6 @@ pub struct Worktree {
     pub copies: Vec<String>,
     /// The tree that the files are known to hold, and the commit that is HEAD for commands.
     shows: Option<(String, String)>,
-    /// The files are as the last snapshot found them.
-    is_staged: bool,
     pub failed_setup: Option<Failure>,
 }
 
@@ -38,11 +36,7 @@ pub struct Command<'a> {
 impl Worktree {
     /// To be called before anything may change the files.
     pub fn touch(&mut self) {
-        (self.shows, self.is_staged) = (None, false);
-    }
-
-    pub async fn snapshot(&mut self) -> Result<String> {
-        self.slot.snapshot().await.inspect(|_| self.is_staged = true)
+        self.shows = None;
     }
 }
 
@@ -54,7 +48,6 @@ impl Desk {
             slot,
             copies: Vec::new(),
             shows: None,
-            is_staged: false,
             failed_setup: None,
         };
         if !worktree.slot.is_new() {
@@ -64,7 +57,7 @@ impl Desk {
     }
 
     pub fn copy_in(&self, worktree: &mut Worktree) -> Result<()> {
-        worktree.copies = worktree.slot.copy_in(&self.project().copy)?;
+        worktree.copies = worktree.slot.copies().lend(&self.project().copy)?;
         for path in &worktree.copies {
             let contents = files::read(&self.repo()?.root().join(path)).unwrap_or_default();
             self.recorder.secrets.add_from(&String::from_utf8_lossy(&contents));
@@ -74,12 +67,11 @@ impl Desk {
 
     /// Makes the files those of `rev`, with `head` as HEAD. A new worktree is set up first.
     pub async fn show(&self, worktree: &mut Worktree, rev: &str, head: &str) -> Stopping<()> {
-        let wanted = Some((self.repo()?.tree_of(rev)?, head.to_owned()));
+        let wanted = Some((self.repo()?.trees().id(rev)?, head.to_owned()));
         if worktree.shows != wanted {
             let new = worktree.slot.is_new();
             self.first_setup(worktree).await?;
-            let untouched = std::mem::take(&mut worktree.is_staged);
-            worktree.slot.checkout_knowing(rev, head, untouched).await?;
+            worktree.slot.checkout(rev, head).await?;
             if new {
                 self.copy_in(worktree)?;
             }

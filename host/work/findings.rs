@@ -79,7 +79,10 @@ fn from_root(host: &Host, root: &Path, file: String) -> String {
 fn linted(host: &Host, file: &str) -> Option<String> {
     let repo = host.repo().ok()?;
     let path = repo.root().join(file);
-    repo.read_file("HEAD", file, usize::MAX).ok()?.filter(|_| host.locate(&path) == file)?;
+    repo.trees()
+        .read_file("HEAD", file, usize::MAX)
+        .ok()?
+        .filter(|_| host.locate(&path) == file)?;
     String::from_utf8(files::read(&path).ok()?).ok()
 }
 

@@ -35,14 +35,14 @@ impl Worker {
         if job.commits.iter().all(|commit| known.contains(commit)) {
             return Ok(repo.clone());
         }
-        repo.take_after(&job.likeness)?;
+        repo.transfer().take_after(&job.likeness)?;
         let asked = link.ask_only::<Option<String>>(Ask::Commits { known: known.clone() });
         let Parcel { value: history, bundle } = asked.await?;
         if let Some(history) = history {
-            repo.receive(&self.nats.fetch(&history).await?).await?;
+            repo.transfer().receive(&self.nats.fetch(&history).await?).await?;
         }
-        repo.receive(&bundle).await?;
-        if !job.commits.iter().all(|commit| repo.has_commit(commit)) {
+        repo.transfer().receive(&bundle).await?;
+        if !job.commits.iter().all(|commit| repo.refs().has_commit(commit)) {
             return Err(Error::unexpected("the coordinator's bundle lacks a commit"));
         }
         known.retain(|commit| !job.commits.contains(commit));
@@ -56,11 +56,14 @@ impl Worker {
         let (folder, host) = (self.folder.join("repositories").join(repository), &self.host);
         let (env, patience) = (&host.around.env, seconds(self.limits.git_seconds));
         let repo = Repo::scratch(&folder, job.likeness.sha256, env, patience).await?;
-        repo.take_after(&job.likeness)?;
+        repo.transfer().take_after(&job.likeness)?;
         let known_file = repo.common_dir().join("known-commits");
         let listed = files::read_short_text(&known_file).unwrap_or_default();
-        let known =
-            listed.lines().filter(|commit| repo.has_commit(commit)).map(Into::into).collect();
+        let known = listed
+            .lines()
+            .filter(|commit| repo.refs().has_commit(commit))
+            .map(Into::into)
+            .collect();
         Ok(Mirror { repo, known, known_file })
     }
 }

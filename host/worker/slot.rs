@@ -4,7 +4,7 @@ use std::{fs, path::PathBuf, sync::Arc, time::Duration};
 
 use super::{Worker, enrol, step, uplink::Uplink};
 use crate::{
-    cluster::{Drawn, Link},
+    cluster::{DrawnTicket, Link},
     config::{Project, seconds},
     error::{Doing, Error, Result},
     events::{Role, Session, Writes},
@@ -40,7 +40,8 @@ impl Bench {
     pub async fn serve(mut self) {
         let worker = Arc::clone(&self.worker);
         let interrupt = &worker.host.around.interrupt;
-        while let Some(drawn) = interrupt.run_until_cancelled(worker.nats.draw()).await {
+        while let Some(drawn) = interrupt.run_until_cancelled(DrawnTicket::wait(&worker.nats)).await
+        {
             if let Err(error) = async { self.take(drawn?).await }.await {
                 worker.say(&format!("trouble: {error}"));
                 interrupt.run_until_cancelled(tokio::time::sleep(PAUSE_AFTER_TROUBLE)).await;
@@ -48,10 +49,10 @@ impl Bench {
         }
     }
 
-    async fn take(&mut self, drawn: Drawn) -> Result<()> {
+    async fn take(&mut self, drawn: DrawnTicket) -> Result<()> {
         let worker = Arc::clone(&self.worker);
         let (run, repository) = (drawn.run().to_owned(), drawn.repository().to_owned());
-        let link = Arc::new(worker.nats.link(drawn, &worker.options.name).await?);
+        let link = Arc::new(Link::open(&worker.nats, drawn, &worker.options.name).await?);
         let number = self.number;
         let attempt = async {
             let Err(error) = self.attempt(&run, &repository, &link).await else {

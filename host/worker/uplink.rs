@@ -67,9 +67,9 @@ impl Uplink {
         if let Some((folder, sent)) = self.author.as_ref().filter(|_| tape.iter().any(touches)) {
             let (repo, parent) = (desk.repo()?, lock(sent).clone());
             let tree = Slot::preview(repo, folder).await?;
-            if tree != repo.tree_of(&parent)? {
+            if tree != repo.trees().id(&parent)? {
                 let commit = desk.keepsake(&tree, &parent, "Work in progress")?;
-                bundle = repo.bundle_since(&[&commit], &[&parent]).await?;
+                bundle = repo.transfer().bundle_since(&[&commit], &[&parent]).await?;
                 lock(sent).clone_from(files.insert(commit));
             }
         }

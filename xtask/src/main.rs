@@ -1,16 +1,14 @@
 //! Build and check steps that need more than `cargo test`.
 
 mod bench;
-mod cluster;
 mod ecosystem;
 mod examples;
-mod external;
 mod install;
 mod integrations;
-mod lean;
 mod papers;
 mod plugins;
 mod python;
+mod real_tools;
 mod release;
 mod sandbox;
 #[cfg(test)]
@@ -87,8 +85,8 @@ fn main() -> anyhow::Result<()> {
         Task::Docs => release::docs(),
         Task::Dist { binary } => release::dist(binary),
         Task::Install => install::check(),
-        Task::Lean => lean::check(),
-        Task::Cluster => cluster::check(),
-        Task::External => external::check(),
+        Task::Lean => real_tools::check("lean"),
+        Task::Cluster => real_tools::check("cluster"),
+        Task::External => real_tools::check("external"),
     }
 }

@@ -5,25 +5,23 @@ use crate::text::{head_and_tail, no_commands, short, visible};
 
 const MESSAGE_BYTES: usize = 4_000;
 
-impl Verdict {
-    /// One line for each finding and each check that could not be made.
-    pub fn annotations(&self) -> String {
-        let errors = self.errors.iter().map(|lapse| {
-            let title = property(&format!("{} could not be run", lapse.by));
-            format!("::error title={title}::{}\n", data(&lapse.message))
-        });
-        let findings = self.findings.iter().map(|remark| {
-            let (by, kind) = (&remark.by, short(&remark.finding.kind, 60));
-            let mut about = format!("title={}", property(&format!("{by}: {kind}")));
-            if let Some((path, line)) = remark.place() {
-                about += &format!(",file={}", property(&path));
-                about.extend(line.map(|line| format!(",line={line}")));
-            }
-            let command = remark.grade(["error", "warning", "notice"]);
-            format!("::{command} {about}::{}\n", data(&remark.message()))
-        });
-        errors.chain(findings).collect()
-    }
+/// One line for each finding and each check that could not be made.
+pub fn annotations(verdict: &Verdict) -> String {
+    let errors = verdict.errors.iter().map(|error| {
+        let title = property(&format!("{} could not be run", error.by));
+        format!("::error title={title}::{}\n", data(&error.message))
+    });
+    let findings = verdict.findings.iter().map(|graded| {
+        let (by, kind) = (&graded.by, short(&graded.finding.kind, 60));
+        let mut about = format!("title={}", property(&format!("{by}: {kind}")));
+        if let Some((path, line)) = graded.place() {
+            about += &format!(",file={}", property(&path));
+            about.extend(line.map(|line| format!(",line={line}")));
+        }
+        let command = graded.grade(["error", "warning", "notice"]);
+        format!("::{command} {about}::{}\n", data(&graded.message()))
+    });
+    errors.chain(findings).collect()
 }
 
 fn data(text: &str) -> String {

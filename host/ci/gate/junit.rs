@@ -6,41 +6,39 @@ use crate::{
     text::{no_commands, short, visible},
 };
 
-impl Verdict {
-    pub fn junit(&self) -> String {
-        let tests = self.tests.to_string();
-        let own = [(TESTS, !self.tests.has_run(), &*tests), (HOST, false, "")];
-        let reviewers = self.reviewers.iter();
-        let reviewers = reviewers.map(|it| (&*it.name, it.status == NOT_RUN, &*it.summary));
-        let (mut cases, mut failures, mut errors, mut skipped) = (String::new(), 0, 0, 0);
-        for (name, not_run, summary) in own.into_iter().chain(reviewers) {
-            let remarks = || self.findings.iter().filter(|remark| remark.by == name);
-            let listed = |fails: bool| -> String {
-                let chosen = remarks().filter(|remark| remark.fails == fails);
-                chosen.map(|remark| format!("{}\n", remark.finding)).collect()
-            };
-            let failing = listed(true);
-            let result = match self.errors.iter().find(|lapse| lapse.by == name) {
-                Some(lapse) => Some(("error", &mut errors, &*lapse.message)),
-                None if !failing.is_empty() => Some(("failure", &mut failures, &*failing)),
-                None => not_run.then_some(("skipped", &mut skipped, summary)),
-            };
-            cases += &format!("    <testcase classname=\"triumvir\" name=\"{}\">\n", xml(name));
-            if let Some((tag, count, why)) = result {
-                *count += 1;
-                let (message, why) = (xml(&short(why, 200)), xml(why));
-                cases += &format!("      <{tag} message=\"{message}\">{why}</{tag}>\n");
-            }
-            let rest = xml(&format!("{summary}\n{}", listed(false)));
-            cases += &format!("      <system-out>{rest}</system-out>\n    </testcase>\n");
+pub fn report(verdict: &Verdict) -> String {
+    let tests = verdict.tests.to_string();
+    let own = [(TESTS, !verdict.tests.has_run(), &*tests), (HOST, false, "")];
+    let reviewers = verdict.reviewers.iter();
+    let reviewers = reviewers.map(|it| (&*it.name, it.status == NOT_RUN, &*it.summary));
+    let (mut cases, mut failures, mut errors, mut skipped) = (String::new(), 0, 0, 0);
+    for (name, not_run, summary) in own.into_iter().chain(reviewers) {
+        let own_findings = || verdict.findings.iter().filter(|graded| graded.by == name);
+        let listed = |fails: bool| -> String {
+            let chosen = own_findings().filter(|graded| graded.fails == fails);
+            chosen.map(|graded| format!("{}\n", graded.finding)).collect()
+        };
+        let failing = listed(true);
+        let result = match verdict.errors.iter().find(|error| error.by == name) {
+            Some(error) => Some(("error", &mut errors, &*error.message)),
+            None if !failing.is_empty() => Some(("failure", &mut failures, &*failing)),
+            None => not_run.then_some(("skipped", &mut skipped, summary)),
+        };
+        cases += &format!("    <testcase classname=\"triumvir\" name=\"{}\">\n", xml(name));
+        if let Some((tag, count, why)) = result {
+            *count += 1;
+            let (message, why) = (xml(&short(why, 200)), xml(why));
+            cases += &format!("      <{tag} message=\"{message}\">{why}</{tag}>\n");
         }
-        let total = own.len() + self.reviewers.len();
-        format!(
-            "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n<testsuites>\n  \
-             <testsuite name=\"triumvir review\" tests=\"{total}\" failures=\"{failures}\" \
-             errors=\"{errors}\" skipped=\"{skipped}\">\n{cases}  </testsuite>\n</testsuites>\n"
-        )
+        let rest = xml(&format!("{summary}\n{}", listed(false)));
+        cases += &format!("      <system-out>{rest}</system-out>\n    </testcase>\n");
     }
+    let total = own.len() + verdict.reviewers.len();
+    format!(
+        "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n<testsuites>\n  \
+         <testsuite name=\"triumvir review\" tests=\"{total}\" failures=\"{failures}\" \
+         errors=\"{errors}\" skipped=\"{skipped}\">\n{cases}  </testsuite>\n</testsuites>\n"
+    )
 }
 
 fn xml(text: &str) -> String {

@@ -1,9 +1,9 @@
 //! The result of reviewing a change in CI: whether it passes, in each form that a CI system reads.
 
-mod github;
-mod junit;
-mod plain;
-mod sarif;
+pub mod github;
+pub mod junit;
+pub mod plain;
+pub mod sarif;
 
 use serde::Serialize;
 
@@ -46,7 +46,7 @@ pub enum Answer {
 #[derive(Serialize)]
 pub struct Verdict {
     version: u32,
-    pub status: Standing,
+    pub status: VerdictStatus,
     base: String,
     merge_base: String,
     head: String,
@@ -55,18 +55,18 @@ pub struct Verdict {
     fail_on: Option<u8>,
     offline: bool,
     tests: TestSummary,
-    reviewers: Vec<Opinion>,
+    reviewers: Vec<ReviewerResult>,
     /// The most severe first.
-    findings: Vec<Remark>,
+    findings: Vec<GradedFinding>,
     /// The checks that could not be made.
-    errors: Vec<Lapse>,
+    errors: Vec<CheckError>,
     notes: Vec<String>,
     spending: Spending,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "UPPERCASE")]
-pub enum Standing {
+pub enum VerdictStatus {
     Passed,
     Failed,
     /// Nothing fails the change, but a check could not be made.
@@ -74,7 +74,7 @@ pub enum Standing {
 }
 
 #[derive(Serialize)]
-struct Opinion {
+struct ReviewerResult {
     name: String,
     /// A verdict, `failed` or `not_run`.
     status: String,
@@ -83,7 +83,7 @@ struct Opinion {
 }
 
 #[derive(Serialize)]
-struct Remark {
+struct GradedFinding {
     /// A review stage, `host` or `tests`.
     by: String,
     level: &'static str,
@@ -93,7 +93,7 @@ struct Remark {
 }
 
 #[derive(Serialize)]
-struct Lapse {
+struct CheckError {
     by: String,
     message: String,
 }
@@ -104,7 +104,7 @@ const NOT_RUN: &str = "not_run";
 impl Evidence {
     /// Red tests and checks that could not be made never pass, whatever `fail_on` is.
     pub fn judge(self, fail_on: Option<u8>) -> Verdict {
-        let remark = |by: &str, finding: Finding| Remark {
+        let grade = |by: &str, finding: Finding| GradedFinding {
             by: by.into(),
             level: finding.level(),
             fails: fail_on.is_some_and(|least| finding.severity >= least),
@@ -113,31 +113,31 @@ impl Evidence {
         let (mut findings, mut errors, mut reviewers) = (Vec::new(), Vec::new(), Vec::new());
         if let Some(tests) = self.tests.as_ref().filter(|tests| tests.light == Light::Red) {
             let red = unplaced(100, "red-tests", tests.gist.clone());
-            findings.push(Remark { fails: true, ..remark(TESTS, red) });
+            findings.push(GradedFinding { fails: true, ..grade(TESTS, red) });
         }
-        errors.extend(self.tests_error.map(|message| Lapse { by: TESTS.into(), message }));
-        findings.extend(self.host_findings.into_iter().map(|found| remark(HOST, found)));
+        errors.extend(self.tests_error.map(|message| CheckError { by: TESTS.into(), message }));
+        findings.extend(self.host_findings.into_iter().map(|found| grade(HOST, found)));
         for (name, answer) in self.answers {
             let (status, summary, agent) = match answer {
                 Answer::NotRun(why) => (NOT_RUN.into(), why, None),
                 Answer::Reported(agent, report) if report.status.is_final() => {
                     let found = with_rejection(report.status, &report.summary, report.findings);
-                    findings.extend(found.into_iter().map(|found| remark(&name, found)));
+                    findings.extend(found.into_iter().map(|found| grade(&name, found)));
                     (report.status.to_string(), report.summary, Some(agent))
                 }
                 Answer::Reported(agent, Report { summary: why, .. })
                 | Answer::Failed(agent, why) => {
-                    errors.push(Lapse { by: name.clone(), message: why.clone() });
+                    errors.push(CheckError { by: name.clone(), message: why.clone() });
                     ("failed".into(), why, Some(agent))
                 }
             };
-            reviewers.push(Opinion { name, status, summary, agent });
+            reviewers.push(ReviewerResult { name, status, summary, agent });
         }
-        findings.sort_by_key(|remark| std::cmp::Reverse((remark.fails, remark.finding.severity)));
-        let status = match findings.iter().any(|remark| remark.fails) {
-            true => Standing::Failed,
-            false if errors.is_empty() => Standing::Passed,
-            false => Standing::Incomplete,
+        findings.sort_by_key(|graded| std::cmp::Reverse((graded.fails, graded.finding.severity)));
+        let status = match findings.iter().any(|graded| graded.fails) {
+            true => VerdictStatus::Failed,
+            false if errors.is_empty() => VerdictStatus::Passed,
+            false => VerdictStatus::Incomplete,
         };
         Verdict {
             version: 1,
@@ -173,9 +173,9 @@ fn unplaced(severity: u8, kind: &str, message: String) -> Finding {
 impl Verdict {
     fn word(&self) -> &'static str {
         match self.status {
-            Standing::Passed => "PASSED",
-            Standing::Failed => "FAILED",
-            Standing::Incomplete => "INCOMPLETE",
+            VerdictStatus::Passed => "PASSED",
+            VerdictStatus::Failed => "FAILED",
+            VerdictStatus::Incomplete => "INCOMPLETE",
         }
     }
 
@@ -184,7 +184,7 @@ impl Verdict {
     }
 }
 
-impl Remark {
+impl GradedFinding {
     /// The file and line, if the agent named a path that can be in the repository.
     fn place(&self) -> Option<(Inside, Option<u32>)> {
         let path = Inside::try_from(self.finding.file.clone()?).ok()?;

@@ -8,7 +8,7 @@ use serde_json::json;
 use super::{Context, describe, installer, report};
 use crate::{
     error::Result,
-    registry::{Source, WIT_VERSION, check_name},
+    registry::{Source, check_name},
 };
 
 #[derive(Debug, Args)]
@@ -69,11 +69,11 @@ impl Inspect {
         };
         let (publisher, imports) = (plugin.publisher()?, plugin.interfaces()?);
         let problem = plugin.vet().err().map(|error| error.to_string());
-        let manifest = &plugin.manifest;
+        let (manifest, wit_version) = (&plugin.manifest, plugin.wit_version());
 
         let mut text = describe::identity(&plugin, publisher.as_deref());
         let _ =
-            writeln!(text, "  imports:   {} (triumvir:agent {WIT_VERSION})", imports.join(", "));
+            writeln!(text, "  imports:   {} (triumvir:agent {wit_version})", imports.join(", "));
         text += &describe::permissions(manifest);
         for (name, setting) in &manifest.settings {
             let kind = if setting.default.is_some() { "default below" } else { "required" };
@@ -88,7 +88,7 @@ impl Inspect {
         };
         let more = json!({
             "publisher": publisher,
-            "wit_version": WIT_VERSION,
+            "wit_version": wit_version,
             "imports": imports,
             "problem": problem,
             "configuration": describe::configuration(manifest),

@@ -76,7 +76,7 @@ impl Test {
             (Some(task), _) => task,
             (None, None) => sample::task(role).into(),
             (None, Some(_)) => {
-                let commits = host.repo()?.range(&base, &head)?;
+                let commits = host.repo()?.history().range(&base, &head)?;
                 commits.into_iter().map(|commit| commit.message).collect::<Vec<_>>().join("\n")
             }
         };
@@ -102,9 +102,9 @@ fn commits(host: &Host, range: &str) -> Result<(String, String)> {
         )
     };
     let (base, head) = range.split_once("..").ok_or_else(unknown)?;
-    let resolve = |revision| repo.resolve(revision)?.ok_or_else(unknown);
+    let resolve = |revision| repo.refs().resolve(revision)?.ok_or_else(unknown);
     let (base, head) = (resolve(base)?, resolve(head)?);
-    Ok((repo.merge_base(&base, &head)?.ok_or_else(unknown)?, head))
+    Ok((repo.history().merge_base(&base, &head)?.ok_or_else(unknown)?, head))
 }
 
 fn show_note(event: &Event, _: &State) {

@@ -117,8 +117,8 @@ impl<'d> Commission<'d> {
             if own.is_none() {
                 return Err(Error::unexpected("this step may not change the files"));
             }
-            desk.repo()?.receive_checked(&bundle).await?;
-            if !desk.repo()?.has_commit(commit) {
+            desk.repo()?.transfer().receive_checked(&bundle).await?;
+            if !desk.repo()?.refs().has_commit(commit) {
                 return Err(Error::unexpected("its bundle lacks its commit"));
             }
         }
@@ -146,7 +146,7 @@ impl<'d> Commission<'d> {
         }
         let progress = draft.map(|draft| draft.finish()).transpose()?;
         if let Some(own) = own.as_ref().filter(|_| !events.is_empty() || files.is_some()) {
-            let tree = desk.repo()?.tree_of(files.as_ref().unwrap_or(&own.commit))?;
+            let tree = desk.repo()?.trees().id(files.as_ref().unwrap_or(&own.commit))?;
             events.push(Event::Remote { unit: unit.into(), news: Remote::Mirrored { tree } });
         }
         let is_paid = events.iter().any(|it| matches!(it, Event::Returned { bill: Some(_), .. }));
@@ -237,14 +237,16 @@ impl<'d> Commission<'d> {
     /// The step's commits, less what the worker has. A new worker gets the shared history first.
     async fn commits_for(&self, worker: &str, known: &[String]) -> Result<Parcel<Option<String>>> {
         let (repo, foundation, wanted) = (self.desk.repo()?, self.foundation(), self.commits());
-        let known = known.iter().take(MOST_KNOWN).filter(|commit| repo.has_commit(commit));
+        let known = known.iter().take(MOST_KNOWN).filter(|commit| repo.refs().has_commit(commit));
         let (mut known, mut history) = (Vec::from_iter(known.map(String::as_str)), None);
         if known.is_empty() {
             history = Some(self.crew.share_history(repo, &foundation).await?);
             known.push(&foundation);
         }
-        let bundle =
-            repo.bundle_since(&Vec::from_iter(wanted.iter().map(String::as_str)), &known).await?;
+        let bundle = repo
+            .transfer()
+            .bundle_since(&Vec::from_iter(wanted.iter().map(String::as_str)), &known)
+            .await?;
         let bytes = (bundle.len() + history.as_ref().map_or(0, |it| it.1)) as u64;
         self.note(Remote::Sent { worker: worker.into(), bytes })?;
         Ok(Parcel { value: history.map(|it| it.0), bundle })

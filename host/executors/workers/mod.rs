@@ -76,8 +76,9 @@ impl Desk {
                 self.lay_out(worktree, &head, &head).await?;
             }
             let saved = self.recorder.read(|state| state.units.get(unit)?.saved.clone());
-            let tree = self.repo()?.tree_of(saved.as_ref().filter(|_| writes).unwrap_or(&head))?;
-            let commit = match tree == self.repo()?.tree_of(&head)? {
+            let tree =
+                self.repo()?.trees().id(saved.as_ref().filter(|_| writes).unwrap_or(&head))?;
+            let commit = match tree == self.repo()?.trees().id(&head)? {
                 true => head.clone(),
                 false => self.keepsake(&tree, &head, "Work in progress")?,
             };

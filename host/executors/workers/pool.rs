@@ -10,7 +10,7 @@ use super::{
     job::{Commission, Outcome},
 };
 use crate::{
-    cluster::{Address, Board, Line, Nats, News, unique_name},
+    cluster::{Address, JobBoard, JobUpdate, Nats, OpenJob, unique_name},
     config::seconds,
     context::Host,
     error::{Error, Result},
@@ -24,7 +24,7 @@ use crate::{
 };
 
 pub struct Crew {
-    pub board: Board,
+    pub board: JobBoard,
     pub likeness: Likeness,
     /// The `[models]` table of each agent that names one.
     pub models: BTreeMap<String, String>,
@@ -47,7 +47,7 @@ impl Host {
     ) -> Result<Site> {
         let Some(server) = &session.nats else { return Ok(Site::Alone) };
         let address = options.nats.clone().map_or_else(|| Address::parse(server), Ok)?;
-        self.repo()?.check_portable(start)?;
+        self.repo()?.transfer().check_portable(start)?;
         let nats = Nats::connect(address, &self.around.env).await.map_err(|error| {
             let fix = format!("{}; or resume with --local", error.fix().unwrap_or_default());
             if options.nats.is_none() { error.with_fix(fix) } else { error }
@@ -64,8 +64,8 @@ impl Host {
         let (patience, agents) =
             (seconds(session.limits.worker_seconds), self.config.agents.iter());
         Ok(Site::Coordinator(Box::new(Crew {
-            board: Board::open(nats, run, repository.clone(), patience).await?,
-            likeness: self.repo()?.likeness(),
+            board: JobBoard::open(nats, run, repository.clone(), patience).await?,
+            likeness: self.repo()?.transfer().likeness(),
             models: agents
                 .filter_map(|(name, it)| Some((name.clone(), it.model.clone()?)))
                 .collect(),
@@ -79,7 +79,7 @@ impl Host {
 impl Crew {
     /// Gives the result of a test step. That of a dispatch is in the log.
     pub async fn send(&self, mut commission: Commission<'_>) -> Stopping<Option<Tests>> {
-        let (mut line, limits) = (self.board.line(), commission.desk.limits());
+        let (mut line, limits) = (self.board.open_job(), commission.desk.limits());
         let (mut silent, mut refusal, mut next) = (Vec::new(), String::new(), None);
         loop {
             let news = match next.take() {
@@ -87,11 +87,11 @@ impl Crew {
                 None => line.next().await?,
             };
             let (worker, reason) = match news {
-                News::Unclaimed => {
+                JobUpdate::Unclaimed => {
                     self.idle(&line, &commission, &refusal).await?;
                     continue;
                 }
-                News::Request(request) => {
+                JobUpdate::Request(request) => {
                     self.is_waiting.store(false, Relaxed);
                     let worker = text::short(line.holder(), 80);
                     // The line is kept up meanwhile, as an answer can take long.
@@ -119,14 +119,14 @@ impl Crew {
                         }
                     }
                 }
-                News::OtherVersion { worker, version } => {
+                JobUpdate::OtherVersion { worker, version } => {
                     let own = env!("CARGO_PKG_VERSION");
                     let reason = format!("it runs {}, not {own}", text::short(&version, 20));
                     refusal = format!("Worker {}: {reason}", text::short(&worker, 80));
                     (worker, reason)
                 }
-                News::Lost { worker, fell_silent: false } => (worker, "it was stopped".into()),
-                News::Lost { worker, fell_silent: true } => {
+                JobUpdate::Lost { worker, fell_silent: false } => (worker, "it was stopped".into()),
+                JobUpdate::Lost { worker, fell_silent: true } => {
                     silent.push(text::short(&worker, 80));
                     let limit = limits.worker_seconds;
                     (worker, format!("it was silent for {limit} s (limits.worker_seconds)"))
@@ -148,7 +148,7 @@ impl Crew {
     /// Says why nobody takes the job, and stops if nobody will.
     async fn idle(
         &self,
-        line: &Line<'_>,
+        line: &OpenJob<'_>,
         commission: &Commission<'_>,
         refusal: &str,
     ) -> Stopping<()> {
@@ -188,7 +188,10 @@ impl Crew {
         let name = format!("history/{}/{start}", self.repository);
         let pack = async {
             let fix = "raise `limits.git_seconds`, or work in a shallow clone";
-            repo.bundle_since(&[start], &[]).await.map_err(|error: Error| error.with_fix(fix))
+            repo.transfer()
+                .bundle_since(&[start], &[])
+                .await
+                .map_err(|error: Error| error.with_fix(fix))
         };
         let size = self.share(&name, pack).await?;
         Ok((name, size))

@@ -12,7 +12,7 @@ async fn landing_updates_the_checkout_and_keeps_unrelated_changes() {
     let to = fixture.commit_elsewhere(&format!("{CHANGE}; rm -r gone edited; touch edited"));
     fixture.sh("echo 1 | tee staged edited untracked; git add staged; touch -t 200001010000 a");
     for _ in 0..2 {
-        repo.land("main", Some(&from), &to).await.unwrap();
+        repo.landing("main", Some(&from), &to).run().await.unwrap();
         assert_eq!(fixture.head(), to);
         assert_eq!(fixture.sh("git diff-files --name-only"), "edited");
         assert_eq!(fixture.sh("git status -s"), " M edited\nM  staged\n?? untracked");
@@ -41,8 +41,8 @@ async fn whatever_is_in_the_way_is_named_and_nothing_changes() {
         let (repo, from, to) = (fixture.repo(), fixture.head(), fixture.commit_elsewhere(CHANGE));
         fixture.sh(script);
         let before = fixture.fingerprint();
-        fails(repo.check_landing("main", Some(&from), &to).await, ErrorKind::Refused, words);
-        fails(repo.land("main", Some(&from), &to).await, ErrorKind::Refused, words);
+        fails(repo.landing("main", Some(&from), &to).check().await, ErrorKind::Refused, words);
+        fails(repo.landing("main", Some(&from), &to).run().await, ErrorKind::Refused, words);
         assert_eq!(fixture.fingerprint(), before, "{script}");
     }
 }
@@ -52,13 +52,13 @@ async fn a_branch_lands_in_another_worktree_or_in_none() {
     let fixture = Fixture::new();
     let (repo, from, to) = (fixture.repo(), fixture.head(), fixture.commit_elsewhere(CHANGE));
     fixture.sh("git worktree add -q ../linked -b side");
-    assert_eq!(repo.checked_out_at("side").unwrap(), Some(fixture.top.join("linked")));
+    assert_eq!(repo.refs().checked_out_at("side").unwrap(), Some(fixture.top.join("linked")));
     let linked = fixture.discover("../linked").unwrap();
-    assert_eq!(linked.checked_out_at("main").unwrap().as_ref(), Some(&fixture.root));
-    repo.land("side", Some(&from), &to).await.unwrap();
-    repo.land("fresh", None, &to).await.unwrap();
+    assert_eq!(linked.refs().checked_out_at("main").unwrap().as_ref(), Some(&fixture.root));
+    repo.landing("side", Some(&from), &to).run().await.unwrap();
+    repo.landing("fresh", None, &to).run().await.unwrap();
     assert_eq!(fixture.sh("cat a ../linked/a; git rev-parse fresh"), format!("a\nz\n{to}"));
-    fails(repo.land("fresh", Some(&to), &from).await, ErrorKind::Refused, "fast-forward");
+    fails(repo.landing("fresh", Some(&to), &from).run().await, ErrorKind::Refused, "fast-forward");
 }
 
 #[tokio::test]
@@ -66,14 +66,14 @@ async fn the_files_follow_a_branch_that_has_already_moved() {
     let fixture = Fixture::new();
     let (from, to) = (fixture.head(), fixture.commit_elsewhere(CHANGE));
     fixture.sh(&format!("git update-ref HEAD {to}"));
-    fixture.repo().land("main", Some(&from), &to).await.unwrap();
+    fixture.repo().landing("main", Some(&from), &to).run().await.unwrap();
     assert_eq!(fixture.sh("git status -s; cat a"), "z");
 }
 
 #[tokio::test]
 async fn a_filter_script_that_is_being_landed_never_runs() {
     let (fixture, from, to) = Fixture::with_filter_change();
-    fixture.repo().land("main", Some(&from), &to).await.unwrap();
+    fixture.repo().landing("main", Some(&from), &to).run().await.unwrap();
     fixture.assert_filter_change_landed(&to);
 }
 
@@ -82,6 +82,10 @@ async fn a_failing_filter_changes_nothing() {
     let (fixture, from, to) = Fixture::with_filter_change();
     fixture.sh("git config filter.up.smudge false");
     let before = fixture.fingerprint();
-    fails(fixture.repo().land("main", Some(&from), &to).await, ErrorKind::Unexpected, "filter");
+    fails(
+        fixture.repo().landing("main", Some(&from), &to).run().await,
+        ErrorKind::Unexpected,
+        "filter",
+    );
     assert_eq!(fixture.fingerprint(), before);
 }

@@ -104,7 +104,7 @@ impl Fixture {
 
     async fn slot_of(&self, repo: &Repo) -> Slot {
         let slot = Slot::open(repo, &self.top.join("slot")).unwrap();
-        let head = repo.resolve("HEAD").unwrap().unwrap();
+        let head = repo.refs().resolve("HEAD").unwrap().unwrap();
         slot.checkout(&head, &head).await.unwrap();
         slot
     }
@@ -112,8 +112,8 @@ impl Fixture {
     pub fn commit_on(&self, parent: &str, files: &[(&str, Option<&str>)]) -> String {
         let files = files.iter().map(|(path, text)| (path.to_string(), text.map(Vec::from)));
         let repo = self.repo();
-        let tree = repo.edit_tree(parent, &files.collect::<Vec<_>>()).unwrap();
-        repo.keepsake(&tree, parent, "change").unwrap()
+        let tree = repo.trees().edit(parent, &files.collect::<Vec<_>>()).unwrap();
+        repo.commit_unchecked(&tree, parent, "change").unwrap()
     }
 
     /// Commits what `script` does to a clone, and fetches that commit without moving a branch.
@@ -159,9 +159,22 @@ impl Fixture {
 /// Compiles only if the calls can be made from spawned tasks.
 const _: fn(&Repo, &Slot) = |repo, slot| {
     fn sendable(_: impl Send) {}
-    sendable((repo.start_point("", true), repo.commit("", "", ""), repo.recommit("", "", "")));
-    sendable((repo.land("", None, ""), repo.check_landing("", None, ""), repo.check_identity()));
-    sendable((slot.checkout("", ""), slot.snapshot(), slot.untracked(), repo.check_submodules("")));
+    sendable((
+        repo.branches().start_point("", true),
+        repo.commit("", "", ""),
+        repo.recommit("", "", ""),
+    ));
+    sendable((
+        repo.landing("", None, "").run(),
+        repo.landing("", None, "").check(),
+        repo.check_identity(),
+    ));
+    sendable((
+        slot.checkout("", ""),
+        slot.snapshot(),
+        slot.untracked(),
+        repo.submodules().check(""),
+    ));
 };
 
 #[track_caller]

@@ -24,19 +24,19 @@ async fn unusable_repositories_are_input_errors() {
 fn the_default_branch_is_the_remotes_then_a_usual_one_then_the_current() {
     let fixture = Fixture::new();
     fixture.sh("git checkout -qb topic");
-    assert_eq!(fixture.repo().default_branch().unwrap(), "main");
+    assert_eq!(fixture.repo().branches().default().unwrap(), "main");
     fixture.sh("git branch -m main ствол; git clone -q -b ствол . ../clone");
-    assert_eq!(fixture.repo().default_branch().unwrap(), "topic");
-    assert_eq!(fixture.discover("../clone").unwrap().default_branch().unwrap(), "topic");
+    assert_eq!(fixture.repo().branches().default().unwrap(), "topic");
+    assert_eq!(fixture.discover("../clone").unwrap().branches().default().unwrap(), "topic");
     fixture.sh("git checkout -q --detach");
-    fails(fixture.repo().default_branch(), ErrorKind::Input, "no default branch");
+    fails(fixture.repo().branches().default(), ErrorKind::Input, "no default branch");
 }
 
 #[tokio::test]
 async fn the_start_point_follows_the_remote_and_says_when_it_does_not() {
     let fixture = Fixture::new();
     let start = async |base: &str, fetch: bool| {
-        let point = fixture.repo().start_point(base, fetch).await.unwrap();
+        let point = fixture.repo().branches().start_point(base, fetch).await.unwrap();
         (point.commit, point.branch, point.remark.unwrap_or_default())
     };
     let (first, main) = (fixture.head(), Some("main".to_owned()));
@@ -63,7 +63,11 @@ async fn the_start_point_follows_the_remote_and_says_when_it_does_not() {
     assert!(commit == fixture.head() && remark.contains("could not fetch"), "{remark}");
 
     for base in ["nope", "--upload-pack=x", "a b", "", "main..main", "HEAD:a", "a\0b"] {
-        fails(fixture.repo().start_point(base, true).await, ErrorKind::Input, "is not a branch");
+        fails(
+            fixture.repo().branches().start_point(base, true).await,
+            ErrorKind::Input,
+            "is not a branch",
+        );
     }
 }
 
@@ -72,18 +76,18 @@ fn refs_move_only_from_where_they_are_expected() {
     let fixture = Fixture::new();
     let (repo, first, name) = (fixture.repo(), fixture.head(), "refs/heads/iter/x");
     let second = fixture.commit_on(&first, &[("a", None)]);
-    fails(repo.move_ref(name, &second, Some(&first)), ErrorKind::Refused, "no longer exists");
-    repo.move_ref(name, &first, None).unwrap();
-    fails(repo.move_ref(name, &second, None), ErrorKind::Refused, "already exists");
-    fails(repo.move_ref(name, &first, Some(&second)), ErrorKind::Refused, "moved");
+    fails(repo.refs().update(name, &second, Some(&first)), ErrorKind::Refused, "no longer exists");
+    repo.refs().update(name, &first, None).unwrap();
+    fails(repo.refs().update(name, &second, None), ErrorKind::Refused, "already exists");
+    fails(repo.refs().update(name, &first, Some(&second)), ErrorKind::Refused, "moved");
 
     fixture.sh("touch -t 200001010000 .git/refs/heads/iter/x.lock");
-    repo.move_ref(name, &second, Some(&first)).unwrap();
+    repo.refs().update(name, &second, Some(&first)).unwrap();
     fixture.sh("git pack-refs --all");
-    assert_eq!(repo.refs("refs/heads/iter/").unwrap(), [(name.to_owned(), second.clone())]);
-    fails(repo.delete_ref(name, &first), ErrorKind::Refused, "moved");
-    repo.delete_ref(name, &second).unwrap();
-    assert_eq!(repo.read_ref(name).unwrap(), None);
+    assert_eq!(repo.refs().list("refs/heads/iter/").unwrap(), [(name.to_owned(), second.clone())]);
+    fails(repo.refs().delete(name, &first), ErrorKind::Refused, "moved");
+    repo.refs().delete(name, &second).unwrap();
+    assert_eq!(repo.refs().read(name).unwrap(), None);
 }
 
 #[tokio::test]
@@ -99,28 +103,32 @@ async fn a_recommit_keeps_the_author_and_the_message() {
 
     let ids =
         |commits: Vec<crate::events::LogEntry>| Vec::from_iter(commits.into_iter().map(|c| c.id));
-    assert_eq!(ids(repo.range(&first, &again).unwrap()), [&*fixture.head(), &third, &again]);
-    assert_eq!(ids(repo.log(&again, 2).unwrap()), [&*again, &third]);
-    assert!(
-        repo.is_ancestor(&first, &again).unwrap() && !repo.is_ancestor(&again, &first).unwrap()
+    assert_eq!(
+        ids(repo.history().range(&first, &again).unwrap()),
+        [&*fixture.head(), &third, &again]
     );
-    assert_eq!(repo.merge_base(&again, &third).unwrap(), Some(third));
+    assert_eq!(ids(repo.history().log(&again, 2).unwrap()), [&*again, &third]);
+    assert!(
+        repo.history().is_ancestor(&first, &again).unwrap()
+            && !repo.history().is_ancestor(&again, &first).unwrap()
+    );
+    assert_eq!(repo.history().merge_base(&again, &third).unwrap(), Some(third));
 }
 
 /// Checks out, edits, commits, compares and lands in the repository at `dir`.
 async fn round_trip(fixture: &Fixture, dir: &str, branch: &str) {
     let repo = fixture.discover(dir).unwrap();
-    let from = repo.start_point(branch, true).await.unwrap().commit;
-    assert_eq!(repo.read_file(&from, "dir/b", 9).unwrap().unwrap(), b"b\n");
+    let from = repo.branches().start_point(branch, true).await.unwrap().commit;
+    assert_eq!(repo.trees().read_file(&from, "dir/b", 9).unwrap().unwrap(), b"b\n");
     let slot = fixture.slot_of(&repo).await;
     assert_eq!(fixture.sh_in(slot.tree(), "git log --oneline >&2; git status --short"), "");
     fixture.sh_in(slot.tree(), "echo more >> a; mkdir new; echo new > new/é");
     let to = repo.commit(&slot.snapshot().await.unwrap(), &from, "task").await.unwrap();
-    assert_eq!(repo.changed_paths(&from, &to).unwrap(), ["a", "new/é"]);
-    assert!(repo.diff(&from, &to, &|_| true, 999).unwrap().unwrap().contains("+more"));
-    assert_eq!(repo.log(&to, 99).unwrap()[1].id, from);
-    repo.move_ref("refs/heads/iter/x", &to, None).unwrap();
-    repo.land(branch, Some(&from), &to).await.unwrap();
+    assert_eq!(repo.diffs().paths(&from, &to).unwrap(), ["a", "new/é"]);
+    assert!(repo.diffs().patch(&from, &to, &|_| true, 999).unwrap().unwrap().contains("+more"));
+    assert_eq!(repo.history().log(&to, 99).unwrap()[1].id, from);
+    repo.refs().update("refs/heads/iter/x", &to, None).unwrap();
+    repo.landing(branch, Some(&from), &to).run().await.unwrap();
     assert_eq!(fixture.sh_in(repo.root(), "git status --short; cat a"), "a\nmore");
 }
 

@@ -3,7 +3,7 @@
 use super::{ErrorKind, Fixture, Slot, fails, strings};
 
 async fn changed(fixture: &Fixture, slot: &Slot) -> Vec<String> {
-    fixture.repo().changed_paths(&fixture.head(), &slot.snapshot().await.unwrap()).unwrap()
+    fixture.repo().diffs().paths(&fixture.head(), &slot.snapshot().await.unwrap()).unwrap()
 }
 
 #[tokio::test]
@@ -60,6 +60,39 @@ async fn a_checkout_of_the_same_tree_undoes_any_single_change() {
 }
 
 #[tokio::test]
+async fn a_checkout_after_a_snapshot_looks_at_the_files_only_if_they_were_lent() {
+    let fixture = Fixture::new();
+    let (slot, head) = (fixture.slot().await, fixture.head());
+    let lenders: [fn(&Slot); 2] = [|slot| _ = slot.tree(), |slot| _ = slot.access()];
+    for lend in lenders {
+        let files = slot.tree().to_owned();
+        fixture.sh_in(&files, "echo staged > a");
+        let tree = slot.snapshot().await.unwrap();
+        // That this edit survives shows that no file was looked at.
+        fixture.sh_in(&files, "echo unseen > a");
+        slot.checkout(&tree, &head).await.unwrap();
+        assert_eq!(fixture.sh_in(&files, "cat a"), "unseen");
+
+        lend(&slot);
+        fixture.sh_in(&files, "echo seen > a");
+        slot.checkout(&tree, &head).await.unwrap();
+        assert_eq!(fixture.sh_in(&files, "cat a"), "staged");
+    }
+}
+
+#[tokio::test]
+async fn a_snapshot_spares_no_checkout_of_another_tree_or_of_one_with_an_empty_folder() {
+    let fixture = Fixture::new();
+    let (slot, head) = (fixture.slot().await, fixture.head());
+    for change in ["echo z > a", "mkdir empty"] {
+        fixture.sh_in(slot.tree(), change);
+        slot.snapshot().await.unwrap();
+        slot.checkout(&head, &head).await.unwrap();
+        assert_eq!(fixture.sh_in(slot.tree(), "cat a; ls"), "a\na\ndir", "{change}");
+    }
+}
+
+#[tokio::test]
 async fn nested_repositories_pipes_and_locked_files_do_not_wedge_a_snapshot() {
     let fixture = Fixture::new();
     let slot = fixture.slot().await;
@@ -109,7 +142,7 @@ async fn copied_files_are_never_staged_nor_written_through_links() {
     let slot = fixture.slot().await;
     fixture.sh_in(slot.tree(), "ln -s ../../leak .env");
     let patterns = strings(&[".env", "**/*.pem", "conf/", "a", "absent"]);
-    assert_eq!(slot.copy_in(&patterns).unwrap(), [".env", "conf/deep/c", "dir/k.pem"]);
+    assert_eq!(slot.copies().lend(&patterns).unwrap(), [".env", "conf/deep/c", "dir/k.pem"]);
     assert_eq!(fixture.sh_in(slot.tree(), "cat .env a"), "secret\na");
     assert!(!fixture.top.join("leak").exists());
     assert_eq!(changed(&fixture, &slot).await, [""; 0]);
@@ -117,11 +150,15 @@ async fn copied_files_are_never_staged_nor_written_through_links() {
     assert_eq!(changed(&fixture, &slot).await, [".gitignore"]);
 
     fixture.sh_in(slot.tree(), "rm -r conf; ln -s ../../repo/conf conf");
-    slot.remove_copies().unwrap();
+    slot.copies().remove().unwrap();
     assert!(!slot.tree().join(".env").exists());
-    fails(slot.copy_in(&patterns), ErrorKind::Refused, "conf is not a folder");
+    fails(slot.copies().lend(&patterns), ErrorKind::Refused, "conf is not a folder");
     assert_eq!(fixture.read("conf/deep/c"), "secret\n");
-    fails(slot.copy_in(&strings(&["../.gitconfig"])), ErrorKind::Input, "inside the checkout");
+    fails(
+        slot.copies().lend(&strings(&["../.gitconfig"])),
+        ErrorKind::Input,
+        "inside the checkout",
+    );
 }
 
 #[tokio::test]
@@ -132,10 +169,10 @@ async fn submodules_are_filled_and_keep_their_gitlinks() {
         done; git submodule -q add ../outer lib/outer",
     );
     let (repo, head) = (fixture.repo(), fixture.head());
-    let error = fails(repo.check_submodules(&head).await, ErrorKind::Input, "inner is not init");
+    let error = fails(repo.submodules().check(&head).await, ErrorKind::Input, "inner is not init");
     assert!(error.fix().unwrap().contains("--init --recursive"));
     fixture.sh("git submodule -q update --init --recursive");
-    repo.check_submodules(&head).await.unwrap();
+    repo.submodules().check(&head).await.unwrap();
 
     let slot = fixture.slot().await;
     let show = "git status -s; cat lib/outer/file lib/outer/inner/file; ls lib/outer";

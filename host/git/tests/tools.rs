@@ -11,7 +11,7 @@ async fn filters_run_as_they_are_in_the_users_checkout() {
     assert_eq!(fixture.sh_in(slot.tree(), "cat x.up"), "old");
     fixture.sh_in(slot.tree(), "echo 'touch ~/ran; cat' > filter.sh; echo new > y.up");
     let tree = slot.snapshot().await.unwrap();
-    assert_eq!(repo.read_file(&tree, "y.up", 9).unwrap().unwrap(), b"NEW\n");
+    assert_eq!(repo.trees().read_file(&tree, "y.up", 9).unwrap().unwrap(), b"NEW\n");
     fixture.sh_in(slot.tree(), "rm y.up");
     slot.checkout(&tree, &head).await.unwrap();
     assert_eq!(fixture.sh_in(slot.tree(), "cat y.up"), "new");
@@ -26,7 +26,8 @@ async fn lfs_does_not_see_the_users_version_of_a_file() {
         git config filter.lfs.clean '~/git-lfs %f'; git config filter.lfs.required true; git config filter.lfs.smudge cat");
     let slot = fixture.slot().await;
     fixture.sh_in(slot.tree(), "echo much longer > x.bin");
-    let stored = fixture.repo().read_file(&slot.snapshot().await.unwrap(), "x.bin", 99).unwrap();
+    let stored =
+        fixture.repo().trees().read_file(&slot.snapshot().await.unwrap(), "x.bin", 99).unwrap();
     assert_eq!(stored.unwrap(), b"much longer\n");
 }
 
@@ -38,11 +39,11 @@ async fn the_host_runs_no_hook_and_no_monitor() {
         for hook in post-index-change reference-transaction post-checkout post-merge pre-commit watch; do
             printf '#!/bin/sh\ntouch ~/ran\n' > $hook; chmod +x $hook
         done; git config core.fsmonitor .git/hooks/watch");
-    assert_eq!(fixture.repo().start_point("main", true).await.unwrap().remark, None);
+    assert_eq!(fixture.repo().branches().start_point("main", true).await.unwrap().remark, None);
     let slot = fixture.slot().await;
     fixture.sh_in(slot.tree(), "echo z > a");
     let to = repo.commit(&slot.snapshot().await.unwrap(), &from, "task").await.unwrap();
-    repo.land("main", Some(&from), &to).await.unwrap();
+    repo.landing("main", Some(&from), &to).run().await.unwrap();
     assert!(!fixture.top.join("ran").exists());
 }
 
@@ -52,24 +53,24 @@ async fn the_users_hooks_judge_the_changes_whatever_the_slot_did_to_them() {
         r#"mkdir hooks; printf '#!/bin/sh\n! git diff --cached | grep -x +forbidden\n' > hooks/pre-commit
         printf '#!/bin/sh\necho Checked >> "$1"\n' > hooks/commit-msg; chmod +x hooks/*"#,
     );
-    assert_eq!(fixture.slot().await.commit_hooks("subject").unwrap(), None);
+    assert_eq!(fixture.slot().await.hooks().prepare("subject").unwrap(), None);
     fixture.sh("git config core.hooksPath hooks");
     let slot = fixture.slot().await;
     fixture.sh_in(
         slot.tree(),
         "echo forbidden > new; echo : > hooks/pre-commit; git add .; git commit -qm x",
     );
-    let hooks = slot.commit_hooks("it's $(a) subject").unwrap().unwrap();
+    let hooks = slot.hooks().prepare("it's $(a) subject").unwrap().unwrap();
     assert_eq!(hooks.read, [fixture.root.join("hooks")]);
     let rejected = fixture.try_sh(slot.tree(), &hooks.script);
     assert!(!rejected.status.success() && rejected.stdout == b"+forbidden\n");
 
     fixture.sh_in(slot.tree(), "echo fine > new");
     fixture.sh_in(slot.tree(), &hooks.script);
-    assert_eq!(slot.hooked_message().unwrap(), "it's $(a) subject\nChecked\n");
+    assert_eq!(slot.hooks().message().unwrap(), "it's $(a) subject\nChecked\n");
     for make in ["mkfifo", "ln -s ../../.gitconfig"] {
         fixture.sh_in(slot.tree(), &format!("cd ../git; rm COMMIT_EDITMSG; {make} COMMIT_EDITMSG"));
-        fails(slot.hooked_message(), ErrorKind::Unexpected, "commit message");
+        fails(slot.hooks().message(), ErrorKind::Unexpected, "commit message");
     }
 }
 
@@ -79,9 +80,9 @@ async fn husky_stubs_count_only_with_a_hook_behind_them() {
     fixture.sh("mkdir -p .husky/_; cd .husky/_; touch h pre-commit commit-msg; chmod +x *
         git config core.hooksPath .husky/_");
     let slot = fixture.slot().await;
-    assert_eq!(slot.commit_hooks("subject").unwrap(), None);
+    assert_eq!(slot.hooks().prepare("subject").unwrap(), None);
     fixture.write(".husky/pre-commit", "npm test");
-    let hooks = slot.commit_hooks("subject").unwrap().unwrap();
+    let hooks = slot.hooks().prepare("subject").unwrap().unwrap();
     assert_eq!(hooks.read, [fixture.root.join(".husky")]);
     assert!(hooks.script.contains("_/pre-commit") && !hooks.script.contains("commit-msg"));
 }
@@ -94,7 +95,7 @@ fn with_signer(body: &str) -> Fixture {
 }
 
 #[tokio::test]
-async fn commits_are_signed_and_keepsakes_are_not() {
+async fn commits_are_signed_and_unchecked_ones_are_not() {
     let fixture = with_signer(
         r"cat >/dev/null; printf '\n[GNUPG:] SIG_CREATED \n' >&2; echo '-----BEGIN PGP SIGNATURE-----'",
     );
@@ -103,7 +104,7 @@ async fn commits_are_signed_and_keepsakes_are_not() {
         |commit: String| fixture.sh(&format!("git cat-file -p {commit}")).contains("gpgsig");
     assert!(signed(repo.commit(&head, &head, "x").await.unwrap()));
     assert!(signed(repo.recommit(&head, &head, &head).await.unwrap()));
-    assert!(!signed(repo.keepsake(&head, &head, "x").unwrap()));
+    assert!(!signed(repo.commit_unchecked(&head, &head, "x").unwrap()));
 }
 
 #[tokio::test]

@@ -12,7 +12,7 @@ fn changes_are_listed_with_renames_and_lines() {
     let to = fixture.commit_elsewhere(
         r"mv long moved; printf 'x\r\n' >> moved; rm dir/b; echo z > a; printf '\0\1\2' > bin",
     );
-    let changes = repo.changes(&from, &to, &|_| true).unwrap();
+    let changes = repo.diffs().changes(&from, &to, &|_| true).unwrap();
     let listed =
         changes.iter().map(|c| (&*c.path, c.kind, c.binary, c.lines_added, c.lines_removed));
     assert_eq!(
@@ -24,12 +24,12 @@ fn changes_are_listed_with_renames_and_lines() {
             ("moved", Renamed, false, 1, 0)
         ]
     );
-    let lines = repo.lines_changed(&from, &to).unwrap();
+    let lines = repo.diffs().lines(&from, &to).unwrap();
     assert_eq!(lines[3].old_path.as_deref(), Some("long"));
     assert_eq!(lines[3].added, [(31, "x".to_owned())]);
     assert!(lines[2].deleted && lines[2].removed == ["b"]);
-    assert_eq!(repo.changed_paths(&from, &to).unwrap(), ["a", "bin", "dir/b", "long", "moved"]);
-    assert_eq!(repo.files(&to).unwrap(), [".gitignore", "a", "bin", "moved"]);
+    assert_eq!(repo.diffs().paths(&from, &to).unwrap(), ["a", "bin", "dir/b", "long", "moved"]);
+    assert_eq!(repo.trees().files(&to).unwrap(), [".gitignore", "a", "bin", "moved"]);
 }
 
 #[test]
@@ -39,13 +39,13 @@ fn a_diff_is_whole_or_absent_and_shows_nothing_of_hidden_paths() {
     let (repo, from) = (fixture.repo(), fixture.head());
     let to = fixture
         .commit_elsewhere("grep line long > shown; rm long dir/b; ln -s /etc dir/b; echo z > a");
-    let all = repo.diff(&from, &to, &|_| true, 9999).unwrap().unwrap();
+    let all = repo.diffs().patch(&from, &to, &|_| true, 9999).unwrap().unwrap();
     for part in ["rename from long", "-password", "-a\n+z\n", "+/etc"] {
         assert!(all.contains(part), "{part} in {all}");
     }
-    assert_eq!(repo.diff(&from, &to, &|_| true, all.len()).unwrap().as_ref(), Some(&all));
-    assert_eq!(repo.diff(&from, &to, &|_| true, all.len() - 1).unwrap(), None);
-    let some = repo.diff(&from, &to, &|path| path != "long", 9999).unwrap().unwrap();
+    assert_eq!(repo.diffs().patch(&from, &to, &|_| true, all.len()).unwrap().as_ref(), Some(&all));
+    assert_eq!(repo.diffs().patch(&from, &to, &|_| true, all.len() - 1).unwrap(), None);
+    let some = repo.diffs().patch(&from, &to, &|path| path != "long", 9999).unwrap().unwrap();
     assert!(some.contains("+line 30") && !some.contains("long") && !some.contains("password"));
 }
 
@@ -53,7 +53,7 @@ fn a_diff_is_whole_or_absent_and_shows_nothing_of_hidden_paths() {
 fn text_that_replaces_a_binary_file_is_shown() {
     let fixture = Fixture::with(r"printf '\0\n' > bin");
     let to = fixture.commit_on(&fixture.head(), &[("bin", Some("code\n"))]);
-    let diff = fixture.repo().diff(&fixture.head(), &to, &|_| true, 999).unwrap().unwrap();
+    let diff = fixture.repo().diffs().patch(&fixture.head(), &to, &|_| true, 999).unwrap().unwrap();
     assert!(diff.contains("+code"), "{diff}");
 }
 
@@ -69,15 +69,15 @@ fn edits_keep_modes_and_stay_inside_the_tree() {
     assert_eq!(listing, "100644 .gitignore\n100755 a\n120000 link\n040000 x\n100644 x/y");
     for path in ["../x", "/x", ".git/config", "link/b", "dir", ""] {
         fails(
-            repo.edit_tree(&from, &[(path.into(), Some(vec![]))]),
+            repo.trees().edit(&from, &[(path.into(), Some(vec![]))]),
             ErrorKind::Input,
             "cannot write",
         );
     }
     for path in ["link", "link/b", "dir", "../a", "nope"] {
-        assert_eq!(repo.read_file(&from, path, 99).unwrap(), None);
+        assert_eq!(repo.trees().read_file(&from, path, 99).unwrap(), None);
     }
-    fails(repo.read_file(&from, "a", 1), ErrorKind::Unexpected, "limit is 1");
+    fails(repo.trees().read_file(&from, "a", 1), ErrorKind::Unexpected, "limit is 1");
 }
 
 #[test]
@@ -87,8 +87,8 @@ fn paths_are_restored_across_files_and_folders() {
     let to =
         fixture.commit_elsewhere("rm -r a dir; mkdir a; echo 1 > a/x; echo 2 > dir; echo 3 > kept");
     for paths in [&["a", "dir"][..], &["a", "a/x", "dir", "dir/b"]] {
-        let restored = repo.restore_paths(&to, &from, &strings(paths)).unwrap();
-        assert_eq!(repo.changed_paths(&from, &restored).unwrap(), ["kept"]);
+        let restored = repo.trees().restore_paths(&to, &from, &strings(paths)).unwrap();
+        assert_eq!(repo.diffs().paths(&from, &restored).unwrap(), ["kept"]);
     }
 }
 
@@ -99,13 +99,13 @@ fn merges_mark_conflicts_and_run_no_driver() {
     let (repo, base) = (fixture.repo(), fixture.head());
     let ours = fixture.commit_elsewhere("echo end >> long; echo ours | tee a both clash; rm dir/b");
     let clean = fixture.commit_elsewhere("(echo start; cat long) > moved; rm long");
-    let merged = repo.merge_trees(&base, &ours, &clean).unwrap();
+    let merged = repo.trees().merge(&base, &ours, &clean).unwrap();
     assert_eq!(merged.conflicts, [""; 0]);
     let text = fixture.sh(&format!("git show {}:moved", merged.tree));
     assert!(text.starts_with("start") && text.ends_with("end"));
 
     let theirs = fixture.commit_elsewhere("mkdir clash; echo theirs | tee a both dir/b clash/x");
-    let merged = repo.merge_trees(&base, &ours, &theirs).unwrap();
+    let merged = repo.trees().merge(&base, &ours, &theirs).unwrap();
     assert_eq!(merged.conflicts, ["a", "both", "clash", "dir/b"]);
     for path in ["a", "both"] {
         let text = fixture.sh(&format!("git show {}:{path}", merged.tree));
@@ -115,7 +115,7 @@ fn merges_mark_conflicts_and_run_no_driver() {
         fixture.sh(&format!("git fsck --no-dangling; git show {}:clash/x", merged.tree)),
         "theirs"
     );
-    let swapped = repo.merge_trees(&base, &theirs, &ours).unwrap().tree;
+    let swapped = repo.trees().merge(&base, &theirs, &ours).unwrap().tree;
     let both = format!("git show {swapped}:clash/x {swapped}:clash~theirs");
     assert_eq!(fixture.sh(&both), "theirs\nours");
     assert!(!fixture.top.join("ran").exists());

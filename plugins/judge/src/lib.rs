@@ -7,7 +7,7 @@ use triumvir_sdk::{
     text::{clip, enclose, gist},
 };
 
-triumvir_sdk::export_agent!(run, commands = false);
+triumvir_sdk::export_agent!(run);
 
 const PROCEED: Status = Status::Approved;
 const REPAIR: Status = Status::ChangesRequested;
@@ -42,7 +42,8 @@ fn run(host: &impl Host, carrier: &Carrier) -> Result<Report, String> {
     let mut carrier = carrier.clone();
     carrier.documents.retain(|document| document.kind != "edits");
     let (prompt, statuses) = (include_str!("../prompt.md"), &[PROCEED, REPAIR, ASK, HALT]);
-    Ok(Session { prompt, statuses, assignment: &assignment }.run(host, &carrier)?)
+    let host = triumvir_sdk::without_commands(host);
+    Ok(Session { prompt, statuses, assignment: &assignment }.run(&host, &carrier)?)
 }
 
 fn by_rule(carrier: &Carrier, answers: &str) -> (Status, String) {

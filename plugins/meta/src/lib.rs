@@ -9,7 +9,7 @@ use triumvir_sdk::{
     session::{Session, WORKER_STATUSES},
 };
 
-triumvir_sdk::export_agent!(run, commands = false);
+triumvir_sdk::export_agent!(run);
 
 /// A half, in Q16.16: the impact and the effort of a task that states neither.
 const MIDDLING: i32 = 1 << 15;
@@ -42,7 +42,7 @@ fn run(host: &impl Host, carrier: &Carrier) -> Result<Report, String> {
     );
     let (prompt, propose) = (include_str!("../prompt.md"), tool::Propose::default());
     let session = Session { prompt, statuses: WORKER_STATUSES, assignment: &assignment };
-    let report = session.run_with(host, carrier, &[&propose])?;
+    let report = session.run_with(&triumvir_sdk::without_commands(host), carrier, &[&propose])?;
     let done = matches!(report.status, Status::Done | Status::DoneWithConcerns);
     Ok(match done && !propose.was_accepted() {
         true => Report::blocked(format!("The model proposed no task. It said: {}", report.summary)),

@@ -2,9 +2,10 @@
 
 use serde_json::{Map, Value, json};
 use triumvir_sdk::{
-    Carrier, ChangedFile, Command, Error, Hits, Host, Listing, Outcome, Report, Status, Tool,
+    Carrier, Host, Report, Status, Tool,
     session::{OwnTool, Session},
     text::gist,
+    without_files_or_commands,
 };
 
 /// One statement in a model's own words.
@@ -74,7 +75,7 @@ impl Job<'_> {
     /// As [`run`](Self::run), with no files and no commands. The component then imports neither.
     pub fn discuss(&self, host: &impl Host, carrier: &Carrier) -> Result<String, String> {
         let granted = vec!["model".into()];
-        self.run(&Talk(host), &Carrier { granted, ..carrier.clone() })
+        self.run(&without_files_or_commands(host), &Carrier { granted, ..carrier.clone() })
     }
 }
 
@@ -101,43 +102,6 @@ pub fn ids<'a>(list: &'a str, known: &[&str]) -> Result<Vec<&'a str>, String> {
     match ids.iter().find(|id| !known.contains(id)) {
         None if !ids.is_empty() => Ok(ids),
         _ => Err(format!("Give one or more of these ids, and no other: {}.", known.join(" "))),
-    }
-}
-
-struct Talk<'a, H>(&'a H);
-
-macro_rules! refuse {
-    ($($name:ident($($argument:ty),*) -> $answer:ty;)*) => {$(
-        fn $name(&self, $(_: $argument),*) -> Result<$answer, Error> {
-            Err(Error::Denied("this job has no files and no commands".into()))
-        }
-    )*};
-}
-
-impl<H: Host> Host for Talk<'_, H> {
-    type Conversation = H::Conversation;
-
-    fn document(&self, name: &str) -> Result<String, Error> {
-        self.0.document(name)
-    }
-
-    fn note(&self, text: &str) {
-        self.0.note(text);
-    }
-
-    fn open(&self, system: &str, tools: &[Tool]) -> Result<Self::Conversation, Error> {
-        self.0.open(system, tools)
-    }
-
-    refuse! {
-        read(&str) -> Vec<u8>;
-        list_files(&str) -> Listing;
-        search(&str, Option<&str>) -> Hits;
-        write(&str, &[u8]) -> ();
-        remove(&str) -> ();
-        changed_files(&str, &str) -> Vec<ChangedFile>;
-        diff(&str, &str, Option<&str>) -> String;
-        exec(&Command) -> Outcome;
     }
 }
 

@@ -30,10 +30,9 @@ pub trait Conversation {
 }
 
 /// The real host, reached through the component's imports.
-/// Without `COMMANDS`, the component does not import `exec`, although its session could use it.
-pub struct Imports<const COMMANDS: bool>;
+pub struct Imports;
 
-impl<const COMMANDS: bool> Host for Imports<COMMANDS> {
+impl Host for Imports {
     type Conversation = model::Conversation;
 
     fn document(&self, name: &str) -> Result<String, Error> {
@@ -73,7 +72,7 @@ impl<const COMMANDS: bool> Host for Imports<COMMANDS> {
     }
 
     fn exec(&self, command: &Command) -> Result<Outcome, Error> {
-        if COMMANDS { exec::run(command) } else { Err(Error::Denied("it runs no commands".into())) }
+        exec::run(command)
     }
 
     fn open(&self, system: &str, tools: &[Tool]) -> Result<Self::Conversation, Error> {

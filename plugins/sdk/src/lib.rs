@@ -18,6 +18,7 @@ mod carrier;
 mod host;
 pub mod markdown;
 mod report;
+mod restricted;
 pub mod review;
 pub mod session;
 pub mod task;
@@ -50,20 +51,18 @@ pub use bindings::triumvir::agent::{
 };
 pub use host::{Conversation, Host, Imports};
 pub use report::severity;
+pub use restricted::{without_commands, without_files_or_commands};
 
 /// Makes `fn(&impl Host, &Carrier) -> Result<Report, String>` the component's `run`.
 #[macro_export]
 macro_rules! export_agent {
     ($run:path) => {
-        $crate::export_agent!($run, commands = true);
-    };
-    ($run:path, commands = $commands:literal) => {
         #[doc(hidden)]
         pub struct ExportedAgent;
 
         impl $crate::bindings::Guest for ExportedAgent {
             fn run(carrier: $crate::Carrier) -> Result<$crate::Report, String> {
-                $run(&$crate::Imports::<$commands>, &carrier)
+                $run(&$crate::Imports, &carrier)
             }
         }
 

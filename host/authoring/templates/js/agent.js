@@ -1,8 +1,8 @@
 // What every agent needs: its settings, its briefing and a report.
 
-/** @import { Carrier, Finding, Report, Status } from "triumvir:agent/types@0.1.0" */
+/** @import { Carrier, Finding, Report, Status } from "triumvir:agent/types@{{wit}}" */
 
-import { read } from "triumvir:agent/briefing@0.1.0";
+import { read } from "triumvir:agent/briefing@{{wit}}";
 
 /**
  * Makes the host's entry point. An exception in `work` means that there is no verdict.

@@ -2,8 +2,8 @@
 
 /** @import { Tool } from "./chat.js" */
 
-import * as exec from "triumvir:agent/exec@0.1.0";
-import { write } from "triumvir:agent/workspace@0.1.0";
+import * as exec from "triumvir:agent/exec@{{wit}}";
+import { write } from "triumvir:agent/workspace@{{wit}}";
 import { agent, briefing } from "./agent.js";
 import { converse, READ_TOOLS } from "./chat.js";
 

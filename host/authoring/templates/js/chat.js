@@ -1,10 +1,10 @@
 // A model that works with tools until it calls `finish`. It needs `model` and `read`.
 
-/** @import { Carrier, Finding, Report, Status } from "triumvir:agent/types@0.1.0" */
+/** @import { Carrier, Finding, Report, Status } from "triumvir:agent/types@{{wit}}" */
 
-import { note } from "triumvir:agent/log@0.1.0";
-import { Conversation } from "triumvir:agent/model@0.1.0";
-import { listFiles, read, search } from "triumvir:agent/workspace@0.1.0";
+import { note } from "triumvir:agent/log@{{wit}}";
+import { Conversation } from "triumvir:agent/model@{{wit}}";
+import { listFiles, read, search } from "triumvir:agent/workspace@{{wit}}";
 import { describe, report, setting } from "./agent.js";
 
 const MAX_TURNS = 60;

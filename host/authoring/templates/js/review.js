@@ -1,8 +1,8 @@
 // What reviewers need. It uses the `history` capability.
 
-/** @import { Carrier, Change, Finding, Report, Status } from "triumvir:agent/types@0.1.0" */
+/** @import { Carrier, Change, Finding, Report, Status } from "triumvir:agent/types@{{wit}}" */
 
-import { changedFiles, diff } from "triumvir:agent/history@0.1.0";
+import { changedFiles, diff } from "triumvir:agent/history@{{wit}}";
 import { report } from "./agent.js";
 
 /** A finding of this severity or more sends the change back. */

@@ -1,6 +1,6 @@
 // Checks a change against fixed rules, then has a model read it.
 
-import { diff } from "triumvir:agent/history@0.1.0";
+import { diff } from "triumvir:agent/history@{{wit}}";
 import { agent, briefing, setting } from "./agent.js";
 import { converse, READ_TOOLS } from "./chat.js";
 import { addedLines, verdict, verdicts } from "./review.js";

@@ -1,4 +1,4 @@
-//! Choosing the commit that an iteration starts from.
+//! The default and current branches, and the commit that an iteration starts from.
 
 use super::Repo;
 use super::program::text;
@@ -15,17 +15,23 @@ pub(crate) struct StartPoint {
     pub remark: Option<String>,
 }
 
-impl Repo {
+#[derive(Clone, Copy)]
+pub(crate) struct Branches<'a> {
+    pub(super) repo: &'a Repo,
+}
+
+impl<'a> Branches<'a> {
     /// The remote's default branch, else a usual name that exists, else the current branch.
-    pub fn default_branch(&self) -> Result<String> {
+    pub fn default(self) -> Result<String> {
         let remote = self.default_remote().unwrap_or("origin");
         let tracking = format!("refs/remotes/{remote}/");
         let advertised = self.symbolic_target(&format!("{tracking}HEAD"), &tracking)?;
-        let current = self.current_branch()?;
-        let usual = ["main", "master"].into_iter().chain(self.config().get("init.defaultbranch"));
+        let current = self.current()?;
+        let usual =
+            ["main", "master"].into_iter().chain(self.repo.config().get("init.defaultbranch"));
         for name in advertised.as_deref().into_iter().chain(usual).chain(current.as_deref()) {
             for prefix in ["refs/heads/", &tracking] {
-                if self.read_ref(&format!("{prefix}{name}"))?.is_some() {
+                if self.repo.refs().read(&format!("{prefix}{name}"))?.is_some() {
                     return Ok(name.to_owned());
                 }
             }
@@ -37,26 +43,26 @@ impl Repo {
     }
 
     /// The branch that this checkout is on.
-    pub fn current_branch(&self) -> Result<Option<String>> {
+    pub fn current(self) -> Result<Option<String>> {
         self.symbolic_target("HEAD", "refs/heads/")
     }
 
     /// Resolves `base`, which may be any revision. A branch is taken from its remote if possible.
-    pub async fn start_point(&self, base: &str, fetch: bool) -> Result<StartPoint> {
+    pub async fn start_point(self, base: &str, fetch: bool) -> Result<StartPoint> {
         let name = base.strip_prefix("refs/heads/").unwrap_or(base);
-        let local = self.read_ref(&format!("refs/heads/{name}"))?;
+        let local = self.repo.refs().read(&format!("refs/heads/{name}"))?;
         if local.is_none() {
             let mut remark = None;
             if fetch && let Some((remote, branch)) = self.split_remote(base) {
                 let failure = self.fetch(remote, branch).await.err();
                 remark = failure.map(|why| format!("{why}; starting from {base} as last fetched"));
             }
-            if let Some(commit) = self.resolve(base)? {
+            if let Some(commit) = self.repo.refs().resolve(base)? {
                 return Ok(StartPoint { commit, branch: None, remark });
             }
         }
 
-        let configured = self.config().get(&format!("branch.{name}.remote"));
+        let configured = self.repo.config().get(&format!("branch.{name}.remote"));
         let remote = configured.filter(|remote| self.remotes().contains(remote));
         let (commit, remark) = match remote.or_else(|| self.default_remote()) {
             Some(remote) => self.choose(remote, name, local, fetch).await?,
@@ -73,7 +79,7 @@ impl Repo {
 
     /// Picks between a local branch and the remote's of the same name: a commit and a remark.
     async fn choose(
-        &self,
+        self,
         remote: &str,
         name: &str,
         local: Option<String>,
@@ -84,14 +90,16 @@ impl Repo {
             false => Err(format!("{remote} was not fetched")),
         };
         let theirs = format!("{remote}/{name}");
-        let tracking = self.read_ref(&format!("refs/remotes/{theirs}"))?;
+        let tracking = self.repo.refs().read(&format!("refs/remotes/{theirs}"))?;
         let (commit, remark) = match (fetched, local, tracking) {
             (Err(why), None, tracking) => {
                 (tracking, format!("{why}; starting from {theirs} as last fetched"))
             }
             (Err(why), local, _) => (local, format!("{why}; starting from the local {name}")),
-            (Ok(()), Some(local), Some(tracking)) if !self.is_ancestor(&local, &tracking)? => {
-                if self.is_ancestor(&tracking, &local)? {
+            (Ok(()), Some(local), Some(tracking))
+                if !self.repo.history().is_ancestor(&local, &tracking)? =>
+            {
+                if self.repo.history().is_ancestor(&tracking, &local)? {
                     let remark =
                         format!("{name} is ahead of {theirs}; starting from the local {name}");
                     (Some(local), remark)
@@ -107,7 +115,7 @@ impl Repo {
     }
 
     /// Updates one remote-tracking branch, or says in a line why it could not.
-    async fn fetch(&self, remote: &str, branch: &str) -> Result<(), String> {
+    async fn fetch(self, remote: &str, branch: &str) -> Result<(), String> {
         let source = format!("refs/heads/{branch}");
         if branch.contains('\0') || !git2::Reference::is_valid_name(&source) {
             return Err(format!("`{branch}` is not a branch name"));
@@ -116,14 +124,14 @@ impl Repo {
         let attempt = || {
             let quietly = ["--quiet", "--no-tags", "--no-write-fetch-head"];
             let alone = ["--no-recurse-submodules", "--refmap=", "--", remote, &refspec];
-            self.git().subcommand("fetch", &quietly).args(alone).run()
+            self.repo.git().subcommand("fetch", &quietly).args(alone).run()
         };
         let mut result = attempt().await;
         // Another iteration may have fetched at the same moment.
         if result.as_ref().is_err_and(|cause| cause.to_string().contains("cannot lock ref")) {
             result = attempt().await;
         }
-        self.reopen();
+        self.repo.reopen();
         result.map(drop).map_err(|cause| {
             let cause = cause.to_string();
             let first_line = cause.lines().next().unwrap_or_default();
@@ -131,11 +139,11 @@ impl Repo {
         })
     }
 
-    fn remotes(&self) -> Vec<&str> {
-        self.config().each("remote", "url").into_iter().map(|(name, _)| name).collect()
+    fn remotes(self) -> Vec<&'a str> {
+        self.repo.config().each("remote", "url").into_iter().map(|(name, _)| name).collect()
     }
 
-    fn default_remote(&self) -> Option<&str> {
+    fn default_remote(self) -> Option<&'a str> {
         match self.remotes()[..] {
             [only] => Some(only),
             ref all => all.contains(&"origin").then_some("origin"),
@@ -143,7 +151,7 @@ impl Repo {
     }
 
     /// Reads `origin/main` as a remote and its branch.
-    fn split_remote<'a>(&'a self, base: &'a str) -> Option<(&'a str, &'a str)> {
+    fn split_remote(self, base: &'a str) -> Option<(&'a str, &'a str)> {
         let base = base.strip_prefix("refs/remotes/").unwrap_or(base);
         self.remotes().into_iter().find_map(|remote| {
             let branch = base.strip_prefix(remote)?.strip_prefix('/')?;
@@ -151,8 +159,8 @@ impl Repo {
         })
     }
 
-    fn symbolic_target(&self, name: &str, prefix: &str) -> Result<Option<String>> {
-        self.with(format_args!("read {name}"), |git| {
+    fn symbolic_target(self, name: &str, prefix: &str) -> Result<Option<String>> {
+        self.repo.with(format_args!("read {name}"), |git| {
             let Some(found) = optional(git.find_reference(name))? else { return Ok(None) };
             let target = found.symbolic_target_bytes();
             Ok(target.and_then(|target| target.strip_prefix(prefix.as_bytes())).map(text))

@@ -5,9 +5,10 @@ use std::io::{self, Read};
 use std::os::unix::fs::{OpenOptionsExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 
-use super::program::text;
-use super::{Slot, disk};
+use super::Slot;
 use crate::error::{Doing, Error, Result};
+use crate::git::disk;
+use crate::git::program::text;
 
 const MESSAGE_FILE: &str = "COMMIT_EDITMSG";
 const MAX_MESSAGE_BYTES: u64 = 1 << 20;
@@ -21,20 +22,25 @@ const HOOKS: [(&str, &str); 3] = [
 
 /// A bash script that fails if a hook does, and what it must be able to read.
 #[derive(Debug, Clone, PartialEq, Eq)]
-pub(crate) struct Hooks {
+pub(crate) struct HookScript {
     pub script: String,
     pub read: Vec<PathBuf>,
 }
 
-impl Slot {
-    pub fn has_commit_hooks(&self) -> bool {
-        self.find_hooks().is_some()
+#[derive(Clone, Copy)]
+pub(crate) struct Hooks<'a> {
+    pub(super) slot: &'a Slot,
+}
+
+impl Hooks<'_> {
+    pub fn exist(self) -> bool {
+        self.find().is_some()
     }
 
     /// The folder of the user's commit hooks, and those that are in it.
-    fn find_hooks(&self) -> Option<(PathBuf, Vec<(&'static str, &'static str)>)> {
-        let configured = self.repo.configured_path("core.hookspath");
-        let dir = configured.unwrap_or_else(|| self.repo.common_dir().join("hooks"));
+    fn find(self) -> Option<(PathBuf, Vec<(&'static str, &'static str)>)> {
+        let configured = self.slot.repo.configured_path("core.hookspath");
+        let dir = configured.unwrap_or_else(|| self.slot.repo.common_dir().join("hooks"));
         let dir = dir.canonicalize().ok()?;
         // Husky has a stub for every hook in `_`, which runs the real one from the folder above.
         let husky = dir.parent().filter(|_| dir.ends_with("_") && dir.join("h").is_file());
@@ -46,14 +52,16 @@ impl Slot {
     }
 
     /// The user's own commit hooks, set up to judge all changes since the last checkout's `head`.
-    pub fn commit_hooks(&self, message: &str) -> Result<Option<Hooks>> {
-        let Some((dir, hooks)) = self.find_hooks() else { return Ok(None) };
+    pub fn prepare(self, message: &str) -> Result<Option<HookScript>> {
+        let Some((dir, hooks)) = self.find() else { return Ok(None) };
 
         // An agent's own commits or settings must not hide anything from the hooks.
-        let head = self.state().head.clone();
-        self.rebuild_private(&head.ok_or("nothing is checked out").doing("run the hooks")?)?;
-        self.link_private()?;
-        let file = self.private_dir().join(MESSAGE_FILE);
+        let head = self.slot.state().head.clone();
+        self.slot
+            .private()
+            .rebuild(&head.ok_or("nothing is checked out").doing("run the hooks")?)?;
+        self.slot.private().link()?;
+        let file = self.slot.private().path().join(MESSAGE_FILE);
         disk::create(&file, format!("{}\n", message.trim_end()))?;
 
         let mut script = format!("set -e\nexport GIT_EDITOR=:\nmessage={}\n", quoted(&file)?);
@@ -66,19 +74,20 @@ impl Slot {
         }
         // Hooks kept at the top of the checkout must not expose all of it.
         read.retain(|path| {
-            !self.repo.root().starts_with(path) && !self.repo.common_dir().starts_with(path)
+            !self.slot.repo.root().starts_with(path)
+                && !self.slot.repo.common_dir().starts_with(path)
         });
         read.dedup_by(|path, kept| path.starts_with(kept));
-        Ok(Some(Hooks { script, read }))
+        Ok(Some(HookScript { script, read }))
     }
 
     /// The commit message as the hooks left it.
-    pub fn hooked_message(&self) -> Result<String> {
+    pub fn message(self) -> Result<String> {
         let read = || {
             let file = OpenOptions::new()
                 .read(true)
                 .custom_flags(libc::O_NOFOLLOW | libc::O_NONBLOCK)
-                .open(self.private_dir().join(MESSAGE_FILE))?;
+                .open(self.slot.private().path().join(MESSAGE_FILE))?;
             let found = file.metadata()?;
             if !found.is_file() || found.len() > MAX_MESSAGE_BYTES {
                 return Err(io::Error::other("it is not a regular file of at most 1 MiB"));

@@ -3,18 +3,26 @@
 //! A slot is not a registered worktree. Git runs with the user's git directory and the slot's own
 //! index, so nothing that a sandboxed command leaves in the slot is ever read as configuration.
 
+mod copies;
+mod hooks;
+mod private;
+mod stamp;
+mod sweep;
+
 use std::collections::BTreeSet;
 use std::fs;
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
 
 use serde::{Deserialize, Serialize};
+use sha2::{Digest, Sha256};
 
-use super::names::{names_git, names_gitmodules};
+use self::{copies::Copies, hooks::Hooks, private::PrivateDir, stamp::Stamp, sweep::sweep};
 use super::program::{Git, records, text};
-use super::stamp::Stamp;
+use super::submodules::Submodule;
 use super::tree::inside;
 use super::{Repo, disk};
 use crate::error::{Doing, Error, Result};
@@ -24,16 +32,26 @@ const STATE_FILE: &str = "slot.json";
 const STATE_VERSION: u32 = 1;
 
 pub(crate) struct Slot {
-    pub(super) repo: Repo,
-    pub(super) folder: PathBuf,
+    repo: Repo,
+    folder: PathBuf,
     tree: PathBuf,
     home: PathBuf,
     tmp: PathBuf,
     state: Mutex<State>,
     /// What the index holds, when that is known.
     staged: Mutex<Option<Staged>>,
+    /// Whether the path of `tree` has been handed out since `staged` was noted.
+    is_lent: AtomicBool,
     /// The repository's tags in the format of `packed-refs`, listed once.
-    pub(super) tags: OnceLock<String>,
+    tags: OnceLock<String>,
+}
+
+/// What a sandboxed command needs in order to work in a slot.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub(crate) struct Access {
+    pub write: Vec<PathBuf>,
+    pub read: Vec<PathBuf>,
+    pub env: Vec<(String, String)>,
 }
 
 struct Staged {
@@ -44,12 +62,12 @@ struct Staged {
 
 /// What a slot remembers between runs.
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
-pub(super) struct State {
+struct State {
     version: u32,
     /// The commit that the sandbox sees as HEAD, once a checkout has completed.
-    pub head: Option<String>,
-    pub excluded: BTreeSet<String>,
-    pub copies: BTreeSet<String>,
+    head: Option<String>,
+    excluded: BTreeSet<String>,
+    copies: BTreeSet<String>,
 }
 
 impl Slot {
@@ -74,6 +92,7 @@ impl Slot {
             tmp: folder.join("tmp"),
             state: Mutex::new(read_state(&folder)?),
             staged: Mutex::default(),
+            is_lent: AtomicBool::new(false),
             tags: OnceLock::new(),
             folder,
         })
@@ -91,7 +110,10 @@ impl Slot {
         self.state().head.is_none()
     }
 
+    /// Ask anew for each use: a checkout looks for changes only if someone has asked since the
+    /// last snapshot or checkout.
     pub fn tree(&self) -> &Path {
+        self.is_lent.store(true, SeqCst);
         &self.tree
     }
 
@@ -103,19 +125,36 @@ impl Slot {
         &self.tmp
     }
 
+    pub fn access(&self) -> Access {
+        let private = self.private().path();
+        Access {
+            write: [self.tree(), &private, self.home(), self.tmp()].map(Path::to_owned).into(),
+            read: self.private().object_dirs(),
+            env: vec![("GIT_CONFIG_NOSYSTEM".into(), "1".into())],
+        }
+    }
+
+    pub fn copies(&self) -> Copies<'_> {
+        Copies { slot: self }
+    }
+
+    pub fn hooks(&self) -> Hooks<'_> {
+        Hooks { slot: self }
+    }
+
+    fn private(&self) -> PrivateDir<'_> {
+        PrivateDir { slot: self }
+    }
+
     /// Makes the files exactly `rev`'s, but for ignored and excluded ones, which stay.
     /// In the sandbox, git then shows `head` as HEAD and the rest of `rev` as unstaged changes.
     pub async fn checkout(&self, rev: &str, head: &str) -> Result<()> {
-        self.checkout_knowing(rev, head, false).await
-    }
-
-    /// `untouched`: nothing can have changed the files since the last snapshot.
-    pub async fn checkout_knowing(&self, rev: &str, head: &str, untouched: bool) -> Result<()> {
-        let tree = self.repo.tree_of(rev)?;
+        let tree = self.repo.trees().id(rev)?;
         let staged = self.note_staged(None).filter(|staged| staged.tree == tree);
-        let stamp = staged.as_ref().and_then(|staged| staged.pristine_at);
-        if !stamp.is_some_and(|stamp| untouched || aside(|| stamp.is_after_all_in(&self.tree))) {
-            self.sweep().await?;
+        let is_lent = self.is_lent.swap(false, SeqCst);
+        let is_unchanged = |stamp: Stamp| !is_lent || aside(|| stamp.is_after_all_in(&self.tree));
+        if !staged.as_ref().and_then(|staged| staged.pristine_at).is_some_and(is_unchanged) {
+            sweep(self).await?;
             if staged.is_none() || !self.is_pristine().await {
                 self.reset(&self.repo, Path::new(""), &self.index(), &tree).await?;
             }
@@ -126,9 +165,9 @@ impl Slot {
             pristine_at: Stamp::now(&self.folder),
         }));
 
-        self.rebuild_private(head)?;
-        if self.repo.tree_of(head)? != tree {
-            let index = self.private_dir().join("index");
+        self.private().rebuild(head)?;
+        if self.repo.trees().id(head)? != tree {
+            let index = self.private().path().join("index");
             let git = git_for(&self.repo, &self.tree, &index);
             git.subcommand("read-tree", &["--reset", "-i", head]).run().await?;
         }
@@ -137,8 +176,9 @@ impl Slot {
 
     /// Stages all but ignored and excluded files, and returns the id of that tree.
     pub async fn snapshot(&self) -> Result<String> {
-        let is_tidy = self.sweep().await?;
         self.note_staged(None);
+        self.is_lent.store(false, SeqCst);
+        let is_tidy = sweep(self).await?;
         if self.stage().await.is_err() {
             // Files that were made unreadable are too rare to look for every time.
             disk::walk(&self.tree, |entry, _| disk::unlock(&entry.path()).map(|()| true))?;
@@ -150,6 +190,21 @@ impl Slot {
         Ok(tree)
     }
 
+    /// The tree that a snapshot of the slot in `folder` would give. Nothing stays staged, so a file
+    /// can still come to be ignored.
+    pub async fn preview(repo: &Repo, folder: &Path) -> Result<String> {
+        let (slot, kept) = (Self::open(repo, folder)?, folder.join("index-kept"));
+        disk::copy_index(&slot.index(), &kept)?;
+        let tree = slot.snapshot().await;
+        fs::rename(kept, slot.index()).doing("restore a worktree's index")?;
+        tree
+    }
+
+    /// From now on it counts as new, as the work goes on elsewhere. What builds made stays.
+    pub fn vacate(&self) -> Result<()> {
+        self.update(|state| state.head = None)
+    }
+
     /// From now on, these files and folders are neither staged nor cleaned away.
     pub fn exclude(&self, paths: &[String]) -> Result<()> {
         let paths: Vec<_> = paths.iter().map(|path| normal(path)).collect::<Result<_>>()?;
@@ -158,7 +213,7 @@ impl Slot {
 
     /// The files that are not staged, ignored or excluded. A wholly new folder is one `name/`.
     pub async fn untracked(&self) -> Result<Vec<String>> {
-        self.sweep().await?;
+        sweep(self).await?;
         let others =
             ["-z", "--others", "--exclude-standard", "--directory", "--no-empty-directory"];
         let git = self.git().subcommand("ls-files", &others);
@@ -166,14 +221,21 @@ impl Slot {
         Ok(records(&listing).map(text).collect())
     }
 
+    /// With plain files: a command sees no repository there.
+    async fn fill_submodules(&self, rev: &str) -> Result<()> {
+        for Submodule { path, repo, commit } in self.repo.submodules().all(rev)? {
+            if !disk::inspect(&self.tree, &path).is_some_and(|found| found.is_dir()) {
+                // It lies outside a sparse checkout.
+                continue;
+            }
+            let name = hex::encode(Sha256::digest(path.as_os_str().as_bytes()));
+            self.reset(&repo, &path, &self.folder.join(format!("index-{name}")), &commit).await?;
+        }
+        Ok(())
+    }
+
     /// Makes the folder `at` hold `rev` of `repo`, which is the slot's or a submodule's.
-    pub(super) async fn reset(
-        &self,
-        repo: &Repo,
-        at: &Path,
-        index: &Path,
-        rev: &str,
-    ) -> Result<()> {
+    async fn reset(&self, repo: &Repo, at: &Path, index: &Path, rev: &str) -> Result<()> {
         disk::remove(&index.with_extension("lock"))?;
         let tree = self.tree.join(at);
         git_for(repo, &tree, index).subcommand("read-tree", &["--reset", "-u", rev]).run().await?;
@@ -208,53 +270,8 @@ impl Slot {
         self.git().subcommand("add", &options).input(pathspecs).run().await.map(drop)
     }
 
-    /// Removes what could hang or mislead git: special files, other repositories, and names
-    /// that it refuses to stage. Says if it has surely left no empty folder, which git cannot stage.
-    async fn sweep(&self) -> Result<bool> {
-        disk::remove(&self.folder.join("index.lock"))?;
-        disk::unlock(&self.tree).doing(format_args!("open {}", self.tree.display()))?;
-        self.link_private()?;
-        let mut nested = Vec::new();
-        let visit = |entry: &fs::DirEntry, kind: fs::FileType| {
-            if kind.is_dir() {
-                disk::unlock(&entry.path())?;
-            } else if !kind.is_file() && !kind.is_symlink() {
-                return fs::remove_file(entry.path()).map(|()| false);
-            }
-            let name = entry.file_name().to_string_lossy().into_owned();
-            if names_git(&name) || (kind.is_symlink() && names_gitmodules(&name)) {
-                nested.extend(entry.path().strip_prefix(&self.tree).map(Path::to_owned));
-            }
-            Ok(true)
-        };
-        let empty_folders = aside(|| disk::walk(&self.tree, visit))?;
-        nested.retain(|path| path != Path::new(".git") && !self.is_excluded(path));
-        if nested.is_empty() {
-            return Ok(empty_folders == 0);
-        }
-
-        // Build tools keep clones in ignored folders, which git never enters.
-        let holder =
-            |path: &Path| [b"./", path.parent().unwrap_or(path).as_os_str().as_bytes()].concat();
-        let holders: Vec<_> = nested.iter().map(|path| holder(path)).collect();
-        let check = self.git().subcommand("check-ignore", &["-z", "--stdin"]);
-        let ignored = check.input(holders.join(&0)).run().await.unwrap_or_default();
-        let ignored: BTreeSet<_> = records(&ignored).collect();
-        for (path, holder) in nested.iter().zip(&holders) {
-            if !ignored.contains(holder.as_slice()) {
-                disk::remove(&self.tree.join(path))?;
-            }
-        }
-        Ok(false)
-    }
-
-    fn is_excluded(&self, path: &Path) -> bool {
-        let state = self.state();
-        path.ancestors().filter_map(Path::to_str).any(|at| state.excluded.contains(at))
-    }
-
     /// The exclusions below `at`, as ignore patterns relative to it.
-    pub(super) fn exclude_patterns(&self, at: &Path) -> Vec<String> {
+    fn exclude_patterns(&self, at: &Path) -> Vec<String> {
         let state = self.state();
         let below = state.excluded.iter().filter_map(|path| Path::new(path).strip_prefix(at).ok());
         below.map(|path| format!("/{}", escaped(&path.to_string_lossy()))).collect()
@@ -264,19 +281,19 @@ impl Slot {
         self.exclude_patterns(at).iter().map(|pattern| format!("--exclude={pattern}")).collect()
     }
 
-    pub(super) fn git(&self) -> Git {
+    fn git(&self) -> Git {
         git_for(&self.repo, &self.tree, &self.index())
     }
 
-    pub(super) fn index(&self) -> PathBuf {
+    fn index(&self) -> PathBuf {
         self.folder.join("index")
     }
 
-    pub(super) fn state(&self) -> MutexGuard<'_, State> {
+    fn state(&self) -> MutexGuard<'_, State> {
         self.state.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    pub(super) fn update(&self, change: impl FnOnce(&mut State)) -> Result<()> {
+    fn update(&self, change: impl FnOnce(&mut State)) -> Result<()> {
         let mut state = self.state();
         let mut changed = state.clone();
         change(&mut changed);
@@ -319,7 +336,7 @@ fn read_state(folder: &Path) -> Result<State> {
     })
 }
 
-pub(super) fn normal(path: &str) -> Result<String> {
+fn normal(path: &str) -> Result<String> {
     inside(path).map(|path| path.to_string_lossy().into_owned()).ok_or_else(|| {
         Error::input(
             format!("`{path}` is not a path inside the checkout"),

@@ -20,14 +20,14 @@ use tokio_util::task::AbortOnDropHandle;
 
 use super::{
     Nats, Packed, unique_name,
-    wire::{self, BEATS, Hail, Holder, Ticket, Word},
+    wire::{self, BEATS, FromCoordinator, FromWorker, Holder, Ticket},
 };
 use crate::error::{Doing, Result};
 
 /// Hails that may wait for one job. More are dropped, and their senders repeat them.
 const BACKLOG: usize = 64;
 
-pub struct Board {
+pub struct JobBoard {
     pub nats: Nats,
     run: String,
     repository: String,
@@ -39,15 +39,15 @@ pub struct Board {
 }
 
 /// The jobs that are open, by name.
-type Routes = HashMap<String, mpsc::Sender<Hailed>>;
+type Routes = HashMap<String, mpsc::Sender<Received>>;
 
-struct Hailed {
-    hail: Hail,
+struct Received {
+    hail: FromWorker,
     inline: Vec<u8>,
     inbox: Subject,
 }
 
-pub enum News {
+pub enum JobUpdate {
     /// Each comes once, however often it was sent.
     Request(Packed),
     /// The holder left, or fell silent, and the job is on offer again.
@@ -59,10 +59,10 @@ pub enum News {
 }
 
 /// One job, from its offer to its end. Dropping it calls the worker off.
-pub struct Line<'b> {
-    board: &'b Board,
+pub struct OpenJob<'b> {
+    board: &'b JobBoard,
     job: String,
-    hails: mpsc::Receiver<Hailed>,
+    hails: mpsc::Receiver<Received>,
     beats: Interval,
     lease: Option<Lease>,
     /// The leases that are over.
@@ -84,14 +84,7 @@ fn lock(routes: &Mutex<Routes>) -> MutexGuard<'_, Routes> {
     routes.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
-impl Nats {
-    /// A message that is lost here is asked for again.
-    async fn say(&self, inbox: Subject, word: &Word) {
-        _ = self.client.publish(inbox, wire::frame(word, &[]).into()).await;
-    }
-}
-
-impl Board {
+impl JobBoard {
     /// `run` must be the same in each session. A worker may be silent for `patience`.
     pub async fn open(
         nats: Nats,
@@ -114,14 +107,14 @@ impl Board {
         })
     }
 
-    /// A new job, which is offered once the line is listened to.
-    pub fn line(&self) -> Line<'_> {
+    /// A new job, which is offered once it is asked for updates.
+    pub fn open_job(&self) -> OpenJob<'_> {
         let (job, (sender, hails)) = (unique_name(), mpsc::channel(BACKLOG));
         lock(&self.routes).insert(job.clone(), sender);
         let mut beats = tokio::time::interval(self.beat);
         beats.set_missed_tick_behavior(MissedTickBehavior::Delay);
         let (lease, former, barred) = Default::default();
-        Line { board: self, job, hails, beats, lease, former, barred }
+        OpenJob { board: self, job, hails, beats, lease, former, barred }
     }
 
     /// Whether the server says, just now, that there is no worker. However many jobs wait, it is
@@ -157,27 +150,27 @@ impl Board {
 async fn route(nats: Nats, mut hails: Subscriber, routes: Arc<Mutex<Routes>>) {
     while let Some(message) = hails.next().await {
         let (Ok((hail, inline)), Some(inbox)) =
-            (wire::unframe::<Hail>(&message.payload), message.reply)
+            (wire::unframe::<FromWorker>(&message.payload), message.reply)
         else {
             continue;
         };
-        let line = lock(&routes).get(&hail.job).cloned();
-        match line {
-            Some(line) => _ = line.try_send(Hailed { hail, inline: inline.into(), inbox }),
-            None => nats.say(inbox, &Word::Gone).await,
+        let sender = lock(&routes).get(&hail.job).cloned();
+        match sender {
+            Some(sender) => _ = sender.try_send(Received { hail, inline: inline.into(), inbox }),
+            None => nats.say(inbox, &FromCoordinator::Gone).await,
         }
     }
 }
 
-impl Line<'_> {
+impl OpenJob<'_> {
     /// The name of the worker that has the job.
     pub fn holder(&self) -> &str {
         self.lease.as_ref().map_or("", |lease| &lease.holder.worker)
     }
 
-    /// Keeps the job on offer, or its holder answered, until there is news.
+    /// Keeps the job on offer, or its holder answered, until there is an update.
     /// Dropping the future loses none.
-    pub async fn next(&mut self) -> Result<News> {
+    pub async fn next(&mut self) -> Result<JobUpdate> {
         loop {
             let news = tokio::select! {
                 biased;
@@ -192,47 +185,48 @@ impl Line<'_> {
 
     /// Silence is counted in beats, so it is not held against a worker that this process was
     /// itself suspended, busy or cut off.
-    async fn beat(&mut self) -> Result<Option<News>> {
+    async fn beat(&mut self) -> Result<Option<JobUpdate>> {
         let is_connected = self.board.nats.is_connected();
         let Some(lease) = &mut self.lease else {
             if is_connected {
                 self.board.offer(&self.job).await?;
             }
-            return Ok(Some(News::Unclaimed));
+            return Ok(Some(JobUpdate::Unclaimed));
         };
         lease.silent_beats = if is_connected { lease.silent_beats + 1 } else { 0 };
         let is_over = lease.silent_beats > BEATS;
-        Ok(is_over.then(|| News::Lost { worker: self.release(), fell_silent: true }))
+        Ok(is_over.then(|| JobUpdate::Lost { worker: self.release(), fell_silent: true }))
     }
 
-    async fn hear(&mut self, Hailed { hail, inline, inbox }: Hailed) -> Option<News> {
+    async fn hear(&mut self, Received { hail, inline, inbox }: Received) -> Option<JobUpdate> {
         let nats = &self.board.nats;
-        let Hail { version, holder, turn, stored, leaving, .. } = hail;
+        let FromWorker { version, holder, turn, stored, leaving, .. } = hail;
         if self.lease.is_none() && turn == Some(0) && !self.former.contains(&holder.lease) {
             if version != wire::VERSION || self.barred.contains(&holder.worker) {
-                nats.say(inbox, &Word::Pass).await;
+                nats.say(inbox, &FromCoordinator::Pass).await;
                 let is_new = self.barred.insert(holder.worker.clone());
-                return is_new.then_some(News::OtherVersion { worker: holder.worker, version });
+                return is_new
+                    .then_some(JobUpdate::OtherVersion { worker: holder.worker, version });
             }
             let (holder, inbox) = (holder.clone(), inbox.clone());
             self.lease = Some(Lease { holder, inbox, silent_beats: 0, turn: None, answer: None });
         }
         let holds = |lease: &&mut Lease| lease.holder.lease == holder.lease;
         let Some(lease) = self.lease.as_mut().filter(holds) else {
-            nats.say(inbox, &Word::Gone).await;
+            nats.say(inbox, &FromCoordinator::Gone).await;
             return None;
         };
         lease.silent_beats = 0;
         if leaving {
-            return Some(News::Lost { worker: self.release(), fell_silent: false });
+            return Some(JobUpdate::Lost { worker: self.release(), fell_silent: false });
         }
         if turn > lease.turn {
             (lease.turn, lease.answer) = (turn, None);
-            return Some(News::Request(Packed { stored, inline }));
+            return Some(JobUpdate::Request(Packed { stored, inline }));
         }
         match lease.answer.clone().filter(|_| turn == lease.turn) {
             Some(answer) => _ = nats.client.publish(inbox, answer.into()).await,
-            None => nats.say(inbox, &Word::Heard).await,
+            None => nats.say(inbox, &FromCoordinator::Heard).await,
         }
         None
     }
@@ -240,8 +234,8 @@ impl Line<'_> {
     /// Answers the latest request.
     pub async fn answer(&mut self, Packed { stored, inline }: Packed) {
         if let Some(Lease { inbox, turn: Some(turn), answer, .. }) = &mut self.lease {
-            let message =
-                answer.insert(wire::frame(&Word::Answer { turn: *turn, stored }, &inline));
+            let message = answer
+                .insert(wire::frame(&FromCoordinator::Answer { turn: *turn, stored }, &inline));
             _ = self.board.nats.client.publish(inbox.clone(), message.clone().into()).await;
         }
     }
@@ -270,12 +264,12 @@ impl Line<'_> {
     }
 }
 
-impl Drop for Line<'_> {
+impl Drop for OpenJob<'_> {
     fn drop(&mut self) {
         lock(&self.board.routes).remove(&self.job);
         if let Some(Lease { inbox, .. }) = self.lease.take() {
             let nats = self.board.nats.clone();
-            tokio::spawn(async move { nats.say(inbox, &Word::Gone).await });
+            tokio::spawn(async move { nats.say(inbox, &FromCoordinator::Gone).await });
         }
     }
 }

@@ -6,15 +6,20 @@ use std::path::{Path, PathBuf};
 
 use globset::GlobBuilder;
 
-use super::program::{records, text};
-use super::slot::normal;
-use super::{Slot, disk};
+use super::{Slot, normal};
 use crate::error::{Doing, Error, Result};
+use crate::git::disk;
+use crate::git::program::{records, text};
 
-impl Slot {
+#[derive(Clone, Copy)]
+pub(crate) struct Copies<'a> {
+    pub(super) slot: &'a Slot,
+}
+
+impl Copies<'_> {
     /// Copies in and excludes the untracked files that `patterns` name, and returns their paths.
-    pub fn copy_in(&self, patterns: &[String]) -> Result<Vec<String>> {
-        let root = self.repo.root();
+    pub fn lend(self, patterns: &[String]) -> Result<Vec<String>> {
+        let root = self.slot.repo.root();
         let mut paths = BTreeSet::new();
         for pattern in patterns {
             paths.extend(matching(root, &normal(pattern)?)?);
@@ -22,33 +27,33 @@ impl Slot {
         if paths.is_empty() {
             return Ok(Vec::new());
         }
-        for git in [self.repo.git(), self.git()] {
+        for git in [self.slot.repo.git(), self.slot.git()] {
             for tracked in records(&git.subcommand("ls-files", &["-z"]).run_blocking()?) {
                 paths.remove(&text(tracked));
             }
         }
         // Recorded first, so that a kill cannot leave a copy that would be committed.
-        self.update(|state| {
+        self.slot.update(|state| {
             state.excluded.extend(paths.clone());
             state.copies.extend(paths.clone());
         })?;
         for path in &paths {
-            let copy = disk::make_way(self.tree(), Path::new(path))?;
+            let copy = disk::make_way(self.slot.tree(), Path::new(path))?;
             disk::remove(&copy)?;
             fs::copy(root.join(path), copy).doing(format_args!("copy {path}"))?;
         }
         Ok(paths.into_iter().collect())
     }
 
-    /// Removes all that `copy_in` has copied. The paths stay excluded.
-    pub fn remove_copies(&self) -> Result<()> {
-        let copies = self.state().copies.clone();
+    /// Removes all that `lend` has copied. The paths stay excluded.
+    pub fn remove(self) -> Result<()> {
+        let copies = self.slot.state().copies.clone();
         for path in copies.iter().map(Path::new) {
-            if disk::blocking_parent(self.tree(), path).is_none() {
-                disk::remove(&self.tree().join(path))?;
+            if disk::blocking_parent(self.slot.tree(), path).is_none() {
+                disk::remove(&self.slot.tree().join(path))?;
             }
         }
-        self.update(|state| state.copies.clear())
+        self.slot.update(|state| state.copies.clear())
     }
 }
 

@@ -4,60 +4,34 @@ use std::fs;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
-use super::{Repo, Slot, disk};
+use super::Slot;
 use crate::error::Result;
+use crate::git::disk;
 
 /// Settings that say how files map to blobs. They hold no secret and name no program.
 const SHARED_SETTINGS: &[&str] =
     &["autocrlf", "eol", "filemode", "ignorecase", "precomposeunicode", "symlinks"];
 
-/// What a sandboxed command needs in order to work in a slot.
-#[derive(Debug, Clone, PartialEq, Eq)]
-pub(crate) struct Access {
-    pub write: Vec<PathBuf>,
-    pub read: Vec<PathBuf>,
-    pub env: Vec<(String, String)>,
+#[derive(Clone, Copy)]
+pub(super) struct PrivateDir<'a> {
+    pub slot: &'a Slot,
 }
 
-impl Repo {
-    /// The user's ignore files that are no part of a commit.
-    pub(super) fn own_ignore_rules(&self) -> Vec<Vec<u8>> {
-        let global = self.configured_path("core.excludesfile").or_else(|| {
-            let default = self.var("HOME").map(|home| Path::new(home).join(".config"));
-            Some(self.var("XDG_CONFIG_HOME").map(PathBuf::from).or(default)?.join("git/ignore"))
-        });
-        let files = global.into_iter().chain([self.common_dir().join("info/exclude")]);
-        files.filter_map(|file| fs::read(file).ok()).collect()
-    }
-}
-
-impl Slot {
-    pub fn access(&self) -> Access {
-        let private = self.private_dir();
-        Access {
-            write: [self.tree(), &private, self.home(), self.tmp()].map(Path::to_owned).into(),
-            read: self.object_dirs(),
-            env: vec![("GIT_CONFIG_NOSYSTEM".into(), "1".into())],
-        }
-    }
-
-    pub(super) fn private_dir(&self) -> PathBuf {
-        self.folder.join("git")
+impl<'a> PrivateDir<'a> {
+    pub fn path(self) -> PathBuf {
+        self.slot.folder.join("git")
     }
 
     /// Points the tree's `.git` at the private directory, whatever was made of it.
-    pub(super) fn link_private(&self) -> Result<()> {
-        let link = self.tree().join(".git");
+    pub fn link(self) -> Result<()> {
+        let link = self.slot.tree.join(".git");
         disk::remove(&link)?;
-        disk::create(
-            &link,
-            [b"gitdir: ", self.private_dir().as_os_str().as_bytes(), b"\n"].concat(),
-        )
+        disk::create(&link, [b"gitdir: ", self.path().as_os_str().as_bytes(), b"\n"].concat())
     }
 
     /// Makes the private directory anew, at commit `head` and with a copy of the slot's index.
-    pub(super) fn rebuild_private(&self, head: &str) -> Result<()> {
-        let (dir, common) = (self.private_dir(), self.repo.common_dir());
+    pub fn rebuild(self, head: &str) -> Result<()> {
+        let (dir, common) = (self.path(), self.slot.repo.common_dir());
         disk::remove(&dir)?;
         for folder in ["info", "objects/info", "refs/heads"] {
             disk::make_folder(&dir.join(folder))?;
@@ -65,18 +39,18 @@ impl Slot {
         disk::create(&dir.join("HEAD"), "ref: refs/heads/work\n")?;
         disk::create(&dir.join("refs/heads/work"), format!("{head}\n"))?;
         disk::create(&dir.join("packed-refs"), self.packed_tags()?)?;
-        disk::create(&dir.join("config"), self.private_config())?;
+        disk::create(&dir.join("config"), self.config())?;
         disk::create(&dir.join("info/exclude"), self.ignore_rules())?;
         let objects = common.join("objects");
         disk::create(&dir.join("objects/info/alternates"), objects.as_os_str().as_bytes())?;
         if let Ok(shallow) = fs::read(common.join("shallow")) {
             disk::create(&dir.join("shallow"), shallow)?;
         }
-        disk::copy_index(&self.index(), &dir.join("index"))
+        disk::copy_index(&self.slot.index(), &dir.join("index"))
     }
 
-    fn private_config(&self) -> String {
-        let mut config = match self.repo.format() {
+    fn config(self) -> String {
+        let mut config = match self.slot.repo.format() {
             git2::ObjectFormat::Sha256 => {
                 "[extensions]\nobjectformat = sha256\n[core]\nrepositoryformatversion = 1\n"
             }
@@ -84,7 +58,7 @@ impl Slot {
         }
         .to_owned();
         for name in SHARED_SETTINGS {
-            let value = self.repo.config().get(&format!("core.{name}"));
+            let value = self.slot.repo.config().get(&format!("core.{name}"));
             if let Some(value) = value.filter(|value| value.chars().all(char::is_alphanumeric)) {
                 config += &format!("{name} = {value}\n");
             }
@@ -93,27 +67,28 @@ impl Slot {
     }
 
     /// Builds derive version numbers from `git describe`.
-    fn packed_tags(&self) -> Result<&str> {
-        if let Some(tags) = self.tags.get() {
+    fn packed_tags(self) -> Result<&'a str> {
+        if let Some(tags) = self.slot.tags.get() {
             return Ok(tags);
         }
-        let tags = self.repo.refs("refs/tags/")?;
+        let tags = self.slot.repo.refs().list("refs/tags/")?;
         Ok(self
+            .slot
             .tags
             .get_or_init(|| tags.iter().map(|(name, id)| format!("{id} {name}\n")).collect()))
     }
 
     /// What the host ignores beyond `.gitignore`, so that `git status` agrees with a snapshot.
-    fn ignore_rules(&self) -> Vec<u8> {
-        let mut rules = self.repo.own_ignore_rules();
-        rules.extend(self.exclude_patterns(Path::new("")).into_iter().map(String::into_bytes));
+    fn ignore_rules(self) -> Vec<u8> {
+        let mut rules = self.slot.repo.own_ignore_rules();
+        rules.extend(self.slot.exclude_patterns(Path::new("")).into_iter().map(String::into_bytes));
         rules.join(&b'\n')
     }
 
     /// The repository's object folder, and those that it borrows from in turn.
-    fn object_dirs(&self) -> Vec<PathBuf> {
+    pub fn object_dirs(self) -> Vec<PathBuf> {
         let mut found = Vec::new();
-        let mut pending = vec![self.repo.common_dir().join("objects")];
+        let mut pending = vec![self.slot.repo.common_dir().join("objects")];
         while let Some(dir) = pending.pop() {
             let Ok(dir) = dir.canonicalize() else { continue };
             if !found.contains(&dir) {
