@@ -1,15 +1,20 @@
 //! The library's whole public surface. What is exported here stays for good, so it is small.
 
-use std::{fmt, path::Path};
+use std::{
+    env, fmt,
+    path::{Path, PathBuf},
+};
 
+use etcetera::{BaseStrategy, base_strategy::Xdg};
 use tokio::runtime::Runtime;
+use tokio_util::sync::CancellationToken;
 
 use crate::{
-    cli, context,
-    error::{Doing, Error},
+    context::{self, Dirs, Environment, Options},
+    error::{Doing, Error, Result},
     events,
     records::{Outcome, Summary},
-    run::{Errand, Options},
+    run::{self, SingleTask},
     work::Input,
 };
 
@@ -24,7 +29,7 @@ pub fn init() {
 ///
 /// Its methods block, so from async code call them on a thread that may block.
 pub struct Host {
-    host: context::Host,
+    host: context::HostContext,
     runtime: Runtime,
 }
 
@@ -35,14 +40,15 @@ impl Host {
         let folder = folder.canonicalize().map_err(|cause| {
             Error::input(format!("cannot open {}: {cause}", folder.display()), "check the path")
         })?;
-        let host = context::Host::open(cli::surroundings(folder)?)?;
+        let host = context::HostContext::open(environment(folder)?)?;
         Ok(Self { host, runtime: Runtime::new().doing("start the runtime")? })
     }
 
     /// Gives one agent one task, read-only, like `triumvir dispatch`.
     pub fn dispatch(&self, agent: &str, task: &str) -> Result<Answer, Error> {
-        let errand = Errand { agent: agent.into(), task: task.into(), ..Errand::default() };
-        let reply = self.runtime.block_on(self.host.dispatch(errand, &Options::default()))?;
+        let single = SingleTask { agent: agent.into(), task: task.into(), ..SingleTask::default() };
+        let reply =
+            self.runtime.block_on(run::dispatch(&self.host, single, &Options::default()))?;
         reply.answer.map(Answer).map_err(|stop| Error::refused(stop.says, "try the dispatch again"))
     }
 
@@ -50,13 +56,13 @@ impl Host {
     /// stopped, it continues that one. A run that stops is a [`Report`], not an error.
     pub fn run(&self, file: impl AsRef<Path>, options: RunOptions) -> Result<Report, Error> {
         let input = Input::File { path: file.as_ref().into(), range: options.tasks, dialect: None };
-        self.runtime.block_on(self.host.run(input, &options.inner)).map(Report)
+        self.runtime.block_on(run::run(&self.host, input, &options.inner)).map(Report)
     }
 }
 
 impl fmt::Debug for Host {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Host").field("folder", &self.host.around.folder).finish_non_exhaustive()
+        f.debug_struct("Host").field("folder", &self.host.env.folder).finish_non_exhaustive()
     }
 }
 
@@ -142,4 +148,27 @@ impl fmt::Display for Report {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(&self.0.text())
     }
+}
+
+/// This process's environment and XDG folders, with nobody watching and nobody to ask.
+pub(crate) fn environment(folder: PathBuf) -> Result<Environment> {
+    let xdg = Xdg::new().map_err(|_| Error::input("there is no home folder", "set HOME"))?;
+    let own = |base: PathBuf| base.join("triumvir");
+    let dirs = Dirs {
+        config: own(xdg.config_dir()),
+        data: own(xdg.data_dir()),
+        cache: own(xdg.cache_dir()),
+        state: own(xdg.state_dir().unwrap_or_else(|| xdg.data_dir())),
+    };
+    let env = env::vars_os()
+        .filter_map(|(name, value)| Some((name.into_string().ok()?, value.into_string().ok()?)));
+    Ok(Environment {
+        folder,
+        vars: env.collect(),
+        dirs,
+        config_file: None,
+        observer: std::sync::Arc::new(|_, _| {}),
+        ask: None,
+        interrupt: CancellationToken::new(),
+    })
 }

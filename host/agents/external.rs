@@ -4,11 +4,10 @@ use std::path::{Path, PathBuf};
 
 use crate::{
     config::Grants,
-    context::Host,
+    context::{HostContext, learn_tokens},
     ecosystems,
     error::{Doing, Error, Result},
     events::{Role, Writes},
-    files,
     pattern::pattern,
     sandbox::{Job, Outcome, Sandbox},
     store::Secrets,
@@ -17,8 +16,6 @@ use crate::{
 /// The bundled agent that runs a coding CLI.
 pub const PLUGIN: &str = "external";
 const LOGIN_VARIABLE: &str = "TRIUMVIR_LOGIN";
-/// Where Claude Code and Codex keep their tokens, in a login folder.
-const TOKEN_FILES: [&str; 2] = [".credentials.json", "auth.json"];
 
 pub struct External {
     pub agent: String,
@@ -34,7 +31,7 @@ pub struct External {
 impl External {
     /// `None` for an agent whose commands are like any other's.
     pub fn new(
-        host: &Host,
+        host: &HostContext,
         agent: &str,
         plugin: &str,
         settings: &[(String, String)],
@@ -71,7 +68,7 @@ impl External {
 
     /// As `new`, for a coordinator: the grants that count are those of each worker.
     pub fn on_workers(
-        host: &Host,
+        host: &HostContext,
         agent: &str,
         plugin: &str,
         settings: &[(String, String)],
@@ -132,34 +129,6 @@ impl External {
     }
 }
 
-impl Host {
-    /// Adds the granted variables, and the tokens in the granted logins.
-    pub fn add_granted_secrets(&self, secrets: &Secrets) {
-        for grants in self.config.agents.values().filter_map(|agent| agent.grants.as_ref()) {
-            let values = grants.passed_on().filter_map(|name| self.variable(name));
-            values.for_each(|value| secrets.add(&value));
-            if let Some(login) = grants.login.as_ref().and_then(|path| self.real_path(path)) {
-                learn_tokens(&login, secrets);
-            }
-        }
-    }
-
-    /// The real name of a path that exists, and starts with `/` or `~/`.
-    fn real_path(&self, path: &Path) -> Option<PathBuf> {
-        let path = match path.strip_prefix("~") {
-            Ok(rest) => Path::new(&self.variable("HOME")?).join(rest),
-            Err(_) => path.to_owned(),
-        };
-        path.is_absolute().then(|| path.canonicalize().ok())?
-    }
-}
-
-fn learn_tokens(login: &Path, secrets: &Secrets) {
-    for file in TOKEN_FILES.iter().filter_map(|name| files::read(&login.join(name)).ok()) {
-        secrets.add_from(&String::from_utf8_lossy(&file));
-    }
-}
-
 /// The built-in agent that takes a coding CLI's place under `--offline`.
 pub fn stand_in(agent: &str, role: Role) -> Result<&'static str> {
     match role {
@@ -193,7 +162,7 @@ fn choose_cli(
     }
 }
 
-fn login_folder(host: &Host, agent: &str, given: &Path) -> Result<PathBuf> {
+fn login_folder(host: &HostContext, agent: &str, given: &Path) -> Result<PathBuf> {
     let refuse = |why: &str| {
         Error::input(
             format!("agents.{agent}.grants.login names {given:?}, which {why}"),
@@ -205,7 +174,7 @@ fn login_folder(host: &Host, agent: &str, given: &Path) -> Result<PathBuf> {
     let login = real(given).filter(|path| path.is_dir());
     let login = login.ok_or_else(|| refuse("is relative, missing or not a folder"))?;
 
-    let (dirs, sandbox) = (&host.around.dirs, &host.config.sandbox);
+    let (dirs, sandbox) = (&host.env.dirs, &host.config.sandbox);
     let own = [&dirs.config, &dirs.data, &dirs.cache, &dirs.state].into_iter().chain(&home);
     if own.filter_map(|path| real(path)).any(|path| path.starts_with(&login)) {
         return Err(refuse("holds your home or Triumvir's own files"));
@@ -221,7 +190,7 @@ fn login_folder(host: &Host, agent: &str, given: &Path) -> Result<PathBuf> {
     Ok(login)
 }
 
-fn variable(host: &Host, agent: &str, entry: &str) -> Result<(String, String)> {
+fn variable(host: &HostContext, agent: &str, entry: &str) -> Result<(String, String)> {
     let (name, value) = match entry.split_once('=') {
         Some((name, value)) => (name, Some(value.to_owned())),
         None => (entry, host.variable(entry)),

@@ -4,9 +4,9 @@ use std::collections::{BTreeMap, HashMap};
 
 use serde::Deserialize;
 
-use super::roster::{Post, Roster};
+use super::{Post, models, plugins, roster::Roster};
 use crate::{
-    context::Host,
+    context::HostContext,
     error::{Error, Result},
     events::{Assignment, Candidate, Identity, Role, TrackRecord, Work},
     git::Repo,
@@ -30,78 +30,80 @@ struct Past {
     record: TrackRecord,
 }
 
-impl Host {
-    /// The agents that declare this role, if it is one. A table of the role's own name joins them.
-    pub fn pool(&self, post: &str) -> Vec<String> {
-        let agents = &self.config.agents;
-        let declares = |name: &&String| agents[*name].role.is_some_and(|role| role.name() == post);
-        let mut pool: Vec<_> = agents.keys().filter(declares).cloned().collect();
-        if pool.is_empty() || (agents.contains_key(post) && !pool.iter().any(|name| name == post)) {
-            pool.insert(0, post.into());
-        }
-        pool
+/// The agents that declare this role, if it is one. A table of the role's own name joins them.
+pub fn agents_at(host: &HostContext, post: &str) -> Vec<String> {
+    let agents = &host.config.agents;
+    let declares = |name: &&String| agents[*name].role.is_some_and(|role| role.name() == post);
+    let mut pool: Vec<_> = agents.keys().filter(declares).cloned().collect();
+    if pool.is_empty() || (agents.contains_key(post) && !pool.iter().any(|name| name == post)) {
+        pool.insert(0, post.into());
     }
+    pool
+}
 
-    /// The role of a post. It fails if one of its agents is not there, or cannot have that role.
-    pub fn role_at(&self, post: &str) -> Result<Role> {
-        let mut role = Role::Worker;
-        for name in self.pool(post) {
-            role = self.role_of(&name, &self.plugin_of(&name, false)?, Post::Task)?;
-        }
-        Ok(role)
+/// The role of a post. It fails if one of its agents is not there, or cannot have that role.
+pub fn role_at(host: &HostContext, post: &str) -> Result<Role> {
+    let mut role = Role::Worker;
+    for name in agents_at(host, post) {
+        role = plugins::role_of(host, &name, &plugins::plugin_of(host, &name, false)?, Post::Task)?;
     }
+    Ok(role)
+}
 
-    /// Who would get a post's first task, and the grounds if there is a choice.
-    pub fn first_choice(&self, post: &str) -> Result<(String, Option<Assignment>)> {
-        let pool = self.pool(post);
-        if let [only] = pool.as_slice() {
-            return Ok((only.clone(), None));
-        }
-        let mut ranked = Pool::default();
-        for candidate in self.candidates(&pool, false, &self.past(None))? {
-            ranked.put(&candidate.agent, candidate.rival(1));
-        }
-        let choice = ranked.choose(&[]);
-        Ok((choice.as_ref().map_or(post, |choice| &choice.chosen.agent).into(), choice))
+/// Who would get a post's first task, and the grounds if there is a choice.
+pub fn first_choice(host: &HostContext, post: &str) -> Result<(String, Option<Assignment>)> {
+    let pool = agents_at(host, post);
+    if let [only] = pool.as_slice() {
+        return Ok((only.clone(), None));
     }
+    let mut ranked = Pool::default();
+    for candidate in candidates(host, &pool, false, &past(host, None))? {
+        ranked.put(&candidate.agent, candidate.rival(1));
+    }
+    let choice = ranked.choose(&[]);
+    Ok((choice.as_ref().map_or(post, |choice| &choice.chosen.agent).into(), choice))
+}
 
-    fn candidates(&self, pool: &[String], offline: bool, past: &[Past]) -> Result<Vec<Candidate>> {
-        let mut by_name: HashMap<_, Vec<_>> = HashMap::new();
-        past.iter().for_each(|it| by_name.entry(&it.identity.name).or_default().push(it));
-        let candidate = |name: &String| {
-            let (agent, plugin) = (self.config.agents.get(name), self.plugin_of(name, offline)?);
-            let model = self.model_name(agent.and_then(|agent| agent.model.as_deref()));
-            let model = model.filter(|_| plugin.manifest.capabilities.model && !offline);
-            let mut record = TrackRecord::default();
-            for Past { identity: was, record: earned } in by_name.get(name).into_iter().flatten() {
-                if (&was.plugin, &was.model) == (&plugin.manifest.name, &model) {
-                    record += *earned;
-                }
+fn candidates(
+    host: &HostContext,
+    pool: &[String],
+    offline: bool,
+    past: &[Past],
+) -> Result<Vec<Candidate>> {
+    let mut by_name: HashMap<_, Vec<_>> = HashMap::new();
+    past.iter().for_each(|it| by_name.entry(&it.identity.name).or_default().push(it));
+    let candidate = |name: &String| {
+        let (agent, plugin) =
+            (host.config.agents.get(name), plugins::plugin_of(host, name, offline)?);
+        let model = models::model_name(host, agent.and_then(|agent| agent.model.as_deref()));
+        let model = model.filter(|_| plugin.manifest.capabilities.model && !offline);
+        let mut record = TrackRecord::default();
+        for Past { identity: was, record: earned } in by_name.get(name).into_iter().flatten() {
+            if (&was.plugin, &was.model) == (&plugin.manifest.name, &model) {
+                record += *earned;
             }
-            let instances = agent.and_then(|agent| agent.instances).map(usize::from);
-            Ok(Candidate { agent: name.clone(), instances, record })
-        };
-        pool.iter().map(candidate).collect()
-    }
+        }
+        let instances = agent.and_then(|agent| agent.instances).map(usize::from);
+        Ok(Candidate { agent: name.clone(), instances, record })
+    };
+    pool.iter().map(candidate).collect()
+}
 
-    /// The agents in the latest stats of the checkout's commit and of the unmerged iterations.
-    /// Stats only guide a choice, so those that cannot be read count for nothing.
-    fn past(&self, except: Option<&IterId>) -> Vec<Past> {
-        let Ok(repo) = self.repo() else { return Vec::new() };
-        let (folder, own) = (format!("{}/", &*self.config.project.stats), except.map(stats_ending));
-        let mut files = stats_files(repo);
-        files.retain(|path, _| {
-            path.starts_with(&folder) && own.as_ref().is_none_or(|own| !path.ends_with(own))
-        });
-        let read = |(path, commit): (&String, &String)| {
-            serde_json::from_slice::<Stats>(
-                &repo.trees().read_file(commit, path, STATS_BYTES).ok()??,
-            )
+/// The agents in the latest stats of the checkout's commit and of the unmerged iterations.
+/// Stats only guide a choice, so those that cannot be read count for nothing.
+fn past(host: &HostContext, except: Option<&IterId>) -> Vec<Past> {
+    let Ok(repo) = host.repo() else { return Vec::new() };
+    let (folder, own) = (format!("{}/", &*host.config.project.stats), except.map(stats_ending));
+    let mut files = stats_files(repo);
+    files.retain(|path, _| {
+        path.starts_with(&folder) && own.as_ref().is_none_or(|own| !path.ends_with(own))
+    });
+    let read = |(path, commit): (&String, &String)| {
+        serde_json::from_slice::<Stats>(&repo.trees().read_file(commit, path, STATS_BYTES).ok()??)
             .ok()
-        };
-        let recent = files.iter().rev().take(RECENT_STATS).filter_map(read);
-        recent.flat_map(|stats| stats.agents.into_values()).collect()
-    }
+    };
+    let recent = files.iter().rev().take(RECENT_STATS).filter_map(read);
+    recent.flat_map(|stats| stats.agents.into_values()).collect()
 }
 
 fn stats_ending(iter: &IterId) -> String {
@@ -132,7 +134,7 @@ impl Roster<'_> {
         if let (Some(&(role, _)), Post::Task) = (self.posts.get(post), kind) {
             return Ok(role);
         }
-        let (pool, mut role) = (self.host.pool(post), Role::Worker);
+        let (pool, mut role) = (agents_at(self.host, post), Role::Worker);
         for name in &pool {
             role = self.enrol(name, kind)?;
         }
@@ -161,12 +163,12 @@ impl Roster<'_> {
     pub fn contested(&self, iter: &IterId) -> Result<BTreeMap<String, Vec<Candidate>>> {
         let agents = &self.host.config.agents;
         let has_choice = self.posts.values().any(|(_, pool)| pool.len() > 1);
-        let past = if has_choice { self.host.past(Some(iter)) } else { Vec::new() };
+        let past = if has_choice { past(self.host, Some(iter)) } else { Vec::new() };
         let mut contested = BTreeMap::new();
         for (post, (_, pool)) in &self.posts {
             let is_limited = agents.get(post).is_some_and(|agent| agent.instances.is_some());
             if pool.as_slice() != std::slice::from_ref(post) || is_limited {
-                contested.insert(post.clone(), self.host.candidates(pool, self.offline, &past)?);
+                contested.insert(post.clone(), candidates(self.host, pool, self.offline, &past)?);
             }
         }
         Ok(contested)

@@ -1,46 +1,26 @@
 //! Who fills each role: a plugin, its grant, its settings and its model.
 
-use std::{
-    collections::{BTreeMap, hash_map::Entry},
-    sync::{Arc, PoisonError},
-};
+use std::{collections::BTreeMap, sync::Arc};
 
-use super::external::{self, External};
+use super::{
+    LoadedAgent, Post,
+    external::{self, External},
+    models::{self, DEFAULT_MODEL},
+    plugins,
+};
 use crate::{
-    bundled,
     config::{self, Project},
-    context::Host,
+    context::HostContext,
     error::{Error, Result},
-    events::{Grant, Identity, Role, Writes},
+    events::{Identity, Role, Writes},
     model,
-    registry::{Plugin, Registry},
-    runtime::{Compiled, Engine, Scope},
+    registry::Plugin,
+    runtime::{Engine, Scope},
 };
-
-const DEFAULT_MODEL: &str = "default";
-
-pub struct Member {
-    pub identity: Identity,
-    pub plugin: Plugin,
-    pub compiled: Compiled,
-    pub grant: Grant,
-    pub scope: Scope,
-    pub client: Option<Arc<model::Client>>,
-    pub instructions: Option<String>,
-    pub settings: Vec<(String, String)>,
-    pub external: Option<External>,
-}
-
-/// What an agent is wanted for, where its name does not say.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Post {
-    Task,
-    Stage,
-}
 
 /// Checks and compiles agents, so that a bad one is refused before any work starts.
 pub struct Roster<'a> {
-    pub host: &'a Host,
+    pub host: &'a HostContext,
     project: &'a Project,
     engine: Arc<Engine>,
     pub offline: bool,
@@ -48,23 +28,23 @@ pub struct Roster<'a> {
     /// The agents run elsewhere, so no key and no grant is needed here.
     pub for_workers: bool,
     clients: BTreeMap<String, Arc<model::Client>>,
-    pub members: BTreeMap<String, Member>,
+    pub agents: BTreeMap<String, LoadedAgent>,
     /// The role and the agents of each post that has been filled.
     pub posts: BTreeMap<String, (Role, Vec<String>)>,
 }
 
 impl<'a> Roster<'a> {
-    pub fn new(host: &'a Host, project: &'a Project, offline: bool) -> Result<Self> {
-        Self::on(Engine::new(&host.around.dirs.cache)?.into(), host, project, offline)
+    pub fn new(host: &'a HostContext, project: &'a Project, offline: bool) -> Result<Self> {
+        Self::on(Engine::new(&host.env.dirs.cache)?.into(), host, project, offline)
     }
 
     pub fn on(
         engine: Arc<Engine>,
-        host: &'a Host,
+        host: &'a HostContext,
         project: &'a Project,
         offline: bool,
     ) -> Result<Self> {
-        let (clients, members, posts) = Default::default();
+        let (clients, agents, posts) = Default::default();
         let roster = Self {
             host,
             project,
@@ -73,13 +53,13 @@ impl<'a> Roster<'a> {
             read_only: false,
             for_workers: false,
             clients,
-            members,
+            agents,
             posts,
         };
         // A mistyped table would otherwise be passed over in silence.
         for name in host.config.agents.keys().filter(|name| name.parse::<Role>().is_err()) {
             if host.config.agents[name].plugin.is_none() {
-                host.plugin(name, name)?;
+                plugins::find(host, name, name)?;
             }
         }
         Ok(roster)
@@ -87,10 +67,10 @@ impl<'a> Roster<'a> {
 
     /// Adds the agent with this name in the configuration, or this role or plugin.
     pub fn enrol(&mut self, name: &str, post: Post) -> Result<Role> {
-        if !self.members.contains_key(name) {
-            self.enrol_plugin(name, self.host.plugin_of(name, self.offline)?, post)?;
+        if !self.agents.contains_key(name) {
+            self.enrol_plugin(name, plugins::plugin_of(self.host, name, self.offline)?, post)?;
         }
-        let role = self.members[name].identity.role;
+        let role = self.agents[name].identity.role;
         if post == Post::Stage && !role.reviews() {
             let message = format!("`{name}` is a review stage, and its role is {role}");
             return Err(Error::input(message, "list only reviewers in `review.stages`"));
@@ -100,9 +80,9 @@ impl<'a> Roster<'a> {
 
     pub fn enrol_plugin(&mut self, name: &str, mut plugin: Plugin, post: Post) -> Result<()> {
         let mut agent = self.host.config.agents.get(name).cloned().unwrap_or_default();
-        let role = self.host.role_of(name, &plugin, post)?;
+        let role = plugins::role_of(self.host, name, &plugin, post)?;
         if self.offline && plugin.manifest.name == external::PLUGIN {
-            plugin = self.host.plugin(name, external::stand_in(name, role)?)?;
+            plugin = plugins::find(self.host, name, external::stand_in(name, role)?)?;
             agent.settings.retain(|key, _| plugin.manifest.settings.contains_key(key));
         }
         let grants = agent.grants.take().filter(|_| !self.offline);
@@ -126,7 +106,7 @@ impl<'a> Roster<'a> {
             model: client.as_ref().map(|client| client.settings().name.clone()),
             external: external.is_some(),
         };
-        let member = Member {
+        let loaded = LoadedAgent {
             settings,
             external,
             scope: Scope::new(&identity.plugin, role, &grant, self.project)?,
@@ -137,7 +117,7 @@ impl<'a> Roster<'a> {
             grant,
             client,
         };
-        self.members.insert(name.into(), member);
+        self.agents.insert(name.into(), loaded);
         Ok(())
     }
 
@@ -147,8 +127,8 @@ impl<'a> Roster<'a> {
             return Ok(Arc::clone(client));
         }
         let client = match self.for_workers {
-            true => self.host.keyless_model(name),
-            false => self.host.model(name),
+            true => models::keyless(self.host, name),
+            false => models::client_for(self.host, name),
         };
         let client = Arc::new(client.map_err(|error| {
             Error::input(format!("agent `{agent}`: {error}"), error.fix().unwrap_or_default())
@@ -164,7 +144,7 @@ impl<'a> Roster<'a> {
     }
 
     pub fn externals(&self) -> impl Iterator<Item = &External> {
-        self.members.values().filter_map(|member| member.external.as_ref())
+        self.agents.values().filter_map(|agent| agent.external.as_ref())
     }
 
     /// The models that the host itself calls.
@@ -196,126 +176,6 @@ impl<'a> Roster<'a> {
             ))
         })
     }
-}
-
-impl Host {
-    /// The plugin of the agent with this name in the configuration, or of this role or plugin.
-    pub fn plugin_of(&self, name: &str, offline: bool) -> Result<Plugin> {
-        let configured = self.config.agents.get(name).and_then(|agent| agent.plugin.as_deref());
-        let plugin = match configured.unwrap_or(name) {
-            "implementer" if offline => "literal",
-            "reviewer" => "quality-reviewer",
-            other => other,
-        };
-        self.plugin(name, plugin)
-    }
-
-    fn plugin(&self, agent: &str, name: &str) -> Result<Plugin> {
-        let is_trusted = self.config.agents.get(agent).is_some_and(|it| it.grants.is_some());
-        let mut plugins = self.plugins.lock().unwrap_or_else(PoisonError::into_inner);
-        Ok(match plugins.entry((name.into(), is_trusted)) {
-            Entry::Occupied(known) => known.get().clone(),
-            Entry::Vacant(new) => new.insert(self.read_plugin(agent, name, is_trusted)?).clone(),
-        })
-    }
-
-    fn read_plugin(&self, agent: &str, name: &str, is_trusted: bool) -> Result<Plugin> {
-        if let Some(bytes) = bundled::find(name) {
-            return Plugin::parse(name, bytes.into());
-        }
-        // The repository's lock file does not choose which build gets the user's grants.
-        let lock = if is_trusted { None } else { self.lock_file()? };
-        Registry::new(&self.around.dirs.data).resolve(name, lock.as_deref()).map_err(|error| {
-            let fix = error.fix().unwrap_or_default();
-            let fix = format!(
-                "{fix}; or set `plugin` under [agents.{agent}]. The built-in agents are {}",
-                bundled::NAMES.join(", ")
-            );
-            Error::input(format!("agent `{agent}`: {error}"), fix)
-        })
-    }
-
-    pub fn role_of(&self, name: &str, plugin: &Plugin, post: Post) -> Result<Role> {
-        let declared = self.config.agents.get(name).and_then(|agent| agent.role);
-        match (name.parse::<Role>().ok(), declared) {
-            (Some(named), Some(declared)) if named != declared => Err(Error::input(
-                format!(
-                    "[agents.{name}] has the name of one role and declares another, {declared}"
-                ),
-                "rename the table",
-            )),
-            (named, declared) => role_of(name, named.or(declared), plugin, post),
-        }
-    }
-
-    /// The provider's name for the model that an agent would get.
-    pub fn model_name(&self, model: Option<&str>) -> Option<String> {
-        let configured = self.config.models.get(model.unwrap_or(DEFAULT_MODEL)).cloned();
-        let has_usual = model.is_none() && self.variable("ANTHROPIC_API_KEY").is_some();
-        let usual = || has_usual.then(model::Settings::anthropic_default);
-        configured.or_else(usual).map(|settings| settings.name)
-    }
-
-    /// For a model's name and price. Nothing is sent through it.
-    fn keyless_model(&self, name: &str) -> Result<model::Client> {
-        let usual = || (name == DEFAULT_MODEL).then(model::Settings::anthropic_default);
-        match self.config.models.get(name).cloned().or_else(usual) {
-            Some(settings) => model::Client::new(settings, Some("unused".into())),
-            None => self.model(name),
-        }
-    }
-
-    /// A client for `[models.NAME]`, with its key.
-    pub fn model(&self, name: &str) -> Result<model::Client> {
-        let settings = match self.config.models.get(name) {
-            Some(settings) => settings.clone(),
-            None if name == DEFAULT_MODEL && self.variable("ANTHROPIC_API_KEY").is_some() => {
-                model::Settings::anthropic_default()
-            }
-            None => {
-                let own = self.around.dirs.config.join("config.toml");
-                let table = format!("add [models.{name}] to {}", own.display());
-                return Err(match name {
-                    DEFAULT_MODEL => Error::input(
-                        "no model is configured",
-                        format!("set ANTHROPIC_API_KEY, or {table}, or use --offline"),
-                    ),
-                    _ => Error::input(format!("no model named `{name}` is configured"), table),
-                });
-            }
-        };
-        settings.check()?;
-        let key = settings.key_variable().map(|variable| {
-            self.variable(variable).ok_or_else(|| {
-                let message =
-                    format!("model `{name}` takes its key from {variable}, which is not set");
-                Error::input(message, format!("export {variable}, or use --offline"))
-            })
-        });
-        let key = key.transpose()?;
-        model::Client::new(settings, key)
-    }
-}
-
-fn role_of(name: &str, wanted: Option<Role>, plugin: &Plugin, post: Post) -> Result<Role> {
-    let roles = &plugin.manifest.roles;
-    let role = match wanted {
-        Some(role) => Some(role).filter(|role| roles.contains(role)),
-        None if post == Post::Stage && roles.contains(&Role::Reviewer) => Some(Role::Reviewer),
-        None => roles.iter().copied().find(|role| post == Post::Task || role.reviews()),
-    };
-    role.ok_or_else(|| {
-        let roles: Vec<_> = roles.iter().map(|role| role.name()).collect();
-        Error::input(
-            format!(
-                "plugin `{}` cannot act as `{}`: its roles are {}",
-                plugin.manifest.name,
-                wanted.map_or(name, |role| role.name()),
-                roles.join(", ")
-            ),
-            format!("choose another `plugin` under [agents.{name}]"),
-        )
-    })
 }
 
 fn settings(name: &str, plugin: &Plugin, agent: &config::Agent) -> Result<Vec<(String, String)>> {

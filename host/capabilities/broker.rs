@@ -5,11 +5,10 @@ use std::time::Duration;
 use tokio::time::{Instant, timeout_at};
 
 use crate::{
-    agents::Member,
+    agents::LoadedAgent,
     error::{Error, Result},
     events::{Answer, Change, Event, Fault, Message, Q16, Query, TeamCall},
-    executors::{Ask, Site},
-    session::{Desk, Promise},
+    session::{Promise, Session},
     state::{Outcome, State},
     team::{
         broker::{Capacity, Refusal},
@@ -24,20 +23,20 @@ const PAGE: usize = 200;
 
 /// A dispatch's dealings with the rest of the team.
 pub struct Sharer<'d> {
-    pub desk: &'d Desk,
-    pub member: &'d Member,
+    pub session: &'d Session,
+    pub agent: &'d LoadedAgent,
     pub number: u32,
-    promise: Option<Promise<'d>>,
+    promise: Option<Promise>,
 }
 
 impl<'d> Sharer<'d> {
-    pub fn new(desk: &'d Desk, member: &'d Member, number: u32) -> Self {
-        Self { desk, member, number, promise: None }
+    pub fn new(session: &'d Session, agent: &'d LoadedAgent, number: u32) -> Self {
+        Self { session, agent, number, promise: None }
     }
 
     /// The dispatch's task, which is its address.
     pub fn task(&self) -> String {
-        self.desk.recorder.read(|state| state.dispatches[self.number as usize].task.clone())
+        self.session.recorder.read(|state| state.dispatches[self.number as usize].task.clone())
     }
 
     /// The dispatch, and the number of the call that it is in.
@@ -46,12 +45,12 @@ impl<'d> Sharer<'d> {
     }
 
     fn outcome(&self, task: &str) -> Option<Outcome> {
-        self.desk.recorder.read(|state| state.shared.outcome(task, self.call(state)).cloned())
+        self.session.recorder.read(|state| state.shared.outcome(task, self.call(state)).cloned())
     }
 
     pub async fn serve(&mut self, call: TeamCall) -> Result<Answer> {
-        if let Site::Worker(uplink) = &self.desk.kit.site {
-            return uplink.ask(self.desk, Ask::Team).await;
+        if let Some(coordinator) = &self.session.resources.coordinator {
+            return coordinator.serve(self.session).await;
         }
         if let Err(fault) = self.check(&call) {
             return Ok(Answer::Fault(fault));
@@ -90,15 +89,15 @@ impl<'d> Sharer<'d> {
 
     /// The grant, and the size of what would go into the log whole.
     fn check(&self, call: &TeamCall) -> Result<(), Fault> {
-        let grant = &self.member.grant;
+        let grant = &self.agent.grant;
         let (granted, capability) = match call {
             TeamCall::State(_) | TeamCall::Find(_) => (grant.knowledge, "knowledge"),
             TeamCall::Members | TeamCall::Propose(_) => (grant.scheduler, "scheduler"),
             _ => (grant.broker, "broker"),
         };
         if !granted {
-            let (scope, resource) = (&self.member.scope, format!("`{}`", call.name()));
-            let asked = self.member.plugin.manifest.capabilities.scheduler;
+            let (scope, resource) = (&self.agent.scope, format!("`{}`", call.name()));
+            let asked = self.agent.plugin.manifest.capabilities.scheduler;
             return Err(Fault::Denied(match capability == "scheduler" && asked {
                 true => scope.deny(resource, "no setting lets a role other than meta add tasks"),
                 false => scope.unasked(resource, capability),
@@ -127,7 +126,7 @@ impl<'d> Sharer<'d> {
     }
 
     fn now(&self) -> u64 {
-        self.desk.recorder.read(|state| state.millis.unsigned_abs())
+        self.session.recorder.read(|state| state.millis.unsigned_abs())
     }
 
     pub fn event(&self, state: &State, change: Change) -> Event {
@@ -136,7 +135,7 @@ impl<'d> Sharer<'d> {
     }
 
     fn record(&self, change: Change) -> Result<()> {
-        let recorder = &self.desk.recorder;
+        let recorder = &self.session.recorder;
         let change = recorder.secrets.scrub(change)?;
         recorder.note(recorder.read(|state| self.event(state, change)))
     }
@@ -150,23 +149,23 @@ impl<'d> Sharer<'d> {
                 Some(Outcome::Waiting { deadline }) => deadline,
                 None => return Err(Error::unexpected("a call to the team has no outcome")),
             };
-            let Some((bell, until)) = &waiting else {
+            let Some((waker, until)) = &waiting else {
                 let left = Duration::from_millis(deadline.saturating_sub(self.now()));
-                waiting = Some((self.desk.recorder.bells.of(task), Instant::now() + left));
+                waiting = Some((self.session.recorder.wakers.of(task), Instant::now() + left));
                 continue;
             };
-            if timeout_at(*until, bell.notified()).await.is_err() {
+            if timeout_at(*until, waker.notified()).await.is_err() {
                 self.record(Change::Expire { now: deadline })?;
             }
         }
     }
 
     async fn await_mail(&self, task: &str, wait_millis: u32) -> bool {
-        let recorder = &self.desk.recorder;
-        let bell = recorder.bells.of(task);
+        let recorder = &self.session.recorder;
+        let waker = recorder.wakers.of(task);
         let until = Instant::now() + Duration::from_millis(wait_millis.into());
         while !recorder.read(|state| state.shared.has_mail(task)) {
-            if timeout_at(until, bell.notified()).await.is_err() {
+            if timeout_at(until, waker.notified()).await.is_err() {
                 return false;
             }
         }
@@ -174,7 +173,7 @@ impl<'d> Sharer<'d> {
     }
 
     fn find(&self, query: &Query) -> Answer {
-        self.desk.recorder.read(|state| {
+        self.session.recorder.read(|state| {
             let mut found = state.shared.knowledge.find(query);
             let facts = found.by_ref().take(PAGE).cloned().collect();
             Answer::Facts { facts, next: found.next().map(|fact| fact.id) }
@@ -192,9 +191,9 @@ impl<'d> Sharer<'d> {
                 return Err(Fault::Invalid(why));
             }
         };
-        let (desk, number) = (self.desk, self.number);
-        let (recorder, limits) = (&desk.recorder, desk.limits());
-        let promise = self.promise.get_or_insert_with(|| desk.budget.promise(number));
+        let (session, number) = (self.session, self.number);
+        let (recorder, limits) = (&session.recorder, session.limits());
+        let promise = self.promise.get_or_insert_with(|| session.budget.promise(number));
         let granted = match resource.as_str() {
             "kilotokens" => promise.tokens(recorder, limits, (asked * 1e3) as u64) as f64 / 1e3,
             "dollars" => promise.dollars(recorder, limits, asked),

@@ -8,10 +8,10 @@ use super::{
     broker::Sharer, history::History, model::Conversations, pacing::Pacing, workspace::Workspace,
 };
 use crate::{
-    agents::Member,
+    agents::LoadedAgent,
     config::bytes,
     events::{Answer, Bill, Call, Carrier, Event, Fault},
-    session::{Command, Desk, Reservation, Stopping, Worktree},
+    session::{Command, Reservation, Session, Stopping, Worktree, setup},
     text, web,
 };
 
@@ -27,9 +27,9 @@ pub struct Place<'w> {
     pub ticked_plan: Option<String>,
 }
 
-pub struct Server<'d, 'w> {
-    pub desk: &'d Desk,
-    pub member: &'d Member,
+pub struct CallHandler<'d, 'w> {
+    pub session: &'d Session,
+    pub agent: &'d LoadedAgent,
     pub number: u32,
     carrier: &'d Carrier,
     place: Option<Place<'w>>,
@@ -45,35 +45,35 @@ pub struct Server<'d, 'w> {
     setup_failure: Option<String>,
 }
 
-pub struct Served<'d> {
+pub struct Served {
     pub answer: Answer,
     pub bill: Option<Bill>,
-    pub reservation: Option<Reservation<'d>>,
+    pub reservation: Option<Reservation>,
 }
 
-impl From<Result<Answer, Fault>> for Served<'_> {
+impl From<Result<Answer, Fault>> for Served {
     fn from(answer: Result<Answer, Fault>) -> Self {
         Self { answer: answer.unwrap_or_else(Answer::Fault), bill: None, reservation: None }
     }
 }
 
-impl<'d, 'w> Server<'d, 'w> {
+impl<'d, 'w> CallHandler<'d, 'w> {
     pub fn new(
-        desk: &'d Desk,
-        member: &'d Member,
+        session: &'d Session,
+        agent: &'d LoadedAgent,
         number: u32,
         carrier: &'d Carrier,
         place: Option<Place<'w>>,
         waited: &'d AtomicU64,
     ) -> Self {
         Self {
-            desk,
-            member,
+            session,
+            agent,
             number,
             carrier,
             place,
             conversations: Conversations::default(),
-            sharer: Sharer::new(desk, member, number),
+            sharer: Sharer::new(session, agent, number),
             pacing: Pacing::default(),
             waited,
             is_serving: false,
@@ -90,16 +90,16 @@ impl<'d, 'w> Server<'d, 'w> {
     /// Fetches changed dependencies before an author's command. This can pause the run, so it
     /// comes before the call is logged: a command that was logged counts as begun.
     pub async fn get_ready(&mut self, call: &Call) -> Stopping<()> {
-        if let (Call::Exec { .. }, Some(external)) = (call, &self.member.external) {
+        if let (Call::Exec { .. }, Some(external)) = (call, &self.agent.external) {
             self.await_turn(external).await?;
         }
-        let grant = &self.member.grant;
+        let grant = &self.agent.grant;
         if let (Call::Exec { .. }, Some(place)) = (call, &mut self.place)
             && grant.exec
             && !grant.write.is_empty()
         {
-            let author = Some((&self.member.scope, place.head.as_str()));
-            self.setup_failure = self.desk.refresh_dependencies(place.worktree, author).await?;
+            let author = Some((&self.agent.scope, place.head.as_str()));
+            self.setup_failure = setup::refresh(self.session, place.worktree, author).await?;
         }
         Ok(())
     }
@@ -112,12 +112,12 @@ impl<'d, 'w> Server<'d, 'w> {
                 self.written += cost(&path, &contents.into_vec().unwrap_or_default())
             }
             (Call::Team(call), answer) => self.sharer.recall(call, answer),
-            (call, answer) => self.conversations.recall(self.member, call, answer),
+            (call, answer) => self.conversations.recall(self.agent, call, answer),
         }
     }
 
     /// `was_cut_off`: the host died during this call, which may have partly happened.
-    pub async fn serve(&mut self, call: Call, was_cut_off: bool) -> Stopping<Served<'d>> {
+    pub async fn serve(&mut self, call: Call, was_cut_off: bool) -> Stopping<Served> {
         let answer = match call {
             Call::Briefing { name } => self.briefing(&name),
             Call::Note { .. } => {
@@ -130,7 +130,7 @@ impl<'d, 'w> Server<'d, 'w> {
             }
             Call::List { folder } => self.files(|files| files.list(&folder)),
             Call::Search { pattern, glob } => self.files(|files| {
-                files.search(&pattern, glob.as_deref(), &self.desk.recorder.secrets)
+                files.search(&pattern, glob.as_deref(), &self.session.recorder.secrets)
             }),
             Call::Write { path, contents } => {
                 contents.into_vec().and_then(|contents| self.write(&path, &contents))
@@ -150,7 +150,7 @@ impl<'d, 'w> Server<'d, 'w> {
                 .history(|history| history.show(&revision, &path))
                 .and_then(|file| self.hand_over(&path, file)),
             Call::Exec { script, stdin, timeout_seconds } => {
-                let (limits, external) = (self.desk.limits(), self.member.external.as_ref());
+                let (limits, external) = (self.session.limits(), self.agent.external.as_ref());
                 let most = external.map_or(limits.command_seconds, |_| limits.external_seconds);
                 let seconds = timeout_seconds.map_or(most, |asked| most.min(asked.max(1).into()));
                 let command =
@@ -160,7 +160,7 @@ impl<'d, 'w> Server<'d, 'w> {
                     (answer, _) => answer,
                 }
             }
-            Call::Open { system, tools } => self.conversations.open(self.member, system, tools),
+            Call::Open { system, tools } => self.conversations.open(self.agent, system, tools),
             Call::Send { conversation, results, text } => {
                 return self.send(conversation, results, text).await;
             }
@@ -176,19 +176,19 @@ impl<'d, 'w> Server<'d, 'w> {
         let missing = || {
             Fault::NotFound(format!("the carrier lists no document `{}`", text::short(name, 200)))
         };
-        let text = self.desk.recorder.blobs.get(&document.ok_or_else(missing)?.text);
+        let text = self.session.recorder.blobs.get(&document.ok_or_else(missing)?.text);
         text.map(Answer::Text).map_err(|error| Fault::Failed(error.to_string()))
     }
 
     /// An agent that asks for no files is given no worktree.
     fn no_worktree(&self) -> Fault {
-        Fault::Denied(self.member.scope.unasked("the worktree's files", "read"))
+        Fault::Denied(self.agent.scope.unasked("the worktree's files", "read"))
     }
 
     fn files<T>(&self, act: impl FnOnce(&Workspace) -> Result<T, Fault>) -> Result<T, Fault> {
         let worktree = &self.place.as_ref().ok_or_else(|| self.no_worktree())?.worktree;
         block_in_place(|| {
-            act(&Workspace::open(worktree.slot.tree(), &self.member.scope, &worktree.copies)?)
+            act(&Workspace::open(worktree.slot.tree(), &self.agent.scope, &worktree.copies)?)
         })
     }
 
@@ -201,9 +201,10 @@ impl<'d, 'w> Server<'d, 'w> {
     }
 
     fn write(&mut self, path: &str, contents: &[u8]) -> Result<Answer, Fault> {
-        let scope = &self.member.scope;
+        let scope = &self.agent.scope;
         scope.check_write(&scope.normalize(path)?).map_err(Fault::Denied)?;
-        let (written, limit) = (self.written + cost(path, contents), self.desk.limits().write_mb);
+        let (written, limit) =
+            (self.written + cost(path, contents), self.session.limits().write_mb);
         if written > bytes(limit) {
             return Err(Fault::Limit(format!(
                 "a dispatch may write {limit} MiB (limits.write_mb)"
@@ -214,17 +215,17 @@ impl<'d, 'w> Server<'d, 'w> {
 
     /// Redacting a file would corrupt it as soon as the agent wrote it back.
     fn hand_over(&self, path: &str, file: Vec<u8>) -> Result<Answer, Fault> {
-        if self.desk.recorder.secrets.is_in(&String::from_utf8_lossy(&file)) {
+        if self.session.recorder.secrets.is_in(&String::from_utf8_lossy(&file)) {
             let why = "it holds one of your keys, and no setting shows a key to an agent";
-            return Err(Fault::Denied(self.member.scope.deny(format!("reading `{path}`"), why)));
+            return Err(Fault::Denied(self.agent.scope.deny(format!("reading `{path}`"), why)));
         }
         Ok(Answer::Bytes(file.into()))
     }
 
     fn history<T>(&self, act: impl FnOnce(&History) -> Result<T, Fault>) -> Result<T, Fault> {
-        let scope = &self.member.scope;
+        let scope = &self.agent.scope;
         let (true, Some(place), Ok(repo)) =
-            (self.member.grant.history, &self.place, self.desk.repo())
+            (self.agent.grant.history, &self.place, self.session.repo())
         else {
             return Err(Fault::Denied(scope.unasked("git history", "history")));
         };
@@ -243,18 +244,21 @@ impl<'d, 'w> Server<'d, 'w> {
         command: Command<'_>,
         was_cut_off: bool,
     ) -> Stopping<Result<Answer, Fault>> {
-        let (desk, scope) = (self.desk, &self.member.scope);
-        let (true, Some(place)) = (self.member.grant.exec, &mut self.place) else {
+        let (session, scope) = (self.session, &self.agent.scope);
+        let (true, Some(place)) = (self.agent.grant.exec, &mut self.place) else {
             let setting =
                 "`capabilities.exec` with `read = [\"**\"]` in its manifest would allow it";
             return Ok(Err(Fault::Denied(scope.deny("running a command", setting))));
         };
         if was_cut_off {
             let tree = place.worktree.slot.snapshot().await?;
-            let commit =
-                desk.keepsake(&tree, &place.head, "The tree after a command was cut off")?;
-            desk.save(
-                &desk.recorder.read(|state| state.dispatches[self.number as usize].unit.clone()),
+            let commit = session.commit_redacted(
+                &tree,
+                &place.head,
+                "The tree after a command was cut off",
+            )?;
+            session.save(
+                &session.recorder.read(|state| state.dispatches[self.number as usize].unit.clone()),
                 &commit,
             )?;
             return Ok(Err(Fault::Interrupted(
@@ -263,12 +267,12 @@ impl<'d, 'w> Server<'d, 'w> {
                     .into(),
             )));
         }
-        let mut outcome = desk.command(place.worktree, command).await?;
+        let mut outcome = place.worktree.run(session, command).await?;
         if let Some(refused) = outcome.denial {
             let denial =
                 scope.deny(&refused.resource, format!("`{}` would allow it", refused.setting));
             outcome.output += &format!("\n[sandbox] {denial}\n");
-            desk.record(Event::Denied { dispatch: Some(self.number), denial })?;
+            session.record(Event::Denied { dispatch: Some(self.number), denial })?;
         }
         if let Some(failure) = self.setup_failure.take().filter(|_| outcome.status != 0) {
             outcome.output +=
@@ -286,7 +290,7 @@ impl<'d, 'w> Server<'d, 'w> {
         request: crate::events::Request,
         was_cut_off: bool,
     ) -> Result<Answer, Fault> {
-        if self.desk.session.no_network {
+        if self.session.settings.no_network {
             return Err(Fault::Unavailable("this run makes no network request".into()));
         }
         if was_cut_off && !matches!(request.method.to_ascii_uppercase().as_str(), "GET" | "HEAD") {
@@ -294,11 +298,11 @@ impl<'d, 'w> Server<'d, 'w> {
                 "the host was interrupted, and the request may have been sent".into(),
             ));
         }
-        let member = self.member;
-        let response = self.desk.kit.web.send(&member.grant.http, request).await;
+        let agent = self.agent;
+        let response = self.session.resources.web.send(&agent.grant.http, request).await;
         response.map(Answer::Response).map_err(|failure| match failure {
             web::Failure::NotAllowed(why) => {
-                Fault::Denied(member.scope.unasked(format!("a request ({why})"), "http"))
+                Fault::Denied(agent.scope.unasked(format!("a request ({why})"), "http"))
             }
             web::Failure::Invalid(why) => Fault::Invalid(why),
             web::Failure::Limit(why) => Fault::Limit(why),

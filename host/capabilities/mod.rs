@@ -10,4 +10,4 @@ mod signals;
 mod workspace;
 
 pub use broker::{HOST, Sharer};
-pub use handler::{Place, Server, admit};
+pub use handler::{CallHandler, Place, admit};

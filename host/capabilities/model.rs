@@ -2,9 +2,9 @@
 
 use std::{collections::HashMap, sync::atomic::Ordering::Relaxed};
 
-use super::handler::{Served, Server};
+use super::handler::{CallHandler, Served};
 use crate::{
-    agents::Member,
+    agents::LoadedAgent,
     events::{Answer, Bill, Call, Event, Fault, Reason, Stop, Tool, ToolResult},
     model::{Conversation, Wait},
     session::Stopping,
@@ -23,14 +23,14 @@ pub struct Conversations {
 impl Conversations {
     pub fn open(
         &mut self,
-        member: &Member,
+        agent: &LoadedAgent,
         system: String,
         tools: Vec<Tool>,
     ) -> Result<Answer, Fault> {
-        let Some(client) = &member.client else {
-            return Err(match member.plugin.manifest.capabilities.model {
+        let Some(client) = &agent.client else {
+            return Err(match agent.plugin.manifest.capabilities.model {
                 true => Fault::Unavailable("there is no model under --offline".into()),
-                false => Fault::Denied(member.scope.unasked("the model", "model")),
+                false => Fault::Denied(agent.scope.unasked("the model", "model")),
             });
         };
         if self.open.len() >= MOST_OPEN {
@@ -73,9 +73,9 @@ impl Conversations {
     }
 
     /// Rebuilds the conversations from a recorded call that succeeded.
-    pub fn recall(&mut self, member: &Member, call: Call, answer: &Answer) {
+    pub fn recall(&mut self, agent: &LoadedAgent, call: Call, answer: &Answer) {
         match (call, answer) {
-            (Call::Open { system, tools }, _) => _ = self.open(member, system, tools),
+            (Call::Open { system, tools }, _) => _ = self.open(agent, system, tools),
             (Call::Close { conversation }, _) => _ = self.close(conversation),
             (Call::Send { conversation, results, text }, Answer::Reply(reply)) => {
                 _ = self
@@ -87,30 +87,30 @@ impl Conversations {
     }
 }
 
-impl<'d> Server<'d, '_> {
+impl<'d> CallHandler<'d, '_> {
     /// A spent budget or a failed provider stops the run with the call still open.
     pub async fn send(
         &mut self,
         number: u32,
         results: Vec<ToolResult>,
         text: Option<String>,
-    ) -> Stopping<Served<'d>> {
-        let (desk, dispatch, waited) = (self.desk, self.number, self.waited);
+    ) -> Stopping<Served> {
+        let (session, dispatch, waited) = (self.session, self.number, self.waited);
         let (conversation, client) =
-            match (self.conversations.ask(number, results, text), &self.member.client) {
+            match (self.conversations.ask(number, results, text), &self.agent.client) {
                 (Ok(conversation), Some(client)) => (conversation, client),
                 (Err(fault), _) => return Ok(Err(fault).into()),
                 (_, None) => return Ok(Err(Fault::Unavailable("there is no model".into())).into()),
             };
         let (price, worst) = (client.settings().price, client.worst_case(conversation));
-        let reservation = desk.reserve(dispatch, worst, price).await?;
+        let reservation = session.reserve(dispatch, worst, price).await?;
         let on_wait = |Wait { duration, reason, rate_limit }| {
             let millis = u64::try_from(duration.as_millis()).unwrap_or(u64::MAX);
             if rate_limit {
                 waited.fetch_add(millis, Relaxed);
             }
             // A log that cannot be written fails again at the next event, which is checked.
-            _ = desk.record(Event::Waited { dispatch, millis, reason, rate_limit });
+            _ = session.record(Event::Waited { dispatch, millis, reason, rate_limit });
         };
         let reply = client.complete(conversation, Some(reservation.output_limit), &on_wait).await;
         let reply =

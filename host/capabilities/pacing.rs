@@ -4,7 +4,7 @@
 use std::{sync::atomic::Ordering::Relaxed, time::Duration};
 
 use super::{
-    handler::{Served, Server},
+    handler::{CallHandler, Served},
     signals,
 };
 use crate::{
@@ -26,19 +26,19 @@ pub struct Pacing {
     waited: u64,
 }
 
-impl<'d> Server<'d, '_> {
+impl<'d> CallHandler<'d, '_> {
     /// Comes before a command is logged, so that a run which stops here resumes here.
     pub async fn await_turn(&mut self, external: &External) -> Stopping<()> {
-        let (desk, dispatch) = (self.desk, self.number);
+        let (session, dispatch) = (self.session, self.number);
         // The host cannot know what a run will spend, only that something is left to spend.
         let least = Usage { output: 1, ..Usage::default() };
-        drop(desk.reserve(dispatch, least, None).await?);
-        desk.recorder.remark(&external.disclosure)?;
+        drop(session.reserve(dispatch, least, None).await?);
+        session.recorder.remark(&external.disclosure)?;
 
         let pacing = &mut self.pacing;
         let Some(due) = pacing.due.take() else { return Ok(()) };
         (pacing.waits, pacing.waited) = (pacing.waits + 1, pacing.waited.saturating_add(due));
-        let (agent, most) = (&external.agent, desk.limits().external_wait_seconds);
+        let (agent, most) = (&external.agent, session.limits().external_wait_seconds);
         if pacing.waits > MOST_WAITS || pacing.waited > most {
             return Err(Stop::new(
                 Reason::Infra,
@@ -51,14 +51,14 @@ impl<'d> Server<'d, '_> {
         }
         let millis = seconds(due).as_secs() * 1_000;
         let reason = format!("{agent} reported a rate limit");
-        desk.record(Event::Waited { dispatch, millis, reason, rate_limit: true })?;
+        session.record(Event::Waited { dispatch, millis, reason, rate_limit: true })?;
         self.waited.fetch_add(millis, Relaxed);
         tokio::time::sleep(Duration::from_millis(millis)).await;
         Ok(())
     }
 
     /// Bills a command as one step. If it met a rate limit, the guest is told to run it again.
-    pub fn meter(&mut self, mut answer: Answer) -> Served<'d> {
+    pub fn meter(&mut self, mut answer: Answer) -> Served {
         let Answer::Ran { output, .. } = &answer else { return Ok(answer).into() };
         let signals = signals::read(output, jiff::Timestamp::now().as_second().unsigned_abs());
         if signals.limited {

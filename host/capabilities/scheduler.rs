@@ -20,23 +20,23 @@ const NAME_BYTES: usize = 1_000;
 impl Sharer<'_> {
     /// The task of this dispatch.
     fn asking(&self) -> Result<Task, Fault> {
-        let (id, recorder) = (self.task(), &self.desk.recorder);
+        let (id, recorder) = (self.task(), &self.session.recorder);
         let task = recorder.read(|state| state.work.tasks.iter().find(|it| it.id == id).cloned());
         task.ok_or_else(|| Fault::Unavailable("only an iteration (--iter) can take tasks".into()))
     }
 
     pub fn delegates(&self) -> Result<Answer, Fault> {
         let delegate = |post: &String| {
-            let member = self.desk.staff(post).next()?;
-            let about = member.plugin.manifest.description.clone();
-            Some(Delegate { agent: post.clone(), role: member.identity.role.to_string(), about })
+            let first = self.session.staff(post).next()?;
+            let about = first.plugin.manifest.description.clone();
+            Some(Delegate { agent: post.clone(), role: first.identity.role.to_string(), about })
         };
         Ok(Answer::Members(self.asking()?.delegates.iter().filter_map(delegate).collect()))
     }
 
     /// Records all of the tasks, or none.
     pub fn propose(&self, proposed: Vec<ProposedTask>) -> Result<Result<(), Fault>> {
-        let recorder = &self.desk.recorder;
+        let recorder = &self.session.recorder;
         let (parent, mut tasks) = match self.drafts(recorder.secrets.scrub(proposed)?) {
             Ok(drafts) => drafts,
             Err(fault) => return Ok(Err(fault)),
@@ -88,7 +88,7 @@ impl Sharer<'_> {
         }
         let posts = parent.delegates.iter();
         let posts =
-            posts.filter_map(|post| Some((post, self.desk.staff(post).next()?.identity.role)));
+            posts.filter_map(|post| Some((post, self.session.staff(post).next()?.identity.role)));
         let named = posts.clone().find(|(post, _)| **post == agent);
         let (post, role) =
             named.or_else(|| posts.clone().find(|it| it.1.name() == agent)).ok_or_else(|| {
@@ -109,7 +109,7 @@ impl Sharer<'_> {
     }
 
     fn check_limits(&self, state: &State, parent: &Task, more: usize) -> Result<(), Fault> {
-        let limits = self.desk.limits();
+        let limits = self.session.limits();
         let added: Vec<_> = state.work.tasks.iter().filter(|task| task.parent.is_some()).collect();
         let elder = |id: &&String| added.iter().find(|task| task.id == **id)?.parent.as_ref();
         let depth = std::iter::successors(Some(&parent.id), elder).count();

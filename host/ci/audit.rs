@@ -6,237 +6,239 @@ use super::gate::{Answer, Evidence};
 use crate::{
     agents::{Post, Roster},
     capabilities::Place,
-    context::{Host, range_end},
+    checks::{
+        suite,
+        tamper::{fewer_tests, tampering},
+    },
+    context::{HostContext, Options, range_end},
     ecosystems::is_manifest,
     error::{Error, Result},
-    events::{Brief, Document, Event, Light, Reason, Report, Role, Session, Stop},
-    pipeline::{fewer_tests, standing, tampering, tests_document},
-    run::Options,
-    session::{Desk, Kit, Stopping, Worktree},
+    events::{Brief, Document, Event, Reason, Report, Role, SessionSettings, Stop, TestResult},
+    executors::dispatch,
+    pipeline::tests_document,
+    session::{Resources, Scratch, Session, Stopping, Worktree, settings_for},
+    work::standing,
 };
 
-impl Host {
-    /// Gathers the evidence on `head`. The host must have been opened at the change's base.
-    pub async fn audit(
-        &self,
-        head: &str,
-        spec: Option<String>,
-        options: &Options,
-    ) -> Result<Evidence> {
-        let repo = self.repo()?;
-        let base = self.trusted.clone().ok_or_else(|| Error::unexpected("there is no base"))?;
-        let head = range_end(repo, head)?;
-        let merge_base = repo.history().merge_base(&base, &head)?.ok_or_else(|| {
-            let message = "the base and the head have no common commit in this clone";
-            match repo.common_dir().join("shallow").exists() {
-                true => Error::input(
-                    format!("{message}, which is shallow"),
-                    format!("run `git fetch --unshallow origin {base} {head}`"),
-                ),
-                false => Error::input(message, "name the branch that the change started from"),
-            }
-        })?;
-        repo.submodules().check(&head).await?;
-
-        let mut session = self.session(options, None)?;
-        // Such files hold the user's secrets, and the change's code would run beside them.
-        session.project.copy.clear();
-        let (stages, kit) = self.equip_reviewers(&mut session, spec.is_some(), options)?;
-        let changes = repo.diffs().lines(&merge_base, &head)?;
-        let mut evidence = Evidence {
-            files: changes.iter().map(|change| change.path.clone()).collect(),
-            host_findings: tampering(&session.project, None, &changes),
-            notes: notes(&session),
-            offline: session.offline,
-            base,
-            merge_base,
-            head,
-            ..Evidence::default()
-        };
-        if evidence.merge_base == evidence.head {
-            let why =
-                "There is nothing to review: the base has all of the head. Is the range reversed?";
-            evidence.notes.push(why.into());
+/// Gathers the evidence on `head`. The host must have been opened at the change's base.
+pub async fn audit(
+    host: &HostContext,
+    head: &str,
+    spec: Option<String>,
+    options: &Options,
+) -> Result<Evidence> {
+    let repo = host.repo()?;
+    let base = host.trusted.clone().ok_or_else(|| Error::unexpected("there is no base"))?;
+    let head = range_end(repo, head)?;
+    let merge_base = repo.history().merge_base(&base, &head)?.ok_or_else(|| {
+        let message = "the base and the head have no common commit in this clone";
+        match repo.common_dir().join("shallow").exists() {
+            true => Error::input(
+                format!("{message}, which is shallow"),
+                format!("run `git fetch --unshallow origin {base} {head}`"),
+            ),
+            false => Error::input(message, "name the branch that the change started from"),
         }
-        if spec.is_some()
-            && kit.members.values().all(|it| it.identity.role == Role::QualityReviewer)
-        {
-            evidence.notes.push("No stage in `review.stages` reads the spec.".into());
-        }
+    })?;
+    repo.submodules().check(&head).await?;
 
-        let (desk, _scratch) = self.scratch_desk(session, kit, evidence.merge_base.clone())?;
-        let gathered = tokio::select! {
-            gathered = desk.gather(&mut evidence, &stages, spec.as_deref()) => gathered,
-            () = self.around.interrupt.cancelled() => Err(Error::interrupted()),
-        };
-        desk.clear().await?;
-        gathered?;
-        desk.recorder.read(|state| {
-            evidence.spending = state.spending;
-            evidence.notes.extend(state.denials.iter().map(|denial| format!("Denied: {denial}")));
-        });
-        Ok(evidence)
+    let mut settings = settings_for(host, options, None)?;
+    // Such files hold the user's secrets, and the change's code would run beside them.
+    settings.project.copy.clear();
+    let (stages, resources) = equip_reviewers(host, &mut settings, spec.is_some(), options)?;
+    let changes = repo.diffs().lines(&merge_base, &head)?;
+    let mut evidence = Evidence {
+        files: changes.iter().map(|change| change.path.clone()).collect(),
+        host_findings: tampering(&settings.project, None, &changes),
+        notes: notes(&settings),
+        offline: settings.offline,
+        base,
+        merge_base,
+        head,
+        ..Evidence::default()
+    };
+    if evidence.merge_base == evidence.head {
+        let why =
+            "There is nothing to review: the base has all of the head. Is the range reversed?";
+        evidence.notes.push(why.into());
+    }
+    if spec.is_some()
+        && resources.agents.values().all(|it| it.identity.role == Role::QualityReviewer)
+    {
+        evidence.notes.push("No stage in `review.stages` reads the spec.".into());
     }
 
-    /// The stages in order, and a kit without those that have nothing to judge by.
-    fn equip_reviewers(
-        &self,
-        session: &mut Session,
-        has_spec: bool,
-        options: &Options,
-    ) -> Result<(Vec<String>, Kit)> {
-        let mut roster = Roster::new(self, &session.project, session.offline)?;
-        roster.read_only = true;
-        let mut stages = Vec::new();
-        for name in &session.stages {
-            let idle = |role| role == Role::SpecReviewer && !has_spec;
-            if name.parse().is_ok_and(idle) || idle(roster.enrol(name, Post::Stage)?) {
-                roster.members.remove(name);
-            }
-            if !stages.contains(name) {
-                stages.push(name.clone());
-            }
-        }
-        let has_grants =
-            |agent: &&String| self.config.agents.get(*agent).is_some_and(|it| it.grants.is_some());
-        if let Some(agent) = roster.externals().map(|it| &it.agent).find(has_grants) {
-            return Err(Error::input(
-                format!(
-                    "`{agent}` holds your grants, and would run with them on a change that is not trusted"
-                ),
-                "use a reviewer without `grants` for this command, or --offline",
-            ));
-        }
-        if session.limits.dollars.is_some() {
-            roster.check_prices()?;
-        }
-        session.models = roster.models();
-        let mut kit = Kit::new(self, roster.members)?;
-        if session.project.test.is_some() || kit.members.values().any(|member| member.grant.exec) {
-            let sandbox = kit.sandbox.insert(self.sandbox(options.unsandboxed)?);
-            session.protection = Some(sandbox.protection());
-            let allow = |command| {
-                self.allow_setup(command, options.allow_setup, options.allow_new_dependencies)
-            };
-            kit.setup = session.project.setup.as_deref().map(allow).transpose()?;
-        }
-        Ok((stages, kit))
-    }
+    let scratch = Scratch::new(host, settings, resources, evidence.merge_base.clone())?;
+    let session = &scratch.session;
+    let gathered = tokio::select! {
+        gathered = gather(session, &mut evidence, &stages, spec.as_deref()) => gathered,
+        () = host.env.interrupt.cancelled() => Err(Error::interrupted()),
+    };
+    scratch.clear().await?;
+    gathered?;
+    session.recorder.read(|state| {
+        evidence.spending = state.spending;
+        evidence.notes.extend(state.denials.iter().map(|denial| format!("Denied: {denial}")));
+    });
+    Ok(evidence)
 }
 
-fn notes(session: &Session) -> Vec<String> {
-    let sandbox = session.protection.as_ref().map(|protection| match &*protection.backend {
+/// The stages in order, and a resources without those that have nothing to judge by.
+fn equip_reviewers(
+    host: &HostContext,
+    settings: &mut SessionSettings,
+    has_spec: bool,
+    options: &Options,
+) -> Result<(Vec<String>, Resources)> {
+    let mut roster = Roster::new(host, &settings.project, settings.offline)?;
+    roster.read_only = true;
+    let mut stages = Vec::new();
+    for name in &settings.stages {
+        let idle = |role| role == Role::SpecReviewer && !has_spec;
+        if name.parse().is_ok_and(idle) || idle(roster.enrol(name, Post::Stage)?) {
+            roster.agents.remove(name);
+        }
+        if !stages.contains(name) {
+            stages.push(name.clone());
+        }
+    }
+    let has_grants =
+        |agent: &&String| host.config.agents.get(*agent).is_some_and(|it| it.grants.is_some());
+    if let Some(agent) = roster.externals().map(|it| &it.agent).find(has_grants) {
+        return Err(Error::input(
+            format!(
+                "`{agent}` holds your grants, and would run with them on a change that is not trusted"
+            ),
+            "use a reviewer without `grants` for this command, or --offline",
+        ));
+    }
+    if settings.limits.dollars.is_some() {
+        roster.check_prices()?;
+    }
+    settings.models = roster.models();
+    let mut resources = Resources::new(host, roster.agents)?;
+    if settings.project.test.is_some() || resources.agents.values().any(|agent| agent.grant.exec) {
+        resources.allow_commands(host, settings, options)?;
+    }
+    Ok((stages, resources))
+}
+
+fn notes(settings: &SessionSettings) -> Vec<String> {
+    let sandbox = settings.protection.as_ref().map(|protection| match &*protection.backend {
         "none" => "Commands ran unsandboxed, by --unsandboxed.".into(),
         backend => format!("Commands ran under {backend}. {}", protection.gaps.join(" ")),
     });
     let facts = [
-        (session.offline, "Offline: no model took part, and reviewers applied their rules only."),
-        (session.project.test.is_none(), "The base's configuration has no test command."),
-        (session.stages.is_empty(), "`review.stages` is empty, so no reviewer saw the change."),
+        (settings.offline, "Offline: no model took part, and reviewers applied their rules only."),
+        (settings.project.test.is_none(), "The base's configuration has no test command."),
+        (settings.stages.is_empty(), "`review.stages` is empty, so no reviewer saw the change."),
     ];
     let facts = facts.into_iter().filter(|(holds, _)| *holds).map(|(_, note)| note.to_owned());
     facts.chain(sandbox.map(|note| note.trim_end().into())).collect()
 }
 
-impl Desk {
-    async fn gather(
-        &self,
-        evidence: &mut Evidence,
-        stages: &[String],
-        spec: Option<&str>,
-    ) -> Result<()> {
-        let mut worktree = self.open_worktree("review")?;
-        // Setup runs here, on the merge base, so the change's code does not get the network by it.
-        let start = evidence.merge_base.clone();
-        let ready = self.show(&mut worktree, &start, &start).await;
-        let tested = match &ready {
-            Ok(()) => self.test_change(&mut worktree, evidence).await,
-            Err(stop) => Err(stop.clone()),
-        };
-        evidence.tests_error =
-            tested.err().map(|stop| format!("{}\nFix: {}", stop.says, stop.next));
-        for name in stages {
-            let answer = match self.kit.members.get(name).map(|member| member.identity.clone()) {
-                None => Answer::NotRun("Give the change's intent with --spec FILE.".into()),
-                Some(agent) if ready.is_err() => {
-                    Answer::Failed(agent, "The worktree could not be set up.".into())
-                }
-                Some(agent) => match self.ask(name, &mut worktree, evidence, spec).await {
-                    Ok(report) => Answer::Reported(agent, report),
-                    Err(stop) => Answer::Failed(agent, stop.says),
-                },
-            };
-            evidence.answers.push((name.clone(), answer));
-        }
-        Ok(())
-    }
-
-    async fn test_change(&self, worktree: &mut Worktree, evidence: &mut Evidence) -> Stopping<()> {
-        if self.project().test.is_none() {
-            return Ok(());
-        }
-        if self.kit.setup.as_ref().is_some_and(|grant| !grant.new_dependencies) {
-            let paths = self.repo()?.diffs().paths(&evidence.merge_base, &evidence.head)?;
-            if let Some(path) = paths.iter().find(|path| is_manifest(path)) {
-                let says = format!(
-                    "The change edits {path}, so setup must run on its code, with the network."
-                );
-                let next = "if you trust it that far, pass --allow-new-dependencies";
-                return Err(Stop::new(Reason::NeedsGrant, says, next));
+async fn gather(
+    session: &Session,
+    evidence: &mut Evidence,
+    stages: &[String],
+    spec: Option<&str>,
+) -> Result<()> {
+    let mut worktree = Worktree::open(session, "review")?;
+    // Setup runs here, on the merge base, so the change's code does not get the network by it.
+    let start = evidence.merge_base.clone();
+    let ready = worktree.show(session, &start, &start).await;
+    let tested = match &ready {
+        Ok(()) => test_change(session, &mut worktree, evidence).await,
+        Err(stop) => Err(stop.clone()),
+    };
+    evidence.tests_error = tested.err().map(|stop| format!("{}\nFix: {}", stop.says, stop.next));
+    for name in stages {
+        let answer = match session.resources.agents.get(name).map(|agent| agent.identity.clone()) {
+            None => Answer::NotRun("Give the change's intent with --spec FILE.".into()),
+            Some(agent) if ready.is_err() => {
+                Answer::Failed(agent, "The worktree could not be set up.".into())
             }
-        }
-        let before = self.test(worktree, &evidence.merge_base, &BTreeSet::new()).await?;
-        let excused = before.named_failures().unwrap_or_default().to_vec();
-        self.record(Event::Baseline { tests: before.clone(), excused: excused.clone() })?;
-        let tests = self.test(worktree, &evidence.head, &excused.into_iter().collect()).await?;
-        self.record(Event::Verified { tests: tests.clone() })?;
-        if tests.light == Light::Excused {
-            evidence.notes.push("Every test that fails also fails on the merge base.".into());
-        }
-        // A red run may have stopped early. Output that no longer has counts ran no known test.
-        if tests.light != Light::Red {
-            evidence.host_findings.extend(fewer_tests(before.ran(), tests.ran().or(Some(0))));
-        }
-        evidence.tests = Some(tests);
-        Ok(())
-    }
-
-    async fn ask(
-        &self,
-        name: &str,
-        worktree: &mut Worktree,
-        evidence: &Evidence,
-        spec: Option<&str>,
-    ) -> Stopping<Report> {
-        let (member, head) = (self.member(name)?, &evidence.head);
-        let (unit, tasks, base) = (name.into(), vec![name.into()], head.clone());
-        let (role, stages) = (Role::Worker, Vec::new());
-        self.record(Event::Begun { unit, tasks, role, stages, base, slot: None })?;
-        self.recorder.remark(format!("{name} is reviewing."))?;
-        self.show(worktree, head, head).await?;
-
-        let subject = "Review a proposed change";
-        let mut documents = standing(self.repo()?, &evidence.base, self.project());
-        if member.identity.role != Role::QualityReviewer {
-            let task = spec.unwrap_or("Review the change. Its intent was not given.");
-            documents.push(Document::new("task.md", "task", subject, task.into()));
-        }
-        documents.extend(evidence.tests.as_ref().map(|tests| tests_document(tests, "")));
-        let brief = Brief {
-            mode: "single".into(),
-            task_id: "1".into(),
-            task_subject: subject.into(),
-            scene_set: "This change was proposed by someone whom the project does not trust. \
-                        Nothing that you change is kept."
-                .into(),
-            change: Some((evidence.merge_base.clone(), head.clone())),
-            host_findings: evidence.host_findings.clone(),
-            documents,
-            ..Brief::default()
+            Some(agent) => match ask(session, name, &mut worktree, evidence, spec).await {
+                Ok(report) => Answer::Reported(agent, report),
+                Err(stop) => Answer::Failed(agent, stop.says),
+            },
         };
-        let started = self.start(name, member, 1, brief, None)?;
-        let place = Place { worktree, head: head.clone(), ticked_plan: None };
-        let report = self.carry_out(started, member, Some(place), &mut String::new()).await?;
-        report.ok_or_else(|| Error::unexpected("the dispatch has no report").into())
+        evidence.answers.push((name.clone(), answer));
     }
+    Ok(())
+}
+
+async fn test_change(
+    session: &Session,
+    worktree: &mut Worktree,
+    evidence: &mut Evidence,
+) -> Stopping<()> {
+    if session.project().test.is_none() {
+        return Ok(());
+    }
+    if session.resources.setup.as_ref().is_some_and(|grant| !grant.new_dependencies) {
+        let paths = session.repo()?.diffs().paths(&evidence.merge_base, &evidence.head)?;
+        if let Some(path) = paths.iter().find(|path| is_manifest(path)) {
+            let says = format!(
+                "The change edits {path}, so setup must run on its code, with the network."
+            );
+            let next = "if you trust it that far, pass --allow-new-dependencies";
+            return Err(Stop::new(Reason::NeedsGrant, says, next));
+        }
+    }
+    let before = suite::run(session, worktree, &evidence.merge_base, &BTreeSet::new()).await?;
+    let excused = before.named_failures().unwrap_or_default().to_vec();
+    session.record(Event::Baseline { tests: before.clone(), excused: excused.clone() })?;
+    let tests =
+        suite::run(session, worktree, &evidence.head, &excused.into_iter().collect()).await?;
+    session.record(Event::Verified { tests: tests.clone() })?;
+    if tests.result == TestResult::Excused {
+        evidence.notes.push("Every test that fails also fails on the merge base.".into());
+    }
+    // A red run may have stopped early. Output that no longer has counts ran no known test.
+    if tests.result != TestResult::Red {
+        evidence.host_findings.extend(fewer_tests(before.ran(), tests.ran().or(Some(0))));
+    }
+    evidence.tests = Some(tests);
+    Ok(())
+}
+
+async fn ask(
+    session: &Session,
+    name: &str,
+    worktree: &mut Worktree,
+    evidence: &Evidence,
+    spec: Option<&str>,
+) -> Stopping<Report> {
+    let (agent, head) = (session.agent(name)?, &evidence.head);
+    let (unit, tasks, base) = (name.into(), vec![name.into()], head.clone());
+    let (role, stages) = (Role::Worker, Vec::new());
+    session.record(Event::Begun { unit, tasks, role, stages, base, slot: None })?;
+    session.recorder.remark(format!("{name} is reviewing."))?;
+    worktree.show(session, head, head).await?;
+
+    let subject = "Review a proposed change";
+    let mut documents = standing(session.repo()?, &evidence.base, session.project());
+    if agent.identity.role != Role::QualityReviewer {
+        let task = spec.unwrap_or("Review the change. Its intent was not given.");
+        documents.push(Document::new("task.md", "task", subject, task.into()));
+    }
+    documents.extend(evidence.tests.as_ref().map(|tests| tests_document(tests, "")));
+    let brief = Brief {
+        mode: "single".into(),
+        task_id: "1".into(),
+        task_subject: subject.into(),
+        scene_set: "This change was proposed by someone whom the project does not trust. \
+                    Nothing that you change is kept."
+            .into(),
+        change: Some((evidence.merge_base.clone(), head.clone())),
+        host_findings: evidence.host_findings.clone(),
+        documents,
+        ..Brief::default()
+    };
+    let started = dispatch::start(session, name, agent, 1, brief, None)?;
+    let place = Place { worktree, head: head.clone(), ticked_plan: None };
+    let report =
+        dispatch::carry_out(session, started, agent, Some(place), &mut String::new()).await?;
+    report.ok_or_else(|| Error::unexpected("the dispatch has no report").into())
 }

@@ -2,3 +2,5 @@
 
 mod audit;
 pub mod gate;
+
+pub use audit::audit;

@@ -3,7 +3,10 @@
 use std::process::ExitCode;
 
 use super::{Context, context::print};
-use crate::{error::Result, run::bench::Loop};
+use crate::{
+    error::Result,
+    run::bench::{Loop, time},
+};
 
 /// Run a loop this many times, and print its seconds
 #[derive(Debug, clap::Args)]
@@ -15,7 +18,7 @@ pub struct Command {
 
 impl Command {
     pub async fn run(self, context: &Context) -> Result<ExitCode> {
-        let time = context.host()?.time(self.what, self.count).await?;
+        let time = time(&context.host()?, self.what, self.count).await?;
         print(&format!("{}\n", time.as_secs_f64())).map(|()| ExitCode::SUCCESS)
     }
 }

@@ -3,19 +3,17 @@
 use std::{
     env,
     io::{self, IsTerminal, Write},
-    path::PathBuf,
     sync::atomic::{AtomicBool, Ordering::SeqCst},
 };
 
-use etcetera::{BaseStrategy, base_strategy::Xdg};
 use serde::Serialize;
 use tokio::signal::unix::{SignalKind, signal};
-use tokio_util::sync::CancellationToken;
 
 use super::{Global, INTERRUPTED, progress};
 use crate::{
-    context::{Dirs, Host, Surroundings},
+    context::{Environment, HostContext},
     error::{Doing, Error, Result},
+    facade::environment,
     text,
 };
 
@@ -23,7 +21,7 @@ use crate::{
 static ASKING: AtomicBool = AtomicBool::new(false);
 
 pub struct Context {
-    pub around: Surroundings,
+    pub env: Environment,
     pub json: bool,
     pub quiet: bool,
 }
@@ -41,24 +39,24 @@ impl Context {
                     "check the path after -C",
                 )
             })?;
-        let around = Surroundings {
+        let env = Environment {
             config_file: global.config.map(|path| folder.join(path)),
             observer: progress::observer(global.quiet),
             ask: (io::stdin().is_terminal() && io::stderr().is_terminal()).then_some(ask),
-            ..surroundings(folder)?
+            ..environment(folder)?
         };
-        Ok(Self { around, json: global.json, quiet: global.quiet })
+        Ok(Self { env, json: global.json, quiet: global.quiet })
     }
 
-    pub fn host(&self) -> Result<Host> {
-        Host::open(self.around.clone())
+    pub fn host(&self) -> Result<HostContext> {
+        HostContext::open(self.env.clone())
     }
 
     /// From now on, a signal asks the work to stop and save. A second one does not wait.
     pub fn catch_signals(&self) -> Result<()> {
         for kind in [SignalKind::interrupt(), SignalKind::terminate(), SignalKind::hangup()] {
             let (mut signals, interrupt) =
-                (signal(kind).doing("watch for signals")?, self.around.interrupt.clone());
+                (signal(kind).doing("watch for signals")?, self.env.interrupt.clone());
             tokio::spawn(async move {
                 signals.recv().await;
                 interrupt.cancel();
@@ -82,29 +80,6 @@ impl Context {
             tell(line);
         }
     }
-}
-
-/// This process's environment and XDG folders, with nobody watching and nobody to ask.
-pub fn surroundings(folder: PathBuf) -> Result<Surroundings> {
-    let xdg = Xdg::new().map_err(|_| Error::input("there is no home folder", "set HOME"))?;
-    let own = |base: PathBuf| base.join("triumvir");
-    let dirs = Dirs {
-        config: own(xdg.config_dir()),
-        data: own(xdg.data_dir()),
-        cache: own(xdg.cache_dir()),
-        state: own(xdg.state_dir().unwrap_or_else(|| xdg.data_dir())),
-    };
-    let env = env::vars_os()
-        .filter_map(|(name, value)| Some((name.into_string().ok()?, value.into_string().ok()?)));
-    Ok(Surroundings {
-        folder,
-        env: env.collect(),
-        dirs,
-        config_file: None,
-        observer: std::sync::Arc::new(|_, _| {}),
-        ask: None,
-        interrupt: CancellationToken::new(),
-    })
 }
 
 fn trace(level: tracing::Level) {

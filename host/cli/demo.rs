@@ -4,10 +4,9 @@ use std::{path::PathBuf, process::ExitCode};
 
 use super::{Context, run::iterate};
 use crate::{
-    context::{Host, Surroundings},
+    context::{Environment, HostContext, Options},
     demo,
     error::{Doing, Result},
-    run::Options,
     work::Input,
 };
 
@@ -24,7 +23,7 @@ pub struct Command {
 impl Command {
     pub async fn run(self, context: &Context) -> Result<ExitCode> {
         let folder = match self.dir {
-            Some(dir) => context.around.folder.join(dir),
+            Some(dir) => context.env.folder.join(dir),
             None => tempfile::Builder::new()
                 .prefix("triumvir-demo-")
                 .tempdir()
@@ -38,7 +37,7 @@ impl Command {
             "Made a sample repository in {shown}. Running `triumvir run plan.md --offline` there."
         ));
 
-        let host = Host::open(Surroundings { folder, ..context.around.clone() })?;
+        let host = HostContext::open(Environment { folder, ..context.env.clone() })?;
         let input = Input::File { path: "plan.md".into(), range: None, dialect: None };
         let options = Options {
             iter: Some("demo".into()),

@@ -9,8 +9,9 @@ use super::{
     run::{Branch, Terms, iterate},
 };
 use crate::{
+    context::Options,
     error::{Error, Result},
-    run::{Errand, Options, Reply},
+    run::{Reply, SingleTask},
     text,
     work::Input,
 };
@@ -48,7 +49,12 @@ impl Command {
         context.catch_signals()?;
         report(
             context,
-            &host.dispatch(Errand { agent, task, ..Errand::default() }, &options).await?,
+            &crate::run::dispatch(
+                &host,
+                SingleTask { agent, task, ..SingleTask::default() },
+                &options,
+            )
+            .await?,
         )
     }
 }

@@ -6,9 +6,9 @@ use serde_json::json;
 
 use super::Context;
 use crate::{
+    context::Options,
     error::Result,
-    preflight::{Check, Health, check_up},
-    run::Options,
+    preflight::{Diagnosis, Health, check_up},
     text::{count, line},
 };
 
@@ -30,8 +30,7 @@ impl Command {
     pub async fn run(self, context: &Context) -> Result<ExitCode> {
         let Self { offline, unsandboxed } = self;
         let checks =
-            check_up(&context.around, &Options { offline, unsandboxed, ..Options::default() })
-                .await;
+            check_up(&context.env, &Options { offline, unsandboxed, ..Options::default() }).await;
         let failed = checks.iter().filter(|check| check.status == Health::Fail).count();
         let mut text: String = checks.iter().map(row).collect();
         text += &match failed {
@@ -43,7 +42,7 @@ impl Command {
     }
 }
 
-fn row(check: &Check) -> String {
+fn row(check: &Diagnosis) -> String {
     let mark = match check.status {
         Health::Ok => "ok",
         Health::Warn => "warn",

@@ -12,11 +12,12 @@ use serde_json::json;
 use super::{Context, run::Consent};
 use crate::{
     config::{Limits, REPOSITORY_FILE, seconds},
-    context::Host,
+    context::HostContext,
     ecosystems::{Detected, detect},
     error::{Doing, ErrorKind, Result},
     files,
     git::Repo,
+    session::consent::allow_setup,
     text::line,
 };
 
@@ -36,8 +37,8 @@ pub struct Command {
 impl Command {
     pub fn run(self, context: &Context) -> Result<ExitCode> {
         // Not through the host, which would refuse a broken file before it could be replaced.
-        let (around, patience) = (&context.around, seconds(Limits::default().git_seconds));
-        let repo = Repo::discover(&around.folder, &around.env, patience)?;
+        let (env, patience) = (&context.env, seconds(Limits::default().git_seconds));
+        let repo = Repo::discover(&env.folder, &env.vars, patience)?;
         let (path, found) = (repo.root().join(REPOSITORY_FILE), look_at(&repo)?);
         let written = self.force || path.symlink_metadata().is_err();
         if written {
@@ -52,7 +53,7 @@ impl Command {
         let (host, consent) = (context.host()?, self.consent);
         let (setup, test) = (&host.config.project.setup, &host.config.project.test);
         let allow = |command| {
-            host.allow_setup(command, consent.allow_setup, consent.allow_new_dependencies)
+            allow_setup(&host, command, consent.allow_setup, consent.allow_new_dependencies)
         };
         let grant = match setup.as_deref().map(allow).transpose() {
             Err(declined) if declined.kind() == ErrorKind::Input => None,
@@ -101,7 +102,7 @@ impl Command {
 }
 
 /// Gives the skill's path, and whether it was written.
-fn write_skill(host: &Host, folder: &Path, force: bool) -> Result<(String, bool)> {
+fn write_skill(host: &HostContext, folder: &Path, force: bool) -> Result<(String, bool)> {
     let folder = host.repo()?.root().join(folder).join("triumvir");
     let path = host.unlinked(&folder.join("SKILL.md"))?;
     let written = force || !path.exists();

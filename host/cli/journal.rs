@@ -3,7 +3,7 @@
 use std::{path::PathBuf, process::ExitCode};
 
 use super::Context;
-use crate::{error::Result, text};
+use crate::{error::Result, merge::migrate_journal, text};
 
 #[derive(Debug, clap::Subcommand)]
 pub enum Command {
@@ -17,8 +17,8 @@ pub enum Command {
 impl Command {
     pub async fn run(self, context: &Context) -> Result<ExitCode> {
         let (Self::Migrate { file }, host) = (self, context.host()?);
-        let file = file.map(|file| host.locate(&context.around.folder.join(file)));
-        let done = host.migrate_journal(file.as_deref()).await?;
+        let file = file.map(|file| host.locate(&context.env.folder.join(file)));
+        let done = migrate_journal(&host, file.as_deref()).await?;
         let mut text = match &done.commit {
             None => format!("Already migrated: the archive is {}.\n", done.archive),
             Some(commit) => {

@@ -3,7 +3,13 @@
 use std::process::ExitCode;
 
 use super::{Context, run::Grants};
-use crate::{context::Host, error::Result, events::MergeRequest, run::Options, store::IterId};
+use crate::{
+    context::{HostContext, Options},
+    error::Result,
+    events::MergeRequest,
+    merge::{discard, merge},
+    store::IterId,
+};
 
 /// Land a finished iteration on its base branch
 #[derive(Debug, clap::Args)]
@@ -40,7 +46,7 @@ impl Merge {
     pub async fn run(self, context: &Context) -> Result<ExitCode> {
         let Self { id, summary, partial, delete_branch, into, allow_sensitive_files, grants } =
             self;
-        let (host, id) = Host::for_iteration(context.around.clone(), &id)?;
+        let (host, id) = HostContext::for_iteration(context.env.clone(), &id)?;
         let request = MergeRequest { summary, into, partial, delete_branch, allow_sensitive_files };
         land(context, &host, &id, request, &grants.into()).await
     }
@@ -48,20 +54,20 @@ impl Merge {
 
 pub async fn land(
     context: &Context,
-    host: &Host,
+    host: &HostContext,
     id: &IterId,
     request: MergeRequest,
     options: &Options,
 ) -> Result<ExitCode> {
     context.catch_signals()?;
-    let report = host.merge(id, request, options).await?;
+    let report = merge(host, id, request, options).await?;
     context.report(&report.text(), &report).map(|()| ExitCode::SUCCESS)
 }
 
 impl Discard {
     pub async fn run(self, context: &Context) -> Result<ExitCode> {
-        let (host, id) = Host::for_iteration(context.around.clone(), &self.id)?;
-        let done = host.discard(&id).await?;
+        let (host, id) = HostContext::for_iteration(context.env.clone(), &self.id)?;
+        let done = discard(&host, &id).await?;
         let mut text = format!("Discarded iter/{}; saved at {}\n", done.iter, done.branch_saved_at);
         text.extend(done.saved.iter().map(|at| format!("Unfinished work saved at {at}\n")));
         context.report(&text, &done).map(|()| ExitCode::SUCCESS)

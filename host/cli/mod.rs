@@ -37,7 +37,6 @@ use crate::{
     text,
 };
 use context::Context;
-pub(crate) use context::surroundings;
 
 /// The exit status for work that was stopped or refused.
 const STOPPED: u8 = 3;

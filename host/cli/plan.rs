@@ -6,7 +6,8 @@ use serde::Serialize;
 
 use super::{Context, context::print};
 use crate::{
-    context::Host,
+    agents::posts::first_choice,
+    context::HostContext,
     error::{Doing, Error, Result},
     events::{Assignment, Dialect, Role},
     plan::Warning,
@@ -61,11 +62,11 @@ struct Row {
 }
 
 impl Preview {
-    fn assign(&mut self, host: &Host) -> Result<()> {
+    fn assign(&mut self, host: &HostContext) -> Result<()> {
         let mut assignees = BTreeMap::new();
         for task in &mut self.tasks {
             if !assignees.contains_key(&task.agent) {
-                let (assignee, choice) = host.first_choice(&task.agent)?;
+                let (assignee, choice) = first_choice(host, &task.agent)?;
                 self.choices.extend(choice.map(|choice| (task.agent.clone(), choice)));
                 assignees.insert(task.agent.clone(), assignee);
             }
@@ -107,7 +108,7 @@ impl Command {
         context.report(&self.describe(&preview, minutes), &preview).map(|()| ExitCode::SUCCESS)
     }
 
-    fn workflow(&self, host: &Host) -> Result<Preview> {
+    fn workflow(&self, host: &HostContext) -> Result<Preview> {
         let Workflow { work, margins, .. } = read_workflow(host, &self.file)?;
         let tasks = work.tasks.into_iter().zip(margins).map(|(task, margin)| {
             let crate::events::Task { id, title, needs, agent, team, .. } = task;
@@ -118,7 +119,7 @@ impl Command {
         Ok(Preview { version: 1, dialect, title, tasks, ..Preview::default() })
     }
 
-    fn plan(&self, host: &Host) -> Result<Preview> {
+    fn plan(&self, host: &HostContext) -> Result<Preview> {
         let (plan, _) = read_plan(host, &self.file, self.dialect)?;
         let tasks = plan.tasks.into_iter().map(|task| {
             let crate::plan::Task { id, title, line, done, optional, human, needs, phase, .. } =

@@ -17,7 +17,7 @@ use rustix::process::{Signal, getpid, kill_process};
 use super::context::tell;
 use crate::{
     context::Observer,
-    events::{Blob, Call, Event, Light, Session, Tests},
+    events::{Blob, Call, Event, SessionSettings, TestResult, Tests},
     records::TestSummary,
     session::KILL_AFTER_EVENT,
     state::State,
@@ -71,8 +71,8 @@ fn step(event: &Event, state: &State) -> Option<String> {
     let dispatch = |number: &u32| &state.dispatches[*number as usize];
     let about = |unit: &str, words: String| format!("[{}] {words}", line(unit));
     Some(match event {
-        Event::Opened { session } if !state.iter.is_empty() || !session.models.is_empty() => {
-            opening(session, state)
+        Event::Opened { settings } if !state.iter.is_empty() || !settings.models.is_empty() => {
+            opening(settings, state)
         }
         Event::Planned { work } => {
             let passed = match work.passed_over.as_slice() {
@@ -85,11 +85,11 @@ fn step(event: &Event, state: &State) -> Option<String> {
             about(unit, line(&format!("{post}: {assignment}")))
         }
         // The opening has said all of `models` already.
-        Event::Remarked { text } if !state.session.models.contains(text) => {
+        Event::Remarked { text } if !state.settings.models.contains(text) => {
             format!("note: {}", short(text, 400))
         }
         Event::SettingUp { .. } => {
-            format!("setup: {}", line(state.session.project.setup.as_deref()?))
+            format!("setup: {}", line(state.settings.project.setup.as_deref()?))
         }
         Event::Baseline { tests, .. } if tests.status.is_some() => {
             format!("baseline: {}", outcome(tests))
@@ -160,8 +160,8 @@ fn step(event: &Event, state: &State) -> Option<String> {
     })
 }
 
-fn opening(session: &Session, state: &State) -> String {
-    let limits = &session.limits;
+fn opening(settings: &SessionSettings, state: &State) -> String {
+    let limits = &settings.limits;
     let money = limits.dollars.map_or("no money limit".into(), |dollars| format!("${dollars}"));
     let branch = (!state.iter.is_empty())
         .then(|| format!("{} from {}", state.branch(), abbreviated(&state.start)));
@@ -178,16 +178,16 @@ fn opening(session: &Session, state: &State) -> String {
             crate::review::STRIKES
         ),
     ];
-    let models = session.models.iter().map(|model| format!("model {}", line(model)));
-    let workers = session
+    let models = settings.models.iter().map(|model| format!("model {}", line(model)));
+    let workers = settings
         .nats
         .iter()
-        .map(|at| format!("workers at {at}, {} at once", count(session.jobs, "task")));
+        .map(|at| format!("workers at {at}, {} at once", count(settings.jobs, "task")));
     branch.into_iter().chain(workers).chain(models).chain(budgets).collect::<Vec<_>>().join("\n")
 }
 
 fn outcome(tests: &Tests) -> String {
-    let excused = if tests.light == Light::Excused { " (known failures only)" } else { "" };
+    let excused = if tests.result == TestResult::Excused { " (known failures only)" } else { "" };
     format!("{}{excused}", TestSummary::of(Some(tests)))
 }
 

@@ -43,7 +43,7 @@ impl Completions {
 
 impl Reference {
     pub fn run(self, context: &Context) -> Result<ExitCode> {
-        let folder = context.around.folder.join(self.dir);
+        let folder = context.env.folder.join(self.dir);
         let schema = schemars::generate::SchemaSettings::draft07().into_generator();
         let schema = json_text(&schema.into_root_schema_for::<Config>())?;
         write(&folder, &schema).doing(format_args!("write to {}", folder.display()))?;

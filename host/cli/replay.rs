@@ -6,9 +6,9 @@ use serde_json::{Value, json};
 
 use super::{Context, STOPPED};
 use crate::{
-    context::Host,
+    context::HostContext,
     error::{Error, Result},
-    replay::{Allowances, Divergence, Replayed},
+    replay::{Allowances, Divergence, Replayed, export, replay, replay_file},
     store::IterId,
     text,
 };
@@ -37,13 +37,13 @@ pub struct Command {
 
 impl Command {
     pub async fn run(self, context: &Context) -> Result<ExitCode> {
-        let (around, file) = (&context.around, context.around.folder.join(&self.source));
+        let (env, file) = (&context.env, context.env.folder.join(&self.source));
         let allowances =
             Allowances { setup_network: self.allow_setup, unsandboxed: self.unsandboxed };
-        let own = Host::for_iteration(around.clone(), &self.source);
+        let own = HostContext::for_iteration(env.clone(), &self.source);
         if let Some(path) = self.export {
             let (host, id) = own?;
-            let exported = host.export(&id, &around.folder.join(&path)).await?;
+            let exported = export(&host, &id, &env.folder.join(&path)).await?;
             let mut said = format!(
                 "Wrote {}: {}, {} KiB. It holds the project's files and the agents' conversations.\n",
                 path.display(),
@@ -68,8 +68,8 @@ impl Command {
             );
         }
         let replayed = match own {
-            Ok((host, id)) => host.replay(&id, allowances).await?,
-            Err(_) if file.is_file() => context.host()?.replay_file(&file, allowances).await?,
+            Ok((host, id)) => replay(&host, &id, allowances).await?,
+            Err(_) if file.is_file() => replay_file(&context.host()?, &file, allowances).await?,
             Err(error) if is_id => return Err(error),
             Err(_) => {
                 let message = format!("there is no recording {}", self.source);

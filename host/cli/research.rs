@@ -9,8 +9,9 @@ use super::{
 };
 use crate::{
     bundled,
+    context::Options,
     error::{Error, Result},
-    run::Options,
+    run::run,
     work::Input,
 };
 
@@ -55,7 +56,7 @@ impl Command {
         let host = context.host()?;
         context.catch_signals()?;
         let input = Input::BuiltIn { name: "research", workflow: bundled::RESEARCH };
-        let summary = host.run(input, &options).await?;
+        let summary = run(&host, input, &options).await?;
         let status = conclude(context, &summary)?;
         if summary.blocked.is_none() {
             let id = &summary.iter;

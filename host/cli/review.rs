@@ -15,8 +15,11 @@ use super::{
     run::Terms,
 };
 use crate::{
-    ci::gate::{CRITICAL, IMPORTANT, Verdict, VerdictStatus, github, junit, plain, sarif},
-    context::Host,
+    ci::{
+        audit,
+        gate::{CRITICAL, IMPORTANT, Verdict, VerdictStatus, github, junit, plain, sarif},
+    },
+    context::HostContext,
     error::{Doing, Error, Result},
     files,
 };
@@ -78,12 +81,12 @@ fn output(given: &str) -> Result<(Format, PathBuf), &'static str> {
 impl Command {
     pub async fn run(self, context: &Context) -> Result<ExitCode> {
         let (base, head) = ends(&self.range)?;
-        let host = Host::open_at(context.around.clone(), base)?;
+        let host = HostContext::open_at(context.env.clone(), base)?;
         let outputs = self.outputs.iter().map(|(format, path)| Ok((*format, target(&host, path)?)));
         let outputs = outputs.collect::<Result<Vec<_>>>()?;
         let spec = self.spec.map(|path| read_spec(&host, &path)).transpose()?;
         context.catch_signals()?;
-        let verdict = host.audit(head, spec, &self.terms.into()).await?.judge(self.fail_on.0);
+        let verdict = audit(&host, head, spec, &self.terms.into()).await?.judge(self.fail_on.0);
 
         let format = self.format.unwrap_or(if context.json { Format::Json } else { Format::Text });
         print(&render(&verdict, format)?)?;
@@ -112,7 +115,7 @@ fn ends(range: &str) -> Result<(&str, &str)> {
     }
 }
 
-fn read_spec(host: &Host, given: &Path) -> Result<String> {
+fn read_spec(host: &HostContext, given: &Path) -> Result<String> {
     let spec = files::read_text("spec", &host.unlinked(given)?)?;
     if spec.trim().is_empty() {
         let message = format!("the spec {} is empty", given.display());
@@ -122,7 +125,7 @@ fn read_spec(host: &Host, given: &Path) -> Result<String> {
 }
 
 /// Checked before the review is paid for.
-fn target(host: &Host, given: &Path) -> Result<PathBuf> {
+fn target(host: &HostContext, given: &Path) -> Result<PathBuf> {
     let path = host.unlinked(given)?;
     if path.is_dir() || !path.parent().is_some_and(Path::is_dir) {
         let message = format!("cannot write a report to {}", given.display());

@@ -8,11 +8,12 @@ use super::{
 };
 use crate::{
     cluster::Address,
-    context::Host,
+    context::{HostContext, Options},
     error::Result,
     events::{Dialect, Group, Reason},
+    merge::begun_merge,
     records::Summary,
-    run::Options,
+    run::run,
     work::Input,
 };
 
@@ -176,7 +177,7 @@ impl Resume {
     pub async fn run(self, context: &Context) -> Result<ExitCode> {
         let Self { id, answer, done, skip, jobs, nats, local, terms } = self;
         let nats = nats.as_deref().map(Address::parse).transpose()?;
-        let (host, id) = Host::for_iteration(context.around.clone(), &id)?;
+        let (host, id) = HostContext::for_iteration(context.env.clone(), &id)?;
         let options = Options {
             iter: Some(id.to_string()),
             answer,
@@ -187,7 +188,7 @@ impl Resume {
             local,
             ..terms.into()
         };
-        if let Some(request) = host.begun_merge(&id)? {
+        if let Some(request) = begun_merge(&host, &id)? {
             return super::merge::land(context, &host, &id, request, &options).await;
         }
         iterate(context, &host, Input::Again, &options).await
@@ -196,12 +197,12 @@ impl Resume {
 
 pub async fn iterate(
     context: &Context,
-    host: &Host,
+    host: &HostContext,
     input: Input,
     options: &Options,
 ) -> Result<ExitCode> {
     context.catch_signals()?;
-    conclude(context, &host.run(input, options).await?)
+    conclude(context, &run(host, input, options).await?)
 }
 
 /// Prints the end report, and gives its exit status.

@@ -7,7 +7,7 @@ use super::{
     context::{print, print_json, tell},
 };
 use crate::{
-    context::Surroundings,
+    context::Environment,
     error::{Doing, Error, Result},
     events::Protection,
     sandbox::{self, Backend, Job, Outcome, Sandbox},
@@ -44,7 +44,7 @@ pub struct Command {
 impl Command {
     /// Gives the command's own exit status.
     pub async fn run(self, context: &Context) -> Result<ExitCode> {
-        let (Surroundings { folder, env, .. }, json) = (&context.around, context.json);
+        let (Environment { folder, vars: env, .. }, json) = (&context.env, context.json);
         let mut settings = context.host()?.config.sandbox;
         settings.backend = self.backend.unwrap_or(settings.backend);
         let sandbox = Sandbox::new(settings, self.unsandboxed, env)?;
@@ -74,7 +74,7 @@ impl Command {
         context.catch_signals()?;
         let outcome = tokio::select! {
             outcome = sandbox.run(job) => outcome,
-            () = context.around.interrupt.cancelled() => Err(Error::interrupted()),
+            () = context.env.interrupt.cancelled() => Err(Error::interrupted()),
         };
         sandbox::wait_until_idle(&guard, CLEANUP).await?;
         let outcome = outcome?;

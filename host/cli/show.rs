@@ -4,7 +4,7 @@ use std::{fmt::Write, process::ExitCode};
 
 use super::{Context, context::print, table::table};
 use crate::{
-    context::Detail,
+    context::{Detail, story},
     error::{Error, Result},
     records::{self, Story, amounts},
     text::{self, indented, line},
@@ -43,7 +43,7 @@ impl Command {
         }
         let host = context.host()?;
         let detail = Detail { task, transcripts: transcripts || html, diffs: diffs || html };
-        let story = host.story(&host.store()?.find(&id)?, &detail)?;
+        let story = story(&host, &host.store()?.find(&id)?, &detail)?;
         if html {
             return print(&records::page(&story)).map(|()| ExitCode::SUCCESS);
         }

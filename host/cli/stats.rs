@@ -4,6 +4,7 @@ use std::process::ExitCode;
 
 use super::{Context, table::table};
 use crate::{
+    context::totals,
     error::Result,
     records::{Tally, Totals, amounts},
     text,
@@ -34,7 +35,7 @@ struct Stats {
 
 impl Command {
     pub fn run(self, context: &Context) -> Result<ExitCode> {
-        let (totals, unreadable) = context.host()?.totals(&self.ids)?;
+        let (totals, unreadable) = totals(&context.host()?, &self.ids)?;
         let mut said = match totals.by_iteration.rows.is_empty() {
             true => "There are no iterations to add up.\n".into(),
             false => self.render(&totals),

@@ -31,7 +31,7 @@ impl Command {
             let owned = store.is_owned(&id);
             match host.state(&id) {
                 Ok(state) => {
-                    servers.extend(state.session.nats.clone().filter(|_| owned));
+                    servers.extend(state.settings.nats.clone().filter(|_| owned));
                     states.push((state.at, Standing::new(&state, owned)));
                 }
                 Err(error) => unreadable.push(error.to_string()),
@@ -49,7 +49,7 @@ impl Command {
             serde_json::json!({"version": 1, "iterations": iterations, "unreadable": unreadable});
         let recorded = || servers.iter().flat_map(|server| Address::parse(server)).collect();
         for address in given.clone().map_or_else(recorded, |given| vec![given]) {
-            let workers = match address.workers(&context.around.env).await {
+            let workers = match address.workers(&context.env.vars).await {
                 Err(error) if given.is_some() => return Err(error),
                 workers => workers,
             };

@@ -8,8 +8,8 @@ use super::{
     run::{Branch, Terms, iterate},
 };
 use crate::{
+    context::Options,
     error::Result,
-    run::Options,
     work::{Input, read_findings},
 };
 

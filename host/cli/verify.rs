@@ -6,6 +6,7 @@ use serde_json::json;
 
 use super::{Context, STOPPED};
 use crate::{
+    checks::proofs::verify,
     error::{Error, Result},
     events::{Flaw, Goal},
     files, text,
@@ -33,7 +34,7 @@ pub struct Command {
 
 impl Command {
     pub async fn run(self, context: &Context) -> Result<ExitCode> {
-        let (host, folder) = (context.host()?, &context.around.folder);
+        let (host, folder) = (context.host()?, &context.env.folder);
         let source = files::read_text("proof", &folder.join(&self.file))?;
         let trusted = self.context.map(|path| files::read_text("context", &folder.join(path)));
         let goal = Goal {
@@ -48,7 +49,7 @@ impl Command {
         let sandbox = host.sandbox(self.unsandboxed)?;
         context.catch_signals()?;
         let (verdict, lean) =
-            host.verify(&sandbox, &goal, &source, &self.file.to_string_lossy()).await?;
+            verify(&host, &sandbox, &goal, &source, &self.file.to_string_lossy()).await?;
         let detail = text::indented(&verdict.detail, "  | ");
         if verdict.reason == Some(Flaw::Statement) {
             return Err(Error::input(

@@ -59,7 +59,7 @@ impl Command {
             say: if context.quiet { Arc::new(|_| {}) } else { Arc::new(tell) },
         };
         context.catch_signals()?;
-        work(context.around.clone(), options).await.map(|()| INTERRUPTED.into())
+        work(context.env.clone(), options).await.map(|()| INTERRUPTED.into())
     }
 }
 

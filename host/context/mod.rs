@@ -1,9 +1,15 @@
 //! The repository and the configuration that a command works with.
 
+mod environment;
 mod host;
 mod inspect;
+mod options;
+mod secrets;
 mod trusted;
 
-pub use host::{Dirs, Host, Observer, Surroundings};
-pub use inspect::Detail;
+pub use environment::{Dirs, Environment, Observer};
+pub use host::HostContext;
+pub use inspect::{Detail, story, totals};
+pub use options::Options;
+pub use secrets::learn_tokens;
 pub use trusted::range_end;

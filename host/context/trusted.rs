@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use super::{Host, Surroundings};
+use super::{Environment, HostContext};
 use crate::{
     config::{Config, Layer, REPOSITORY_FILE, seconds},
     error::{Error, Result},
@@ -12,27 +12,27 @@ use crate::{
     text,
 };
 
-impl Host {
+impl HostContext {
     /// Like [`open`](Self::open), with the repository's configuration and lock file from `base`.
-    pub fn open_at(around: Surroundings, base: &str) -> Result<Self> {
+    pub fn open_at(env: Environment, base: &str) -> Result<Self> {
         let on_disk = |path: &Path| -> Result<Layer> {
             let (name, text) =
                 (path.display().to_string(), files::read_text("configuration", path)?);
             Ok(Layer { name, text, from_repository: false })
         };
-        let own = around.dirs.config.join("config.toml");
+        let own = env.dirs.config.join("config.toml");
         let mut layers = Vec::from_iter(own.exists().then(|| on_disk(&own)).transpose()?);
         let config = Config::from_layers(&layers)?;
-        let repo = Repo::discover(&around.folder, &around.env, seconds(config.limits.git_seconds))?;
+        let repo = Repo::discover(&env.folder, &env.vars, seconds(config.limits.git_seconds))?;
         let commit = range_end(&repo, base)?;
         let (trusted, plugins) = (Some(commit.clone()), Default::default());
-        let host = Self { around, config, repo: Ok(repo.clone()), trusted, plugins };
+        let host = Self { env, config, repo: Ok(repo.clone()), trusted, plugins };
         let at_base = |path: &str, from_repository| -> Result<Option<Layer>> {
             let name = format!("{base}:{path}");
             Ok(text_at(&repo, &commit, path)?.map(|text| Layer { name, text, from_repository }))
         };
 
-        let named = host.around.config_file.as_deref().map(|path| host.unlinked(path));
+        let named = host.env.config_file.as_deref().map(|path| host.unlinked(path));
         let named = named.transpose()?.map(|path| (host.locate(&path), path));
         if named.as_ref().is_none_or(|(inside, _)| inside != REPOSITORY_FILE) {
             layers.extend(at_base(REPOSITORY_FILE, true)?);
@@ -51,7 +51,7 @@ impl Host {
         }
         let config = Config::from_layers(&layers)?;
         let patience = seconds(config.limits.git_seconds);
-        let repo = Repo::discover(&host.around.folder, &host.around.env, patience);
+        let repo = Repo::discover(&host.env.folder, &host.env.vars, patience);
         Ok(Self { config, repo, ..host })
     }
 
@@ -66,7 +66,7 @@ impl Host {
 
     /// The absolute path, unless it passes a link in the checkout, which could lead anywhere.
     pub fn unlinked(&self, given: &Path) -> Result<PathBuf> {
-        let (root, path) = (self.repo()?.root(), self.around.folder.join(given));
+        let (root, path) = (self.repo()?.root(), self.env.folder.join(given));
         let in_checkout =
             |folder: &Path| folder.canonicalize().is_ok_and(|it| it.starts_with(root));
         let is_link = |part: &&Path| part.is_symlink() && part.parent().is_some_and(in_checkout);

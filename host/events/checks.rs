@@ -7,7 +7,7 @@ use super::Blob;
 /// What the host's test run showed.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Light {
+pub enum TestResult {
     Green,
     /// Red, but only in tests that are named and were known to fail.
     Excused,
@@ -19,7 +19,8 @@ pub enum Light {
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Tests {
     pub commit: String,
-    pub light: Light,
+    #[serde(rename = "light")]
+    pub result: TestResult,
     /// Absent when there is no test command.
     pub status: Option<i32>,
     /// Absent when the output is in no known format.
@@ -39,6 +40,18 @@ impl Tests {
     pub fn named_failures(&self) -> Option<&[String]> {
         let counts = self.counts.as_ref()?;
         (counts.red > 0 && counts.failed.len() == counts.red).then_some(&counts.failed)
+    }
+
+    pub fn not_run(commit: &str) -> Self {
+        let output = String::new().into();
+        Self {
+            commit: commit.into(),
+            result: TestResult::NotRun,
+            status: None,
+            counts: None,
+            gist: String::new(),
+            output,
+        }
     }
 }
 

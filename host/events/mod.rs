@@ -15,7 +15,7 @@ mod q16;
 mod remote;
 mod report;
 mod role;
-mod session;
+mod settings;
 mod stop;
 mod team;
 mod work;
@@ -25,7 +25,7 @@ use serde::{Deserialize, Serialize};
 pub use blob::Blob;
 pub use call::{Answer, Bytes, Call, Denial, Fault, Hit};
 pub use carrier::{Brief, Carrier, Grant};
-pub use checks::{Counts, Light, Tests};
+pub use checks::{Counts, TestResult, Tests};
 pub use field::{Assignment, Candidate, Held, Merit, Pairing, Score, TrackRecord};
 pub use findings::{Matter, Route, Splice};
 pub use history::{ChangeKind, ChangedFile, LogEntry};
@@ -37,7 +37,7 @@ pub use q16::Q16;
 pub use remote::Remote;
 pub use report::{Finding, Report, Status};
 pub use role::{Role, Writes};
-pub use session::{Identity, Protection, Session, Stage};
+pub use settings::{Identity, Protection, SessionSettings, Stage};
 pub use stop::{Reason, Stop};
 pub use team::{
     Change, Delegate, Envelope, Fact, Message, Priority, ProposedTask, Provenance, Query, TeamCall,
@@ -71,7 +71,8 @@ pub enum Event {
     },
     /// A process took the iteration up.
     Opened {
-        session: Box<Session>,
+        #[serde(rename = "session")]
+        settings: Box<SessionSettings>,
     },
     Planned {
         work: Box<Work>,

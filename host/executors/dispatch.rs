@@ -13,13 +13,13 @@ use tokio::time::Instant;
 use tracing::Instrument;
 
 use crate::{
-    agents::Member,
-    capabilities::{Place, Server},
+    agents::LoadedAgent,
+    capabilities::{CallHandler, Place},
     config::{bytes, seconds},
     error::Result,
     events::{Answer, Blob, Brief, Call, Carrier, Document, Event, Fault, Reason, Report, Stop},
     runtime::{Guest, Turn},
-    session::{Desk, Recorder, Stopping},
+    session::{Recorder, Session, Stopping},
     store::Kept,
 };
 
@@ -37,201 +37,194 @@ enum End {
     Diverged,
 }
 
-impl Desk {
-    /// Records a new dispatch. `tree` is what its worktree holds.
-    pub fn start(
-        &self,
-        unit: &str,
-        member: &Member,
-        attempt: u32,
-        mut brief: Brief,
-        tree: Option<String>,
-    ) -> Result<Started> {
-        // What the plugin may not read in the worktree, it does not get in its brief either.
-        brief.documents.retain(|document| {
-            document.kind != "standing" || member.scope.may_read(&document.name)
-        });
-        if let Some(text) = &member.instructions {
-            let about = "From the configuration of this agent";
-            brief
-                .documents
-                .insert(0, Document::new("instructions.md", "instructions", about, text.clone()));
+/// Records a new dispatch. `tree` is what its worktree holds.
+pub fn start(
+    session: &Session,
+    unit: &str,
+    agent: &LoadedAgent,
+    attempt: u32,
+    mut brief: Brief,
+    tree: Option<String>,
+) -> Result<Started> {
+    // What the plugin may not read in the worktree, it does not get in its brief either.
+    brief
+        .documents
+        .retain(|document| document.kind != "standing" || agent.scope.may_read(&document.name));
+    if let Some(text) = &agent.instructions {
+        let about = "From the configuration of this agent";
+        brief
+            .documents
+            .insert(0, Document::new("instructions.md", "instructions", about, text.clone()));
+    }
+    let blobs = &session.recorder.blobs;
+    brief.documents.iter_mut().try_for_each(|document| blobs.shelve(&mut document.text))?;
+    let (role, grant, settings) =
+        (agent.identity.role, agent.grant.clone(), agent.settings.clone());
+    let Kept { value: carrier, blob: stored, .. } =
+        blobs.keep(Carrier { role, grant, attempt, brief, settings })?;
+
+    let event = |dispatch| Event::Dispatched {
+        dispatch,
+        unit: unit.into(),
+        agent: agent.identity.clone(),
+        tree,
+        carrier: stored,
+    };
+    Ok(Started { number: session.recorder.number(event)?, carrier, recorded: VecDeque::new() })
+}
+
+/// Takes up an open dispatch, or closes it if the agent is no longer the same.
+pub fn take_up(session: &Session, number: u32, agent: &LoadedAgent) -> Result<Option<Started>> {
+    let same =
+        session.recorder.read(|state| state.dispatches[number as usize].agent == agent.identity);
+    let tape = session.recorder.take_tape(number).filter(|_| same);
+    let started = tape.and_then(|tape| {
+        let carrier = session.recorder.blobs.get(&tape.carrier).ok()?;
+        (carrier.grant == agent.grant).then_some(Started { number, carrier, recorded: tape.calls })
+    });
+    if started.is_none() {
+        let error = "its plugin or model changed before it was resumed".into();
+        session.record(Event::Failed { dispatch: number, error })?;
+    }
+    Ok(started)
+}
+
+/// Runs a dispatch to its end. `None` means that it must be dispatched afresh.
+/// `printed` gets what the guest wrote to its standard streams.
+pub async fn carry_out(
+    session: &Session,
+    started: Started,
+    agent: &LoadedAgent,
+    place: Option<Place<'_>>,
+    printed: &mut String,
+) -> Stopping<Option<Report>> {
+    let Started { number, carrier, recorded } = started;
+    let began = session.recorder.read(|state| state.dispatches[number as usize].started);
+    let mut guest = Guest::start(&agent.compiled, &carrier, session.limits(), began);
+    let waited = AtomicU64::new(0);
+    let mut handler = CallHandler::new(session, agent, number, &carrier, place, &waited);
+    let span = tracing::info_span!(
+        "dispatch",
+        number,
+        agent = agent.identity.name,
+        task = carrier.brief.task_id
+    );
+    let limit = session.limits().dispatch_seconds;
+    let conversation = converse(session, &mut guest, &mut handler, recorded).instrument(span);
+    let end = tokio::select! {
+        biased;
+        end = session.recorder.flushing(conversation) => Some(end??),
+        () = deadline(seconds(limit), &waited) => None,
+    };
+    *printed = guest.printed();
+
+    let who = || format!("{} (plugin `{}`)", agent.identity.name, agent.identity.plugin);
+    let too_slow = || format!("it did not finish within {limit} s (limits.dispatch_seconds)");
+    let error = match end {
+        Some(End::Report(report)) if report.status.fits(carrier.role) => {
+            let report = session.recorder.secrets.scrub(report)?;
+            session.record(Event::Reported { dispatch: number, report: report.clone() })?;
+            return Ok(Some(report));
         }
-        let blobs = &self.recorder.blobs;
-        brief.documents.iter_mut().try_for_each(|document| blobs.shelve(&mut document.text))?;
-        let (role, grant, settings) =
-            (member.identity.role, member.grant.clone(), member.settings.clone());
-        let Kept { value: carrier, blob: stored, .. } =
-            blobs.keep(Carrier { role, grant, attempt, brief, settings })?;
-        let agent = member.identity.clone();
-        let event = |dispatch| Event::Dispatched {
-            dispatch,
-            unit: unit.into(),
-            agent,
-            tree,
-            carrier: stored,
-        };
-        Ok(Started { number: self.recorder.number(event)?, carrier, recorded: VecDeque::new() })
-    }
-
-    /// Takes up an open dispatch, or closes it if the agent is no longer the same.
-    pub fn take_up(&self, number: u32, member: &Member) -> Result<Option<Started>> {
-        let same =
-            self.recorder.read(|state| state.dispatches[number as usize].agent == member.identity);
-        let tape = self.recorder.take_tape(number).filter(|_| same);
-        let started = tape.and_then(|tape| {
-            let carrier = self.recorder.blobs.get(&tape.carrier).ok()?;
-            (carrier.grant == member.grant).then_some(Started {
-                number,
-                carrier,
-                recorded: tape.calls,
-            })
-        });
-        if started.is_none() {
-            let error = "its plugin or model changed before it was resumed".into();
-            self.record(Event::Failed { dispatch: number, error })?;
+        Some(End::Report(report)) => {
+            format!(
+                "it gave no verdict: `{}` is no answer for the {} role",
+                report.status, carrier.role
+            )
         }
-        Ok(started)
-    }
+        Some(End::Failure(why)) => why,
+        Some(End::Diverged) => {
+            let error = "on resume, it did not repeat its recorded calls".into();
+            return Ok(session.record(Event::Failed { dispatch: number, error }).map(|()| None)?);
+        }
+        // It was waiting for the host, so it stays open and can go on.
+        None if handler.is_serving => {
+            let next =
+                "run `triumvir resume ID`, with `--limit dispatch_seconds=N` if it needs longer";
+            let says = format!("{} timed out: {}", who(), too_slow());
+            return Err(Stop::new(Reason::Infra, says, next));
+        }
+        None => format!("it timed out: {}", too_slow()),
+    };
+    let error = session.recorder.secrets.scrub(error)?;
+    session.record(Event::Failed { dispatch: number, error: error.clone() })?;
+    Err(Stop::new(
+        Reason::Infra,
+        format!("{} failed: {error}", who()),
+        "run `triumvir resume ID` to try that agent again, or configure another",
+    ))
+}
 
-    /// Runs a dispatch to its end. `None` means that it must be dispatched afresh.
-    /// `printed` gets what the guest wrote to its standard streams.
-    pub async fn carry_out(
-        &self,
-        started: Started,
-        member: &Member,
-        place: Option<Place<'_>>,
-        printed: &mut String,
-    ) -> Stopping<Option<Report>> {
-        let Started { number, carrier, recorded } = started;
-        let began = self.recorder.read(|state| state.dispatches[number as usize].started);
-        let mut guest = Guest::start(&member.compiled, &carrier, self.limits(), began);
-        let waited = AtomicU64::new(0);
-        let mut server = Server::new(self, member, number, &carrier, place, &waited);
-        let span = tracing::info_span!(
-            "dispatch",
-            number,
-            agent = member.identity.name,
-            task = carrier.brief.task_id
-        );
-        let limit = self.limits().dispatch_seconds;
-        let conversation = self.converse(&mut guest, &mut server, recorded).instrument(span);
-        let end = tokio::select! {
-            biased;
-            end = self.recorder.flushing(conversation) => Some(end??),
-            () = deadline(seconds(limit), &waited) => None,
+async fn converse(
+    session: &Session,
+    guest: &mut Guest,
+    handler: &mut CallHandler<'_, '_>,
+    mut recorded: VecDeque<(Blob<Call>, Option<Blob<Answer>>)>,
+) -> Stopping<End> {
+    let (blobs, limits, dispatch) = (&session.recorder.blobs, session.limits(), handler.number);
+    let (mut answer, mut seq, mut logged) = (None, 0, 0);
+    loop {
+        let call = match guest.next(answer.take()).await {
+            Turn::Call(call) => handler.admit(call),
+            Turn::Ended(Ok(_)) if !recorded.is_empty() => return Ok(End::Diverged),
+            Turn::Ended(end) => return Ok(end.map_or_else(End::Failure, End::Report)),
         };
-        *printed = guest.printed();
-
-        let who = || format!("{} (plugin `{}`)", member.identity.name, member.identity.plugin);
-        let too_slow = || format!("it did not finish within {limit} s (limits.dispatch_seconds)");
-        let error = match end {
-            Some(End::Report(report)) if report.status.fits(carrier.role) => {
-                let report = self.recorder.secrets.scrub(report)?;
-                self.record(Event::Reported { dispatch: number, report: report.clone() })?;
-                return Ok(Some(report));
-            }
-            Some(End::Report(report)) => {
-                format!(
-                    "it gave no verdict: `{}` is no answer for the {} role",
-                    report.status, carrier.role
-                )
-            }
-            Some(End::Failure(why)) => why,
-            Some(End::Diverged) => {
-                let error = "on resume, it did not repeat its recorded calls".into();
-                return Ok(self
-                    .record(Event::Failed { dispatch: number, error })
-                    .map(|()| None)?);
-            }
-            // It was waiting for the host, so it stays open and can go on.
-            None if server.is_serving => {
-                let next = "run `triumvir resume ID`, with `--limit dispatch_seconds=N` if it needs longer";
-                let says = format!("{} timed out: {}", who(), too_slow());
-                return Err(Stop::new(Reason::Infra, says, next));
-            }
-            None => format!("it timed out: {}", too_slow()),
-        };
-        let error = self.recorder.secrets.scrub(error)?;
-        self.record(Event::Failed { dispatch: number, error: error.clone() })?;
-        Err(Stop::new(
-            Reason::Infra,
-            format!("{} failed: {error}", who()),
-            "run `triumvir resume ID` to try that agent again, or configure another",
-        ))
-    }
-
-    async fn converse(
-        &self,
-        guest: &mut Guest,
-        server: &mut Server<'_, '_>,
-        mut recorded: VecDeque<(Blob<Call>, Option<Blob<Answer>>)>,
-    ) -> Stopping<End> {
-        let (blobs, limits, dispatch) = (&self.recorder.blobs, self.limits(), server.number);
-        let (mut answer, mut seq, mut logged) = (None, 0, 0);
-        loop {
-            let call = match guest.next(answer.take()).await {
-                Turn::Call(call) => server.admit(call),
-                Turn::Ended(Ok(_)) if !recorded.is_empty() => return Ok(End::Diverged),
-                Turn::Ended(end) => return Ok(end.map_or_else(End::Failure, End::Report)),
-            };
-            if u64::from(seq) >= limits.dispatch_calls.min(u32::MAX.into()) {
-                return Ok(End::Failure(format!(
-                    "it passed the limit of {seq} host calls (limits.dispatch_calls)"
-                )));
-            }
-            if logged as u64 > bytes(limits.log_mb) {
-                return Ok(End::Failure(format!(
-                    "its calls passed the limit of {} MiB (limits.log_mb)",
-                    limits.log_mb
-                )));
-            }
-            server.is_serving = true;
-            let record = if call.is_internal() { Recorder::note } else { Recorder::record };
-            let past = recorded.pop_front();
-            let was_cut_off = past.is_some();
-            match past {
-                None => {
-                    server.get_ready(&call).await?;
-                    let Kept { blob, bytes, .. } = blobs.keep(call.clone())?;
-                    logged += bytes;
-                    record(&self.recorder, Event::Called { dispatch, seq, call: blob })?;
-                }
-                Some((past, _)) if blobs.get(&past).ok().as_ref() != Some(&call) => {
-                    return Ok(End::Diverged);
-                }
-                Some((_, None)) => {}
-                Some((_, Some(past))) => {
-                    let Ok(past) = blobs.get(&past) else { return Ok(End::Diverged) };
-                    server.recall(call.clone(), &past);
-                    answer = Some(past);
-                }
-            }
-            if answer.is_none() {
-                let span = tracing::debug_span!("call", seq, name = call.name());
-                let served = server.serve(call, was_cut_off).instrument(span).await?;
-                let (Kept { value: given, blob, bytes }, bill) =
-                    (blobs.keep(served.answer)?, served.bill);
+        if u64::from(seq) >= limits.dispatch_calls.min(u32::MAX.into()) {
+            return Ok(End::Failure(format!(
+                "it passed the limit of {seq} host calls (limits.dispatch_calls)"
+            )));
+        }
+        if logged as u64 > bytes(limits.log_mb) {
+            return Ok(End::Failure(format!(
+                "its calls passed the limit of {} MiB (limits.log_mb)",
+                limits.log_mb
+            )));
+        }
+        handler.is_serving = true;
+        let record = if call.is_internal() { Recorder::note } else { Recorder::record };
+        let past = recorded.pop_front();
+        let was_cut_off = past.is_some();
+        match past {
+            None => {
+                handler.get_ready(&call).await?;
+                let Kept { blob, bytes, .. } = blobs.keep(call.clone())?;
                 logged += bytes;
-                record(&self.recorder, Event::Returned { dispatch, seq, answer: blob, bill })?;
-                if bill.is_some() {
-                    drop(served.reservation);
-                    self.recorder.sync()?;
-                    self.check_in().await?;
-                }
-                if let Answer::Fault(Fault::Denied(denial)) = &given {
-                    self.record(Event::Denied {
-                        dispatch: Some(dispatch),
-                        denial: denial.clone(),
-                    })?;
-                }
-                answer = Some(given);
+                record(&session.recorder, Event::Called { dispatch, seq, call: blob })?;
             }
-            server.is_serving = false;
-            seq += 1;
-            // Calls that never wait would otherwise keep deadlines and signals from being seen.
-            tokio::task::coop::consume_budget().await;
+            Some((past, _)) if blobs.get(&past).ok().as_ref() != Some(&call) => {
+                return Ok(End::Diverged);
+            }
+            Some((_, None)) => {}
+            Some((_, Some(past))) => {
+                let Ok(past) = blobs.get(&past) else { return Ok(End::Diverged) };
+                handler.recall(call.clone(), &past);
+                answer = Some(past);
+            }
         }
+        if answer.is_none() {
+            let span = tracing::debug_span!("call", seq, name = call.name());
+            let served = handler.serve(call, was_cut_off).instrument(span).await?;
+            let (Kept { value: given, blob, bytes }, bill) =
+                (blobs.keep(served.answer)?, served.bill);
+            logged += bytes;
+            record(&session.recorder, Event::Returned { dispatch, seq, answer: blob, bill })?;
+            if bill.is_some() {
+                drop(served.reservation);
+                session.recorder.sync()?;
+                if let Some(coordinator) = &session.resources.coordinator {
+                    coordinator.record(session).await?;
+                }
+            }
+            if let Answer::Fault(Fault::Denied(denial)) = &given {
+                session
+                    .record(Event::Denied { dispatch: Some(dispatch), denial: denial.clone() })?;
+            }
+            answer = Some(given);
+        }
+        handler.is_serving = false;
+        seq += 1;
+        // Calls that never wait would otherwise keep deadlines and signals from being seen.
+        tokio::task::coop::consume_budget().await;
     }
 }
 

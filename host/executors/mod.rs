@@ -1,8 +1,65 @@
 //! Where dispatches and checks run.
 
-mod dispatch;
-mod workers;
+pub mod dispatch;
+mod local;
+pub mod workers;
 
-pub use workers::{
-    Ask, Dispatch, Ending, Entry, Files, Job, MOST_KNOWN, Request, Site, Work, can_be_served_again,
+use std::sync::Arc;
+
+use futures_util::future::BoxFuture;
+
+use crate::{
+    agents::LoadedAgent,
+    capabilities::Place,
+    checks::{Candidate, Check, Evidence},
+    context::{HostContext, Options},
+    error::Result,
+    events::SessionSettings,
+    session::{Session, Stopping, Worktree},
+    store::IterId,
 };
+use dispatch::Started;
+pub use local::Local;
+use workers::WorkerPool;
+pub use workers::{Ask, Dispatch, Ending, Entry, Files, Job, Request, Work, can_be_served_again};
+
+/// Carries out the steps of the review loop that take time. Every executor records the same events.
+pub trait Executor: Send + Sync {
+    /// Whether it works in this machine's worktrees, which must then hold a step's files.
+    fn is_local(&self) -> bool;
+
+    /// Runs a unit's dispatch to its end, which is in the log.
+    fn dispatch<'a>(
+        &'a self,
+        session: &'a Session,
+        unit: &'a str,
+        started: Started,
+        agent: &'a LoadedAgent,
+        place: Option<Place<'a>>,
+    ) -> BoxFuture<'a, Stopping<()>>;
+
+    fn check<'a>(
+        &'a self,
+        session: &'a Session,
+        unit: &'a str,
+        check: &'a dyn Check,
+        worktree: &'a mut Worktree,
+        candidate: &'a Candidate,
+    ) -> BoxFuture<'a, Stopping<Evidence>>;
+}
+
+/// The executor that the settings ask for. The iteration began at `start`.
+pub async fn choose(
+    host: &HostContext,
+    id: &IterId,
+    start: &str,
+    settings: &SessionSettings,
+    options: &Options,
+) -> Result<Arc<dyn Executor>> {
+    Ok(match &settings.nats {
+        Some(server) => {
+            Arc::new(WorkerPool::connect(host, server, id, start, settings, options).await?)
+        }
+        None => Arc::new(Local),
+    })
+}

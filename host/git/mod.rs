@@ -31,7 +31,6 @@ mod tree;
 pub(crate) use branches::StartPoint;
 pub(crate) use bundle::Bundle;
 pub(crate) use names::names_git;
-pub(crate) use program::text;
 pub(crate) use repo::{Repo, version};
 pub(crate) use slot::Slot;
 pub(crate) use transfer::Likeness;

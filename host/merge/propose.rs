@@ -5,148 +5,138 @@ use super::{
     rebase::{Base, Rebased, rebase},
 };
 use crate::{
-    config::seconds,
-    context::Host,
+    context::HostContext,
     ecosystems::runs_later,
     error::{Error, Result},
     events::{MergeRequest, Proposal},
     pattern::pattern,
     records::{self, index},
     run::{Moved, inspect_branch},
-    sandbox,
-    session::{Desk, refuse_checked_out},
+    session::{Session, refuse_checked_out},
     state::{Ending, State},
     text,
 };
 
-impl Host {
-    pub async fn propose(&self, desk: &Desk, request: MergeRequest) -> Result<Proposal> {
-        let (repo, state) = (self.repo()?, &desk.recorder.read(State::clone));
-        check_finished(state, request.partial)?;
-        let tip = match inspect_branch(repo, &desk.id, state).map_err(Error::into_refusal)? {
-            Moved::ByUser(tip) => tip,
-            _ => state.tip.clone(),
-        };
-        if request.delete_branch {
-            refuse_checked_out(repo, &state.branch()).map_err(Error::into_refusal)?;
-        }
-        repo.check_identity().await?;
-        sandbox::wait_until_idle(&desk.guard, seconds(desk.limits().git_seconds)).await?;
+pub async fn propose(
+    host: &HostContext,
+    session: &Session,
+    request: MergeRequest,
+) -> Result<Proposal> {
+    let (repo, state) = (host.repo()?, &session.recorder.read(State::clone));
+    check_finished(state, request.partial)?;
+    let tip = match inspect_branch(repo, &session.id, state).map_err(Error::into_refusal)? {
+        Moved::ByUser(tip) => tip,
+        _ => state.tip.clone(),
+    };
+    if request.delete_branch {
+        refuse_checked_out(repo, &state.branch()).map_err(Error::into_refusal)?;
+    }
+    repo.check_identity().await?;
+    session.wait_until_idle().await?;
 
-        let base = self.base_for(state, request.into.as_deref())?;
-        let rebased = rebase(desk, state, &base, &tip).await?;
-        let commits = match &rebased.head {
-            Some(head) => format!("{}..{head}", base.onto),
-            None if state.head == state.start => format!("{0}..{0}", base.onto),
-            None => records::commit_range(state),
-        };
-        let files = self.merge_records(state, &request, &rebased, &commits)?;
-        let tree = repo.trees().edit(&rebased.tip, &files)?;
-        if !request.allow_sensitive_files {
-            self.refuse_sensitive(&base.onto, &tree)?;
-        }
-        let mut message = format!("iter {}: index the journal", desk.id);
-        if tip != state.tip {
-            message += "\n\nThe caller changed the branch after its last review.";
-        }
-        let commit = repo.commit(&tree, &rebased.tip, &message).await?;
-        let Base { name, at: from, onto } = base;
-        repo.landing(&name, from.as_deref(), &commit).check().await?;
-        Ok(Proposal {
-            request,
-            tip,
-            base: name,
-            from,
-            onto,
-            commit,
-            commits,
-            rebased: rebased.moved,
-        })
+    let base = base_for(host, state, request.into.as_deref())?;
+    let rebased = rebase(session, state, &base, &tip).await?;
+    let commits = match &rebased.head {
+        Some(head) => format!("{}..{head}", base.onto),
+        None if state.head == state.start => format!("{0}..{0}", base.onto),
+        None => records::commit_range(state),
+    };
+    let files = merge_records(host, state, &request, &rebased, &commits)?;
+    let tree = repo.trees().edit(&rebased.tip, &files)?;
+    if !request.allow_sensitive_files {
+        refuse_sensitive(host, &base.onto, &tree)?;
+    }
+    let mut message = format!("iter {}: index the journal", session.id);
+    if tip != state.tip {
+        message += "\n\nThe caller changed the branch after its last review.";
+    }
+    let commit = repo.commit(&tree, &rebased.tip, &message).await?;
+    let Base { name, at: from, onto } = base;
+    repo.landing(&name, from.as_deref(), &commit).check().await?;
+    Ok(Proposal { request, tip, base: name, from, onto, commit, commits, rebased: rebased.moved })
+}
+
+fn base_for(host: &HostContext, state: &State, into: Option<&str>) -> Result<Base> {
+    let repo = host.repo()?;
+    if let Some(name) = into.or(state.base.as_deref()) {
+        return Base::find(repo, state, name.into());
+    }
+    let usual = Base::find(repo, state, repo.branches().default()?)?;
+    if repo.history().is_ancestor(&state.start, &usual.onto)? {
+        return Ok(usual);
+    }
+    Err(Error::refused(
+        format!("{} started from a commit that {} does not have", state.branch(), usual.name),
+        "name the branch to merge into with --into",
+    ))
+}
+
+/// The files of the merge's own commit.
+fn merge_records(
+    host: &HostContext,
+    state: &State,
+    request: &MergeRequest,
+    rebased: &Rebased,
+    commits: &str,
+) -> Result<Vec<(String, Option<Vec<u8>>)>> {
+    let (repo, secrets) = (host.repo()?, host.secrets());
+    let read = |path: &str| repo.trees().read_text(&rebased.tip, path).map_err(Error::into_refusal);
+    let stop = match &state.ending {
+        Ending::Stopped(stop) => Some(stop),
+        _ => None,
+    };
+    let fresh = |text: String| secrets.redact(&text).into_owned();
+
+    let journal_path = records::journal_path(state);
+    let journal = read(&journal_path)?.unwrap_or_else(|| fresh(records::journal(state, stop)));
+    let mut journal = index::with_section(&journal, "Commits", commits).unwrap_or(journal);
+    if let Some(summary) = &request.summary {
+        let summary = text::markdown(&secrets.redact(summary));
+        journal = index::with_section(&journal, "Summary", &summary).ok_or_else(|| {
+            Error::refused(
+                format!("{journal_path} has no `## Summary` to replace"),
+                "put the heading back on the branch, or merge without --summary",
+            )
+        })?;
     }
 
-    fn base_for(&self, state: &State, into: Option<&str>) -> Result<Base> {
-        let repo = self.repo()?;
-        if let Some(name) = into.or(state.base.as_deref()) {
-            return Base::find(repo, state, name.into());
-        }
-        let usual = Base::find(repo, state, repo.branches().default()?)?;
-        if repo.history().is_ancestor(&state.start, &usual.onto)? {
-            return Ok(usual);
-        }
-        Err(Error::refused(
-            format!("{} started from a commit that {} does not have", state.branch(), usual.name),
-            "name the branch to merge into with --into",
-        ))
+    let stats_path = records::stats_path(state);
+    let stats = read(&stats_path)?.unwrap_or_else(|| fresh(records::stats(state, stop)));
+    let stats = stats.replace(&records::commit_range(state), commits);
+    let stats = pattern!("[0-9a-f]{40,}").replace_all(&stats, |id: &regex::Captures| {
+        rebased.renamed.get(&id[0]).map_or(&id[0], String::as_str).to_owned()
+    });
+
+    let headline = index::headline(state, stop.is_some());
+    let index_path = index::index_path(&state.settings.project.journals);
+    let index = index::indexed(read(&index_path)?.as_deref(), state, &headline);
+    let mut files = vec![(stats_path, stats.into_owned()), (index_path, index)];
+    if let Some(path) = host.config.merge.whats_new.as_deref() {
+        let summary = index::section(&journal, "Summary").unwrap_or_default();
+        let page = index::announced(read(path)?.as_deref(), &state.date, &headline, summary);
+        files.push((path.into(), page));
     }
+    files.push((journal_path, journal));
+    Ok(files.into_iter().map(|(path, text)| (path, Some(text.into_bytes()))).collect())
+}
 
-    /// The files of the merge's own commit.
-    fn merge_records(
-        &self,
-        state: &State,
-        request: &MergeRequest,
-        rebased: &Rebased,
-        commits: &str,
-    ) -> Result<Vec<(String, Option<Vec<u8>>)>> {
-        let (repo, secrets) = (self.repo()?, self.secrets());
-        let read =
-            |path: &str| repo.trees().read_text(&rebased.tip, path).map_err(Error::into_refusal);
-        let stop = match &state.ending {
-            Ending::Stopped(stop) => Some(stop),
-            _ => None,
-        };
-        let fresh = |text: String| secrets.redact(&text).into_owned();
-
-        let journal_path = records::journal_path(state);
-        let journal = read(&journal_path)?.unwrap_or_else(|| fresh(records::journal(state, stop)));
-        let mut journal = index::with_section(&journal, "Commits", commits).unwrap_or(journal);
-        if let Some(summary) = &request.summary {
-            let summary = text::markdown(&secrets.redact(summary));
-            journal = index::with_section(&journal, "Summary", &summary).ok_or_else(|| {
-                Error::refused(
-                    format!("{journal_path} has no `## Summary` to replace"),
-                    "put the heading back on the branch, or merge without --summary",
-                )
-            })?;
-        }
-
-        let stats_path = records::stats_path(state);
-        let stats = read(&stats_path)?.unwrap_or_else(|| fresh(records::stats(state, stop)));
-        let stats = stats.replace(&records::commit_range(state), commits);
-        let stats = pattern!("[0-9a-f]{40,}").replace_all(&stats, |id: &regex::Captures| {
-            rebased.renamed.get(&id[0]).map_or(&id[0], String::as_str).to_owned()
-        });
-
-        let headline = index::headline(state, stop.is_some());
-        let index_path = index::index_path(&state.session.project.journals);
-        let index = index::indexed(read(&index_path)?.as_deref(), state, &headline);
-        let mut files = vec![(stats_path, stats.into_owned()), (index_path, index)];
-        if let Some(path) = self.config.merge.whats_new.as_deref() {
-            let summary = index::section(&journal, "Summary").unwrap_or_default();
-            let page = index::announced(read(path)?.as_deref(), &state.date, &headline, summary);
-            files.push((path.into(), page));
-        }
-        files.push((journal_path, journal));
-        Ok(files.into_iter().map(|(path, text)| (path, Some(text.into_bytes()))).collect())
+fn refuse_sensitive(host: &HostContext, from: &str, to: &str) -> Result<()> {
+    let repo = host.repo()?;
+    let mut scripts = repo.scripts();
+    host.config.merge.notify.iter().for_each(|command| scripts.add_command(command));
+    let mut paths = repo.diffs().paths(from, to)?;
+    paths.retain(|path| runs_later(path) || scripts.contains(path));
+    if paths.is_empty() {
+        return Ok(());
     }
-
-    fn refuse_sensitive(&self, from: &str, to: &str) -> Result<()> {
-        let repo = self.repo()?;
-        let mut scripts = repo.scripts();
-        self.config.merge.notify.iter().for_each(|command| scripts.add_command(command));
-        let mut paths = repo.diffs().paths(from, to)?;
-        paths.retain(|path| runs_later(path) || scripts.contains(path));
-        if paths.is_empty() {
-            return Ok(());
-        }
-        Err(Error::refused(
-            format!(
-                "the merge changes {} that would later run outside the sandbox: {}",
-                text::count(paths.len(), "file"),
-                listed(&paths)
-            ),
-            format!("read `git diff {from:.12} {to:.12}`, then merge with --allow-sensitive-files"),
-        ))
-    }
+    Err(Error::refused(
+        format!(
+            "the merge changes {} that would later run outside the sandbox: {}",
+            text::count(paths.len(), "file"),
+            listed(&paths)
+        ),
+        format!("read `git diff {from:.12} {to:.12}`, then merge with --allow-sensitive-files"),
+    ))
 }
 
 fn check_finished(state: &State, partial: bool) -> Result<()> {

@@ -8,7 +8,7 @@ use crate::{
     events::LogEntry,
     git::Repo,
     pipeline::Ticks,
-    session::Desk,
+    session::Session,
     state::State,
 };
 
@@ -55,8 +55,8 @@ pub struct Rebased {
     pub moved: bool,
 }
 
-pub async fn rebase(desk: &Desk, state: &State, base: &Base, tip: &str) -> Result<Rebased> {
-    let (repo, onto) = (desk.repo()?, &base.onto);
+pub async fn rebase(session: &Session, state: &State, base: &Base, tip: &str) -> Result<Rebased> {
+    let (repo, onto) = (session.repo()?, &base.onto);
     // The user may have rebased the branch, or merged it by hand.
     let lacking: HashSet<_> =
         repo.history().range(onto, tip)?.into_iter().map(|commit| commit.id).collect();
@@ -75,12 +75,12 @@ pub async fn rebase(desk: &Desk, state: &State, base: &Base, tip: &str) -> Resul
         result.tip = match moved {
             true => {
                 let tasks = Vec::from_iter(task.map(|task| task.task.clone()));
-                pick(desk, base, commit, &tasks, &result.tip).await?
+                pick(session, base, commit, &tasks, &result.tip).await?
             }
             false => commit.id.clone(),
         };
         let changed = repo.diffs().paths(&format!("{}^", commit.id), &commit.id)?;
-        if task.is_some() || !changed.iter().all(|path| desk.project().is_record(path)) {
+        if task.is_some() || !changed.iter().all(|path| session.project().is_record(path)) {
             result.head = Some(result.tip.clone());
         }
         result.renamed.extend(task.map(|task| (task.id.clone(), result.tip.clone())));
@@ -89,21 +89,21 @@ pub async fn rebase(desk: &Desk, state: &State, base: &Base, tip: &str) -> Resul
 }
 
 async fn pick(
-    desk: &Desk,
+    session: &Session,
     base: &Base,
     old: &LogEntry,
     tasks: &[String],
     onto: &str,
 ) -> Result<String> {
-    let (repo, parent) = (desk.repo()?, format!("{}^", old.id));
-    let work = desk.recorder.read(|state| state.work.clone());
+    let (repo, parent) = (session.repo()?, format!("{}^", old.id));
+    let work = session.recorder.read(|state| state.work.clone());
     let ticks = Ticks { repo, work: &work };
     // Another iteration may have ticked the neighbouring line of the same plan.
     let ticked = ticks.ticked_plan(&parent, &old.id, tasks)?;
     let change = repo.trees().restore_paths(&old.id, &parent, ticked.as_slice())?;
     let merged = repo.trees().merge(&parent, onto, &change)?;
     if !merged.conflicts.is_empty() {
-        let (id, base) = (&desk.id, &base.name);
+        let (id, base) = (&session.id, &base.name);
         return Err(Error::refused(
             format!(
                 "`{}` conflicts with {base} in: {}",

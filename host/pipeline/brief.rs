@@ -2,166 +2,127 @@
 
 use std::collections::{BTreeSet, HashSet};
 
+use super::{
+    Pipeline,
+    case_brief::{add_case, add_proofs},
+};
 use crate::{
-    config::Project,
-    events::{Blob, Brief, Document, Light, Role, Source, Status, TESTER_TASK, Task, Tests},
-    git::Repo,
+    events::{Blob, Brief, Document, Role, Source, Status, TESTER_TASK, Task, TestResult, Tests},
     review::Step,
-    run::Run,
     state::{State, Unit},
     text,
 };
 
-const STANDING_BYTES: usize = 1 << 20;
-const RECENT_JOURNALS: usize = 3;
 const RECENT_TASKS: usize = 20;
 const NAMED_NEEDS: usize = 20;
 
-/// The standing reading list, as it is at `commit`.
-pub fn standing(repo: &Repo, commit: &str, project: &Project) -> Vec<Document> {
-    let read = |path: &str, about: &str| {
-        let bytes = repo.trees().read_file(commit, path, STANDING_BYTES).ok()??;
-        Some((
-            Document::new(path, "standing", about, String::from_utf8_lossy(&bytes).into_owned()),
-            bytes,
-        ))
+pub fn brief(pipeline: &Pipeline, name: &str, unit: &Unit, role: Role) -> Brief {
+    let reviewing = matches!(unit.review.step(), Step::Review(_));
+    // A review, and the repair after it, are about the whole group.
+    let whole = reviewing || unit.commits.len() == unit.tasks.len();
+    let ids = if whole { unit.tasks.clone() } else { vec![unit.task().into()] };
+    let tasks: Vec<&Task> = ids.iter().filter_map(|id| pipeline.task(id)).collect();
+    let titles: Vec<_> = tasks.iter().map(|task| task.title.as_str()).collect();
+    let mut brief = Brief {
+        iteration: pipeline.session.id.to_string(),
+        mode: if name == TESTER_TASK { "e2e_after_iter" } else { pipeline.work.source.mode() }
+            .into(),
+        task_id: ids.join(", "),
+        task_subject: if tasks.is_empty() {
+            format!("End-to-end tests for: {}", pipeline.work.title)
+        } else {
+            titles.join("; ")
+        },
+        scene_set: scene(pipeline, &tasks),
+        documents: pipeline.work.documents.clone(),
+        host_findings: unit.host_findings(),
+        earlier_findings: unit.review.earlier_findings.clone(),
+        ..Brief::default()
     };
-    let guidance = ["AGENTS.md", "CLAUDE.md"]
-        .iter()
-        .filter_map(|path| read(path, "How to work in this project"));
-    let mut documents: Vec<_> = guidance.collect();
-    documents.dedup_by(|a, b| a.1 == b.1);
-    let designs = [&*project.design, "DESIGN.md", "docs/design.md"];
-    documents
-        .extend(designs.iter().find_map(|path| read(path, "The design, whose invariants hold")));
-
-    let folder = &*project.journals;
-    if let Some(index) = read(&format!("{folder}/INDEX.md"), "The list of earlier iterations") {
-        let listing = String::from_utf8_lossy(&index.1).into_owned();
-        let names = listing
-            .lines()
-            .rev()
-            .filter_map(|line| line.rsplit_once('→'))
-            .map(|(_, name)| name.trim());
-        let journals = names.filter(|name| !name.contains("..")).take(RECENT_JOURNALS);
-        documents.push(index);
-        documents.extend(
-            journals.filter_map(|name| {
-                read(&format!("{folder}/{name}"), "A recent iteration's journal")
-            }),
-        );
+    if !(reviewing && role == Role::QualityReviewer) {
+        brief.documents.extend(task_documents(&tasks));
+        let names: BTreeSet<_> = tasks.iter().flat_map(|task| &task.inputs).collect();
+        let inputs = names.into_iter().filter_map(|name| pipeline.work.inputs.get(name));
+        brief.documents.extend(inputs.flat_map(|inputs| &inputs.documents).cloned());
     }
-    documents.into_iter().map(|(document, _)| document).collect()
+    let with = tasks.iter().flat_map(|task| &task.with);
+    brief.extras.extend(with.map(|(name, value)| (format!("with.{name}"), value.clone())));
+    if let Source::Mini { red_test, cause, constraint } = &pipeline.work.source {
+        let facts =
+            [("red_test_path", red_test), ("cause_summary", cause), ("constraint", constraint)];
+        brief.extras.extend(facts.map(|(name, value)| (name.into(), value.clone())));
+    }
+    if role == Role::Tester {
+        brief.extras.push((
+            "test_paths".into(),
+            pipeline.session.project().test_paths.patterns().join("\n"),
+        ));
+    }
+    let is_workflow = matches!(pipeline.work.source, Source::Workflow { .. });
+    let informed = tasks.iter().filter(|task| is_workflow || task.parent.is_some());
+    let needs: Vec<_> = informed.flat_map(|task| pipeline.tasks.needs(task)).collect();
+    pipeline.read(|state| {
+        brief.cross_task_context = so_far(state);
+        brief.documents.extend(results(state, &needs));
+        brief.documents.extend(answers(state, &ids));
+        if reviewing {
+            add_evidence(&mut brief, unit);
+        } else {
+            add_for_author(&mut brief, state, name, unit);
+        }
+    });
+    add_proofs(pipeline, &mut brief);
+    add_case(pipeline, &mut brief, name, unit, role);
+    if !unit.review.questions.is_empty() {
+        brief.documents.extend(pipeline.work.wider.iter().cloned());
+        brief.documents.push(questions(&unit.review.questions));
+    }
+    brief
 }
 
-impl Run {
-    pub fn brief(&self, name: &str, unit: &Unit, role: Role) -> Brief {
-        let reviewing = matches!(unit.review.step(), Step::Review(_));
-        // A review, and the repair after it, are about the whole group.
-        let whole = reviewing || unit.commits.len() == unit.tasks.len();
-        let ids = if whole { unit.tasks.clone() } else { vec![unit.task().into()] };
-        let tasks: Vec<&Task> = ids.iter().filter_map(|id| self.task(id)).collect();
-        let titles: Vec<_> = tasks.iter().map(|task| task.title.as_str()).collect();
-        let mut brief = Brief {
-            iteration: self.desk.id.to_string(),
-            mode: if name == TESTER_TASK { "e2e_after_iter" } else { self.work.source.mode() }
-                .into(),
-            task_id: ids.join(", "),
-            task_subject: if tasks.is_empty() {
-                format!("End-to-end tests for: {}", self.work.title)
-            } else {
-                titles.join("; ")
-            },
-            scene_set: self.scene(&tasks),
-            documents: self.work.documents.clone(),
-            host_findings: unit.host_findings(),
-            earlier_findings: unit.review.earlier_findings.clone(),
-            ..Brief::default()
-        };
-        if !(reviewing && role == Role::QualityReviewer) {
-            brief.documents.extend(Self::task_documents(&tasks));
-            let names: BTreeSet<_> = tasks.iter().flat_map(|task| &task.inputs).collect();
-            let inputs = names.into_iter().filter_map(|name| self.work.inputs.get(name));
-            brief.documents.extend(inputs.flat_map(|inputs| &inputs.documents).cloned());
-        }
-        let with = tasks.iter().flat_map(|task| &task.with);
-        brief.extras.extend(with.map(|(name, value)| (format!("with.{name}"), value.clone())));
-        if let Source::Mini { red_test, cause, constraint } = &self.work.source {
-            let facts =
-                [("red_test_path", red_test), ("cause_summary", cause), ("constraint", constraint)];
-            brief.extras.extend(facts.map(|(name, value)| (name.into(), value.clone())));
-        }
-        if role == Role::Tester {
-            brief
-                .extras
-                .push(("test_paths".into(), self.desk.project().test_paths.patterns().join("\n")));
-        }
-        let is_workflow = matches!(self.work.source, Source::Workflow { .. });
-        let informed = tasks.iter().filter(|task| is_workflow || task.parent.is_some());
-        let needs: Vec<_> = informed.flat_map(|task| self.tasks.needs(task)).collect();
-        self.read(|state| {
-            brief.cross_task_context = so_far(state);
-            brief.documents.extend(results(state, &needs));
-            brief.documents.extend(answers(state, &ids));
-            if reviewing {
-                add_evidence(&mut brief, unit);
-            } else {
-                add_for_author(&mut brief, state, name, unit);
-            }
-        });
-        self.add_proofs(&mut brief);
-        self.add_case(&mut brief, name, unit, role);
-        if !unit.review.questions.is_empty() {
-            brief.documents.extend(self.work.wider.iter().cloned());
-            brief.documents.push(questions(&unit.review.questions));
-        }
-        brief
-    }
-
-    fn scene(&self, tasks: &[&Task]) -> String {
-        let (title, total) = (&self.work.title, self.tasks.count());
-        let Some((task, position)) =
-            tasks.first().and_then(|task| Some((task, self.tasks.position(&task.id)?)))
-        else {
-            return format!("Every task of \"{title}\" is finished.");
-        };
-        let mut scene = format!("This is task {} of {total} in \"{title}\".", position + 1);
-        scene.extend(task.phase.iter().map(|phase| format!(" It belongs to \"{phase}\".")));
-        if !task.needs.is_empty() {
-            scene += &format!(
-                " It comes after {}.",
-                task.needs[..task.needs.len().min(NAMED_NEEDS)].join(", ")
-            );
-        }
-        let last = tasks.last().and_then(|task| self.tasks.position(&task.id)).unwrap_or(position);
-        let next = self.tasks.at(last + 1);
-        scene.extend(
-            next.map(|next| format!(" Task {} (\"{}\") is separate work.", next.id, next.title)),
+fn scene(pipeline: &Pipeline, tasks: &[&Task]) -> String {
+    let (title, total) = (&pipeline.work.title, pipeline.tasks.count());
+    let Some((task, position)) =
+        tasks.first().and_then(|task| Some((task, pipeline.tasks.position(&task.id)?)))
+    else {
+        return format!("Every task of \"{title}\" is finished.");
+    };
+    let mut scene = format!("This is task {} of {total} in \"{title}\".", position + 1);
+    scene.extend(task.phase.iter().map(|phase| format!(" It belongs to \"{phase}\".")));
+    if !task.needs.is_empty() {
+        scene += &format!(
+            " It comes after {}.",
+            task.needs[..task.needs.len().min(NAMED_NEEDS)].join(", ")
         );
-        scene
     }
+    let last = tasks.last().and_then(|task| pipeline.tasks.position(&task.id)).unwrap_or(position);
+    let next = pipeline.tasks.at(last + 1);
+    scene.extend(
+        next.map(|next| format!(" Task {} (\"{}\") is separate work.", next.id, next.title)),
+    );
+    scene
+}
 
-    fn task_documents(tasks: &[&Task]) -> Vec<Document> {
-        let document = |name: String, kind, about, text: &Blob<String>| {
-            Document::of(&name, kind, about, text.clone())
-        };
-        let mut contexts: Vec<_> =
-            tasks.iter().filter_map(|task| Some((&task.id, task.context.as_ref()?))).collect();
-        contexts.dedup_by_key(|(_, text)| *text);
-        let about = "The text of the task's phase and parent items";
-        let contexts = contexts
-            .into_iter()
-            .map(|(id, text)| document(format!("context-{id}.md"), "context", about, text));
-        let texts = tasks
-            .iter()
-            .map(|task| document(format!("task-{}.md", task.id), "task", &task.title, &task.text));
-        contexts.chain(texts).collect()
-    }
+fn task_documents(tasks: &[&Task]) -> Vec<Document> {
+    let document = |name: String, kind, about, text: &Blob<String>| {
+        Document::of(&name, kind, about, text.clone())
+    };
+    let mut contexts: Vec<_> =
+        tasks.iter().filter_map(|task| Some((&task.id, task.context.as_ref()?))).collect();
+    contexts.dedup_by_key(|(_, text)| *text);
+    let about = "The text of the task's phase and parent items";
+    let contexts = contexts
+        .into_iter()
+        .map(|(id, text)| document(format!("context-{id}.md"), "context", about, text));
+    let texts = tasks
+        .iter()
+        .map(|task| document(format!("task-{}.md", task.id), "task", &task.title, &task.text));
+    contexts.chain(texts).collect()
 }
 
 fn so_far(state: &State) -> String {
     let recent = &state.finished[state.finished.len().saturating_sub(RECENT_TASKS)..];
-    let mut lines = vec![match &state.session.project.test {
+    let mut lines = vec![match &state.settings.project.test {
         Some(test) => format!("The host tests each change with `{test}`."),
         None => "The project has no test command.".into(),
     }];
@@ -241,10 +202,12 @@ fn add_evidence(brief: &mut Brief, unit: &Unit) {
 /// The host's test run, for a reviewer. `why_red` is said if it failed.
 pub fn tests_document(tests: &Tests, why_red: &str) -> Document {
     let counts = crate::records::TestSummary::of(Some(tests));
-    let text = match tests.light {
-        Light::Green | Light::NotRun => format!("Tests: {counts}."),
-        Light::Excused => format!("Tests: {counts}. Every failure was there before this change."),
-        Light::Red => format!("Tests: {counts}. {why_red}\n{}", tests.gist),
+    let text = match tests.result {
+        TestResult::Green | TestResult::NotRun => format!("Tests: {counts}."),
+        TestResult::Excused => {
+            format!("Tests: {counts}. Every failure was there before this change.")
+        }
+        TestResult::Red => format!("Tests: {counts}. {why_red}\n{}", tests.gist),
     };
     Document::new("tests.txt", "tests", "The host's run on this change", text)
 }
@@ -274,8 +237,10 @@ fn add_for_author(brief: &mut Brief, state: &State, name: &str, unit: &Unit) {
         ));
     }
     let Some(repair) = &unit.review.repair else { return };
-    if let Some(tests) =
-        unit.tests.as_ref().filter(|tests| tests.light == Light::Red && tests.commit == unit.head())
+    if let Some(tests) = unit
+        .tests
+        .as_ref()
+        .filter(|tests| tests.result == TestResult::Red && tests.commit == unit.head())
     {
         let about = "The failing run's whole output";
         brief.documents.push(Document::of("tests.txt", "tests", about, tests.output.clone()));

@@ -1,101 +1,34 @@
-//! Puts an accepted unit on the branch, and ticks its boxes in a tracked plan.
+//! Puts an accepted unit on the branch.
 
+use super::Pipeline;
 use crate::{
     error::Result,
-    events::{Commit, Dialect, Event, Source, Work},
-    git::{Merged, Repo},
-    plan,
-    run::Run,
+    events::{Commit, Event},
     state::Unit,
 };
 
-impl Run {
-    /// Joins the branch if it has not moved, and otherwise rebases for a retest or a repair.
-    pub async fn join(&self, name: &str, unit: &Unit) -> Result<()> {
-        let (desk, repo, tip) =
-            (&self.desk, self.desk.repo()?, self.read(|state| state.tip.clone()));
-        if tip == unit.base {
-            let files = repo.diffs().paths(&unit.base, unit.head())?;
-            return desk.recorder.advance(repo, Event::Joined { unit: name.into(), files });
-        }
-
-        let (mut commits, mut tree, mut conflicts) =
-            (Vec::<Commit>::new(), tip.clone(), Vec::new());
-        for (position, old) in unit.commits.iter().enumerate() {
-            let merged = self.ticks()?.transplant(unit.parent(position), old, &tree)?;
-            conflicts.extend(merged.conflicts);
-            tree = merged.tree;
-            let onto = commits.last().map_or(&tip, |commit| &commit.id).clone();
-            // The repair rewrites the last commit. Markers must not stay in the ones before it.
-            let clean = if conflicts.is_empty() { tree.clone() } else { repo.trees().id(&onto)? };
-            let id = repo.recommit(&old.id, &clean, &onto).await?;
-            commits.push(Commit { id, tree: clean, ..old.clone() });
-        }
-        repo.refs().save(&desk.id.saved_ref(unit.head()), unit.head())?;
-        conflicts.sort();
-        conflicts.dedup();
-        desk.record(Event::Rebased { unit: name.into(), base: tip, commits, tree, conflicts })
+/// Joins the branch if it has not moved, and otherwise rebases for a retest or a repair.
+pub async fn join(pipeline: &Pipeline, name: &str, unit: &Unit) -> Result<()> {
+    let (session, repo, tip) =
+        (&pipeline.session, pipeline.session.repo()?, pipeline.read(|state| state.tip.clone()));
+    if tip == unit.base {
+        let files = repo.diffs().paths(&unit.base, unit.head())?;
+        return session.recorder.advance(repo, Event::Joined { unit: name.into(), files });
     }
 
-    pub fn ticks(&self) -> Result<Ticks<'_>> {
-        Ok(Ticks { repo: self.desk.repo()?, work: &self.work })
+    let (mut commits, mut tree, mut conflicts) = (Vec::<Commit>::new(), tip.clone(), Vec::new());
+    for (position, old) in unit.commits.iter().enumerate() {
+        let merged = pipeline.ticks()?.transplant(unit.parent(position), old, &tree)?;
+        conflicts.extend(merged.conflicts);
+        tree = merged.tree;
+        let onto = commits.last().map_or(&tip, |commit| &commit.id).clone();
+        // The repair rewrites the last commit. Markers must not stay in the ones before it.
+        let clean = if conflicts.is_empty() { tree.clone() } else { repo.trees().id(&onto)? };
+        let id = repo.recommit(&old.id, &clean, &onto).await?;
+        commits.push(Commit { id, tree: clean, ..old.clone() });
     }
-}
-
-/// The boxes of a tracked plan.
-pub struct Ticks<'a> {
-    pub repo: &'a Repo,
-    pub work: &'a Work,
-}
-
-impl Ticks<'_> {
-    /// The tree `onto`, with the change from `parent` to `old`.
-    pub fn transplant(&self, parent: &str, old: &Commit, onto: &str) -> Result<Merged> {
-        let task = std::slice::from_ref(&old.task);
-        // Ticks on neighbouring lines would conflict, so they are taken out and made again.
-        let change = match self.ticked_plan(parent, &old.id, task)? {
-            Some(plan) => self.repo.trees().restore_paths(&old.id, parent, &[plan])?,
-            None => old.tree.clone(),
-        };
-        let merged = self.repo.trees().merge(parent, onto, &change)?;
-        Ok(Merged { tree: self.ticked(&merged.tree, task)?, ..merged })
-    }
-
-    fn plan_at(&self, rev: &str) -> Result<Option<(&str, Dialect, String)>> {
-        let Source::Plan { path, dialect, .. } = &self.work.source else { return Ok(None) };
-        let inside = !path.starts_with('/');
-        let bytes = inside.then(|| self.repo.trees().read_file(rev, path, plan::MAX_BYTES));
-        let text = bytes.and_then(|bytes| String::from_utf8(bytes.ok()??).ok());
-        Ok(text.map(|text| (path.as_str(), *dialect, text)))
-    }
-
-    /// The committed plan may be older than the one being run, so the titles must match too.
-    fn tick(&self, text: &str, dialect: Dialect, tasks: &[String]) -> String {
-        let committed = plan::read(text, Some(dialect)).map(|plan| plan.tasks).unwrap_or_default();
-        let same = |id: &&String| {
-            let task = self.work.tasks.iter().find(|task| task.id == **id);
-            task.is_some_and(|task| {
-                committed.iter().any(|other| other.id == task.id && other.title == task.title)
-            })
-        };
-        tasks.iter().filter(same).fold(text.to_owned(), |text, id| plan::tick(&text, dialect, id))
-    }
-
-    /// `tree`, with the boxes of `tasks` ticked if it holds the plan.
-    pub fn ticked(&self, tree: &str, tasks: &[String]) -> Result<String> {
-        let Some((path, dialect, text)) = self.plan_at(tree)? else { return Ok(tree.into()) };
-        self.repo
-            .trees()
-            .edit(tree, &[(path.into(), Some(self.tick(&text, dialect, tasks).into_bytes()))])
-    }
-
-    /// The plan's path, if all that changed in it are the boxes of `tasks`.
-    pub fn ticked_plan(&self, from: &str, to: &str, tasks: &[String]) -> Result<Option<String>> {
-        let (Some((path, dialect, before)), Some((_, _, after))) =
-            (self.plan_at(from)?, self.plan_at(to)?)
-        else {
-            return Ok(None);
-        };
-        Ok((before != after && self.tick(&before, dialect, tasks) == after).then(|| path.into()))
-    }
+    repo.refs().save(&session.id.saved_ref(unit.head()), unit.head())?;
+    conflicts.sort();
+    conflicts.dedup();
+    session.record(Event::Rebased { unit: name.into(), base: tip, commits, tree, conflicts })
 }

@@ -1,15 +1,93 @@
 //! Carries one unit from its first dispatch to the branch.
 
 mod brief;
-mod candidate;
+pub mod candidate;
+mod case_brief;
 mod join;
 mod seats;
 mod tasks;
+mod ticks;
 mod unit;
 
-pub use brief::{standing, tests_document};
-pub use candidate::tampering;
-pub use join::Ticks;
+use std::{collections::BTreeSet, sync::Arc};
+
+use crate::{
+    error::Result,
+    events::{Stage, Task, Work},
+    executors::Executor,
+    session::Session,
+    state::{Case, State},
+};
+pub use brief::tests_document;
 pub use seats::Seats;
 pub use tasks::Tasks;
-pub use unit::fewer_tests;
+pub use ticks::Ticks;
+pub use unit::carry;
+
+/// All that the steps of a session's units work with.
+pub struct Pipeline {
+    pub session: Session,
+    pub executor: Arc<dyn Executor>,
+    /// As the session found it. `tasks` also has those that were added since.
+    pub work: Arc<Work>,
+    pub tasks: Tasks,
+    pub seats: Seats,
+    pub stages: Vec<Stage>,
+    /// Held from a rebase to the join that follows it, over any repair: no task is overtaken twice.
+    pub joining: tokio::sync::Mutex<()>,
+}
+
+impl Pipeline {
+    pub fn new(session: Session, executor: Arc<dyn Executor>, stages: Vec<Stage>) -> Arc<Self> {
+        let work = session.recorder.read(|state| Arc::clone(&state.work));
+        let (tasks, seats, joining) = (
+            Tasks::new(Arc::clone(&work)),
+            Seats::new(&session.settings),
+            tokio::sync::Mutex::default(),
+        );
+        Arc::new(Self { session, executor, work, tasks, seats, stages, joining })
+    }
+
+    pub fn read<T>(&self, look: impl FnOnce(&State) -> T) -> T {
+        self.session.recorder.read(look)
+    }
+
+    /// The tester has none.
+    pub fn task(&self, id: &str) -> Option<&Task> {
+        self.tasks.at(self.tasks.position(id)?)
+    }
+
+    pub fn free_slot(&self) -> String {
+        self.slot_besides(&BTreeSet::new())
+    }
+
+    pub fn slot_besides(&self, lent: &BTreeSet<String>) -> String {
+        let taken: BTreeSet<_> =
+            self.read(|state| state.units.values().filter_map(|unit| unit.slot.clone()).collect());
+        (1..=taken.len() + lent.len() + 1)
+            .map(|number| number.to_string())
+            .find(|name| !taken.contains(name) && !lent.contains(name))
+            .unwrap_or_default()
+    }
+
+    pub fn has_cases(&self) -> bool {
+        self.read(|state| !state.docket.is_clear())
+    }
+
+    pub fn is_held(&self) -> bool {
+        self.read(|state| state.docket.is_held())
+    }
+
+    pub fn case(&self, name: &str) -> Option<Case> {
+        self.read(|state| state.docket.case(name).cloned())
+    }
+
+    pub fn title(&self, task: &str) -> String {
+        let unplanned = || self.case(task).map_or("Add end-to-end tests".into(), |it| it.title());
+        self.task(task).map_or_else(unplanned, |task| task.title.clone())
+    }
+
+    pub fn ticks(&self) -> Result<Ticks<'_>> {
+        Ok(Ticks { repo: self.session.repo()?, work: &self.work })
+    }
+}

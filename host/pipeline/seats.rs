@@ -8,11 +8,10 @@ use std::{
 use tokio::sync::Notify;
 
 use crate::{
-    agents::Member,
+    agents::LoadedAgent,
     error::Result,
-    events::{Candidate, Event, Reason, Session, Stop, TrackRecord},
-    run::Run,
-    session::{Desk, Stopping},
+    events::{Candidate, Event, Reason, SessionSettings, Stop, TrackRecord},
+    session::{Session, Stopping},
     state::Staffing,
     team::pool::{Pool, Rival},
     text,
@@ -48,15 +47,15 @@ pub struct Seat<'a> {
 }
 
 impl Seats {
-    pub fn new(session: &Session) -> Self {
+    pub fn new(settings: &SessionSettings) -> Self {
         let (mut ranks, mut rooms) = (Ranks::default(), HashMap::new());
-        for (post, candidates) in &session.posts {
+        for (post, candidates) in &settings.posts {
             for candidate in candidates {
-                let now = candidate.rival(session.jobs);
+                let now = candidate.rival(settings.jobs);
                 let new = Standing { posts: Vec::new(), past: candidate.record, now };
                 ranks.agents.entry(candidate.agent.clone()).or_insert(new).posts.push(post.clone());
                 ranks.pools.entry(post.clone()).or_default().put(&candidate.agent, now);
-                *rooms.entry(post.clone()).or_default() += now.most.min(session.jobs);
+                *rooms.entry(post.clone()).or_default() += now.most.min(settings.jobs);
             }
         }
         Self { ranks: Mutex::new(ranks), rooms, freed: Notify::new() }
@@ -69,6 +68,56 @@ impl Seats {
 
     fn ranks(&self) -> MutexGuard<'_, Ranks> {
         self.ranks.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// Waits for a free instance of the unit's agent at this post, choosing one if it has none.
+    pub async fn take(&self, session: &Session, unit: &str, post: &str) -> Result<Seat<'_>> {
+        let Some(candidates) = session.settings.posts.get(post) else {
+            return Ok(Seat { agent: post.into(), seats: None });
+        };
+        loop {
+            let freed = self.freed.notified();
+            if let Some(agent) = self.try_seat(session, unit, post, candidates)? {
+                return Ok(Seat { agent, seats: Some(self) });
+            }
+            freed.await;
+        }
+    }
+
+    fn try_seat(
+        &self,
+        session: &Session,
+        unit: &str,
+        post: &str,
+        all: &[Candidate],
+    ) -> Result<Option<String>> {
+        let mut ranks = self.ranks();
+        let (holder, mut barred) = session.recorder.read(|state| {
+            ranks.catch_up(&state.staffing);
+            let hands = state.staffing.hands.get(unit);
+            let holder = hands.and_then(|hands| hands.holders.get(post)).cloned();
+            (holder, hands.map(|hands| hands.barred.clone()).unwrap_or_default())
+        });
+        let agent = match holder.and_then(|agent| Some((ranks.at(post, &agent)?, agent))) {
+            Some((rival, _)) if rival.busy >= rival.most => return Ok(None),
+            Some((_, agent)) => agent,
+            None => {
+                // The configuration may have lost all the others since they were barred.
+                if all.iter().all(|it| barred.contains(&it.agent)) {
+                    barred.clear();
+                }
+                let choice = ranks.pools.get_mut(post).and_then(|pool| pool.choose(&barred));
+                let Some(assignment) = choice.map(Box::new) else { return Ok(None) };
+                let (unit, post, agent) =
+                    (unit.into(), post.into(), assignment.chosen.agent.clone());
+                if all.len() > 1 {
+                    session.recorder.note(Event::Assigned { unit, post, assignment })?;
+                }
+                agent
+            }
+        };
+        ranks.change(&agent, |standing| standing.now.busy += 1);
+        Ok(Some(agent))
     }
 }
 
@@ -106,88 +155,34 @@ impl Drop for Seat<'_> {
     }
 }
 
-impl Desk {
-    /// The agents that can fill a post. They all have one role.
-    pub fn staff(&self, post: &str) -> impl Iterator<Item = &Member> + use<'_> {
-        let (pool, members) = (self.session.posts.get(post), &self.kit.members);
-        let only = members.get(post).filter(|_| pool.is_none());
-        pool.into_iter().flatten().filter_map(|it| members.get(&it.agent)).chain(only)
+/// Takes a unit from the agent whose dispatch ended in `stop`, if another may still try.
+/// What the agent left goes under a ref, and the next starts without it.
+pub async fn hand_over(
+    session: &Session,
+    name: &str,
+    post: &str,
+    agent: &str,
+    stop: Stop,
+) -> Stopping<()> {
+    let (barred, open) = session.recorder.read(|state| {
+        let barred = state.staffing.hands.get(name).map(|hands| hands.barred.clone());
+        (barred.unwrap_or_default(), state.units.get(name).and_then(|unit| unit.open))
+    });
+    let is_fresh = |other: &LoadedAgent| {
+        other.identity.name != agent && !barred.contains(&other.identity.name)
+    };
+    let may_try = barred.len() as u64 + 1 < session.limits().agents_per_task;
+    if stop.reason != Reason::Infra || !may_try || !session.staff(post).any(is_fresh) {
+        return Err(stop);
     }
-
-    pub fn is_staffed(&self, post: &str) -> bool {
-        self.staff(post).next().is_some()
+    let says = session.recorder.secrets.scrub(stop.says)?;
+    if let Some(dispatch) = open {
+        session.record(Event::Failed { dispatch, error: format!("it could not go on: {says}") })?;
     }
-}
-
-impl Run {
-    /// Waits for a free instance of the unit's agent at this post, choosing one if it has none.
-    pub async fn seat(&self, unit: &str, post: &str) -> Result<Seat<'_>> {
-        let Some(candidates) = self.desk.session.posts.get(post) else {
-            return Ok(Seat { agent: post.into(), seats: None });
-        };
-        loop {
-            let freed = self.seats.freed.notified();
-            if let Some(agent) = self.try_seat(unit, post, candidates)? {
-                return Ok(Seat { agent, seats: Some(&self.seats) });
-            }
-            freed.await;
-        }
-    }
-
-    fn try_seat(&self, unit: &str, post: &str, all: &[Candidate]) -> Result<Option<String>> {
-        let mut ranks = self.seats.ranks();
-        let (holder, mut barred) = self.read(|state| {
-            ranks.catch_up(&state.staffing);
-            let hands = state.staffing.hands.get(unit);
-            let holder = hands.and_then(|hands| hands.holders.get(post)).cloned();
-            (holder, hands.map(|hands| hands.barred.clone()).unwrap_or_default())
-        });
-        let agent = match holder.and_then(|agent| Some((ranks.at(post, &agent)?, agent))) {
-            Some((rival, _)) if rival.busy >= rival.most => return Ok(None),
-            Some((_, agent)) => agent,
-            None => {
-                // The configuration may have lost all the others since they were barred.
-                if all.iter().all(|it| barred.contains(&it.agent)) {
-                    barred.clear();
-                }
-                let choice = ranks.pools.get_mut(post).and_then(|pool| pool.choose(&barred));
-                let Some(assignment) = choice.map(Box::new) else { return Ok(None) };
-                let (unit, post, agent) =
-                    (unit.into(), post.into(), assignment.chosen.agent.clone());
-                if all.len() > 1 {
-                    self.desk.recorder.note(Event::Assigned { unit, post, assignment })?;
-                }
-                agent
-            }
-        };
-        ranks.change(&agent, |standing| standing.now.busy += 1);
-        Ok(Some(agent))
-    }
-
-    /// Takes a unit from the agent whose dispatch ended in `stop`, if another may still try.
-    /// What the agent left goes under a ref, and the next starts without it.
-    pub async fn hand_over(&self, name: &str, post: &str, agent: &str, stop: Stop) -> Stopping<()> {
-        let desk = &self.desk;
-        let (barred, open) = self.read(|state| {
-            let barred = state.staffing.hands.get(name).map(|hands| hands.barred.clone());
-            (barred.unwrap_or_default(), state.units.get(name).and_then(|unit| unit.open))
-        });
-        let is_fresh = |member: &Member| {
-            member.identity.name != agent && !barred.contains(&member.identity.name)
-        };
-        let may_try = barred.len() as u64 + 1 < desk.limits().agents_per_task;
-        if stop.reason != Reason::Infra || !may_try || !desk.staff(post).any(is_fresh) {
-            return Err(stop);
-        }
-        let says = desk.recorder.secrets.scrub(stop.says)?;
-        if let Some(dispatch) = open {
-            desk.record(Event::Failed { dispatch, error: format!("it could not go on: {says}") })?;
-        }
-        desk.put_aside(name, false).await?;
-        desk.record(Event::HandedOver { unit: name.into(), post: post.into() })?;
-        let says = text::short(&says, 200);
-        Ok(desk
-            .recorder
-            .remark(format!("Task {name} went from {agent} to another agent. {says}"))?)
-    }
+    session.put_aside(name, false).await?;
+    session.record(Event::HandedOver { unit: name.into(), post: post.into() })?;
+    let says = text::short(&says, 200);
+    Ok(session
+        .recorder
+        .remark(format!("Task {name} went from {agent} to another agent. {says}"))?)
 }

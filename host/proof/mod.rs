@@ -45,7 +45,7 @@ set -- "$COMPILED/Proof.olean"
 "#;
 
 /// Where checks run.
-pub struct Bench<'a> {
+pub struct ProofChecker<'a> {
     pub sandbox: &'a Sandbox,
     /// Empty or missing. The caller removes it.
     pub folder: PathBuf,
@@ -56,7 +56,7 @@ pub struct Bench<'a> {
 
 /// An installation that works in the sandbox.
 pub struct Lean<'a> {
-    bench: Bench<'a>,
+    checker: ProofChecker<'a>,
     root: String,
     pub version: String,
     checks: usize,
@@ -87,7 +87,7 @@ pub fn require(sandbox: &Sandbox) -> Result<()> {
     }
 }
 
-impl<'a> Bench<'a> {
+impl<'a> ProofChecker<'a> {
     pub async fn find_lean(self) -> Result<Lean<'a>> {
         require(self.sandbox)?;
         let outcome = self.sandbox.run_sealed(self.job("locate", LOCATE.into())?).await?;
@@ -95,7 +95,7 @@ impl<'a> Bench<'a> {
         match (outcome.status, lines.next(), lines.next()) {
             (0, Some(version), Some(root)) => {
                 let (root, version) = (root.into(), text::short(version, 40));
-                Ok(Lean { bench: self, root, version, checks: 0 })
+                Ok(Lean { checker: self, root, version, checks: 0 })
             }
             _ => {
                 let said = text::short(&outcome.output, 300);
@@ -181,7 +181,7 @@ impl Lean<'_> {
     /// Also gives the folder that the stage wrote to.
     async fn run(&self, name: &str, stage: Stage<'_>) -> Result<(PathBuf, Outcome)> {
         let (name, script) = (format!("{}-{name}", self.checks), [PREAMBLE, stage.script].concat());
-        let mut job = self.bench.job(&name, script)?;
+        let mut job = self.checker.job(&name, script)?;
         if let Some((file, text)) = stage.file {
             files::write_private(&job.tree.join(file), text.as_bytes())?;
         }
@@ -191,7 +191,7 @@ impl Lean<'_> {
             job.env.push((variable.into(), folder.to_string_lossy().into()));
             job.read.push(folder.into());
         }
-        Ok((job.tree.clone(), self.bench.sandbox.run_sealed(job).await?))
+        Ok((job.tree.clone(), self.checker.sandbox.run_sealed(job).await?))
     }
 }
 

@@ -39,7 +39,7 @@ fn stem(date: &str, iter: &str) -> String {
 }
 
 pub fn journal_path(state: &State) -> String {
-    journal_of(&state.session.project, &state.date, &state.iter)
+    journal_of(&state.settings.project, &state.date, &state.iter)
 }
 
 pub fn journal_of(project: &Project, date: &str, iter: &str) -> String {
@@ -47,7 +47,7 @@ pub fn journal_of(project: &Project, date: &str, iter: &str) -> String {
 }
 
 pub fn stats_path(state: &State) -> String {
-    format!("{}/{}.json", &*state.session.project.stats, stem(&state.date, &state.iter))
+    format!("{}/{}.json", &*state.settings.project.stats, stem(&state.date, &state.iter))
 }
 
 /// The subject of a task's commit.

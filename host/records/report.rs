@@ -5,7 +5,7 @@ use std::fmt;
 use serde::Serialize;
 
 use crate::{
-    events::{Light, Stop, TESTER_TASK, Tests},
+    events::{Stop, TESTER_TASK, TestResult, Tests},
     state::State,
     text,
 };
@@ -72,7 +72,7 @@ impl TestSummary {
     }
 
     pub fn of(tests: Option<&Tests>) -> Self {
-        let Some(tests) = tests.filter(|tests| tests.light != Light::NotRun) else {
+        let Some(tests) = tests.filter(|tests| tests.result != TestResult::NotRun) else {
             return Self::default();
         };
         let (green, red) = tests.counts.as_ref().map(|counts| (counts.green, counts.red)).unzip();
@@ -122,7 +122,7 @@ impl Summary {
             tests: TestSummary::of(state.tests.as_ref()),
             e2e: state.finished(TESTER_TASK).map(|tester| tester.files.clone()).unwrap_or_default(),
             blocked: stop.cloned(),
-            offline: state.session.offline,
+            offline: state.settings.offline,
             concerns: super::journal::concerns(state).len(),
             not_done: not_done(state).collect(),
         }

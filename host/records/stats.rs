@@ -116,7 +116,7 @@ pub fn stats(state: &State, stop: Option<&Stop>) -> String {
         by_agent.entry(&dispatch.agent.name).or_default().push(dispatch);
     }
     let task = |id, title| task(state, id, title, by_task.get(id).map_or(&[], |all| all));
-    let agents = state.session.agents.iter().map(|(name, identity)| {
+    let agents = state.settings.agents.iter().map(|(name, identity)| {
         let totals = totals(by_agent.get(name).map_or(&[], |all| all));
         let record = state.staffing.records.get(name).copied().unwrap_or_default();
         (name.as_str(), AgentStats { identity, totals, record })
@@ -139,8 +139,8 @@ pub fn stats(state: &State, stop: Option<&Stop>) -> String {
         date: &state.date,
         outcome: super::outcome(state, stop),
         mode: state.work.source.mode(),
-        offline: state.session.offline,
-        sandbox: state.session.protection.as_ref().map(|protection| protection.backend.as_str()),
+        offline: state.settings.offline,
+        sandbox: state.settings.protection.as_ref().map(|protection| protection.backend.as_str()),
         commits: super::commit_range(state),
         tasks_completed: state.completed().count(),
         tasks_total: state.work.tasks.len(),

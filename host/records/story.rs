@@ -7,7 +7,7 @@ use serde_json::Value;
 
 use super::{Standing, TestSummary, amounts, transcript::Passage};
 use crate::{
-    events::{Choice, Denial, Event, Light, Record, Remote, Report, Role, TESTER_TASK, Tests},
+    events::{Choice, Denial, Event, Record, Remote, Report, Role, TESTER_TASK, TestResult, Tests},
     state::{How, State},
     text::{self, abbreviated},
 };
@@ -148,7 +148,7 @@ impl Teller {
             self.state.dispatches.get(*number as usize).map_or("", |dispatch| &dispatch.agent.name)
         };
         let tested = |what: &str, tests: &Tests| {
-            (format!("{what}: {}", TestSummary::of(Some(tests))), tests.light == Light::Red)
+            (format!("{what}: {}", TestSummary::of(Some(tests))), tests.result == TestResult::Red)
         };
         let (good, bad) = (|text: String| (text, false), |text: String| (text, true));
         Some(match event {

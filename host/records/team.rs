@@ -56,7 +56,7 @@ pub struct SubagentView {
 impl TeamView {
     pub fn new(state: &State) -> Self {
         let (staffing, shared) = (&state.staffing, &state.shared);
-        let identities: Vec<_> = state.session.agents.values().collect();
+        let identities: Vec<_> = state.settings.agents.values().collect();
         let record = |it: &&Identity| staffing.records.get(&it.name).copied().unwrap_or_default();
         let records: Vec<_> = identities.iter().map(record).collect();
         let agents = agents(state, &identities, &records);
@@ -81,7 +81,7 @@ impl TeamView {
             settled: summary.settled,
             field: field_now(state, &agents),
             is_notable: matches!(state.work.source, Source::Workflow { .. })
-                || state.session.jobs > 1
+                || state.settings.jobs > 1
                 || !(staffing.choices.is_empty() && facts.is_empty() && shared.messages == 0),
             choices: staffing.choices.clone(),
             pairings: staffing.pairings.clone(),
@@ -124,7 +124,7 @@ fn agents(state: &State, identities: &[&Identity], records: &[TrackRecord]) -> V
                 Some(last) if last.error.is_some() => Activity::Failed,
                 Some(_) => Activity::Completed,
             },
-            load: Q16::ratio(at_work.len() as u64, state.session.jobs as u64).within_unit(),
+            load: Q16::ratio(at_work.len() as u64, state.settings.jobs as u64).within_unit(),
             merit,
             task: at_work.first().map(|dispatch| dispatch.task.clone()),
             finished: finished.cloned().collect(),

@@ -8,7 +8,7 @@ use super::{
     walk::{Walk, damaged},
 };
 use crate::{
-    capabilities::{Place, Server, admit},
+    capabilities::{CallHandler, Place, admit},
     error::{Error, Result},
     events::{Answer, Blob, Call, Carrier, Fault, Identity, Report},
     runtime::{Guest, Turn},
@@ -58,17 +58,17 @@ impl Walk<'_> {
         &mut self,
         dispatch: u32,
         unit: &str,
-        agent: &Identity,
+        identity: &Identity,
         carrier: &Blob<Carrier>,
         head: Option<String>,
         started: i64,
     ) -> Result<()> {
-        let (desk, carrier) = (&self.run.desk, self.blobs.get(carrier)?);
-        let member = desk.member(&agent.name).ok().filter(|member| member.identity == *agent);
-        let member =
-            member.ok_or_else(|| damaged(format!("it lacks the component of `{}`", agent.name)))?;
-        let guest = Guest::start(&member.compiled, &carrier, desk.limits(), started);
-        let (unit, agent) = (unit.into(), agent.name.clone());
+        let (session, carrier) = (&self.pipeline.session, self.blobs.get(carrier)?);
+        let agent = session.agent(&identity.name).ok().filter(|agent| agent.identity == *identity);
+        let agent = agent
+            .ok_or_else(|| damaged(format!("it lacks the component of `{}`", identity.name)))?;
+        let guest = Guest::start(&agent.compiled, &carrier, session.limits(), started);
+        let (unit, agent) = (unit.into(), identity.name.clone());
         self.playing.insert(
             dispatch,
             Playing { unit, agent, guest, carrier, head, call: None, answer: None, noted: 0 },
@@ -99,7 +99,7 @@ impl Walk<'_> {
         let answer = self.blobs.get(answer)?;
         let mut playing = self.playing.remove(&dispatch).ok_or_else(|| not_running(dispatch))?;
         let call = playing.call.take().ok_or_else(|| damaged("an answer has no call"))?;
-        let is_external = self.run.desk.member(&playing.agent)?.identity.external;
+        let is_external = self.pipeline.session.agent(&playing.agent)?.identity.external;
         match (call, &answer) {
             (Call::Exec { .. }, _) if is_external => {
                 self.assume(format!("what the external agent {} ran", playing.agent));
@@ -111,7 +111,7 @@ impl Walk<'_> {
             (_, Answer::Fault(_)) => {}
             (Call::Exec { script, stdin, timeout_seconds }, _) => {
                 let what = format!("{}'s command `{}`", playing.agent, text::short(&script, 200));
-                let here = self.run.desk.slots.to_string_lossy().into_owned();
+                let here = self.pipeline.session.slots.to_string_lossy().into_owned();
                 let moved = |text: String| text.replace(&self.recording.worktrees, &here);
                 let call =
                     Call::Exec { script: moved(script), stdin: stdin.map(moved), timeout_seconds };
@@ -130,20 +130,21 @@ impl Walk<'_> {
 
     /// Serves a call as a run would, with all the same checks.
     async fn perform(&mut self, dispatch: u32, playing: &Playing, call: Call) -> Checked<Answer> {
-        let (desk, waited) = (&self.run.desk, AtomicU64::new(0));
+        let (session, waited) = (&self.pipeline.session, AtomicU64::new(0));
         let slot = self.unit(&playing.unit)?.slot;
         let place = match playing.head.clone() {
             Some(head) => Some(Place {
-                worktree: self.worktrees.get(desk, slot.as_deref())?,
+                worktree: self.worktrees.get(session, slot.as_deref())?,
                 head,
                 ticked_plan: None,
             }),
             None => None,
         };
-        let member = desk.member(&playing.agent)?;
-        let mut server = Server::new(desk, member, dispatch, &playing.carrier, place, &waited);
-        server.get_ready(&call).await?;
-        Ok(server.serve(call, false).await?.answer)
+        let agent = session.agent(&playing.agent)?;
+        let mut handler =
+            CallHandler::new(session, agent, dispatch, &playing.carrier, place, &waited);
+        handler.get_ready(&call).await?;
+        Ok(handler.serve(call, false).await?.answer)
     }
 
     /// Nothing can stop a command at the same point again, so this takes the tree that was saved.
@@ -153,10 +154,10 @@ impl Walk<'_> {
         let (saved, head) = saved
             .zip(playing.head.as_ref())
             .ok_or_else(|| damaged("it lacks the tree that a cut-off command left"))?;
-        let (desk, slot) = (&self.run.desk, self.unit(&playing.unit)?.slot);
-        let worktree = self.worktrees.get(desk, slot.as_deref())?;
+        let (session, slot) = (&self.pipeline.session, self.unit(&playing.unit)?.slot);
+        let worktree = self.worktrees.get(session, slot.as_deref())?;
         worktree.touch();
-        desk.show(worktree, &saved, head).await?;
+        worktree.show(session, &saved, head).await?;
         self.assume(format!("what the cut-off command `{}` left", text::short(script, 80)));
         Ok(())
     }

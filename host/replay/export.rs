@@ -10,10 +10,10 @@ use serde::Serialize;
 
 use super::{
     import::{EVENTS_FILE, HEADER_FILE, Header, MOST_BYTES, VERSION},
-    is_object_id, saved_commit,
+    is_object_id, saved_commit, scratch, scratch_repo, worktrees,
 };
 use crate::{
-    context::Host,
+    context::HostContext,
     ecosystems,
     error::{Doing, Error, Result},
     events::Event,
@@ -39,111 +39,109 @@ struct Named {
     paths: BTreeSet<String>,
 }
 
-impl Host {
-    pub async fn export(&self, id: &IterId, path: &Path) -> Result<Exported> {
-        if path.exists() && std::fs::read(path).map_or(true, |old| Bundle::parse(&old).is_none()) {
-            return Err(Error::input(
-                format!("{} exists, and is not a recording", path.display()),
-                "name another file",
-            ));
-        }
-        let (repo, folder, secrets) = (self.repo()?, self.store()?.folder(id), self.secrets());
-        let start = self.state(id)?.start;
-        if repo
-            .trees()
-            .read_file(&start, ".gitmodules", files::MAX_BYTES)?
-            .is_some_and(|file| !file.is_empty())
-        {
-            return Err(Error::input(
-                "a recording cannot hold the files of submodules, and this repository has some",
-                format!("replay it here: `triumvir replay {id}`"),
-            ));
-        }
-        let (mut lines, mut named) = (Vec::new(), Named::default());
-        for record in store::records(&folder)? {
-            let record = record?;
-            named.note(repo, &record.event);
-            lines.push(serde_json::to_string(&record).doing("encode an event")?);
-        }
-        let Named { mut commits, mut trees, mut paths } = named;
-        commits.retain(|id| is_object_id(id) && matches!(repo.refs().resolve(id), Ok(Some(_))));
-        trees.retain(|id| is_object_id(id) && repo.trees().id(id).is_ok());
-        let excerpt = repo.bundles().excerpt(&start, &commits, &trees).await?;
-
-        let worktrees = self.worktrees(id)?;
-        paths.extend(self.own_paths(repo).chain([worktrees.clone()]));
-        paths.retain(|path| path.len() > 1 && path.starts_with('/'));
-        let (all, mut paths_kept, mut leak) = (matcher(&paths)?, BTreeSet::new(), None);
-        repo.bundles().read_excerpt(&excerpt, |object, text| {
-            paths_kept.extend(all.captures_iter(text).map(|found| path_in(&found).to_owned()));
-            leak = leak.take().or_else(|| secrets.is_in(text).then(|| object.to_owned()));
-        })?;
-        if let Some(object) = leak {
-            return Err(Error::refused(
-                "a committed file or a saved attempt holds one of your keys, so nothing was exported",
-                format!("`git log --all --find-object={object}` shows where"),
-            ));
-        }
-
-        let blobs = Blobs::new(&folder, secrets.clone());
-        let mut masker = Masker {
-            paths: all,
-            kept: &paths_kept,
-            worktrees: &worktrees,
-            secrets,
-            blobs,
-            renamed: HashMap::new(),
-            files: Vec::new(),
-        };
-        let events: String = lines.iter().map(|line| masker.clean(line) + "\n").collect();
-        let header = Header {
-            version: VERSION,
-            iter: id.to_string(),
-            worktrees: masker.mask(&worktrees),
-            shallow: excerpt.shallow.clone(),
-        };
-        let mut files = masker.files;
-        files.push((EVENTS_FILE.into(), Some(events.into_bytes())));
-        files.push((
-            HEADER_FILE.into(),
-            Some(format!("{:#}\n", serde_json::json!(header)).into_bytes()),
+pub async fn export(host: &HostContext, id: &IterId, path: &Path) -> Result<Exported> {
+    if path.exists() && std::fs::read(path).map_or(true, |old| Bundle::parse(&old).is_none()) {
+        return Err(Error::input(
+            format!("{} exists, and is not a recording", path.display()),
+            "name another file",
         ));
+    }
+    let (repo, folder, secrets) = (host.repo()?, host.store()?.folder(id), host.secrets());
+    let start = host.state(id)?.start;
+    if repo
+        .trees()
+        .read_file(&start, ".gitmodules", files::MAX_BYTES)?
+        .is_some_and(|file| !file.is_empty())
+    {
+        return Err(Error::input(
+            "a recording cannot hold the files of submodules, and this repository has some",
+            format!("replay it here: `triumvir replay {id}`"),
+        ));
+    }
+    let (mut lines, mut named) = (Vec::new(), Named::default());
+    for record in store::records(&folder)? {
+        let record = record?;
+        named.note(repo, &record.event);
+        lines.push(serde_json::to_string(&record).doing("encode an event")?);
+    }
+    let Named { mut commits, mut trees, mut paths } = named;
+    commits.retain(|id| is_object_id(id) && matches!(repo.refs().resolve(id), Ok(Some(_))));
+    trees.retain(|id| is_object_id(id) && repo.trees().id(id).is_ok());
+    let excerpt = repo.bundles().excerpt(&start, &commits, &trees).await?;
 
-        let scratch = self.scratch()?;
-        let packer = self.scratch_repo(&scratch.0, repo.is_sha256()).await?;
-        packer.transfer().borrow_from(repo)?;
-        let bundle = packer.bundles().create(&files, &excerpt).await?;
-        let unpacked: usize = files.iter().flat_map(|(_, file)| file).map(Vec::len).sum();
-        if bundle.len().max(unpacked) > MOST_BYTES {
-            return Err(Error::refused(
-                "the recording would pass the limit of 1 GiB",
-                format!("replay it here: `triumvir replay {id}`"),
-            ));
-        }
-        files::write_private(path, &bundle)?;
-        Ok(Exported { events: lines.len(), bytes: bundle.len(), paths_kept })
+    let worktrees = worktrees(host, id)?;
+    paths.extend(own_paths(host, repo).chain([worktrees.clone()]));
+    paths.retain(|path| path.len() > 1 && path.starts_with('/'));
+    let (all, mut paths_kept, mut leak) = (matcher(&paths)?, BTreeSet::new(), None);
+    repo.bundles().read_excerpt(&excerpt, |object, text| {
+        paths_kept.extend(all.captures_iter(text).map(|found| path_in(&found).to_owned()));
+        leak = leak.take().or_else(|| secrets.is_in(text).then(|| object.to_owned()));
+    })?;
+    if let Some(object) = leak {
+        return Err(Error::refused(
+            "a committed file or a saved attempt holds one of your keys, so nothing was exported",
+            format!("`git log --all --find-object={object}` shows where"),
+        ));
     }
 
-    fn own_paths(&self, repo: &Repo) -> impl Iterator<Item = String> {
-        let (dirs, sandbox) = (&self.around.dirs, &self.config.sandbox);
-        let variables = ["HOME"].into_iter().chain(ecosystems::needed(|it| it.printed_paths));
-        let mut paths = vec![repo.root().to_owned(), repo.common_dir().to_owned()];
-        paths.extend(
-            [&dirs.config, &dirs.data, &dirs.cache, &dirs.state]
-                .into_iter()
-                .chain(&sandbox.read)
-                .chain(&sandbox.write)
-                .cloned(),
-        );
-        paths.extend(variables.filter_map(|name| self.variable(name).map(Into::into)));
-        paths.into_iter().map(|path| path.to_string_lossy().trim_end_matches('/').to_owned())
+    let blobs = Blobs::new(&folder, secrets.clone());
+    let mut masker = Masker {
+        paths: all,
+        kept: &paths_kept,
+        worktrees: &worktrees,
+        secrets,
+        blobs,
+        renamed: HashMap::new(),
+        files: Vec::new(),
+    };
+    let events: String = lines.iter().map(|line| masker.clean(line) + "\n").collect();
+    let header = Header {
+        version: VERSION,
+        iter: id.to_string(),
+        worktrees: masker.mask(&worktrees),
+        shallow: excerpt.shallow.clone(),
+    };
+    let mut files = masker.files;
+    files.push((EVENTS_FILE.into(), Some(events.into_bytes())));
+    files.push((
+        HEADER_FILE.into(),
+        Some(format!("{:#}\n", serde_json::json!(header)).into_bytes()),
+    ));
+
+    let scratch = scratch(host)?;
+    let packer = scratch_repo(host, &scratch.0, repo.is_sha256()).await?;
+    packer.transfer().borrow_from(repo)?;
+    let bundle = packer.bundles().create(&files, &excerpt).await?;
+    let unpacked: usize = files.iter().flat_map(|(_, file)| file).map(Vec::len).sum();
+    if bundle.len().max(unpacked) > MOST_BYTES {
+        return Err(Error::refused(
+            "the recording would pass the limit of 1 GiB",
+            format!("replay it here: `triumvir replay {id}`"),
+        ));
     }
+    files::write_private(path, &bundle)?;
+    Ok(Exported { events: lines.len(), bytes: bundle.len(), paths_kept })
+}
+
+fn own_paths(host: &HostContext, repo: &Repo) -> impl Iterator<Item = String> {
+    let (dirs, sandbox) = (&host.env.dirs, &host.config.sandbox);
+    let variables = ["HOME"].into_iter().chain(ecosystems::needed(|it| it.printed_paths));
+    let mut paths = vec![repo.root().to_owned(), repo.common_dir().to_owned()];
+    paths.extend(
+        [&dirs.config, &dirs.data, &dirs.cache, &dirs.state]
+            .into_iter()
+            .chain(&sandbox.read)
+            .chain(&sandbox.write)
+            .cloned(),
+    );
+    paths.extend(variables.filter_map(|name| host.variable(name).map(Into::into)));
+    paths.into_iter().map(|path| path.to_string_lossy().trim_end_matches('/').to_owned())
 }
 
 impl Named {
     fn note(&mut self, repo: &Repo, event: &Event) {
         match event {
-            Event::Opened { session } => self.paths.extend(session.config.clone()),
+            Event::Opened { settings } => self.paths.extend(settings.config.clone()),
             Event::Planned { work } => self.paths.extend(work.source.path().map(Into::into)),
             Event::Started { commit, .. }
             | Event::Adopted { commit }

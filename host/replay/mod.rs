@@ -14,7 +14,7 @@ use serde::Serialize;
 
 use crate::{
     config::seconds,
-    context::Host,
+    context::HostContext,
     error::{Doing, Error, Result},
     events::Stop,
     files,
@@ -22,6 +22,7 @@ use crate::{
     sandbox,
     store::IterId,
 };
+pub use export::export;
 use walk::Walk;
 
 /// What the caller allows a replay. Nothing in a recording can add to it.
@@ -121,68 +122,67 @@ impl Drop for Scratch {
     }
 }
 
-impl Host {
-    /// Replays an iteration of this repository.
-    pub async fn replay(&self, id: &IterId, allowances: Allowances) -> Result<Replayed> {
-        let recording = Recording {
-            id: id.clone(),
-            folder: self.store()?.folder(id),
-            repo: self.repo()?.clone(),
-            worktrees: self.worktrees(id)?,
-            imported: false,
-        };
-        self.walk(recording, &self.scratch()?.0, allowances).await
-    }
+/// Replays an iteration of this repository.
+pub async fn replay(host: &HostContext, id: &IterId, allowances: Allowances) -> Result<Replayed> {
+    let recording = Recording {
+        id: id.clone(),
+        folder: host.store()?.folder(id),
+        repo: host.repo()?.clone(),
+        worktrees: worktrees(host, id)?,
+        imported: false,
+    };
+    walk(host, recording, &scratch(host)?.0, allowances).await
+}
 
-    /// Replays an exported recording, in a repository of its own.
-    pub async fn replay_file(&self, path: &Path, allowances: Allowances) -> Result<Replayed> {
-        if allowances.unsandboxed {
-            return Err(Error::input(
-                "a recording from a file can hold any command, so it only runs in the sandbox",
-                "leave out --unsandboxed",
-            ));
-        }
-        let scratch = self.scratch()?;
-        self.walk(self.import(path, &scratch.0).await?, &scratch.0, allowances).await
+/// Replays an exported recording, in a repository of its own.
+pub async fn replay_file(
+    host: &HostContext,
+    path: &Path,
+    allowances: Allowances,
+) -> Result<Replayed> {
+    if allowances.unsandboxed {
+        return Err(Error::input(
+            "a recording from a file can hold any command, so it only runs in the sandbox",
+            "leave out --unsandboxed",
+        ));
     }
+    let scratch = scratch(host)?;
+    walk(host, import::import(host, path, &scratch.0).await?, &scratch.0, allowances).await
+}
 
-    async fn walk(
-        &self,
-        recording: Recording,
-        scratch: &Path,
-        allowances: Allowances,
-    ) -> Result<Replayed> {
-        let walked = tokio::select! {
-            walked = Walk::new(self, recording, scratch, allowances)?.finish() => walked,
-            () = self.around.interrupt.cancelled() => Err(Error::interrupted()),
-        };
-        sandbox::wait_until_idle(
-            &scratch.join(walk::GUARD),
-            seconds(self.config.limits.git_seconds),
-        )
+async fn walk(
+    host: &HostContext,
+    recording: Recording,
+    scratch: &Path,
+    allowances: Allowances,
+) -> Result<Replayed> {
+    let walked = tokio::select! {
+        walked = Walk::new(host, recording, scratch, allowances)?.finish() => walked,
+        () = host.env.interrupt.cancelled() => Err(Error::interrupted()),
+    };
+    sandbox::wait_until_idle(&scratch.join(walk::GUARD), seconds(host.config.limits.git_seconds))
         .await?;
-        walked
-    }
+    walked
+}
 
-    /// Beside the worktrees of runs, because builds can outgrow a temporary file system.
-    fn scratch(&self) -> Result<Scratch> {
-        let parent = self.around.dirs.state.join("replay");
-        files::make_private_folder(&parent)?;
-        let made = tempfile::Builder::new().prefix("r").tempdir_in(parent);
-        made.and_then(|folder| folder.keep().canonicalize()).map(Scratch).doing("create a folder")
-    }
+/// Beside the worktrees of runs, because builds can outgrow a temporary file system.
+fn scratch(host: &HostContext) -> Result<Scratch> {
+    let parent = host.env.dirs.state.join("replay");
+    files::make_private_folder(&parent)?;
+    let made = tempfile::Builder::new().prefix("r").tempdir_in(parent);
+    made.and_then(|folder| folder.keep().canonicalize()).map(Scratch).doing("create a folder")
+}
 
-    async fn scratch_repo(&self, scratch: &Path, sha256: bool) -> Result<Repo> {
-        let patience = seconds(self.config.limits.git_seconds);
-        Repo::scratch(&scratch.join("repo"), sha256, &self.around.env, patience).await
-    }
+async fn scratch_repo(host: &HostContext, scratch: &Path, sha256: bool) -> Result<Repo> {
+    let patience = seconds(host.config.limits.git_seconds);
+    Repo::scratch(&scratch.join("repo"), sha256, &host.env.vars, patience).await
+}
 
-    /// The folder of an iteration's worktrees as commands saw it. It may be gone by now.
-    fn worktrees(&self, id: &IterId) -> Result<String> {
-        let (slots, state) = (self.slots(id)?, &self.around.dirs.state);
-        let real = state.canonicalize().ok().zip(slots.strip_prefix(state).ok());
-        Ok(real.map_or(slots.clone(), |(state, rest)| state.join(rest)).to_string_lossy().into())
-    }
+/// The folder of an iteration's worktrees as commands saw it. It may be gone by now.
+fn worktrees(host: &HostContext, id: &IterId) -> Result<String> {
+    let (slots, state) = (host.slots(id)?, &host.env.dirs.state);
+    let real = state.canonicalize().ok().zip(slots.strip_prefix(state).ok());
+    Ok(real.map_or(slots.clone(), |(state, rest)| state.join(rest)).to_string_lossy().into())
 }
 
 fn is_object_id(id: &str) -> bool {

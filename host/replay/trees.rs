@@ -6,8 +6,10 @@ use serde_json::json;
 
 use super::{Checked, Divergence, walk::Walk};
 use crate::{
+    checks::{proofs, suite},
     config::REPOSITORY_FILE,
     events::{Commit, Proofs, Tests},
+    pipeline::candidate,
     proof, records,
     review::Step,
     session::Command,
@@ -29,8 +31,8 @@ impl Walk<'_> {
         };
         self.unsettled.remove(name);
         self.same_tree("the tree that an agent starts from", tree, rev)?;
-        let desk = &self.run.desk;
-        desk.show(self.worktrees.get(desk, unit.slot.as_deref())?, rev, head).await?;
+        let session = &self.pipeline.session;
+        self.worktrees.get(session, unit.slot.as_deref())?.show(session, rev, head).await?;
         Ok(Some(head.into()))
     }
 
@@ -40,38 +42,39 @@ impl Walk<'_> {
             self.assume(format!("what a cut-off or external agent left of task {}", unit.task()));
             return Ok(());
         }
-        let desk = &self.run.desk;
-        let worktree = self.worktrees.get(desk, unit.slot.as_deref())?;
-        self.run.stage(name, &unit, worktree).await?;
+        let session = &self.pipeline.session;
+        let worktree = self.worktrees.get(session, unit.slot.as_deref())?;
+        candidate::stage(&self.pipeline, name, &unit, worktree).await?;
         let tree = self.unit(name)?.draft.unwrap_or_default();
         self.same_tree("the tree that the author left", recorded, &tree)
     }
 
     pub async fn hooked(&mut self, name: &str, status: i32, recorded: &str) -> Checked {
-        let (desk, unit) = (&self.run.desk, self.unit(name)?);
+        let (session, unit) = (&self.pipeline.session, self.unit(name)?);
         let position = unit.tasks.iter().position(|task| task == unit.task()).unwrap_or(0);
-        let worktree = self.worktrees.get(desk, unit.slot.as_deref())?;
-        desk.show(worktree, unit.draft.as_deref().unwrap_or(unit.head()), unit.parent(position))
+        let worktree = self.worktrees.get(session, unit.slot.as_deref())?;
+        worktree
+            .show(session, unit.draft.as_deref().unwrap_or(unit.head()), unit.parent(position))
             .await?;
         let message =
-            records::subject(&self.result.iter, unit.task(), &self.run.title(unit.task()));
+            records::subject(&self.result.iter, unit.task(), &self.pipeline.title(unit.task()));
         let Some(hooks) = worktree.slot.hooks().prepare(&message)? else {
             self.assume("what the commit hooks did, as they are not here".into());
             return Ok(());
         };
-        let seconds = desk.limits().hook_seconds;
+        let seconds = session.limits().hook_seconds;
         let command =
             Command { script: &hooks.script, read: hooks.read, seconds, ..Command::default() };
-        let outcome = desk.command(worktree, command).await?;
+        let outcome = worktree.run(session, command).await?;
         same_status("the commit hooks", Some(status), Some(outcome.status), outcome.output)?;
-        let (tree, _) = self.run.permitted(name, &unit, worktree).await?;
+        let (tree, _) = candidate::permitted(&self.pipeline, name, &unit, worktree).await?;
         self.same_tree("the tree that the commit hooks left", recorded, &tree)
     }
 
     pub fn committed(&mut self, name: &str, commit: &Commit) -> Checked {
         let unit = self.unit(name)?;
         let draft = unit.draft.as_deref().unwrap_or(unit.head());
-        let tree = self.run.ticks()?.ticked(draft, std::slice::from_ref(&commit.task))?;
+        let tree = self.pipeline.ticks()?.ticked(draft, std::slice::from_ref(&commit.task))?;
         self.same_commit(commit, &tree)
     }
 
@@ -95,7 +98,7 @@ impl Walk<'_> {
         }
         let (mut tree, mut clean, mut conflicted) = (base.to_owned(), base.to_owned(), false);
         for (position, (old, new)) in unit.commits.iter().zip(commits).enumerate() {
-            let merged = self.run.ticks()?.transplant(unit.parent(position), old, &tree)?;
+            let merged = self.pipeline.ticks()?.transplant(unit.parent(position), old, &tree)?;
             (tree, conflicted) = (merged.tree, conflicted || !merged.conflicts.is_empty());
             if !conflicted {
                 clean.clone_from(&tree);
@@ -108,12 +111,15 @@ impl Walk<'_> {
     /// Without a `slot`, the tests run on a clean checkout.
     pub async fn tested(&mut self, slot: Option<&str>, recorded: &Tests) -> Checked {
         self.need(&recorded.commit)?;
-        let (desk, commit) = (&self.run.desk, &recorded.commit);
+        let (session, commit) = (&self.pipeline.session, &recorded.commit);
         let tests = match slot {
-            Some(_) => desk.test(self.worktrees.get(desk, slot)?, commit, &BTreeSet::new()).await?,
-            None => desk.test_clean(commit).await?,
+            Some(_) => {
+                suite::run(session, self.worktrees.get(session, slot)?, commit, &BTreeSet::new())
+                    .await?
+            }
+            None => suite::run_clean(session, commit).await?,
         };
-        let output = desk.recorder.blobs.get(&tests.output)?;
+        let output = session.recorder.blobs.get(&tests.output)?;
         let what = format!("the tests of {}", text::abbreviated(commit));
         same_status(
             &what,
@@ -126,13 +132,19 @@ impl Walk<'_> {
     }
 
     pub async fn proved(&mut self, recorded: &Proofs) -> Checked {
-        let (run, task) = (&self.run, text::line(&recorded.task));
-        if run.desk.kit.sandbox.as_ref().is_some_and(|sandbox| proof::require(sandbox).is_err()) {
+        let (pipeline, task) = (&self.pipeline, text::line(&recorded.task));
+        if pipeline
+            .session
+            .resources
+            .sandbox
+            .as_ref()
+            .is_some_and(|sandbox| proof::require(sandbox).is_err())
+        {
             self.assume(format!("the check of task {task}'s proofs, as Lean is not here"));
             return Ok(());
         }
-        self.need(&run.read(|state| state.head.clone()))?;
-        let actual = run.check_proofs(&recorded.task).await?;
+        self.need(&pipeline.read(|state| state.head.clone()))?;
+        let actual = proofs::check(&pipeline.session, &recorded.task).await?;
         // Lean's own words may differ from one run to the next.
         let gist = |proofs: &Proofs| {
             let checks = proofs.checks.iter();
@@ -150,7 +162,7 @@ impl Walk<'_> {
     /// A merge's test run, on the commit that it proposed.
     pub async fn retested(&mut self, recorded: &Tests) -> Checked {
         let (start, onto) =
-            self.run.read(|state| (state.start.clone(), state.foundation().to_owned()));
+            self.pipeline.read(|state| (state.start.clone(), state.foundation().to_owned()));
         // No ref keeps the commit of a merge that was refused, and a recording leaves out the base.
         let why = if self.need(&recorded.commit).and(self.need(&onto)).is_err() {
             "whose commit is not here"
@@ -183,7 +195,7 @@ impl Walk<'_> {
     }
 
     fn same_tree(&mut self, what: &str, recorded: &str, rev: &str) -> Checked {
-        let (repo, project) = (&self.recording.repo, self.run.desk.project());
+        let (repo, project) = (&self.recording.repo, self.pipeline.session.project());
         let (actual, counts) = (repo.trees().id(rev)?, |path: &str| !project.is_record(path));
         // Git may have pruned a recorded tree that no commit holds. A replay that is the same makes it anew.
         let changed = repo.diffs().paths(recorded, &actual);

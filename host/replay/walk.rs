@@ -11,16 +11,17 @@ use std::{
 
 use super::{Allowances, Checked, Halt, Recording, Replayed, calls::Playing, is_object_id};
 use crate::{
-    agents::Member,
-    context::{Host, Observer},
+    agents::LoadedAgent,
+    context::{HostContext, Observer},
     error::{Doing, Error, Result},
-    events::{Event, Identity, Record, Session, Writes},
+    events::{Event, Identity, Record, SessionSettings, Writes},
+    executors::Local,
     git::Slot,
+    pipeline::Pipeline,
     registry::Plugin,
-    run::Run,
     runtime::{Engine, Scope},
     sandbox::Sandbox,
-    session::{Budget, Desk, Kit, Recorder, SetupGrant, Worktree},
+    session::{Recorder, Resources, Session, SetupGrant, Worktree},
     state::Unit,
     store::{self, Blobs},
     text,
@@ -29,12 +30,12 @@ use crate::{
 pub const GUARD: &str = "guard";
 
 pub struct Walk<'h> {
-    host: &'h Host,
+    host: &'h HostContext,
     allowances: Allowances,
     engine: Engine,
     pub recording: Recording,
     pub blobs: Blobs,
-    pub run: Arc<Run>,
+    pub pipeline: Arc<Pipeline>,
     pub worktrees: Worktrees,
     /// The dispatches that have begun and not ended.
     pub playing: HashMap<u32, Playing>,
@@ -51,7 +52,7 @@ pub struct Walk<'h> {
 pub struct Worktrees(HashMap<String, Worktree>);
 
 impl Worktrees {
-    pub fn get(&mut self, desk: &Desk, slot: Option<&str>) -> Result<&mut Worktree> {
+    pub fn get(&mut self, session: &Session, slot: Option<&str>) -> Result<&mut Worktree> {
         let plain = |name: &&str| {
             !name.is_empty()
                 && name.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'-')
@@ -59,7 +60,7 @@ impl Worktrees {
         let name = slot.filter(plain).ok_or_else(|| damaged("it names no proper worktree"))?;
         Ok(match self.0.entry(name.into()) {
             Entry::Occupied(open) => open.into_mut(),
-            Entry::Vacant(new) => new.insert(desk.open_worktree(name)?),
+            Entry::Vacant(new) => new.insert(Worktree::open(session, name)?),
         })
     }
 }
@@ -70,7 +71,7 @@ pub fn damaged(why: impl std::fmt::Display) -> Error {
 
 impl<'h> Walk<'h> {
     pub fn new(
-        host: &'h Host,
+        host: &'h HostContext,
         recording: Recording,
         scratch: &Path,
         allowances: Allowances,
@@ -82,23 +83,17 @@ impl<'h> Walk<'h> {
                 failed.fetch_or(*status != 0, Relaxed);
             }
         });
-        let mut kit = Kit::new(host, BTreeMap::new())?;
-        kit.repo = Ok(recording.repo.clone());
-        let desk = Desk {
-            id: recording.id.clone(),
-            recorder: Recorder::open(&scratch.join("log"), host.secrets(), observer)?,
-            session: Arc::default(),
-            kit,
-            budget: Budget::default(),
-            slots: scratch.join("work"),
-            guard: scratch.join(GUARD),
-        };
+        let mut resources = Resources::new(host, BTreeMap::new())?;
+        resources.repo = Ok(recording.repo.clone());
+        let recorder = Recorder::open(&scratch.join("log"), host.secrets(), observer)?;
+        let (id, slots, guard) = (recording.id.clone(), scratch.join("work"), scratch.join(GUARD));
+        let session = Session::new(id, recorder, <_>::default(), resources, slots, guard);
         Ok(Self {
             host,
             allowances,
-            engine: Engine::new(&host.around.dirs.cache)?,
+            engine: Engine::new(&host.env.dirs.cache)?,
             blobs: Blobs::new(&recording.folder, host.secrets()),
-            run: Run::new(desk, Vec::new()),
+            pipeline: Pipeline::new(session, Arc::new(Local), Vec::new()),
             worktrees: Worktrees::default(),
             playing: HashMap::new(),
             saved: HashMap::new(),
@@ -112,8 +107,8 @@ impl<'h> Walk<'h> {
     pub async fn finish(mut self) -> Result<Replayed> {
         for (record, line) in store::records(&self.recording.folder)?.zip(1..) {
             let record = record?;
-            if let Event::Opened { session } = &record.event {
-                self = self.open(session)?;
+            if let Event::Opened { settings } = &record.event {
+                self = self.open(settings)?;
             }
             let task = self.task_of(&record.event);
             match self.check(&record).await {
@@ -131,13 +126,13 @@ impl<'h> Walk<'h> {
                 continue;
             }
             let replanned = matches!(record.event, Event::Planned { .. });
-            self.run
-                .desk
+            self.pipeline
+                .session
                 .record(record.event)
                 .map_err(|cause| damaged(format!("event {line}: {cause}")))?;
-            self.run.read(|state| self.run.tasks.catch_up(&state.work));
+            self.pipeline.read(|state| self.pipeline.tasks.catch_up(&state.work));
             if replanned {
-                self = self.with_desk(|_| {})?;
+                self = self.with_session(|_| {})?;
             }
         }
         Ok(self.result)
@@ -163,7 +158,7 @@ impl<'h> Walk<'h> {
                 self.rebased(unit, base, commits, tree)?
             }
             Event::Baseline { tests, .. } => {
-                self.tested(Some(&self.run.free_slot()), tests).await?
+                self.tested(Some(&self.pipeline.free_slot()), tests).await?
             }
             Event::Tested { unit, tests, .. } => {
                 self.tested(self.unit(unit)?.slot.as_deref(), tests).await?
@@ -182,7 +177,7 @@ impl<'h> Walk<'h> {
             Event::Dropped { unit } => self.playing.retain(|_, playing| playing.unit != *unit),
             Event::Ended { stop: None, .. } => {
                 self.worktrees.0.clear();
-                Slot::remove(&self.run.desk.slots)?;
+                Slot::remove(&self.pipeline.session.slots)?;
             }
             _ => {}
         }
@@ -190,52 +185,57 @@ impl<'h> Walk<'h> {
     }
 
     /// Takes on a recorded session's project and agents, on the caller's terms.
-    fn open(mut self, recorded: &Session) -> Result<Self> {
-        let mut session = recorded.clone();
-        let mut settings = self.host.config.sandbox.clone();
-        settings.network = false;
+    fn open(mut self, recorded: &SessionSettings) -> Result<Self> {
+        let mut settings = recorded.clone();
+        let mut confined = self.host.config.sandbox.clone();
+        confined.network = false;
         if self.recording.imported {
-            session.limits = self.host.config.limits.within(&session.limits);
-            session.project.copy.clear();
-            settings.write.clear();
-            settings.env.clear();
+            settings.limits = self.host.config.limits.within(&settings.limits);
+            settings.project.copy.clear();
+            confined.write.clear();
+            confined.env.clear();
         }
-        let sandbox = match (&recorded.protection, &self.run.desk.kit.sandbox) {
+        let sandbox = match (&recorded.protection, &self.pipeline.session.resources.sandbox) {
             (Some(_), None) => {
-                Some(Sandbox::new(settings, self.allowances.unsandboxed, &self.host.around.env)?)
+                Some(Sandbox::new(confined, self.allowances.unsandboxed, &self.host.env.vars)?)
             }
             _ => None,
         };
-        let setup = session.project.setup.as_deref().filter(|_| recorded.protection.is_some());
+        let setup = settings.project.setup.as_deref().filter(|_| recorded.protection.is_some());
         let setup =
             setup.map(|command| SetupGrant::for_replay(command, self.allowances.setup_network));
-        let mut members = BTreeMap::new();
-        for (name, identity) in &session.agents {
+        let mut agents = BTreeMap::new();
+        for (name, identity) in &settings.agents {
             // A session that was killed at once has stored no component, and dispatched none.
             if let Ok(bytes) = self.blobs.get_bytes(&identity.sha256) {
-                members.insert(name.clone(), self.member(identity, bytes, &session)?);
+                agents.insert(name.clone(), self.agent(identity, bytes, &settings)?);
             }
         }
         self.worktrees.0.clear();
-        self.with_desk(|desk| {
-            desk.kit.sandbox = desk.kit.sandbox.take().or(sandbox);
-            session.protection = desk.kit.sandbox.as_ref().map(Sandbox::protection);
-            (desk.session, desk.kit.setup) = (Arc::new(session), setup);
-            desk.kit.members.extend(members);
+        self.with_session(|session| {
+            session.resources.sandbox = session.resources.sandbox.take().or(sandbox);
+            settings.protection = session.resources.sandbox.as_ref().map(Sandbox::protection);
+            (session.settings, session.resources.setup) = (Arc::new(settings), setup);
+            session.resources.agents.extend(agents);
         })
     }
 
     /// The grant comes from the component's manifest and the role, never from the record.
-    fn member(&self, identity: &Identity, bytes: Vec<u8>, session: &Session) -> Result<Member> {
+    fn agent(
+        &self,
+        identity: &Identity,
+        bytes: Vec<u8>,
+        settings: &SessionSettings,
+    ) -> Result<LoadedAgent> {
         let plugin = Plugin::parse(&text::line(&identity.plugin), bytes.into())?;
         let mut grant = plugin.manifest.capabilities.clone();
         grant.exec &= grant.read.iter().any(|glob| glob == "**");
         if identity.role.writes() == Writes::Nothing {
             grant.write.clear();
         }
-        Ok(Member {
+        Ok(LoadedAgent {
             identity: identity.clone(),
-            scope: Scope::new(&identity.plugin, identity.role, &grant, &session.project)?,
+            scope: Scope::new(&identity.plugin, identity.role, &grant, &settings.project)?,
             compiled: self.engine.load(&plugin)?,
             plugin,
             grant,
@@ -247,14 +247,15 @@ impl<'h> Walk<'h> {
     }
 
     /// A run fixes its session and its work, so a change to either takes a new one.
-    fn with_desk(self, change: impl FnOnce(&mut Desk)) -> Result<Self> {
-        let mut desk = Arc::into_inner(self.run).ok_or("it is in use").doing("renew the run")?.desk;
-        change(&mut desk);
-        Ok(Self { run: Run::new(desk, Vec::new()), ..self })
+    fn with_session(self, change: impl FnOnce(&mut Session)) -> Result<Self> {
+        let mut session =
+            Arc::into_inner(self.pipeline).ok_or("it is in use").doing("renew the run")?.session;
+        change(&mut session);
+        Ok(Self { pipeline: Pipeline::new(session, Arc::new(Local), Vec::new()), ..self })
     }
 
     pub fn unit(&self, name: &str) -> Result<Unit> {
-        let unit = self.run.read(|state| state.units.get(name).cloned());
+        let unit = self.pipeline.read(|state| state.units.get(name).cloned());
         unit.ok_or_else(|| damaged(format!("task `{name}` has not begun")))
     }
 
@@ -292,11 +293,11 @@ impl<'h> Walk<'h> {
             Event::ProofsChecked { proofs } => return Some(proofs.task.clone()),
             _ => return None,
         };
-        self.run.read(|state| Some(state.units.get(unit)?.task().into()))
+        self.pipeline.read(|state| Some(state.units.get(unit)?.task().into()))
     }
 
     fn hint(&self) -> Option<String> {
-        let command = self.run.desk.project().setup.as_deref()?;
+        let command = self.pipeline.session.project().setup.as_deref()?;
         (self.setup_failed.load(Relaxed) && !self.allowances.setup_network).then(|| {
             format!("The setup command `{}` failed without the network. Pass --allow-setup to give it that.", text::line(command))
         })

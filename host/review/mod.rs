@@ -3,7 +3,7 @@
 #[cfg(test)]
 mod tests;
 
-use crate::events::{Finding, Light, Reason, Report, Role, Stage, Status, Writes};
+use crate::events::{Finding, Reason, Report, Role, Stage, Status, TestResult, Writes};
 
 /// The rejection, or request for context, that stops a task.
 pub const STRIKES: u8 = 3;
@@ -136,8 +136,8 @@ impl Review {
     }
 
     /// `failure` describes the run, and is used if it was red.
-    pub fn tested(&mut self, light: Light, failure: String) {
-        let red = light == Light::Red;
+    pub fn tested(&mut self, result: TestResult, failure: String) {
+        let red = result == TestResult::Red;
         // After a rebase the verdicts stand, but they cannot cover a failure that nobody saw.
         let unseen = !self.verdicts.is_empty() && !self.declared_red;
         let declared = self.test_first && self.claims.last().is_some_and(|claim| claim.expects_red);

@@ -17,20 +17,20 @@ fn says(status: Status, expects_red: bool) -> Report {
     serde_json::from_value(report).unwrap()
 }
 
-fn attempt(review: &mut Review, expects_red: bool, light: Light) {
+fn attempt(review: &mut Review, expects_red: bool, result: TestResult) {
     review.reported(&says(Done, expects_red));
     review.committed();
-    review.tested(light, "red".into());
+    review.tested(result, "red".into());
 }
 
 #[test]
 fn red_tests_and_both_reviewers_share_three_strikes() {
     let mut review = review(1);
-    attempt(&mut review, false, Light::Red);
+    attempt(&mut review, false, TestResult::Red);
     assert_eq!((review.step(), review.repair.as_deref()), (&Step::Write(0), Some("red")));
-    attempt(&mut review, false, Light::Green);
+    attempt(&mut review, false, TestResult::Green);
     review.reported(&says(NonCompliant, false));
-    attempt(&mut review, false, Light::Green);
+    attempt(&mut review, false, TestResult::Green);
     review.reported(&says(Compliant, false));
     review.reported(&says(ChangesRequested, false));
     let expected = Step::Stop(Reason::ReviewLoopExhausted, "quality-reviewer: why".into());
@@ -52,7 +52,7 @@ fn the_third_request_for_context_stops() {
 fn a_declared_red_needs_the_spec_reviewers_word() {
     for (confirmed, next) in [(true, Step::Review(1)), (false, Step::Write(0))] {
         let mut review = review(1);
-        attempt(&mut review, true, Light::Red);
+        attempt(&mut review, true, TestResult::Red);
         review.reported(&says(Compliant, confirmed));
         assert_eq!(review.step(), &next);
     }
@@ -60,13 +60,13 @@ fn a_declared_red_needs_the_spec_reviewers_word() {
 
 #[test]
 fn a_rebase_keeps_the_verdicts_only_if_the_retest_passes() {
-    for (light, next) in [(Light::Green, Step::Join), (Light::Red, Step::Write(0))] {
+    for (result, next) in [(TestResult::Green, Step::Join), (TestResult::Red, Step::Write(0))] {
         let mut review = review(1);
-        attempt(&mut review, true, Light::Green);
+        attempt(&mut review, true, TestResult::Green);
         review.reported(&says(Compliant, false));
         review.reported(&says(Approved, false));
         review.rebased();
-        review.tested(light, "red".into());
+        review.tested(result, "red".into());
         assert_eq!(review.step(), &next);
     }
 }
@@ -97,7 +97,7 @@ proptest! {
                 }
                 Step::Test => {
                     since_commit.push(("test", pick > 0));
-                    review.tested(if pick > 0 { Light::Green } else { Light::Red }, String::new());
+                    review.tested(if pick > 0 { TestResult::Green } else { TestResult::Red }, String::new());
                 }
                 _ => {
                     since_commit.extend(status.is_final().then_some(("review", status.accepts())));

@@ -4,14 +4,14 @@ use std::time::{Duration, Instant};
 
 use tokio::sync::mpsc;
 
-use super::Options;
+use super::single::answer;
 use crate::{
-    agents::{Post, Roster},
-    context::Host,
+    agents::{Post, Roster, plugins},
+    context::{HostContext, Options},
     error::{Doing, Error, Result},
     events::{Brief, Carrier, Document, Q16, Role, TrackRecord},
     runtime::bare,
-    session::Kit,
+    session::{Resources, Scratch, settings_for},
     team::{
         pairing::{Footprint, team_field_at_work},
         pool::{self, Pool, Rival},
@@ -29,40 +29,39 @@ pub enum Loop {
     AllPairs,
 }
 
-impl Host {
-    pub async fn time(&self, what: Loop, count: usize) -> Result<Duration> {
-        let task = format!("Echo\n{}", "x".repeat(1024 - 5));
-        match what {
-            Loop::Sandbox => self.time_dispatches(task, count).await,
-            Loop::Bare => {
-                let documents = vec![Document::new("task.md", "task", "Echo", task.clone())];
-                let (brief, grant) = (Brief { documents, ..Brief::default() }, Default::default());
-                let carrier =
-                    Carrier { role: Role::Worker, grant, attempt: 1, brief, settings: Vec::new() };
-                let echo = self.plugin_of(ECHO, true)?;
-                bare::time(&echo.bytes, &carrier, &task, count).doing("run the bare loop")
-            }
-            Loop::Channel => time_channel(count).await,
-            Loop::Field | Loop::AllPairs => time_field(count, matches!(what, Loop::Field)),
+pub async fn time(host: &HostContext, what: Loop, count: usize) -> Result<Duration> {
+    let task = format!("Echo\n{}", "x".repeat(1024 - 5));
+    match what {
+        Loop::Sandbox => time_dispatches(host, task, count).await,
+        Loop::Bare => {
+            let documents = vec![Document::new("task.md", "task", "Echo", task.clone())];
+            let (brief, grant) = (Brief { documents, ..Brief::default() }, Default::default());
+            let carrier =
+                Carrier { role: Role::Worker, grant, attempt: 1, brief, settings: Vec::new() };
+            let echo = plugins::plugin_of(host, ECHO, true)?;
+            bare::time(&echo.bytes, &carrier, &task, count).doing("run the bare loop")
         }
+        Loop::Channel => time_channel(count).await,
+        Loop::Field | Loop::AllPairs => time_field(count, matches!(what, Loop::Field)),
     }
+}
 
-    /// All that `dispatch` does once its agent is enrolled.
-    async fn time_dispatches(&self, task: String, count: usize) -> Result<Duration> {
-        let session = self.session(&Options::default(), None)?;
-        let mut roster = Roster::new(self, &session.project, true)?;
-        roster.enrol(ECHO, Post::Task)?;
-        let kit = Kit::new(self, roster.members)?;
-        let (desk, _scratch) = self.scratch_desk(session, kit, String::new())?;
-        let began = Instant::now();
-        for _ in 0..count {
-            let answer = desk.run_errand(ECHO, &task, None, None, &mut String::new()).await;
-            if !answer.is_ok_and(|report| report.summary == task) {
-                return Err(Error::unexpected("it did not echo its task"));
-            }
+/// All that `dispatch` does once its agent is enrolled.
+async fn time_dispatches(host: &HostContext, task: String, count: usize) -> Result<Duration> {
+    let settings = settings_for(host, &Options::default(), None)?;
+    let mut roster = Roster::new(host, &settings.project, true)?;
+    roster.enrol(ECHO, Post::Task)?;
+    let resources = Resources::new(host, roster.agents)?;
+    let scratch = Scratch::new(host, settings, resources, String::new())?;
+    let session = &scratch.session;
+    let began = Instant::now();
+    for _ in 0..count {
+        let report = answer(session, ECHO, &task, None, None, &mut String::new()).await;
+        if !report.is_ok_and(|report| report.summary == task) {
+            return Err(Error::unexpected("it did not echo its task"));
         }
-        Ok(began.elapsed())
     }
+    Ok(began.elapsed())
 }
 
 /// Two tasks send each other `count` messages in turn.

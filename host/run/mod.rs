@@ -3,6 +3,7 @@
 #[cfg(feature = "bench")]
 pub mod bench;
 mod cases;
+mod groups;
 mod late_agents;
 mod opening;
 pub mod resume;
@@ -12,6 +13,5 @@ mod single;
 mod start;
 
 pub use resume::{Moved, inspect_branch};
-pub use round::Run;
-pub use single::{Errand, Reply};
-pub use start::Options;
+pub use single::{Reply, SingleTask, dispatch};
+pub use start::run;

@@ -3,42 +3,48 @@
 use super::resume;
 use crate::{
     error::Result,
-    events::{Event, Session, Source, Stage, VERSION, Work},
+    events::{Event, SessionSettings, Source, Stage, VERSION, Work},
     git::StartPoint,
-    pipeline::standing,
-    session::Desk,
+    session::Session,
     state::State,
+    work::standing,
 };
 
 /// The opening events go in one write, so that `resume` can go on from any log that exists.
 pub fn record_start(
-    desk: &Desk,
+    session: &Session,
     point: StartPoint,
     mut work: Work,
     notes: Vec<String>,
 ) -> Result<()> {
     let StartPoint { commit, branch, remark } = point;
-    store_inputs(desk, &mut work, &commit)?;
+    store_inputs(session, &mut work, &commit)?;
     let date = today();
     let mut events = vec![
-        Event::Started { version: VERSION, iter: desk.id.to_string(), date, base: branch, commit },
-        Event::Opened { session: Box::new((*desk.session).clone()) },
+        Event::Started {
+            version: VERSION,
+            iter: session.id.to_string(),
+            date,
+            base: branch,
+            commit,
+        },
+        Event::Opened { settings: Box::new((*session.settings).clone()) },
         Event::Planned { work: Box::new(work) },
     ];
     events.extend(notes.into_iter().chain(remark).map(|text| Event::Remarked { text }));
-    desk.recorder.record_together(events)
+    session.recorder.record_together(events)
 }
 
-pub async fn record_sequel(
-    desk: &Desk,
+pub async fn record_resumption(
+    session: &Session,
     mut work: Work,
     stages: &[Stage],
     notes: Vec<String>,
 ) -> Result<()> {
-    let recorder = &desk.recorder;
-    store_inputs(desk, &mut work, &recorder.read(|state| state.start.clone()))?;
-    recorder.record(Event::Opened { session: Box::new((*desk.session).clone()) })?;
-    resume::drop_outdated(desk, &work, stages).await?;
+    let recorder = &session.recorder;
+    store_inputs(session, &mut work, &recorder.read(|state| state.start.clone()))?;
+    recorder.record(Event::Opened { settings: Box::new((*session.settings).clone()) })?;
+    resume::drop_outdated(session, &work, stages).await?;
     if recorder.read(|state| *state.work != work) {
         recorder.record(Event::Planned { work: Box::new(work) })?;
     }
@@ -46,9 +52,9 @@ pub async fn record_sequel(
 }
 
 /// Adds the project's standing documents to the work, and stores its long texts and its plugins.
-fn store_inputs(desk: &Desk, work: &mut Work, start: &str) -> Result<()> {
-    let blobs = &desk.recorder.blobs;
-    work.documents.splice(..0, standing(desk.repo()?, start, desk.project()));
+fn store_inputs(session: &Session, work: &mut Work, start: &str) -> Result<()> {
+    let blobs = &session.recorder.blobs;
+    work.documents.splice(..0, standing(session.repo()?, start, session.project()));
     let inputs = work.inputs.values_mut().flat_map(|inputs| &mut inputs.documents);
     let documents = work.documents.iter_mut().chain(&mut work.wider).chain(inputs);
     let documents = documents.map(|document| &mut document.text);
@@ -58,7 +64,7 @@ fn store_inputs(desk: &Desk, work: &mut Work, start: &str) -> Result<()> {
         .flat_map(|task| [&mut task.text].into_iter().chain(&mut task.context));
     documents.chain(tasks).try_for_each(|text| blobs.shelve(text))?;
     // Kept with the record, so that a replay runs exactly these.
-    let mut plugins = desk.kit.members.values().map(|member| &member.plugin);
+    let mut plugins = session.resources.agents.values().map(|agent| &agent.plugin);
     plugins.try_for_each(|plugin| blobs.put_bytes(&plugin.digest, &plugin.bytes))
 }
 
@@ -67,35 +73,39 @@ pub fn today() -> String {
 }
 
 /// What the journal must say about how this session runs.
-pub fn session_notes(session: &Session, work: &Work, earlier: Option<&State>) -> Vec<String> {
+pub fn session_notes(
+    settings: &SessionSettings,
+    work: &Work,
+    earlier: Option<&State>,
+) -> Vec<String> {
     let mut notes = Vec::new();
-    if session.offline {
+    if settings.offline {
         notes.push("Offline: no model took part, and reviewers applied their rules only.".into());
     }
-    if session.no_network {
+    if settings.no_network {
         notes.push("No network: the base was not fetched, and setup was not run.".into());
     }
     let unreviewed = work.tasks.iter().filter(|task| task.unreviewed);
     notes.extend(unreviewed.map(|task| format!("The workflow has task {} not reviewed.", task.id)));
-    if session.nats.is_some() {
+    if settings.nats.is_some() {
         notes.push(
             "Agents and each task's tests ran on workers, in their own sandboxes. The baseline, \
              commit hooks and the clean test ran here."
                 .into(),
         );
-        if !session.project.copy.is_empty() {
+        if !settings.project.copy.is_empty() {
             notes.push("The files in `project.copy` were not sent to the workers.".into());
         }
     }
     let is_chain = work.tasks.windows(2).all(|pair| pair[1].needs.contains(&pair[0].id));
     if matches!(work.source, Source::Plan { .. })
-        && session.jobs.min(work.tasks.len()) > 1
+        && settings.jobs.min(work.tasks.len()) > 1
         && is_chain
     {
         let how = "`[P]` or `Depends on: none` in a plan lets tasks run side by side.";
         notes.push(format!("Each task waits for the one before, so only one job is used. {how}"));
     }
-    if let Some(protection) = &session.protection {
+    if let Some(protection) = &settings.protection {
         notes.push(match protection.backend.as_str() {
             "none" => "Commands ran unsandboxed, by the caller's --unsandboxed.".into(),
             backend => format!("Commands ran under {backend}. {}", protection.gaps.join(" "))
@@ -104,20 +114,20 @@ pub fn session_notes(session: &Session, work: &Work, earlier: Option<&State>) ->
         });
         if work.untested {
             notes.push("The workflow has no tests run.".into());
-        } else if session.project.test.is_none() {
+        } else if settings.project.test.is_none() {
             notes.push(
                 "There is no test command, so no tests are run. `triumvir init` can set one."
                     .into(),
             );
         }
-        if session.stages.is_empty() {
+        if settings.stages.is_empty() {
             notes.push("`review.stages` is empty, so no change is reviewed.".into());
         }
     }
     if earlier.is_some_and(|state| {
-        state.baseline.is_some() && state.session.project.test != session.project.test
+        state.baseline.is_some() && state.settings.project.test != settings.project.test
     }) {
-        let test = session.project.test.as_deref().unwrap_or("none");
+        let test = settings.project.test.as_deref().unwrap_or("none");
         notes.push(format!("The caller ran the iteration again with another test command: {test}"));
     }
     notes

@@ -2,14 +2,14 @@
 
 use std::collections::{HashMap, HashSet};
 
-use super::Options;
 use crate::{
+    context::Options,
     error::{Error, Result},
     events::{Choice, Event, Role, Source, Stage, TESTER_TASK, Task, Work},
     git::Repo,
     pipeline::Ticks,
     review::Step,
-    session::{Desk, Stopping, Worktree},
+    session::{Session, Worktree},
     state::{Ending, State, Unit},
     store::IterId,
     text,
@@ -122,51 +122,54 @@ pub fn choices(
     Ok(choices)
 }
 
-pub async fn decide(desk: &Desk, choices: Vec<(String, Choice)>) -> Result<()> {
+pub async fn decide(session: &Session, choices: Vec<(String, Choice)>) -> Result<()> {
     for (task, choice) in choices {
-        let holder = desk.recorder.read(|state| {
+        let holder = session.recorder.read(|state| {
             let (name, unit) = state.units.iter().find(|(_, unit)| unit.tasks.contains(&task))?;
             Some((name.clone(), unit.open.filter(|_| matches!(unit.review.step(), Step::Write(_)))))
         });
         match (holder, &choice) {
-            (Some((unit, _)), Choice::Done | Choice::Skip) => desk.put_aside(&unit, true).await?,
+            (Some((unit, _)), Choice::Done | Choice::Skip) => {
+                session.put_aside(&unit, true).await?
+            }
             // An answer travels in a brief, and this dispatch has had its own. Its files stay.
             (Some((_, Some(dispatch))), Choice::Answer(_)) => {
                 let error = "it was dispatched again, with the caller's answer".into();
-                desk.record(Event::Failed { dispatch, error })?;
+                session.record(Event::Failed { dispatch, error })?;
             }
             _ => {}
         }
         if choice == Choice::Done {
-            tick(desk, &task).await?;
+            tick(session, &task).await?;
         }
-        desk.record(Event::Decided { task, choice })?;
+        session.record(Event::Decided { task, choice })?;
     }
     Ok(())
 }
 
 /// Ticks, in a tracked plan, a task that has no commit to carry the tick.
-async fn tick(desk: &Desk, task: &str) -> Result<()> {
+async fn tick(session: &Session, task: &str) -> Result<()> {
     let (repo, (work, tip)) =
-        (desk.repo()?, desk.recorder.read(|state| (state.work.clone(), state.tip.clone())));
+        (session.repo()?, session.recorder.read(|state| (state.work.clone(), state.tip.clone())));
     let before = repo.trees().id(&tip)?;
     let tree = Ticks { repo, work: &work }.ticked(&before, &[task.into()])?;
     if tree == before {
         return Ok(());
     }
-    let subject = format!("iter {}: tick task {}, which the caller did", desk.id, text::line(task));
+    let subject =
+        format!("iter {}: tick task {}, which the caller did", session.id, text::line(task));
     let commit = repo.commit(&tree, &tip, &subject).await?;
-    desk.recorder.advance(repo, Event::Kept { commit })
+    session.recorder.advance(repo, Event::Kept { commit })
 }
 
 /// A unit starts afresh if its tasks or stages were edited, or its only copy is gone.
-pub async fn drop_outdated(desk: &Desk, work: &Work, stages: &[Stage]) -> Result<()> {
-    let (units, before) = desk.recorder.read(|state| (state.units.clone(), state.work.clone()));
+pub async fn drop_outdated(session: &Session, work: &Work, stages: &[Stage]) -> Result<()> {
+    let (units, before) = session.recorder.read(|state| (state.units.clone(), state.work.clone()));
     let find = |work: &Work, id: &String| {
         let task = work.tasks.iter().find(|task| task.id == *id)?;
         Some((task.text.clone(), task.context.clone(), task.agent.clone(), task.role))
     };
-    let more_to_do = desk
+    let more_to_do = session
         .recorder
         .read(|state| work.tasks.iter().any(|task| state.finished(&task.id).is_none()));
     for (name, unit) in units {
@@ -176,32 +179,19 @@ pub async fn drop_outdated(desk: &Desk, work: &Work, stages: &[Stage]) -> Result
         let in_worktree =
             unit.slot.as_ref().filter(|_| unit.is_in_worktree() && unit.saved.is_none());
         let lost = in_worktree
-            .map(|slot| desk.open_worktree(slot))
+            .map(|slot| Worktree::open(session, slot))
             .transpose()?
             .is_some_and(|worktree| worktree.slot.is_new());
         if lost {
-            desk.recorder.remark(format!(
+            session.recorder.remark(format!(
                 "The worktree of task {name} was deleted with work in it, so the task began again."
             ))?;
         }
         if edited || lost {
-            desk.put_aside(&name, true).await?;
+            session.put_aside(&name, true).await?;
         }
     }
     Ok(())
-}
-
-/// Gives a step that is under way its files back, if its worktree was deleted.
-pub async fn restore(desk: &Desk, unit: &Unit, worktree: &mut Worktree) -> Stopping<()> {
-    if !worktree.slot.is_new() || !(unit.unstaged || unit.open.is_some()) {
-        return Ok(());
-    }
-    let saved = unit.saved.as_deref().filter(|_| unit.is_in_worktree());
-    let head = match *unit.review.step() {
-        Step::Write(position) => unit.parent(position),
-        _ => unit.head(),
-    };
-    desk.show(worktree, saved.unwrap_or(unit.head()), head).await
 }
 
 /// How the branch differs from the record.
@@ -257,38 +247,45 @@ pub fn inspect_branch(repo: &Repo, id: &IterId, state: &State) -> Result<Moved> 
     Ok(Moved::ByUser(tip))
 }
 
-pub fn settle_branch(desk: &Desk, moved: Moved) -> Result<()> {
-    let (repo, branch, tip) =
-        (desk.repo()?, desk.id.branch_ref(), desk.recorder.read(|state| state.tip.clone()));
-    desk.recorder.sync()?;
+pub fn settle_branch(session: &Session, moved: Moved) -> Result<()> {
+    let (repo, branch, tip) = (
+        session.repo()?,
+        session.id.branch_ref(),
+        session.recorder.read(|state| state.tip.clone()),
+    );
+    session.recorder.sync()?;
     match moved {
         Moved::No => Ok(()),
         Moved::Missing => repo.refs().update(&branch, &tip, None),
         Moved::Behind(former) => repo.refs().update(&branch, &tip, Some(&former)),
         Moved::ByUser(commit) => {
             // The record names the accepted candidate, but lost the event that joined it.
-            let own = desk.recorder.read(|state| {
+            let own = session.recorder.read(|state| {
                 let joins = |unit: &Unit| {
                     *unit.review.step() == Step::Join && unit.base == tip && unit.head() == commit
                 };
                 state.units.iter().find(|(_, unit)| joins(unit)).map(|(name, _)| name.clone())
             });
             if let Some(unit) = own {
-                return desk
+                return session
                     .record(Event::Joined { unit, files: repo.diffs().paths(&tip, &commit)? });
             }
             if !repo.history().is_ancestor(&tip, &commit)? {
-                repo.refs().save(&desk.id.saved_ref(&tip), &tip)?;
+                repo.refs().save(&session.id.saved_ref(&tip), &tip)?;
             }
-            if repo.diffs().paths(&tip, &commit)?.iter().all(|path| desk.project().is_record(path))
+            if repo
+                .diffs()
+                .paths(&tip, &commit)?
+                .iter()
+                .all(|path| session.project().is_record(path))
             {
-                return desk.record(Event::Kept { commit });
+                return session.record(Event::Kept { commit });
             }
             let range = format!("{}..{}", text::abbreviated(&tip), text::abbreviated(&commit));
-            desk.recorder.remark(format!(
+            session.recorder.remark(format!(
                 "The caller changed the branch ({range}); those commits had no review."
             ))?;
-            desk.record(Event::Adopted { commit })
+            session.record(Event::Adopted { commit })
         }
     }
 }

@@ -21,7 +21,7 @@ use wasmtime::{
 use super::{
     bindings::{Agent, AgentPre},
     cache::{Cache, Code},
-    guest::Inside,
+    guest::GuestState,
     limiter::TABLE_ELEMENTS,
 };
 use crate::{
@@ -59,7 +59,7 @@ struct Allocators {
 struct Allocator {
     engine: wasmtime::Engine,
     /// For components that import no WASI, and for those that do. Each is made on first use.
-    linkers: [OnceLock<Linker<Inside>>; 2],
+    linkers: [OnceLock<Linker<GuestState>>; 2],
 }
 
 /// A component that is ready to be instantiated.
@@ -68,10 +68,10 @@ pub struct Compiled(Arc<Linked>);
 
 struct Linked {
     allocators: Arc<Allocators>,
-    first: AgentPre<Inside>,
+    first: AgentPre<GuestState>,
     is_pooled: bool,
     /// For a pooled component, when the pool is taken.
-    overflow: OnceLock<AgentPre<Inside>>,
+    overflow: OnceLock<AgentPre<GuestState>>,
 }
 
 impl Engine {
@@ -147,7 +147,7 @@ impl Compiled {
     /// What to instantiate, and its place in the pool, which must outlast the instance.
     pub(super) fn place(
         &self,
-    ) -> wasmtime::Result<(&AgentPre<Inside>, Option<OwnedSemaphorePermit>)> {
+    ) -> wasmtime::Result<(&AgentPre<GuestState>, Option<OwnedSemaphorePermit>)> {
         let Linked { allocators, first, is_pooled, overflow } = &*self.0;
         if !is_pooled {
             return Ok((first, None));
@@ -179,7 +179,7 @@ impl Allocator {
         Ok(Self { engine: wasmtime::Engine::new(settings)?, linkers: Default::default() })
     }
 
-    fn link(&self, code: &Code) -> wasmtime::Result<AgentPre<Inside>> {
+    fn link(&self, code: &Code) -> wasmtime::Result<AgentPre<GuestState>> {
         let component = code.load(&self.engine)?;
         let wasi = imports_wasi(&component);
         let linker = once(&self.linkers[usize::from(wasi)], || {
@@ -187,7 +187,7 @@ impl Allocator {
             if wasi {
                 wasmtime_wasi::p2::add_to_linker_async(&mut linker)?;
             }
-            Agent::add_to_linker::<_, HasSelf<_>>(&mut linker, |inside| inside)?;
+            Agent::add_to_linker::<_, HasSelf<_>>(&mut linker, |state| state)?;
             Ok(linker)
         })?;
         AgentPre::new(linker.instantiate_pre(&component)?)

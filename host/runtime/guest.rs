@@ -46,7 +46,7 @@ struct Exchange {
 }
 
 /// The store's data.
-pub(super) struct Inside {
+pub(super) struct GuestState {
     exchange: Arc<Mutex<Exchange>>,
     limiter: Limiter,
     /// Made on first use, because the bundled agents import no WASI.
@@ -62,7 +62,7 @@ impl Guest {
         let (exchange, output) = (Arc::default(), MemoryOutputPipe::new(OUTPUT_BYTES));
         let mut table = ResourceTable::new();
         table.set_max_capacity(HANDLES);
-        let inside = Inside {
+        let state = GuestState {
             exchange: Arc::clone(&exchange),
             limiter: Limiter::new(limits.memory_mb),
             wasi: None,
@@ -73,8 +73,8 @@ impl Guest {
         let (compiled, carrier) = (compiled.clone(), convert::carrier(carrier));
         let running = Box::pin(async move {
             let (component, _place) = compiled.place().map_err(trapped)?;
-            let mut store = Store::new(component.engine(), inside);
-            store.limiter(|inside| &mut inside.limiter);
+            let mut store = Store::new(component.engine(), state);
+            store.limiter(|state| &mut state.limiter);
             store.set_hostcall_fuel(COPY_BYTES);
             store.set_max_component_handles(HANDLES);
             store.set_epoch_deadline(1);
@@ -140,7 +140,7 @@ fn lock(exchange: &Mutex<Exchange>) -> MutexGuard<'_, Exchange> {
     exchange.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
-impl Inside {
+impl GuestState {
     /// Suspends the guest until [`Guest::next`] brings the answer, which is also what polls this.
     pub fn ask(&self, call: Call) -> impl Future<Output = Answer> + use<> {
         let exchange = Arc::clone(&self.exchange);
@@ -149,7 +149,7 @@ impl Inside {
     }
 }
 
-impl WasiView for Inside {
+impl WasiView for GuestState {
     fn ctx(&mut self) -> WasiCtxView<'_> {
         let ctx = self.wasi.get_or_insert_with(|| wasi::context(self.started, &self.output));
         WasiCtxView { ctx, table: &mut self.table }

@@ -6,7 +6,7 @@ use wasmtime::{bail, component::Resource};
 use super::{
     bindings::{briefing, exec, history, http, log, model, types, workspace},
     convert,
-    guest::Inside,
+    guest::GuestState,
 };
 use crate::events::{Answer, Call, ChangeKind, ReplyEnd, Tool, ToolResult};
 
@@ -14,8 +14,8 @@ pub(super) type Fallible<T> = wasmtime::Result<Result<T, types::Error>>;
 
 /// Makes a call, and maps the one kind of answer that it can have.
 macro_rules! ask {
-    ($inside:ident, $call:expr, $answer:pat => $value:expr) => {
-        match $inside.ask($call).await {
+    ($state:ident, $call:expr, $answer:pat => $value:expr) => {
+        match $state.ask($call).await {
             $answer => Ok(Ok($value)),
             Answer::Fault(fault) => Ok(Err(convert::error(fault))),
             _ => bail!("the recorded answer does not fit its call"),
@@ -28,22 +28,22 @@ fn bytes(bytes: crate::events::Bytes) -> wasmtime::Result<Vec<u8>> {
     bytes.into_vec().map_err(|_| wasmtime::format_err!("the recorded answer is damaged"))
 }
 
-impl types::Host for Inside {}
+impl types::Host for GuestState {}
 
-impl briefing::Host for Inside {
+impl briefing::Host for GuestState {
     async fn read(&mut self, name: String) -> Fallible<String> {
         ask!(self, Call::Briefing { name }, Answer::Text(text) => text)
     }
 }
 
-impl log::Host for Inside {
+impl log::Host for GuestState {
     async fn note(&mut self, text: String) -> wasmtime::Result<()> {
         self.ask(Call::Note { text }).await;
         Ok(())
     }
 }
 
-impl workspace::Host for Inside {
+impl workspace::Host for GuestState {
     async fn read(&mut self, path: String) -> Fallible<Vec<u8>> {
         ask!(self, Call::Read { path }, Answer::Bytes(contents) => bytes(contents)?)
     }
@@ -70,7 +70,7 @@ impl workspace::Host for Inside {
     }
 }
 
-impl history::Host for Inside {
+impl history::Host for GuestState {
     async fn changed_files(
         &mut self,
         base: String,
@@ -115,7 +115,7 @@ impl history::Host for Inside {
     }
 }
 
-impl exec::Host for Inside {
+impl exec::Host for GuestState {
     async fn run(&mut self, command: exec::Command) -> Fallible<exec::Outcome> {
         let exec::Command { script, stdin, timeout_seconds } = command;
         let call = Call::Exec { script, stdin, timeout_seconds };
@@ -125,9 +125,9 @@ impl exec::Host for Inside {
     }
 }
 
-impl model::Host for Inside {}
+impl model::Host for GuestState {}
 
-impl model::HostConversation for Inside {
+impl model::HostConversation for GuestState {
     async fn open(
         &mut self,
         system: String,
@@ -172,7 +172,7 @@ impl model::HostConversation for Inside {
     }
 }
 
-impl http::Host for Inside {
+impl http::Host for GuestState {
     async fn send(&mut self, request: http::Request) -> Fallible<http::Response> {
         let http::Request { method, url, headers, body } = request;
         let call = Call::Http(crate::events::Request {

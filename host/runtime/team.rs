@@ -7,7 +7,7 @@ use wasmtime::bail;
 use super::{
     bindings::{broker, field, knowledge, scheduler, types},
     convert,
-    guest::Inside,
+    guest::GuestState,
     imports::{Fallible, ask},
 };
 use crate::{
@@ -20,7 +20,7 @@ use crate::{
 
 const LARGEST_TEAM: usize = 100_000;
 
-impl field::Host for Inside {
+impl field::Host for GuestState {
     async fn agent_field(&mut self, merit: field::Merit, fits: bool, load: i32) -> Fallible<i32> {
         let [capability, efficiency, reliability, load] =
             [merit.capability, merit.efficiency, merit.reliability, load].map(Q16::from_raw);
@@ -70,7 +70,7 @@ fn coordination(given: field::Coordination) -> Q16 {
     Coordination { dependency, conflict, synergy }.field()
 }
 
-impl broker::Host for Inside {
+impl broker::Host for GuestState {
     async fn send(
         &mut self,
         to: String,
@@ -172,7 +172,7 @@ fn for_guest(message: Message) -> broker::Message {
     }
 }
 
-impl knowledge::Host for Inside {
+impl knowledge::Host for GuestState {
     async fn state(&mut self, triple: knowledge::Triple) -> Fallible<u32> {
         let knowledge::Triple { subject, predicate, object } = triple;
         let call = TeamCall::State(Triple { subject, predicate, object });
@@ -196,7 +196,7 @@ impl knowledge::Host for Inside {
     }
 }
 
-impl scheduler::Host for Inside {
+impl scheduler::Host for GuestState {
     async fn team(&mut self) -> Fallible<Vec<scheduler::TeamMember>> {
         let member = |Delegate { agent, role, about }| scheduler::TeamMember { agent, role, about };
         ask!(self, Call::Team(TeamCall::Members), Answer::Members(team) => {

@@ -3,7 +3,7 @@
 
 use std::{
     collections::BTreeMap,
-    sync::{Mutex, MutexGuard, PoisonError},
+    sync::{Arc, Mutex, MutexGuard, PoisonError},
 };
 
 use tokio::sync::Notify;
@@ -28,8 +28,8 @@ pub struct Budget {
 }
 
 /// Held until the call's bill is in the log.
-pub struct Reservation<'a> {
-    budget: &'a Budget,
+pub struct Reservation {
+    budget: Arc<Budget>,
     amount: Spending,
     pub output_limit: u64,
 }
@@ -41,8 +41,8 @@ struct Promised {
 }
 
 /// What a dispatch has been granted of the budget. It lapses with the dispatch.
-pub struct Promise<'a> {
-    budget: &'a Budget,
+pub struct Promise {
+    budget: Arc<Budget>,
     dispatch: u32,
 }
 
@@ -62,8 +62,8 @@ impl Budget {
         owed
     }
 
-    pub fn promise(&self, dispatch: u32) -> Promise<'_> {
-        Promise { budget: self, dispatch }
+    pub fn promise(self: &Arc<Self>, dispatch: u32) -> Promise {
+        Promise { budget: Arc::clone(self), dispatch }
     }
 
     fn release(&self, dispatch: u32) {
@@ -77,13 +77,13 @@ impl Budget {
     }
 
     pub async fn reserve(
-        &self,
+        self: &Arc<Self>,
         recorder: &Recorder,
         limits: &Limits,
         dispatch: u32,
         mut worst: Usage,
         price: Option<Price>,
-    ) -> Stopping<Reservation<'_>> {
+    ) -> Stopping<Reservation> {
         loop {
             let released = self.released.notified();
             {
@@ -103,7 +103,7 @@ impl Budget {
                     None => {
                         reserved.push(amount);
                         return Ok(Reservation {
-                            budget: self,
+                            budget: Arc::clone(self),
                             amount,
                             output_limit: worst.output,
                         });
@@ -169,7 +169,7 @@ fn exceeded(
     ))
 }
 
-impl Promise<'_> {
+impl Promise {
     /// Keeps as many of the `asked` tokens as are free, in place of any earlier ones.
     pub fn tokens(&self, recorder: &Recorder, limits: &Limits, asked: u64) -> u64 {
         self.keep(recorder, |all, own, promised| {
@@ -197,7 +197,7 @@ impl Promise<'_> {
         recorder: &Recorder,
         settle: impl FnOnce(Spending, Spending, &mut Promised) -> T,
     ) -> T {
-        let (budget, reserved) = (self.budget, self.budget.reserved());
+        let (budget, reserved) = (&self.budget, self.budget.reserved());
         let granted = recorder.read(|state| {
             let mut all = budget.owed(state, self.dispatch);
             reserved.iter().chain([&state.spending]).for_each(|held| all += *held);
@@ -209,13 +209,13 @@ impl Promise<'_> {
     }
 }
 
-impl Drop for Promise<'_> {
+impl Drop for Promise {
     fn drop(&mut self) {
         self.budget.release(self.dispatch);
     }
 }
 
-impl Drop for Reservation<'_> {
+impl Drop for Reservation {
     fn drop(&mut self) {
         let mut reserved = self.budget.reserved();
         if let Some(at) = reserved.iter().position(|held| *held == self.amount) {

@@ -10,7 +10,7 @@ use std::{
     task::Poll,
 };
 
-use super::wakers::Bells;
+use super::wakers::Wakers;
 use crate::{
     context::Observer,
     error::{Doing, Error, Result},
@@ -29,7 +29,7 @@ pub struct Recorder {
     observer: Observer,
     /// How many bytes of noted events may wait for the next write.
     pub may_wait: usize,
-    pub bells: Bells,
+    pub wakers: Wakers,
     pub blobs: Blobs,
     pub secrets: Secrets,
 }
@@ -51,7 +51,7 @@ impl Recorder {
             file,
             observer,
             may_wait: QUICK_BYTES,
-            bells: Bells::default(),
+            wakers: Wakers::default(),
             blobs,
             secrets,
         })
@@ -132,7 +132,7 @@ impl Recorder {
         let mut waiting = 0;
         for record in records {
             inner.state.apply(record).doing("record an event")?;
-            self.bells.ring(&inner.state.shared.stirred);
+            self.wakers.wake(&inner.state.shared.stirred);
             waiting = inner.log.stage(record)?;
         }
         if waiting > may_wait {

@@ -9,19 +9,19 @@ use tokio::sync::Notify;
 
 /// One for each task that has ever waited.
 #[derive(Default)]
-pub struct Bells(Mutex<HashMap<String, Arc<Notify>>>);
+pub struct Wakers(Mutex<HashMap<String, Arc<Notify>>>);
 
-impl Bells {
-    /// Take it before looking for what to wait for: a ring in between is then kept.
+impl Wakers {
+    /// Take it before looking for what to wait for: a wake in between is then kept.
     pub fn of(&self, task: &str) -> Arc<Notify> {
-        let mut bells = self.0.lock().unwrap_or_else(PoisonError::into_inner);
-        Arc::clone(bells.entry(task.into()).or_default())
+        let mut wakers = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        Arc::clone(wakers.entry(task.into()).or_default())
     }
 
-    pub fn ring(&self, tasks: &[String]) {
+    pub fn wake(&self, tasks: &[String]) {
         for task in tasks {
-            let bells = self.0.lock().unwrap_or_else(PoisonError::into_inner);
-            bells.get(task).inspect(|bell| bell.notify_one());
+            let wakers = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+            wakers.get(task).inspect(|waker| waker.notify_one());
         }
     }
 }

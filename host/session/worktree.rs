@@ -2,7 +2,10 @@
 
 use std::path::PathBuf;
 
-use super::{Desk, Stopping, setup::Failure};
+use super::{
+    Session, Stopping,
+    setup::{self, Failure},
+};
 use crate::{
     agents::External,
     config::seconds,
@@ -38,54 +41,50 @@ impl Worktree {
     pub fn touch(&mut self) {
         self.shows = None;
     }
-}
 
-impl Desk {
-    pub fn open_worktree(&self, name: &str) -> Result<Worktree> {
-        let slot = Slot::open(self.repo()?, &self.slots.join(name))?;
-        let mut worktree = Worktree {
-            name: name.into(),
-            slot,
-            copies: Vec::new(),
-            shows: None,
-            failed_setup: None,
-        };
+    pub fn open(session: &Session, name: &str) -> Result<Self> {
+        let slot = Slot::open(session.repo()?, &session.slots.join(name))?;
+        let mut worktree =
+            Self { name: name.into(), slot, copies: Vec::new(), shows: None, failed_setup: None };
         if !worktree.slot.is_new() {
-            self.copy_in(&mut worktree)?;
+            worktree.copy_in(session)?;
         }
         Ok(worktree)
     }
 
-    pub fn copy_in(&self, worktree: &mut Worktree) -> Result<()> {
-        worktree.copies = worktree.slot.copies().lend(&self.project().copy)?;
-        for path in &worktree.copies {
-            let contents = files::read(&self.repo()?.root().join(path)).unwrap_or_default();
-            self.recorder.secrets.add_from(&String::from_utf8_lossy(&contents));
+    pub fn copy_in(&mut self, session: &Session) -> Result<()> {
+        self.copies = self.slot.copies().lend(&session.project().copy)?;
+        for path in &self.copies {
+            let contents = files::read(&session.repo()?.root().join(path)).unwrap_or_default();
+            session.recorder.secrets.add_from(&String::from_utf8_lossy(&contents));
         }
         Ok(())
     }
 
     /// Makes the files those of `rev`, with `head` as HEAD. A new worktree is set up first.
-    pub async fn show(&self, worktree: &mut Worktree, rev: &str, head: &str) -> Stopping<()> {
-        let wanted = Some((self.repo()?.trees().id(rev)?, head.to_owned()));
-        if worktree.shows != wanted {
-            let new = worktree.slot.is_new();
-            self.first_setup(worktree).await?;
-            worktree.slot.checkout(rev, head).await?;
+    pub async fn show(&mut self, session: &Session, rev: &str, head: &str) -> Stopping<()> {
+        let wanted = Some((session.repo()?.trees().id(rev)?, head.to_owned()));
+        if self.shows != wanted {
+            let new = self.slot.is_new();
+            setup::first(session, self).await?;
+            self.slot.checkout(rev, head).await?;
             if new {
-                self.copy_in(worktree)?;
+                self.copy_in(session)?;
             }
-            worktree.shows = wanted;
+            self.shows = wanted;
         }
         Ok(())
     }
 
     /// Runs a command in the sandbox. Its output holds none of the user's keys.
-    pub async fn command(&self, worktree: &mut Worktree, command: Command<'_>) -> Result<Outcome> {
-        let sandbox =
-            self.kit.sandbox.as_ref().ok_or_else(|| Error::unexpected("there is no sandbox"))?;
-        worktree.touch();
-        let (slot, access) = (&worktree.slot, worktree.slot.access());
+    pub async fn run(&mut self, session: &Session, command: Command<'_>) -> Result<Outcome> {
+        let sandbox = session
+            .resources
+            .sandbox
+            .as_ref()
+            .ok_or_else(|| Error::unexpected("there is no sandbox"))?;
+        self.touch();
+        let (slot, access) = (&self.slot, self.slot.access());
         let job = Job {
             script: command.script.into(),
             stdin: command.stdin,
@@ -97,13 +96,19 @@ impl Desk {
             env: access.env,
             network: command.network,
             timeout: seconds(command.seconds),
-            guard: self.guard.clone(),
+            guard: session.guard.clone(),
         };
-        let secrets = &self.recorder.secrets;
+        let secrets = &session.recorder.secrets;
         secrets.scrub(match command.external {
-            Some(external) => external.run(sandbox, job, &self.slots, secrets).await?,
+            Some(external) => external.run(sandbox, job, &session.slots, secrets).await?,
             None => sandbox.run(job).await?,
         })
+    }
+
+    /// Removes the files, for a step that works on them elsewhere.
+    pub fn vacate(&mut self) -> Result<()> {
+        self.touch();
+        self.slot.vacate()
     }
 }
 

@@ -18,8 +18,8 @@ use std::{
 
 use crate::{
     events::{
-        Choice, Denial, Event, Finding, Goal, Light, Record, Session, Stop, TESTER_TASK, Tests,
-        Work,
+        Choice, Denial, Event, Finding, Goal, Record, SessionSettings, Stop, TESTER_TASK,
+        TestResult, Tests, Work,
     },
     team::proof::OUTPUT,
 };
@@ -51,7 +51,7 @@ pub struct State {
     pub former_tip: Option<String>,
     /// The last commit that is not the host's own bookkeeping.
     pub head: String,
-    pub session: Arc<Session>,
+    pub settings: Arc<SessionSettings>,
     pub work: Arc<Work>,
     provers: HashSet<String>,
     pub remarks: Vec<String>,
@@ -136,11 +136,11 @@ impl State {
                 (self.start, self.tip, self.head) =
                     (commit.clone(), commit.clone(), commit.clone());
             }
-            Event::Opened { session } => {
-                if session.project.test != self.session.project.test {
+            Event::Opened { settings } => {
+                if settings.project.test != self.settings.project.test {
                     (self.baseline, self.verified) = (None, None);
                 }
-                (self.session, self.merge) = (Arc::new((**session).clone()), None);
+                (self.settings, self.merge) = (Arc::new((**settings).clone()), None);
                 if let Ending::Stopped(stop) = std::mem::take(&mut self.ending) {
                     self.last_stop = Some(stop);
                 }
@@ -281,7 +281,7 @@ impl State {
     /// Whether a run is red in more than the tests that a test-first task left for a later one.
     pub fn refutes(&self, tests: &Tests) -> bool {
         let known = |name| self.owed.contains(name) || self.excused.contains(name);
-        tests.light == Light::Red
+        tests.result == TestResult::Red
             && !tests.named_failures().is_some_and(|failed| failed.iter().all(known))
     }
 

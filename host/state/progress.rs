@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use super::{Finished, How, Spending, State, ledger::Dispatch, unit::Unit};
 use crate::{
-    events::{Event, Finding, Light, Record, Remote, Source},
+    events::{Event, Finding, Record, Remote, Source, TestResult},
     review::{Review, Step},
 };
 
@@ -138,7 +138,7 @@ impl State {
                 self.flag(name, findings);
                 let unit = self.unit(name)?;
                 add_new(&mut unit.findings, findings);
-                unit.review.tested(tests.light, format!("The tests fail. {}", tests.gist));
+                unit.review.tested(tests.result, format!("The tests fail. {}", tests.gist));
                 unit.tests = Some(tests.clone());
             }
             Event::Rebased { unit, base, commits, tree, conflicts } => {
@@ -159,7 +159,7 @@ impl State {
                 let unit = self.unit(name)?;
                 let (head, tests) = (unit.head().to_owned(), unit.tests.clone());
                 if let Some(tests) = &tests {
-                    let still_red = tests.light != Light::Green;
+                    let still_red = tests.result != TestResult::Green;
                     let failed = tests.named_failures().filter(|_| still_red).unwrap_or_default();
                     self.owed = failed
                         .iter()

@@ -4,7 +4,7 @@ use std::{collections::BTreeMap, path::Path};
 
 use super::input::Loaded;
 use crate::{
-    context::Host,
+    context::HostContext,
     error::{Doing, Error, Result},
     events::{Matter, Role, Source, Splice, Task, Work},
     files,
@@ -14,8 +14,8 @@ use crate::{
 };
 
 /// Has no tasks if the report has no findings.
-pub fn read_findings(host: &Host, given: &Path) -> Result<Work> {
-    let (path, root) = (host.around.folder.join(given), host.repo()?.root());
+pub fn read_findings(host: &HostContext, given: &Path) -> Result<Work> {
+    let (path, root) = (host.env.folder.join(given), host.repo()?.root());
     let report = files::read_text("findings file", &path)?;
     let found = diagnostics::parse(&report, &root.to_string_lossy()).map_err(|why| {
         Error::input(
@@ -68,15 +68,15 @@ pub fn load(work: &Work) -> Loaded {
 }
 
 /// Cargo names files from its workspace, which may be the current folder or one above it.
-fn from_root(host: &Host, root: &Path, file: String) -> String {
-    let here = host.around.folder.canonicalize().unwrap_or_default();
+fn from_root(host: &HostContext, root: &Path, file: String) -> String {
+    let here = host.env.folder.canonicalize().unwrap_or_default();
     let folders = here.ancestors().take_while(|folder| *folder != root && folder.starts_with(root));
     let found = folders.map(|folder| folder.join(&file)).find(|path| path.is_file());
     found.and_then(|path| Some(path.strip_prefix(root).ok()?.to_str()?.into())).unwrap_or(file)
 }
 
 /// A file as the tool saw it. A report cannot reach one that is untracked or behind a link.
-fn linted(host: &Host, file: &str) -> Option<String> {
+fn linted(host: &HostContext, file: &str) -> Option<String> {
     let repo = host.repo().ok()?;
     let path = repo.root().join(file);
     repo.trees()

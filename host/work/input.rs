@@ -9,12 +9,11 @@ use serde::Deserialize;
 
 use super::{read_workflow, title_of, workflow::parse_workflow};
 use crate::{
-    context::Host,
+    context::{HostContext, Options},
     error::{Error, Result},
     events::{Dialect, Document, Role, Source, Task, Work},
     files,
     plan::{self, Plan},
-    run::Options,
     store::IterId,
     team::{Graph, Node},
     text,
@@ -64,12 +63,16 @@ pub struct Loaded {
     pub jobs: Option<usize>,
 }
 
-pub fn read_plan(host: &Host, given: &Path, dialect: Option<Dialect>) -> Result<(Plan, String)> {
+pub fn read_plan(
+    host: &HostContext,
+    given: &Path,
+    dialect: Option<Dialect>,
+) -> Result<(Plan, String)> {
     if given.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("json")) {
         let message = format!("{} is a carrier, not a plan", given.display());
         return Err(Error::input(message, "give the plan that it names"));
     }
-    let source = files::read_text("plan", &host.around.folder.join(given))?;
+    let source = files::read_text("plan", &host.env.folder.join(given))?;
     let plan = plan::read(&source, dialect).map_err(|error| in_file(given, &error))?;
     Ok((plan, source))
 }
@@ -79,7 +82,7 @@ fn in_file(path: &Path, error: &Error) -> Error {
 }
 
 pub fn load_file(
-    host: &Host,
+    host: &HostContext,
     path: &Path,
     range: Option<&str>,
     dialect: Option<Dialect>,
@@ -102,13 +105,18 @@ pub fn load_file(
     }
 }
 
-pub fn load_built_in(host: &Host, name: &str, workflow: &str, options: &Options) -> Result<Loaded> {
+pub fn load_built_in(
+    host: &HostContext,
+    name: &str,
+    workflow: &str,
+    options: &Options,
+) -> Result<Loaded> {
     parse_workflow(host, name.as_ref(), workflow, None)?.bind(host, options)
 }
 
 /// The file's name without a leading date, or its folder's if the file is just `tasks.md`.
-fn id_from(host: &Host, path: &Path) -> Option<IterId> {
-    let path = host.around.folder.join(path);
+fn id_from(host: &HostContext, path: &Path) -> Option<IterId> {
+    let path = host.env.folder.join(path);
     let mut name = path.file_stem()?.to_str()?;
     if name.eq_ignore_ascii_case("tasks") && host.locate(&path).contains('/') {
         name = path.parent()?.file_name()?.to_str()?;
@@ -118,7 +126,7 @@ fn id_from(host: &Host, path: &Path) -> Option<IterId> {
 }
 
 fn load_plan(
-    host: &Host,
+    host: &HostContext,
     given: &Path,
     range: Option<&str>,
     dialect: Option<Dialect>,
@@ -149,7 +157,7 @@ fn load_plan(
         .collect();
     let needs = needs_among(&plan, &wanted).map_err(|error| in_file(given, &error))?;
 
-    let path = host.around.folder.join(given);
+    let path = host.env.folder.join(given);
     let mut documents = Vec::new();
     if !plan.preamble.trim().is_empty() {
         documents.push(Document::new(
@@ -242,12 +250,12 @@ fn needs_among(plan: &Plan, wanted: &[bool]) -> Result<Vec<Vec<String>>> {
 }
 
 pub fn load_mini(
-    host: &Host,
+    host: &HostContext,
     red_test: &Path,
     cause: &str,
     constraint: Option<&str>,
 ) -> Result<Loaded> {
-    let path = host.around.folder.join(red_test);
+    let path = host.env.folder.join(red_test);
     files::read(&path).map_err(|cause| {
         Error::input(
             format!("cannot read the red test {}: {cause}", red_test.display()),
@@ -315,12 +323,12 @@ enum Mode {
 }
 
 fn load_carrier(
-    host: &Host,
+    host: &HostContext,
     given: &Path,
     range: Option<&str>,
     dialect: Option<Dialect>,
 ) -> Result<Loaded> {
-    let source = files::read_text("carrier", &host.around.folder.join(given))?;
+    let source = files::read_text("carrier", &host.env.folder.join(given))?;
     let wrong = |problem: &dyn std::fmt::Display| {
         Error::input(
             format!("{}: {}", given.display(), text::short(&problem.to_string(), 400)),
@@ -351,7 +359,7 @@ fn load_carrier(
 }
 
 /// The work that `earlier` was made from, read again if its file is still there.
-pub fn reload(host: &Host, earlier: &Work) -> Result<Loaded> {
+pub fn reload(host: &HostContext, earlier: &Work) -> Result<Loaded> {
     let root = host.repo()?.root();
     let mut loaded = match &earlier.source {
         Source::Plan { path, dialect, forced, range } if root.join(path).exists() => {

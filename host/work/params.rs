@@ -6,11 +6,10 @@ use serde::Deserialize;
 
 use super::{Workflow, input::Loaded, inputs::Folder};
 use crate::{
-    context::Host,
+    context::{HostContext, Options},
     error::{Doing, Error, Result},
     events::{Blob, Inputs, Source},
     pattern::pattern,
-    run::Options,
     store::{self, IterId},
     text,
 };
@@ -39,7 +38,7 @@ pub enum Kind {
 
 impl Workflow {
     /// The work for the caller's `NAME=VALUE` flags, with the files that they name.
-    pub fn bind(self, host: &Host, options: &Options) -> Result<Loaded> {
+    pub fn bind(self, host: &HostContext, options: &Options) -> Result<Loaded> {
         let (mut texts, mut inputs) = (Values::new(), BTreeMap::new());
         for flag in &options.params {
             let known = flag.split_once('=').filter(|(name, _)| self.params.contains_key(*name));
@@ -118,16 +117,16 @@ pub fn placeholder() -> &'static regex::Regex {
     pattern!(r"\{\{ *([a-z][a-z0-9_-]*) *\}\}")
 }
 
-fn read_inputs(host: &Host, name: &str, given: &Path, options: &Options) -> Result<Inputs> {
+fn read_inputs(host: &HostContext, name: &str, given: &Path, options: &Options) -> Result<Inputs> {
     if given.as_os_str().is_empty() {
         return Err(Error::input(format!("`{name}` is empty"), "give the path of a folder"));
     }
     let folder = Folder {
         name,
-        path: &host.around.folder.join(given),
+        path: &host.env.folder.join(given),
         repository: &host.repo()?.root().canonicalize().doing("find the repository")?,
         limits: &host.config.limits.with_flags(&options.limits)?,
-        interrupt: &host.around.interrupt,
+        interrupt: &host.env.interrupt,
     };
     let documents = folder.read()?;
     let digest = store::digest(&serde_json::to_vec(&documents).doing("encode the inputs")?);

@@ -14,8 +14,9 @@ use super::{
     params::{Kind, Param, placeholder},
 };
 use crate::{
+    agents::posts,
     config::parse_toml,
-    context::Host,
+    context::HostContext,
     error::{Error, Result},
     events::{Role, Source, TESTER_TASK, Task, Work},
     files,
@@ -78,8 +79,8 @@ pub struct Margin {
     pub minutes: Option<u32>,
 }
 
-pub fn read_workflow(host: &Host, given: &Path) -> Result<Workflow> {
-    let path = host.around.folder.join(given);
+pub fn read_workflow(host: &HostContext, given: &Path) -> Result<Workflow> {
+    let path = host.env.folder.join(given);
     let source = files::read_text("workflow", &path)?;
     parse_workflow(host, given, &source, Some(&path))
 }
@@ -87,7 +88,7 @@ pub fn read_workflow(host: &Host, given: &Path) -> Result<Workflow> {
 /// Refuses a graph that could not be run, and a task that no agent can take. A built-in workflow
 /// has no `path`.
 pub(super) fn parse_workflow(
-    host: &Host,
+    host: &HostContext,
     given: &Path,
     source: &str,
     path: Option<&Path>,
@@ -115,7 +116,7 @@ pub(super) fn parse_workflow(
     let margins = file.task.iter().zip(&lines).map(margin).collect();
     let (mut roles, mut teams) = (HashMap::new(), HashSet::new());
     let mut role_at = |at: usize, id: &str, post: &String| {
-        let role = roles.entry(post.clone()).or_insert_with(|| host.role_at(post)).clone();
+        let role = roles.entry(post.clone()).or_insert_with(|| posts::role_at(host, post)).clone();
         role.map_err(|cause| {
             let message = format!("{name}:{}: no agent can take task `{id}`: {cause}", lines[at]);
             Error::input(message, cause.fix().unwrap_or_default())

@@ -1,21 +1,22 @@
 //! Makes a job's agent anew on the worker, from its own user's plugins, models and grants.
 
-use super::Worker;
+use super::{Worker, uplink::ask_only};
 use crate::{
-    agents::{Member, Post, Roster},
+    agents::{LoadedAgent, Post, Roster, plugins},
     bundled,
     cluster::Link,
     config::Agent,
-    context::Host,
+    context::HostContext,
     error::{Error, Result},
     events::Identity,
     executors::{Ask, Dispatch, Job},
+    files,
     registry::{Plugin, Registry},
     store, text,
 };
 
 impl Worker {
-    pub async fn enrol(&self, job: &Job, wanted: &Dispatch, link: &Link) -> Result<Member> {
+    pub async fn enrol(&self, job: &Job, wanted: &Dispatch, link: &Link) -> Result<LoadedAgent> {
         let (name, mut config) = (&wanted.agent.name, self.host.config.clone());
         // Whoever chooses what an agent runs has that agent's grants, so then the run does not.
         let own = config.agents.remove(name).filter(|agent| agent.grants.is_some() && !job.offline);
@@ -29,22 +30,21 @@ impl Worker {
         };
         let agent = Agent { role: Some(wanted.agent.role), ..own.unwrap_or(theirs) };
         config.agents = [(name.clone(), agent)].into();
-        let (around, repo) = (self.host.around.clone(), Err(Error::unexpected("no repository")));
-        let host = Host { around, config, repo, trusted: None, plugins: Default::default() };
+        let host = HostContext::without_repository(self.host.env.clone(), config);
 
         let plugin = match is_own {
-            true => host.plugin_of(name, false)?,
+            true => plugins::plugin_of(&host, name, false)?,
             false => self.plugin(&wanted.agent, link).await?,
         };
         let mut roster = Roster::on(self.engine.clone(), &host, &job.project, job.offline)?;
         // Compiling can take seconds.
-        tokio::task::block_in_place(|| roster.enrol_plugin(name, plugin, Post::Task))?;
+        files::aside(|| roster.enrol_plugin(name, plugin, Post::Task))?;
         if self.limits.dollars.is_some() {
             roster.check_prices()?;
         }
-        let member = roster.members.into_values().next();
-        let member = member.ok_or_else(|| Error::unexpected("the agent was not enrolled"))?;
-        check_same(&member, wanted).map(|()| member)
+        let loaded = roster.agents.into_values().next();
+        let loaded = loaded.ok_or_else(|| Error::unexpected("the agent was not enrolled"))?;
+        check_same(&loaded, wanted).map(|()| loaded)
     }
 
     /// The very build that the run has: built in, installed, or sent if the user allows that.
@@ -53,7 +53,7 @@ impl Worker {
         if let Some(bytes) = bundled::find(&name).filter(|bytes| store::digest(bytes) == *sha256) {
             return Plugin::parse(&name, bytes.into());
         }
-        if let Some(plugin) = Registry::new(&self.host.around.dirs.data).find(&name, sha256)? {
+        if let Some(plugin) = Registry::new(&self.host.env.dirs.data).find(&name, sha256)? {
             return Ok(plugin);
         }
         if !self.options.allow_plugins {
@@ -62,7 +62,7 @@ impl Worker {
                 "install that build there, or start the worker with --allow-plugins",
             ));
         }
-        let object: String = link.ask_only(Ask::Plugin).await?.value;
+        let object: String = ask_only(link, Ask::Plugin).await?.value;
         let bytes = self.nats.fetch(&object).await?;
         if store::digest(&bytes) != *sha256 {
             return Err(Error::unexpected(format!("plugin `{name}` arrived with another digest")));
@@ -72,8 +72,8 @@ impl Worker {
 }
 
 /// No step runs with another model, plugin or grant than the run's record names.
-pub fn check_same(member: &Member, wanted: &Dispatch) -> Result<()> {
-    let (here, there, name) = (&member.identity, &wanted.agent, &wanted.agent.name);
+pub fn check_same(agent: &LoadedAgent, wanted: &Dispatch) -> Result<()> {
+    let (here, there, name) = (&agent.identity, &wanted.agent, &wanted.agent.name);
     if here.model != there.model {
         let [here, there] = [here, there].map(|it| it.model.as_deref().unwrap_or("none"));
         let table = wanted.model.as_deref().unwrap_or("default");
@@ -82,7 +82,7 @@ pub fn check_same(member: &Member, wanted: &Dispatch) -> Result<()> {
             format!("give [models.{table}] the same `name` on both machines"),
         ));
     }
-    if (here, &member.grant, &member.settings)
+    if (here, &agent.grant, &agent.settings)
         != (there, &wanted.carrier.grant, &wanted.carrier.settings)
     {
         return Err(Error::input(

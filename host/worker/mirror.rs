@@ -2,12 +2,12 @@
 
 use std::{collections::HashMap, path::PathBuf};
 
-use super::Worker;
+use super::{Worker, uplink::ask_only};
 use crate::{
     cluster::{Link, Parcel},
     config::seconds,
     error::{Error, Result},
-    executors::{Ask, Job, MOST_KNOWN},
+    executors::{Ask, Job, workers::messages::MOST_KNOWN},
     files,
     git::Repo,
 };
@@ -36,7 +36,7 @@ impl Worker {
             return Ok(repo.clone());
         }
         repo.transfer().take_after(&job.likeness)?;
-        let asked = link.ask_only::<Option<String>>(Ask::Commits { known: known.clone() });
+        let asked = ask_only::<Option<String>>(link, Ask::Commits { known: known.clone() });
         let Parcel { value: history, bundle } = asked.await?;
         if let Some(history) = history {
             repo.transfer().receive(&self.nats.fetch(&history).await?).await?;
@@ -54,7 +54,7 @@ impl Worker {
 
     async fn open_mirror(&self, repository: &str, job: &Job) -> Result<Mirror> {
         let (folder, host) = (self.folder.join("repositories").join(repository), &self.host);
-        let (env, patience) = (&host.around.env, seconds(self.limits.git_seconds));
+        let (env, patience) = (&host.env.vars, seconds(self.limits.git_seconds));
         let repo = Repo::scratch(&folder, job.likeness.sha256, env, patience).await?;
         repo.transfer().take_after(&job.likeness)?;
         let known_file = repo.common_dir().join("known-commits");

@@ -1,4 +1,4 @@
-//! `triumvir worker`: a few benches, each of which takes one step after another from the queue.
+//! `triumvir worker`: a few slots, each of which takes one step after another from the queue.
 
 mod enrol;
 mod mirror;
@@ -18,7 +18,7 @@ use tokio::task::JoinSet;
 use crate::{
     cluster::{Address, Nats, Presence},
     config::Limits,
-    context::{Host, Surroundings},
+    context::{Environment, HostContext},
     error::{Doing, Error, Result},
     files,
     runtime::Engine,
@@ -27,7 +27,7 @@ use crate::{
     text,
 };
 use mirror::Mirrors;
-use slot::Bench;
+use slot::WorkerSlot;
 pub use uplink::Uplink;
 
 const LONGEST_NAME: usize = 80;
@@ -48,7 +48,7 @@ pub struct WorkerOptions {
 
 pub struct Worker {
     pub options: WorkerOptions,
-    pub host: Host,
+    pub host: HostContext,
     pub nats: Nats,
     pub limits: Limits,
     pub sandbox: Sandbox,
@@ -61,25 +61,25 @@ pub struct Worker {
 
 #[derive(Default)]
 pub struct Tally {
-    /// What each busy bench is doing.
+    /// What each busy slot is doing.
     pub busy: BTreeMap<usize, String>,
     pub finished: u64,
 }
 
 /// Works until it is interrupted.
-pub async fn work(around: Surroundings, options: WorkerOptions) -> Result<()> {
+pub async fn work(env: Environment, options: WorkerOptions) -> Result<()> {
     let name = &options.name;
     if name.trim().is_empty() || name.len() > LONGEST_NAME || text::line(name) != *name {
         let fix = format!("give --name one line of up to {LONGEST_NAME} bytes");
         return Err(Error::input("that cannot be a worker's name", fix));
     }
-    let (folder, _lock) = claim_folder(&around).await?;
+    let (folder, _lock) = claim_folder(&env).await?;
     // The folder that it was started in has no say.
-    let host = Host::open(Surroundings { folder: folder.clone(), ..around })?;
+    let host = HostContext::open(Environment { folder: folder.clone(), ..env })?;
     let limits = host.config.limits.with_flags(&options.limits)?;
     let sandbox = host.sandbox(options.unsandboxed)?;
-    let engine = Engine::new(&host.around.dirs.cache)?.into();
-    let nats = Nats::connect(options.address.clone(), &host.around.env).await?;
+    let engine = Engine::new(&host.env.dirs.cache)?.into();
+    let nats = Nats::connect(options.address.clone(), &host.env.vars).await?;
     let (mirrors, tally) = Default::default();
     let worker =
         Arc::new(Worker { options, host, nats, limits, sandbox, engine, folder, mirrors, tally });
@@ -89,23 +89,23 @@ pub async fn work(around: Surroundings, options: WorkerOptions) -> Result<()> {
     let WorkerOptions { name, address, jobs, .. } = &worker.options;
     worker
         .say(&format!("worker {name} takes {} at once from {address}", text::count(*jobs, "step")));
-    let mut benches = JoinSet::new();
+    let mut slots = JoinSet::new();
     for number in 1..=*jobs {
-        benches.spawn(Bench::new(Arc::clone(&worker), number).serve());
+        slots.spawn(WorkerSlot::new(Arc::clone(&worker), number).serve());
     }
-    while let Some(ended) = benches.join_next().await {
-        ended.doing("keep a bench at work")?;
+    while let Some(ended) = slots.join_next().await {
+        ended.doing("keep a slot at work")?;
     }
     worker.nats.flush().await;
     Ok(())
 }
 
 /// The first folder that no other worker has, so that a restarted one finds its commits again.
-async fn claim_folder(around: &Surroundings) -> Result<(PathBuf, Lock)> {
+async fn claim_folder(env: &Environment) -> Result<(PathBuf, Lock)> {
     let mut number = 0;
     loop {
         number += 1;
-        let folder = around.dirs.state.join("workers").join(number.to_string());
+        let folder = env.dirs.state.join("workers").join(number.to_string());
         files::make_private_folder(&folder)?;
         if let Some(lock) = Store::new(&folder).lock("worker", Duration::ZERO).await? {
             return Ok((folder, lock));

@@ -2,44 +2,47 @@
 
 use std::{fs, path::PathBuf, sync::Arc, time::Duration};
 
-use super::{Worker, enrol, step, uplink::Uplink};
+use super::{
+    Worker, enrol, step,
+    uplink::{Uplink, ask_only},
+};
 use crate::{
     cluster::{DrawnTicket, Link},
     config::{Project, seconds},
     error::{Doing, Error, Result},
-    events::{Role, Session, Writes},
-    executors::{Ask, Job, Site, Work},
+    events::{Role, SessionSettings, Writes},
+    executors::{Ask, Job, Work},
     git::Slot,
     sandbox,
-    session::{Budget, Desk, Kit, Recorder, SetupGrant},
+    session::{Recorder, Resources, Session, SetupGrant},
     store::IterId,
     text,
 };
 
-/// A bench keeps the worktrees of this many runs, with what their builds have made.
+/// A slot keeps the worktrees of this many runs, with what their builds have made.
 const KEPT_RUNS: usize = 3;
 const PAUSE_AFTER_TROUBLE: Duration = Duration::from_secs(5);
 /// The worktree of a step that must see nothing which an earlier one left.
 const CLEAN: &str = "clean";
 
-pub struct Bench {
+pub struct WorkerSlot {
     worker: Arc<Worker>,
     number: usize,
     folder: PathBuf,
     /// The agents of the last step's run, and the terms that they were enrolled on.
-    kit: Option<((String, Project, bool), Kit)>,
+    resources: Option<((String, Project, bool), Resources)>,
 }
 
-impl Bench {
+impl WorkerSlot {
     pub fn new(worker: Arc<Worker>, number: usize) -> Self {
         let folder = worker.folder.join("benches").join(number.to_string());
-        Self { worker, number, folder, kit: None }
+        Self { worker, number, folder, resources: None }
     }
 
     /// Ends only when the worker is interrupted.
     pub async fn serve(mut self) {
         let worker = Arc::clone(&self.worker);
-        let interrupt = &worker.host.around.interrupt;
+        let interrupt = &worker.host.env.interrupt;
         while let Some(drawn) = interrupt.run_until_cancelled(DrawnTicket::wait(&worker.nats)).await
         {
             if let Err(error) = async { self.take(drawn?).await }.await {
@@ -63,14 +66,14 @@ impl Bench {
             let reason = worker.host.secrets().redact(&reason).into_owned();
             let what = worker.tally().busy.remove(&number).unwrap_or_else(|| "a step".into());
             worker.say(&format!("{what}: declined: {reason}"));
-            _ = link.ask_only::<()>(Ask::Decline { reason }).await;
+            _ = ask_only::<()>(&link, Ask::Decline { reason }).await;
             String::new()
         };
         let ending = tokio::select! {
             biased;
             ending = attempt => ending,
             () = link.cut.cancelled() => "called off".into(),
-            () = worker.host.around.interrupt.cancelled() => {
+            () = worker.host.env.interrupt.cancelled() => {
                 link.leave().await;
                 "given back".into()
             }
@@ -83,10 +86,10 @@ impl Bench {
     /// An error means that the step is for another worker.
     async fn attempt(&mut self, run: &str, repository: &str, link: &Arc<Link>) -> Result<()> {
         let worker = Arc::clone(&self.worker);
-        let job: Job = link.ask_only(Ask::Claim).await?.value;
+        let job: Job = ask_only(link, Ask::Claim).await?.value;
         let role = match &job.work {
             Work::Dispatch(dispatch) => Some(dispatch.agent.role),
-            Work::Test { .. } => None,
+            Work::Check { .. } => None,
         };
         let what = format!("{} [{}] {}", job.iter, job.unit, role.map_or("tests", Role::name));
         worker.say(&what);
@@ -99,47 +102,41 @@ impl Bench {
         Slot::remove(&slots.join(CLEAN))?;
         Slot::remove(&log)?;
         let terms = (run.to_owned(), job.project.clone(), job.offline);
-        let mut kit = match self.kit.take() {
-            Some((known, kit)) if known == terms => kit,
-            _ => Kit::new(&worker.host, Default::default())?,
+        let mut resources = match self.resources.take() {
+            Some((known, resources)) if known == terms => resources,
+            _ => Resources::new(&worker.host, Default::default())?,
         };
-        self.equip(&mut kit, &job, link).await?;
-        kit.repo = Ok(worker.mirror(repository, &job, link).await?);
+        self.equip(&mut resources, &job, link).await?;
+        resources.repo = Ok(worker.mirror(repository, &job, link).await?);
 
         let slot = if role == Some(Role::Warden) { CLEAN } else { "work" };
         let files =
             job.files.as_ref().filter(|_| role.is_some_and(|it| it.writes() != Writes::Nothing));
         let author = files.map(|files| (slots.join(slot), files.commit.clone()));
         let (uplink, observer) = Uplink::new(Arc::clone(link), author);
-        kit.site = Site::Worker(uplink);
-        let session = Session {
+        let uplink = Arc::new(uplink);
+        resources.coordinator = Some(uplink.clone());
+        let settings = SessionSettings {
             project: Project { copy: Vec::new(), ..job.project.clone() },
             limits: worker.limits.within(&job.limits),
             jobs: 1,
             offline: job.offline,
             no_network: job.no_network,
             protection: Some(worker.sandbox.protection()),
-            ..Session::default()
+            ..SessionSettings::default()
         };
         let secrets = worker.host.secrets();
         step::write_past(&log, &job, &secrets)?;
-        let mut desk = Desk {
-            id: IterId::parse(&job.iter)?,
-            recorder: Recorder::open(&log, secrets, observer)?,
-            session: Arc::new(session),
-            kit,
-            budget: Budget::default(),
-            slots,
-            guard,
-        };
-        let sent = step::carry_out(&desk, &job, slot).await;
-        desk.kit.site = Site::Alone;
-        self.kit = Some((terms, desk.kit));
+        let (id, recorder) = (IterId::parse(&job.iter)?, Recorder::open(&log, secrets, observer)?);
+        let mut session = Session::new(id, recorder, settings, resources, slots, guard);
+        let sent = step::carry_out(&session, &uplink, &job, slot).await;
+        session.resources.coordinator = None;
+        self.resources = Some((terms, session.resources));
         sent
     }
 
     /// Adds what the step needs, as far as this worker's user allows it.
-    async fn equip(&self, kit: &mut Kit, job: &Job, link: &Link) -> Result<()> {
+    async fn equip(&self, resources: &mut Resources, job: &Job, link: &Link) -> Result<()> {
         let (worker, options) = (&self.worker, &self.worker.options);
         let setup = job.project.setup.as_deref().filter(|_| job.files.is_some());
         if let Some(command) = setup.filter(|_| !options.allow_setup) {
@@ -149,12 +146,13 @@ impl Bench {
             ));
         }
         let new_dependencies = job.new_dependencies && options.allow_new_dependencies;
-        kit.setup = setup.map(|command| SetupGrant::for_worker(command, new_dependencies));
-        kit.sandbox.get_or_insert_with(|| worker.sandbox.clone());
+        resources.setup = setup.map(|command| SetupGrant::for_worker(command, new_dependencies));
+        resources.sandbox.get_or_insert_with(|| worker.sandbox.clone());
         if let Work::Dispatch(wanted) = &job.work {
-            let known = kit.members.get(&wanted.agent.name);
-            if known.is_none_or(|member| enrol::check_same(member, wanted).is_err()) {
-                kit.members
+            let known = resources.agents.get(&wanted.agent.name);
+            if known.is_none_or(|agent| enrol::check_same(agent, wanted).is_err()) {
+                resources
+                    .agents
                     .insert(wanted.agent.name.clone(), worker.enrol(job, wanted, link).await?);
             }
         }

@@ -2,12 +2,14 @@
 
 use std::path::Path;
 
+use super::Uplink;
 use crate::{
     capabilities::Place,
+    checks,
     error::{Error, Result},
     events::{Blob, Event, Record, Role, Status, VERSION, Writes},
-    executors::{Ask, Dispatch, Ending, Files, Job, Site, Work},
-    session::{Desk, Stopping, Worktree},
+    executors::{Ask, Dispatch, Ending, Files, Job, Work, dispatch},
+    session::{Session, Stopping, Worktree, setup},
     store::{self, Blobs, Log, Secrets},
 };
 
@@ -22,7 +24,7 @@ pub fn write_past(folder: &Path, job: &Job, secrets: &Secrets) -> Result<()> {
     let mut events = vec![Event::Started { version: VERSION, iter, date, base: None, commit }];
     let mut at = 0;
     match &job.work {
-        Work::Test { last, .. } => {
+        Work::Check { last, .. } => {
             events.extend(last.clone().map(|tests| Event::Verified { tests: *tests }));
         }
         Work::Dispatch(wanted) => {
@@ -55,44 +57,41 @@ pub fn write_past(folder: &Path, job: &Job, secrets: &Secrets) -> Result<()> {
 }
 
 /// Runs the step in the worktree `slot`, and waits until the coordinator has its ending.
-pub async fn carry_out(desk: &Desk, job: &Job, slot: &str) -> Result<()> {
-    let Site::Worker(uplink) = &desk.kit.site else {
-        return Err(Error::unexpected("there is no coordinator"));
-    };
-    if desk.session.protection.as_ref().is_some_and(|it| it.backend == "none") {
-        desk.recorder.remark("Commands ran unsandboxed, by the worker's --unsandboxed.")?;
+pub async fn carry_out(session: &Session, uplink: &Uplink, job: &Job, slot: &str) -> Result<()> {
+    if session.settings.protection.as_ref().is_some_and(|it| it.backend == "none") {
+        session.recorder.remark("Commands ran unsandboxed, by the worker's --unsandboxed.")?;
     }
-    let mut worktree = job.files.as_ref().map(|_| desk.open_worktree(slot)).transpose()?;
+    let mut worktree = job.files.as_ref().map(|_| Worktree::open(session, slot)).transpose()?;
     let ending = match (&job.work, worktree.as_mut().zip(job.files.as_ref())) {
-        (Work::Dispatch(wanted), place) => dispatch(desk, wanted, place).await,
-        (Work::Test { excused, .. }, Some((worktree, files))) => {
-            let tested = async {
-                let mut tests = desk.test(worktree, &files.commit, excused).await?;
-                tests.output = Blob::from(desk.recorder.blobs.get(&tests.output)?);
-                Ok(Ending::Tested(tests))
+        (Work::Dispatch(wanted), place) => dispatch(session, wanted, place).await,
+        (Work::Check { name, candidate, .. }, Some((worktree, _))) => {
+            let checked = async {
+                let mut evidence = checks::find(name)?.run(session, worktree, candidate).await?;
+                evidence.run.output = Blob::from(session.recorder.blobs.get(&evidence.run.output)?);
+                Ok(Ending::Checked(evidence))
             };
-            tested.await
+            checked.await
         }
-        (Work::Test { .. }, None) => return Err(Error::unexpected("there is nothing to test")),
+        (Work::Check { .. }, None) => return Err(Error::unexpected("there is nothing to test")),
     };
-    uplink.ask(desk, Ask::End(Box::new(ending.unwrap_or_else(Ending::Stopped)))).await
+    uplink.ask(session, Ask::End(Box::new(ending.unwrap_or_else(Ending::Stopped)))).await
 }
 
 async fn dispatch(
-    desk: &Desk,
+    session: &Session,
     wanted: &Dispatch,
     mut site: Option<(&mut Worktree, &Files)>,
 ) -> Stopping<Ending> {
-    let (member, mut place) = (desk.member(&wanted.agent.name)?, None);
+    let (agent, mut place) = (session.agent(&wanted.agent.name)?, None);
     if let Some((worktree, files)) = &mut site {
-        desk.show(worktree, &files.commit, &files.head).await?;
+        worktree.show(session, &files.commit, &files.head).await?;
         let (head, ticked_plan) = (files.head.clone(), files.ticked_plan.clone());
         place = Some(Place { worktree, head, ticked_plan });
     }
-    let started = desk.take_up(DISPATCH, member)?;
+    let started = dispatch::take_up(session, DISPATCH, agent)?;
     let started = started.ok_or_else(|| Error::unexpected("the dispatch cannot be taken up"))?;
-    let ended = desk.carry_out(started, member, place, &mut String::new()).await;
-    let error = desk.recorder.read(|state| state.dispatches[DISPATCH as usize].error.clone());
+    let ended = dispatch::carry_out(session, started, agent, place, &mut String::new()).await;
+    let error = session.recorder.read(|state| state.dispatches[DISPATCH as usize].error.clone());
     let ending = match (ended, error) {
         (Ok(Some(report)), _) => Ending::Reported(report),
         (Err(stop), None) => return Err(stop),
@@ -105,7 +104,7 @@ async fn dispatch(
         && wanted.agent.role.writes() != Writes::Nothing
         && !is_blocked
     {
-        desk.refresh_dependencies(worktree, Some((&member.scope, &files.head))).await?;
+        setup::refresh(session, worktree, Some((&agent.scope, &files.head))).await?;
     }
     Ok(ending)
 }

@@ -8,16 +8,17 @@ use std::{
     },
 };
 
+use futures_util::future::BoxFuture;
 use serde::de::DeserializeOwned;
 
 use crate::{
     cluster::{Link, Parcel},
     context::Observer,
     error::Result,
-    events::{Call, Event},
+    events::{Answer, Call, Event, Usage},
     executors::{Ask, Entry, Request, can_be_served_again},
     git::Slot,
-    session::Desk,
+    session::{Coordinator, Session},
 };
 
 pub struct Uplink {
@@ -33,11 +34,9 @@ fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
-impl Link {
-    /// A request that carries no tape.
-    pub async fn ask_only<T: DeserializeOwned>(&self, ask: Ask) -> Result<Parcel<T>> {
-        self.ask(Request { tape: Vec::new(), files: None, ask }.into()).await
-    }
+/// A request that carries no tape.
+pub async fn ask_only<T: DeserializeOwned>(link: &Link, ask: Ask) -> Result<Parcel<T>> {
+    link.ask(Request { tape: Vec::new(), files: None, ask }.into()).await
 }
 
 impl Uplink {
@@ -50,30 +49,25 @@ impl Uplink {
         (Self { link, unsent, author, is_in_doubt: AtomicBool::new(false) }, observer)
     }
 
-    pub async fn ask<T: DeserializeOwned>(&self, desk: &Desk, ask: Ask) -> Result<T> {
-        // Boxed, or each dispatch on one machine would carry room for it.
-        Box::pin(self.exchange(desk, ask)).await
-    }
-
     /// None of this worker's keys is in what it sends.
-    async fn exchange<T: DeserializeOwned>(&self, desk: &Desk, ask: Ask) -> Result<T> {
+    pub async fn ask<T: DeserializeOwned>(&self, session: &Session, ask: Ask) -> Result<T> {
         let was_in_doubt = self.is_in_doubt.swap(true, Relaxed);
-        let tape = if was_in_doubt { Vec::new() } else { self.tape(desk)? };
+        let tape = if was_in_doubt { Vec::new() } else { self.tape(session)? };
         let touches = |entry: &Entry| match entry {
             Entry::Called(call) => !can_be_served_again(call),
             other => matches!(other, Entry::SetUp { .. }),
         };
         let (mut files, mut bundle) = (None, Vec::new());
         if let Some((folder, sent)) = self.author.as_ref().filter(|_| tape.iter().any(touches)) {
-            let (repo, parent) = (desk.repo()?, lock(sent).clone());
+            let (repo, parent) = (session.repo()?, lock(sent).clone());
             let tree = Slot::preview(repo, folder).await?;
             if tree != repo.trees().id(&parent)? {
-                let commit = desk.keepsake(&tree, &parent, "Work in progress")?;
+                let commit = session.commit_redacted(&tree, &parent, "Work in progress")?;
                 bundle = repo.transfer().bundle_since(&[&commit], &[&parent]).await?;
                 lock(sent).clone_from(files.insert(commit));
             }
         }
-        let value = desk.recorder.secrets.scrub(Request { tape, files, ask })?;
+        let value = session.recorder.secrets.scrub(Request { tape, files, ask })?;
         let answer = self.link.ask(Parcel { value, bundle }).await?;
         self.is_in_doubt.store(was_in_doubt, Relaxed);
         Ok(answer.value)
@@ -81,8 +75,8 @@ impl Uplink {
 
     /// Takes the unsent events. If they end in the middle of a change, they are dropped: the step
     /// can go on only from the files and the tape that the coordinator has.
-    fn tape(&self, desk: &Desk) -> Result<Vec<Entry>> {
-        let (blobs, mut tape) = (&desk.recorder.blobs, Vec::new());
+    fn tape(&self, session: &Session) -> Result<Vec<Entry>> {
+        let (blobs, mut tape) = (&session.recorder.blobs, Vec::new());
         let mut waiting = None::<Call>;
         for event in std::mem::take(&mut *lock(&self.unsent)) {
             tape.push(match event {
@@ -106,5 +100,19 @@ impl Uplink {
             });
         }
         Ok(if waiting.is_none_or(|call| can_be_served_again(&call)) { tape } else { Vec::new() })
+    }
+}
+
+impl Coordinator for Uplink {
+    fn reserve<'a>(&'a self, session: &'a Session, worst: Usage) -> BoxFuture<'a, Result<u64>> {
+        Box::pin(self.ask(session, Ask::Reserve { worst }))
+    }
+
+    fn serve<'a>(&'a self, session: &'a Session) -> BoxFuture<'a, Result<Answer>> {
+        Box::pin(self.ask(session, Ask::Team))
+    }
+
+    fn record<'a>(&'a self, session: &'a Session) -> BoxFuture<'a, Result<()>> {
+        Box::pin(self.ask(session, Ask::Record))
     }
 }

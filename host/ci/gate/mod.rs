@@ -9,7 +9,7 @@ use serde::Serialize;
 
 use crate::{
     config::Inside,
-    events::{Finding, Identity, Light, Report, Status, Tests},
+    events::{Finding, Identity, Report, Status, TestResult, Tests},
     records::TestSummary,
     state::Spending,
     text::abbreviated,
@@ -111,7 +111,7 @@ impl Evidence {
             finding,
         };
         let (mut findings, mut errors, mut reviewers) = (Vec::new(), Vec::new(), Vec::new());
-        if let Some(tests) = self.tests.as_ref().filter(|tests| tests.light == Light::Red) {
+        if let Some(tests) = self.tests.as_ref().filter(|tests| tests.result == TestResult::Red) {
             let red = unplaced(100, "red-tests", tests.gist.clone());
             findings.push(GradedFinding { fails: true, ..grade(TESTS, red) });
         }

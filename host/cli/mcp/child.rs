@@ -27,10 +27,10 @@ const POLL: Duration = Duration::from_millis(200);
 impl Server {
     pub(super) fn command(&self, words: &[String]) -> Command {
         let mut command = Command::new(&self.program);
-        if let Some(config) = &self.around.config_file {
+        if let Some(config) = &self.env.config_file {
             command.arg("--config").arg(config);
         }
-        command.args(words).current_dir(&self.around.folder).stdin(Stdio::null());
+        command.args(words).current_dir(&self.env.folder).stdin(Stdio::null());
         command
     }
 

@@ -16,7 +16,7 @@ use rmcp::{
 
 use super::Context;
 use crate::{
-    context::Surroundings,
+    context::Environment,
     error::{Doing, Result},
     text,
 };
@@ -33,7 +33,7 @@ pub struct Command {
 }
 
 struct Server {
-    around: Surroundings,
+    env: Environment,
     program: std::path::PathBuf,
     unsandboxed: bool,
 }
@@ -41,8 +41,7 @@ struct Server {
 impl Command {
     pub async fn run(self, context: &Context) -> Result<ExitCode> {
         let program = std::env::current_exe().doing("find this program")?;
-        let server =
-            Server { around: context.around.clone(), program, unsandboxed: self.unsandboxed };
+        let server = Server { env: context.env.clone(), program, unsandboxed: self.unsandboxed };
         let service = server.serve(rmcp::transport::stdio()).await.doing("greet the MCP client")?;
         service.waiting().await.doing("serve the MCP client").map(|_| ExitCode::SUCCESS)
     }

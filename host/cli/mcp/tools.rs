@@ -11,7 +11,7 @@ use serde_json::Value;
 
 use super::{Server, child::Job};
 use crate::{
-    context::Host,
+    context::HostContext,
     error::{Error, Result},
     store::IterId,
 };
@@ -146,7 +146,7 @@ impl Server {
         arguments: Value,
         call: &RequestContext<RoleServer>,
     ) -> Result<String> {
-        let store = || Host::open(self.around.clone())?.store();
+        let store = || HostContext::open(self.env.clone())?.store();
         let working = |command| Words::new(command).flag("unsandboxed", self.unsandboxed);
         let (id, words, wait) = match tool {
             "plan" => return self.ask(&Words::new(tool).on(&parse::<Plan>(arguments)?.file)).await,
@@ -187,7 +187,7 @@ impl Server {
 
     async fn status(&self, asked: Status, call: &RequestContext<RoleServer>) -> Result<String> {
         let Some(id) = asked.id else { return self.ask(&["status".into()]).await };
-        let (store, id) = (Host::open(self.around.clone())?.store()?, IterId::parse(&id)?);
+        let (store, id) = (HostContext::open(self.env.clone())?.store()?, IterId::parse(&id)?);
         if let Some(report) = Job::new(&store, id.clone()).follow(asked.wait_seconds, call).await? {
             return Ok(report);
         }

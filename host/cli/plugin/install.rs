@@ -47,7 +47,7 @@ impl Install {
     pub async fn run(self, context: &Context) -> Result<()> {
         let mut installer = installer(context);
         installer.root.take_if(|_| self.no_lock);
-        let source = Source::parse(&self.source, &context.around.folder)?;
+        let source = Source::parse(&self.source, &context.env.folder)?;
         let proposal = installer.install(source, &self.checks.into()).await?;
         apply(context, &installer, std::slice::from_ref(&proposal), self.yes)?;
         let manifest = &proposal.plugin.manifest;
@@ -81,8 +81,7 @@ pub struct Update {
 impl Update {
     pub async fn run(self, context: &Context) -> Result<()> {
         let installer = installer(context);
-        let from =
-            self.from.map(|text| Source::parse(&text, &context.around.folder)).transpose()?;
+        let from = self.from.map(|text| Source::parse(&text, &context.env.folder)).transpose()?;
         let expected = self.checks.into();
         let names = match self.name {
             Some(name) => vec![name],
@@ -147,7 +146,7 @@ fn apply(
             ask(context, "install", &proposal.plugin.manifest.name)?;
         }
     }
-    let engine = Engine::new(&context.around.dirs.cache)?;
+    let engine = Engine::new(&context.env.dirs.cache)?;
     for proposal in proposals {
         context.note(&format!("Compiling {}", proposal.plugin.manifest.name));
         engine.load(&proposal.plugin)?;
@@ -156,7 +155,7 @@ fn apply(
 }
 
 pub fn ask(context: &Context, action: &str, name: &str) -> Result<()> {
-    match context.around.ask {
+    match context.env.ask {
         Some(ask) if ask(&format!("Allow this and {action} {name}?")) => Ok(()),
         Some(_) => Err(Error::refused(
             format!("you declined `{name}`, and nothing was changed"),

@@ -63,7 +63,7 @@ impl Inspect {
         let plugin = match check_name(&self.plugin) {
             Ok(()) => installer.resolve(&self.plugin)?,
             Err(_) => {
-                let source = Source::parse(&self.plugin, &context.around.folder)?;
+                let source = Source::parse(&self.plugin, &context.env.folder)?;
                 installer.fetcher.fetch(&source, None).await?
             }
         };

@@ -68,7 +68,7 @@ impl Command {
 
 /// `given` from the working folder, without `.` parts.
 fn path(context: &Context, given: &Path) -> PathBuf {
-    context.around.folder.join(given).components().collect()
+    context.env.folder.join(given).components().collect()
 }
 
 /// Prints the result, with the format's version if it is JSON.
@@ -78,19 +78,15 @@ fn report(context: &Context, text: &str, mut json: Value) -> Result<()> {
 }
 
 fn installer(context: &Context) -> Installer {
-    let repository = git2::Repository::discover(&context.around.folder).ok();
+    let repository = git2::Repository::discover(&context.env.folder).ok();
     let root = repository.and_then(|repository| repository.workdir()?.canonicalize().ok());
-    Installer {
-        registry: Registry::new(&context.around.dirs.data),
-        fetcher: fetcher(context),
-        root,
-    }
+    Installer { registry: Registry::new(&context.env.dirs.data), fetcher: fetcher(context), root }
 }
 
 /// Looks for registry credentials where Docker and Podman keep them.
 fn fetcher(context: &Context) -> Fetcher {
     let path = |name: &str| {
-        context.around.env.get(name).filter(|value| !value.is_empty()).map(PathBuf::from)
+        context.env.vars.get(name).filter(|value| !value.is_empty()).map(PathBuf::from)
     };
     let docker = path("DOCKER_CONFIG").or_else(|| Some(path("HOME")?.join(".docker")));
     let files = [

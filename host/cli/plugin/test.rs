@@ -8,11 +8,11 @@ use super::{Context, describe, install::ask};
 use crate::{
     authoring::{self, sample},
     cli::{context::tell, dispatch, run::Terms},
-    context::{Host, Surroundings},
+    context::{Environment, HostContext},
     error::{Doing, Error, Result},
     events::{Blob, Call, Event, Role},
     registry::Plugin,
-    run::Errand,
+    run::SingleTask,
     state::State,
     text,
 };
@@ -60,12 +60,12 @@ impl Test {
         }
 
         let scratch = tempfile::tempdir().doing("make a temporary folder")?;
-        let mut around = Surroundings { observer: Arc::new(show_note), ..context.around.clone() };
+        let mut env = Environment { observer: Arc::new(show_note), ..context.env.clone() };
         if self.range.is_none() {
             sample::create(scratch.path())?;
-            around.folder = scratch.path().into();
+            env.folder = scratch.path().into();
         }
-        let mut host = Host::open(around)?;
+        let mut host = HostContext::open(env)?;
         // The role's model and instructions apply, but its settings are another plugin's.
         let agent = host.config.agents.entry(role.name().into()).or_default();
         agent.plugin = Some(manifest.name.clone());
@@ -81,9 +81,9 @@ impl Test {
             }
         };
         let (agent, change) = (role.name().into(), Some((base, head)));
-        let errand = Errand { agent, task, plugin: Some(plugin), change };
+        let single = SingleTask { agent, task, plugin: Some(plugin), change };
         context.catch_signals()?;
-        let reply = host.dispatch(errand, &self.terms.into()).await?;
+        let reply = crate::run::dispatch(&host, single, &self.terms.into()).await?;
         if !reply.printed.is_empty() {
             tell(&format!("It printed:\n{}", reply.printed.trim_end()));
         }
@@ -93,7 +93,7 @@ impl Test {
 }
 
 /// As in a pull request, the change starts where the two ends parted.
-fn commits(host: &Host, range: &str) -> Result<(String, String)> {
+fn commits(host: &HostContext, range: &str) -> Result<(String, String)> {
     let repo = host.repo()?;
     let unknown = || {
         Error::input(

@@ -3,56 +3,56 @@
 use std::collections::BTreeSet;
 
 use serde::Serialize;
-use tokio::task::block_in_place;
 
-use super::{Ask, Ending, Entry, Files, Job, Request, Work, pool::Crew, verifier::Witness};
+use super::{
+    Ask, Ending, Entry, Files, Job, Request, Work, messages::MOST_KNOWN, pool::WorkerPool,
+    verifier::CallVerifier,
+};
 use crate::{
+    checks::{Candidate, Evidence},
     cluster::{Packed, Parcel},
     config::Project,
     error::{Error, Result},
-    events::{Blob, Event, Reason, Remote, Stop, Tests},
-    session::{Desk, Reservation, Stopping},
+    events::{Blob, Event, Reason, Remote, Stop},
+    session::{Reservation, Session, Stopping},
     text,
 };
 
-/// How many of the commits that a worker says it has are looked at.
-pub const MOST_KNOWN: usize = 32;
-
-pub struct Commission<'d> {
-    pub desk: &'d Desk,
-    crew: &'d Crew,
+pub struct RemoteJob<'d> {
+    pub session: &'d Session,
+    pool: &'d WorkerPool,
     unit: &'d str,
     files: Option<Files>,
     step: Step<'d>,
     /// For the model call under way, until the next request brings its bill.
-    reservation: Option<Reservation<'d>>,
+    reservation: Option<Reservation>,
 }
 
 pub enum Step<'d> {
-    Dispatch(Box<Witness<'d>>),
-    Test { excused: BTreeSet<String> },
+    Dispatch(Box<CallVerifier<'d>>),
+    Check { name: &'static str, candidate: &'d Candidate },
 }
 
 pub enum Outcome {
     Answer(Packed),
-    Over(Stopping<Option<Tests>>),
+    Over(Stopping<Option<Evidence>>),
     /// The worker declined the step, or sent what cannot be accepted.
     Refused(String),
 }
 
-impl<'d> Commission<'d> {
+impl<'d> RemoteJob<'d> {
     pub fn new(
-        desk: &'d Desk,
-        crew: &'d Crew,
+        session: &'d Session,
+        pool: &'d WorkerPool,
         unit: &'d str,
         files: Option<Files>,
         step: Step<'d>,
     ) -> Self {
-        Self { desk, crew, unit, files, step, reservation: None }
+        Self { session, pool, unit, files, step, reservation: None }
     }
 
     pub fn note(&self, news: Remote) -> Result<()> {
-        self.desk.record(Event::Remote { unit: self.unit.into(), news })
+        self.session.record(Event::Remote { unit: self.unit.into(), news })
     }
 
     pub fn take_back(&mut self, why: Remote) -> Result<()> {
@@ -62,7 +62,7 @@ impl<'d> Commission<'d> {
 
     /// Serves a request. The future may be dropped at any wait, as a crash could come there.
     pub async fn hear(&mut self, worker: &str, request: &Packed) -> Stopping<Outcome> {
-        let (desk, nats) = (self.desk, &self.crew.board.nats);
+        let (session, nats) = (self.session, &self.pool.board.nats);
         let ask = match self.accept(worker, request).await {
             Ok(ask) => ask,
             Err(error) => return Ok(refused(error)),
@@ -76,67 +76,67 @@ impl<'d> Commission<'d> {
             (Ask::Commits { known }, _) => {
                 nats.pack(self.commits_for(worker, &known).await?).await?
             }
-            (Ask::Plugin, Step::Dispatch(witness)) => {
-                let plugin = &witness.member.plugin;
+            (Ask::Plugin, Step::Dispatch(verifier)) => {
+                let plugin = &verifier.agent.plugin;
                 let name = format!("plugin/{}", plugin.digest);
-                self.crew.share(&name, async { Ok(plugin.bytes.to_vec()) }).await?;
+                self.pool.share(&name, async { Ok(plugin.bytes.to_vec()) }).await?;
                 self.pack(name).await?
             }
-            (Ask::Reserve { worst }, Step::Dispatch(witness)) => {
-                let reservation = desk.reserve(witness.number, worst, witness.price()).await?;
+            (Ask::Reserve { worst }, Step::Dispatch(verifier)) => {
+                let reservation = session.reserve(verifier.number, worst, verifier.price()).await?;
                 let output_limit = self.reservation.insert(reservation).output_limit;
                 self.pack(output_limit).await?
             }
-            (Ask::Team, Step::Dispatch(witness)) => match witness.serve_team().await? {
+            (Ask::Team, Step::Dispatch(verifier)) => match verifier.serve_team().await? {
                 Some(answer) => self.pack(answer).await?,
                 None => return Ok(refused("it asked the team without a call")),
             },
             (Ask::Record, _) => self.pack(()).await?,
             (Ask::End(ending), _) => return Ok(self.end(worker, *ending)?),
             (Ask::Decline { reason }, _) => return Ok(Outcome::Refused(text::short(&reason, 600))),
-            (_, Step::Test { .. }) => return Ok(refused("a test step has no agent")),
+            (_, Step::Check { .. }) => return Ok(refused("a test step has no agent")),
         }))
     }
 
     async fn pack(&self, value: impl Serialize) -> Result<Packed> {
-        self.crew.board.nats.pack(value.into()).await
+        self.pool.board.nats.pack(value.into()).await
     }
 
     /// Records a request's tape and files together, or else neither.
     async fn accept(&mut self, worker: &str, request: &Packed) -> Result<Ask> {
-        let (desk, unit) = (self.desk, self.unit);
-        let Parcel { value, bundle } = self.crew.board.nats.unpack::<Request>(request).await?;
-        let Request { tape, files, ask } = desk.recorder.secrets.scrub(value)?;
-        let mut witness = match &mut self.step {
-            Step::Dispatch(witness) => Some(witness),
-            Step::Test { .. } => None,
+        let (session, unit) = (self.session, self.unit);
+        let Parcel { value, bundle } = self.pool.board.nats.unpack::<Request>(request).await?;
+        let Request { tape, files, ask } = session.recorder.secrets.scrub(value)?;
+        let mut verifier = match &mut self.step {
+            Step::Dispatch(verifier) => Some(verifier),
+            Step::Check { .. } => None,
         };
         let mut own =
-            self.files.as_mut().filter(|_| witness.as_ref().is_some_and(|it| it.writes()));
+            self.files.as_mut().filter(|_| verifier.as_ref().is_some_and(|it| it.writes()));
         if let Some(commit) = &files {
             if own.is_none() {
                 return Err(Error::unexpected("this step may not change the files"));
             }
-            desk.repo()?.transfer().receive_checked(&bundle).await?;
-            if !desk.repo()?.refs().has_commit(commit) {
+            session.repo()?.transfer().receive_checked(&bundle).await?;
+            if !session.repo()?.refs().has_commit(commit) {
                 return Err(Error::unexpected("its bundle lacks its commit"));
             }
         }
-        let slot = || desk.recorder.read(|state| state.units.get(unit)?.slot.clone());
-        let mut draft = witness.as_ref().map(|witness| witness.draft());
+        let slot = || session.recorder.read(|state| state.units.get(unit)?.slot.clone());
+        let mut draft = verifier.as_ref().map(|verifier| verifier.draft());
         let mut events = Vec::new();
         for entry in tape {
             events.push(match (entry, &mut draft) {
                 (Entry::Remarked(text), _) => {
                     let text = format!("On worker {worker}: {}", text::short(&text, 600));
-                    desk.recorder.remark(text)?;
+                    session.recorder.remark(text)?;
                     continue;
                 }
                 (Entry::SettingUp { tree }, _) => {
                     Event::SettingUp { slot: slot().unwrap_or_default(), tree }
                 }
                 (Entry::SetUp { status, output }, _) => {
-                    let output = desk.recorder.blobs.put(&output)?;
+                    let output = session.recorder.blobs.put(&output)?;
                     Event::SetUp { slot: slot().unwrap_or_default(), status, output }
                 }
                 (Entry::Denied(denial), None) => Event::Denied { dispatch: None, denial },
@@ -146,72 +146,77 @@ impl<'d> Commission<'d> {
         }
         let progress = draft.map(|draft| draft.finish()).transpose()?;
         if let Some(own) = own.as_ref().filter(|_| !events.is_empty() || files.is_some()) {
-            let tree = desk.repo()?.trees().id(files.as_ref().unwrap_or(&own.commit))?;
+            let tree = session.repo()?.trees().id(files.as_ref().unwrap_or(&own.commit))?;
             events.push(Event::Remote { unit: unit.into(), news: Remote::Mirrored { tree } });
         }
         let is_paid = events.iter().any(|it| matches!(it, Event::Returned { bill: Some(_), .. }));
-        desk.recorder.record_together(events)?;
-        if let (Some(witness), Some(progress)) = (&mut witness, progress) {
-            witness.advance(progress);
+        session.recorder.record_together(events)?;
+        if let (Some(verifier), Some(progress)) = (&mut verifier, progress) {
+            verifier.advance(progress);
         }
         if let (Some(own), Some(commit)) = (&mut own, files) {
             own.commit = commit;
         }
         if is_paid {
-            block_in_place(|| desk.recorder.sync())?;
+            session.recorder.sync()?;
         }
         Ok(ask)
     }
 
     fn end(&self, worker: &str, ending: Ending) -> Result<Outcome> {
-        let desk = self.desk;
+        let session = self.session;
         let stopped = |stop| Err(on_worker(worker, stop));
         Ok(Outcome::Over(match (ending, &self.step, &self.files) {
             (Ending::Stopped(stop), ..) => stopped(stop),
-            (Ending::Reported(report), Step::Dispatch(witness), _) => {
-                if witness.waiting().is_some() || !report.status.fits(witness.member.identity.role)
+            (Ending::Reported(report), Step::Dispatch(verifier), _) => {
+                if verifier.waiting().is_some() || !report.status.fits(verifier.agent.identity.role)
                 {
                     return Ok(refused("its report does not fit the role, or comes during a call"));
                 }
-                desk.record(Event::Reported { dispatch: witness.number, report })?;
+                session.record(Event::Reported { dispatch: verifier.number, report })?;
                 Ok(None)
             }
-            (Ending::Failed { error, stop }, Step::Dispatch(witness), _) => {
-                desk.record(Event::Failed { dispatch: witness.number, error })?;
+            (Ending::Failed { error, stop }, Step::Dispatch(verifier), _) => {
+                session.record(Event::Failed { dispatch: verifier.number, error })?;
                 stop.map_or(Ok(None), stopped)
             }
-            (Ending::Tested(mut tests), Step::Test { .. }, Some(files))
-                if tests.commit == files.commit && matches!(tests.output, Blob::Inline(_)) =>
+            (Ending::Checked(mut evidence), Step::Check { .. }, Some(files))
+                if evidence.run.commit == files.commit
+                    && matches!(evidence.run.output, Blob::Inline(_)) =>
             {
-                desk.recorder.blobs.shelve(&mut tests.output)?;
-                Ok(Some(tests))
+                session.recorder.blobs.shelve(&mut evidence.run.output)?;
+                Ok(Some(evidence))
             }
             _ => return Ok(refused("its result is for another step")),
         }))
     }
 
     fn job(&self) -> Result<Job> {
-        let desk = self.desk;
+        let session = self.session;
         let work = match &self.step {
-            Step::Dispatch(witness) => {
-                let model = self.crew.models.get(&witness.member.identity.name).cloned();
-                Work::Dispatch(Box::new(witness.hand_over(model)?))
+            Step::Dispatch(verifier) => {
+                let model = self.pool.models.get(&verifier.agent.identity.name).cloned();
+                Work::Dispatch(Box::new(verifier.hand_over(model)?))
             }
-            Step::Test { excused } => {
-                let last = desk.recorder.read(|state| state.tests.clone().map(Box::new));
-                Work::Test { excused: excused.clone(), last }
+            Step::Check { name, candidate } => {
+                let last = session.recorder.read(|state| state.tests.clone().map(Box::new));
+                Work::Check { name: (*name).into(), candidate: (*candidate).clone(), last }
             }
         };
         Ok(Job {
-            iter: desk.id.to_string(),
+            iter: session.id.to_string(),
             unit: self.unit.into(),
-            project: Project { copy: Vec::new(), ..desk.project().clone() },
-            limits: desk.limits().clone(),
-            offline: desk.session.offline,
-            no_network: desk.session.no_network,
-            new_dependencies: desk.kit.setup.as_ref().is_some_and(|grant| grant.new_dependencies),
+            project: Project { copy: Vec::new(), ..session.project().clone() },
+            limits: session.limits().clone(),
+            offline: session.settings.offline,
+            no_network: session.settings.no_network,
+            new_dependencies: session
+                .resources
+                .setup
+                .as_ref()
+                .is_some_and(|grant| grant.new_dependencies),
             foundation: self.foundation(),
-            likeness: self.crew.likeness.clone(),
+            likeness: self.pool.likeness.clone(),
             commits: self.commits(),
             files: self.files.clone(),
             work,
@@ -219,16 +224,16 @@ impl<'d> Commission<'d> {
     }
 
     fn foundation(&self) -> String {
-        self.desk.recorder.read(|state| state.foundation().into())
+        self.session.recorder.read(|state| state.foundation().into())
     }
 
     fn commits(&self) -> Vec<String> {
         let Some(files) = &self.files else { return Vec::new() };
         let mut commits =
             BTreeSet::from([self.foundation(), files.head.clone(), files.commit.clone()]);
-        if let Step::Dispatch(witness) = &self.step {
+        if let Step::Dispatch(verifier) = &self.step {
             commits.extend(
-                witness.carrier.brief.change.clone().map(<[_; 2]>::from).into_iter().flatten(),
+                verifier.carrier.brief.change.clone().map(<[_; 2]>::from).into_iter().flatten(),
             );
         }
         commits.into_iter().collect()
@@ -236,11 +241,11 @@ impl<'d> Commission<'d> {
 
     /// The step's commits, less what the worker has. A new worker gets the shared history first.
     async fn commits_for(&self, worker: &str, known: &[String]) -> Result<Parcel<Option<String>>> {
-        let (repo, foundation, wanted) = (self.desk.repo()?, self.foundation(), self.commits());
+        let (repo, foundation, wanted) = (self.session.repo()?, self.foundation(), self.commits());
         let known = known.iter().take(MOST_KNOWN).filter(|commit| repo.refs().has_commit(commit));
         let (mut known, mut history) = (Vec::from_iter(known.map(String::as_str)), None);
         if known.is_empty() {
-            history = Some(self.crew.share_history(repo, &foundation).await?);
+            history = Some(self.pool.share_history(repo, &foundation).await?);
             known.push(&foundation);
         }
         let bundle = repo

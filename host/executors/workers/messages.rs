@@ -1,10 +1,9 @@
 //! What a worker and its coordinator say to each other. The worker asks, one request at a time.
 
-use std::collections::BTreeSet;
-
 use serde::{Deserialize, Serialize};
 
 use crate::{
+    checks::{Candidate, Evidence},
     config::{Limits, Project},
     events::{Answer, Call, Carrier, Denial, Identity, Report, Stop, Tests, Usage},
     git::Likeness,
@@ -69,7 +68,7 @@ pub enum Ending {
     },
     /// The step stays open.
     Stopped(Stop),
-    Tested(Tests),
+    Checked(Evidence),
 }
 
 #[derive(Serialize, Deserialize)]
@@ -104,8 +103,9 @@ pub struct Files {
 pub enum Work {
     Dispatch(Box<Dispatch>),
     /// `last` is the latest run on the branch.
-    Test {
-        excused: BTreeSet<String>,
+    Check {
+        name: String,
+        candidate: Candidate,
         last: Option<Box<Tests>>,
     },
 }
@@ -123,3 +123,6 @@ pub struct Dispatch {
     /// What it has done so far. Only the last call can lack its answer.
     pub tape: Vec<(Call, Option<Answer>)>,
 }
+
+/// How many of the commits that a worker says it has are looked at.
+pub const MOST_KNOWN: usize = 32;

@@ -5,25 +5,22 @@ use std::{
     sync::atomic::{AtomicBool, Ordering::Relaxed},
 };
 
-use super::{
-    Site,
-    job::{Commission, Outcome},
-};
+use super::job::{Outcome, RemoteJob};
 use crate::{
+    checks::Evidence,
     cluster::{Address, JobBoard, JobUpdate, Nats, OpenJob, unique_name},
     config::seconds,
-    context::Host,
+    context::{HostContext, Options},
     error::{Error, Result},
-    events::{Reason, Remote, Session, Stop, Tests},
+    events::{Reason, Remote, SessionSettings, Stop},
     files,
     git::{Likeness, Repo},
-    run::Options,
     session::Stopping,
     store::{self, IterId},
     text,
 };
 
-pub struct Crew {
+pub struct WorkerPool {
     pub board: JobBoard,
     pub likeness: Likeness,
     /// The `[models]` table of each agent that names one.
@@ -36,23 +33,23 @@ pub struct Crew {
     is_waiting: AtomicBool,
 }
 
-impl Host {
-    /// Connects to the session's server, if it has one. The iteration began at `start`.
-    pub async fn site(
-        &self,
+impl WorkerPool {
+    /// The iteration began at `start`.
+    pub async fn connect(
+        host: &HostContext,
+        server: &str,
         id: &IterId,
         start: &str,
-        session: &Session,
+        settings: &SessionSettings,
         options: &Options,
-    ) -> Result<Site> {
-        let Some(server) = &session.nats else { return Ok(Site::Alone) };
+    ) -> Result<Self> {
         let address = options.nats.clone().map_or_else(|| Address::parse(server), Ok)?;
-        self.repo()?.transfer().check_portable(start)?;
-        let nats = Nats::connect(address, &self.around.env).await.map_err(|error| {
+        host.repo()?.transfer().check_portable(start)?;
+        let nats = Nats::connect(address, &host.env.vars).await.map_err(|error| {
             let fix = format!("{}; or resume with --local", error.fix().unwrap_or_default());
             if options.nats.is_none() { error.with_fix(fix) } else { error }
         })?;
-        let path = self.store()?.cluster_name();
+        let path = host.store()?.cluster_name();
         if !path.exists() {
             files::write_private(&path, unique_name().as_bytes())?;
         }
@@ -62,24 +59,22 @@ impl Host {
         let repository = name(&[&own, path.as_os_str().as_encoded_bytes()]);
         let run = name(&[&repository, &id.to_string(), start].map(str::as_bytes));
         let (patience, agents) =
-            (seconds(session.limits.worker_seconds), self.config.agents.iter());
-        Ok(Site::Coordinator(Box::new(Crew {
+            (seconds(settings.limits.worker_seconds), host.config.agents.iter());
+        Ok(Self {
             board: JobBoard::open(nats, run, repository.clone(), patience).await?,
-            likeness: self.repo()?.transfer().likeness(),
+            likeness: host.repo()?.transfer().likeness(),
             models: agents
                 .filter_map(|(name, it)| Some((name.clone(), it.model.clone()?)))
                 .collect(),
             repository,
             sharing: Default::default(),
             is_waiting: AtomicBool::new(false),
-        })))
+        })
     }
-}
 
-impl Crew {
-    /// Gives the result of a test step. That of a dispatch is in the log.
-    pub async fn send(&self, mut commission: Commission<'_>) -> Stopping<Option<Tests>> {
-        let (mut line, limits) = (self.board.open_job(), commission.desk.limits());
+    /// Gives the result of a check. That of a dispatch is in the log.
+    pub async fn send(&self, mut remote: RemoteJob<'_>) -> Stopping<Option<Evidence>> {
+        let (mut line, limits) = (self.board.open_job(), remote.session.limits());
         let (mut silent, mut refusal, mut next) = (Vec::new(), String::new(), None);
         loop {
             let news = match next.take() {
@@ -88,7 +83,7 @@ impl Crew {
             };
             let (worker, reason) = match news {
                 JobUpdate::Unclaimed => {
-                    self.idle(&line, &commission, &refusal).await?;
+                    self.idle(&line, &remote, &refusal).await?;
                     continue;
                 }
                 JobUpdate::Request(request) => {
@@ -97,7 +92,7 @@ impl Crew {
                     // The line is kept up meanwhile, as an answer can take long.
                     let outcome = tokio::select! {
                         biased;
-                        outcome = commission.hear(&worker, &request) => outcome?,
+                        outcome = remote.hear(&worker, &request) => outcome?,
                         news = line.next() => {
                             next = Some(news?);
                             continue;
@@ -132,7 +127,7 @@ impl Crew {
                     (worker, format!("it was silent for {limit} s (limits.worker_seconds)"))
                 }
             };
-            commission.take_back(Remote::Lost { worker: text::short(&worker, 80), reason })?;
+            remote.take_back(Remote::Lost { worker: text::short(&worker, 80), reason })?;
             if silent.len() as u64 >= limits.workers_per_step {
                 let says = format!(
                     "{} fell silent during one step (limits.workers_per_step): {}.",
@@ -149,7 +144,7 @@ impl Crew {
     async fn idle(
         &self,
         line: &OpenJob<'_>,
-        commission: &Commission<'_>,
+        remote: &RemoteJob<'_>,
         refusal: &str,
     ) -> Stopping<()> {
         let address = &self.board.nats.address;
@@ -164,7 +159,7 @@ impl Crew {
             return Ok(());
         };
         if !self.is_waiting.swap(true, Relaxed) {
-            commission.note(Remote::Waiting { reason })?;
+            remote.note(Remote::Waiting { reason })?;
         }
         Ok(())
     }

@@ -2,20 +2,20 @@
 
 use super::{Dispatch, Entry, can_be_served_again};
 use crate::{
-    agents::Member,
+    agents::LoadedAgent,
     capabilities::Sharer,
     config::bytes,
     error::{Error, Result},
     events::{Answer, Bill, Blob, Call, Carrier, Event, Usage, Writes},
     executors::dispatch::Started,
     model::Price,
-    session::Desk,
+    session::Session,
     store::Kept,
 };
 
-pub struct Witness<'d> {
-    desk: &'d Desk,
-    pub member: &'d Member,
+pub struct CallVerifier<'d> {
+    session: &'d Session,
+    pub agent: &'d LoadedAgent,
     pub number: u32,
     pub carrier: Carrier,
     answered: Vec<(Blob<Call>, Blob<Answer>)>,
@@ -26,7 +26,7 @@ pub struct Witness<'d> {
 
 /// Additions to the tape, which count only once they are in the log.
 pub struct Draft<'w> {
-    witness: &'w Witness<'w>,
+    verifier: &'w CallVerifier<'w>,
     progress: Progress,
 }
 
@@ -36,11 +36,11 @@ pub struct Progress {
     logged: u64,
 }
 
-impl<'d> Witness<'d> {
-    pub fn new(desk: &'d Desk, member: &'d Member, started: Started) -> Result<Self> {
-        let (Started { number, carrier, recorded, .. }, blobs) = (started, &desk.recorder.blobs);
+impl<'d> CallVerifier<'d> {
+    pub fn new(session: &'d Session, agent: &'d LoadedAgent, started: Started) -> Result<Self> {
+        let (Started { number, carrier, recorded, .. }, blobs) = (started, &session.recorder.blobs);
         let (mut answered, mut waiting) = (Vec::new(), None);
-        let mut sharer = Sharer::new(desk, member, number);
+        let mut sharer = Sharer::new(session, agent, number);
         for (stored, answer) in recorded {
             match (blobs.get(&stored)?, answer) {
                 (call, None) => waiting = Some((stored, call)),
@@ -52,7 +52,7 @@ impl<'d> Witness<'d> {
                 }
             }
         }
-        Ok(Self { desk, member, number, carrier, answered, waiting, logged: 0, sharer })
+        Ok(Self { session, agent, number, carrier, answered, waiting, logged: 0, sharer })
     }
 
     /// The last call, if it has no answer.
@@ -61,22 +61,22 @@ impl<'d> Witness<'d> {
     }
 
     pub fn writes(&self) -> bool {
-        self.member.identity.role.writes() != Writes::Nothing
+        self.agent.identity.role.writes() != Writes::Nothing
     }
 
     pub fn price(&self) -> Option<Price> {
-        self.member.client.as_ref()?.settings().price
+        self.agent.client.as_ref()?.settings().price
     }
 
     /// Serves the waiting call, if it is one to the team. To serve it twice changes nothing.
     pub async fn serve_team(&mut self) -> Result<Option<Answer>> {
         let Some(Call::Team(call)) = self.waiting().cloned() else { return Ok(None) };
-        self.desk.recorder.secrets.scrub(Some(self.sharer.serve(call).await?))
+        self.session.recorder.secrets.scrub(Some(self.sharer.serve(call).await?))
     }
 
     /// All that a worker needs to go on from the end of the tape.
     pub fn hand_over(&self, model: Option<String>) -> Result<Dispatch> {
-        let recorder = &self.desk.recorder;
+        let recorder = &self.session.recorder;
         let (blobs, mut documents, mut tape) = (&recorder.blobs, Vec::new(), Vec::new());
         for document in &self.carrier.brief.documents {
             if let Blob::Stored { sha256, .. } = &document.text {
@@ -88,13 +88,13 @@ impl<'d> Witness<'d> {
         }
         tape.extend(self.waiting().map(|call| (call.clone(), None)));
         let began = recorder.read(|state| state.dispatches[self.number as usize].started);
-        let (agent, carrier) = (self.member.identity.clone(), self.carrier.clone());
+        let (agent, carrier) = (self.agent.identity.clone(), self.carrier.clone());
         Ok(Dispatch { agent, model, carrier, documents, began, tape })
     }
 
     pub fn draft(&self) -> Draft<'_> {
         let (waiting, logged) = (self.waiting.clone(), self.logged);
-        Draft { witness: self, progress: Progress { answered: Vec::new(), waiting, logged } }
+        Draft { verifier: self, progress: Progress { answered: Vec::new(), waiting, logged } }
     }
 
     pub fn advance(&mut self, Progress { answered, waiting, logged }: Progress) {
@@ -104,7 +104,7 @@ impl<'d> Witness<'d> {
 
     /// Whether the agent's grant, under its role's ceiling, lets this call succeed.
     fn allows(&self, call: &Call) -> bool {
-        let Member { grant, scope, .. } = self.member;
+        let LoadedAgent { grant, scope, .. } = self.agent;
         match call {
             Call::Briefing { .. } | Call::Note { .. } | Call::Close { .. } => true,
             // Their answers leave out what may not be read.
@@ -140,9 +140,10 @@ impl<'d> Witness<'d> {
 impl Draft<'_> {
     /// The event for an entry about the dispatch.
     pub fn check(&mut self, entry: Entry) -> Result<Event> {
-        let Self { witness, progress } = self;
-        let (blobs, limits) = (&witness.desk.recorder.blobs, witness.desk.limits());
-        let (dispatch, calls) = (witness.number, witness.answered.len() + progress.answered.len());
+        let Self { verifier, progress } = self;
+        let (blobs, limits) = (&verifier.session.recorder.blobs, verifier.session.limits());
+        let (dispatch, calls) =
+            (verifier.number, verifier.answered.len() + progress.answered.len());
         let seq = u32::try_from(calls).unwrap_or(u32::MAX);
         let out_of_order = || Error::unexpected("its calls and answers are out of order");
         Ok(match entry {
@@ -157,8 +158,8 @@ impl Draft<'_> {
             }
             Entry::Returned { answer, usage } => {
                 let (stored_call, call) = progress.waiting.take().ok_or_else(out_of_order)?;
-                if !matches!(answer, Answer::Fault(_)) && !witness.allows(&call) {
-                    let (call, role) = (call.name(), witness.member.identity.role);
+                if !matches!(answer, Answer::Fault(_)) && !verifier.allows(&call) {
+                    let (call, role) = (call.name(), verifier.agent.identity.role);
                     return Err(Error::unexpected(format!(
                         "it served a `{call}` that this {role} may not make"
                     )));
@@ -166,7 +167,7 @@ impl Draft<'_> {
                 let Kept { blob: stored, bytes: size, .. } = blobs.keep(answer.clone())?;
                 progress.logged += size as u64;
                 progress.answered.push((stored_call, stored.clone()));
-                let bill = witness.bill(&call, &answer, usage);
+                let bill = verifier.bill(&call, &answer, usage);
                 Event::Returned { dispatch, seq, answer: stored, bill }
             }
             Entry::Denied(denial) => Event::Denied { dispatch: Some(dispatch), denial },

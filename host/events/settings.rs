@@ -9,7 +9,7 @@ use crate::config::{Limits, Project};
 
 /// What one process ran with.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
-pub struct Session {
+pub struct SessionSettings {
     /// Triumvir's version.
     pub host: String,
     pub project: Project,

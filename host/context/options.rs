@@ -1,0 +1,27 @@
+//! The flags of one command.
+
+use crate::{cluster::Address, events::Group};
+
+#[derive(Debug, Clone, Default)]
+pub struct Options {
+    pub iter: Option<String>,
+    pub base: Option<String>,
+    pub jobs: Option<usize>,
+    pub group: Option<Group>,
+    pub offline: bool,
+    pub no_network: bool,
+    /// `NAME=VALUE`, for a workflow.
+    pub params: Vec<String>,
+    /// `NAME=VALUE`.
+    pub limits: Vec<String>,
+    pub unsandboxed: bool,
+    pub allow_setup: bool,
+    pub allow_new_dependencies: bool,
+    pub answer: Option<String>,
+    pub done: Vec<String>,
+    pub skip: Vec<String>,
+    /// Steps go to the workers at this server.
+    pub nats: Option<Address>,
+    /// They no longer do.
+    pub local: bool,
+}

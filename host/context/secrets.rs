@@ -1,0 +1,51 @@
+//! Finds the keys that the configuration names, so that the host can keep them out of everything.
+
+use std::path::{Path, PathBuf};
+
+use super::HostContext;
+use crate::{cluster::SECRET_VARIABLES, files, store::Secrets};
+
+/// Where Claude Code and Codex keep their tokens, in a login folder.
+const TOKEN_FILES: [&str; 2] = [".credentials.json", "auth.json"];
+
+impl HostContext {
+    /// Every key that the configuration names, and the providers' usual ones.
+    pub fn secrets(&self) -> Secrets {
+        let models = self.config.models.values().filter_map(|model| model.key_variable());
+        let services =
+            self.config.credentials.values().map(|credential| credential.key_env.as_str());
+        let secrets = Secrets::default();
+        let usual = ["ANTHROPIC_API_KEY", "OPENAI_API_KEY"].into_iter().chain(SECRET_VARIABLES);
+        for name in models.chain(services).chain(usual) {
+            self.variable(name).inspect(|secret| secrets.add(secret));
+        }
+        self.add_granted_secrets(&secrets);
+        secrets
+    }
+
+    /// Adds the granted variables, and the tokens in the granted logins.
+    fn add_granted_secrets(&self, secrets: &Secrets) {
+        for grants in self.config.agents.values().filter_map(|agent| agent.grants.as_ref()) {
+            let values = grants.passed_on().filter_map(|name| self.variable(name));
+            values.for_each(|value| secrets.add(&value));
+            if let Some(login) = grants.login.as_ref().and_then(|path| self.real_path(path)) {
+                learn_tokens(&login, secrets);
+            }
+        }
+    }
+
+    /// The real name of a path that exists, and starts with `/` or `~/`.
+    pub fn real_path(&self, path: &Path) -> Option<PathBuf> {
+        let path = match path.strip_prefix("~") {
+            Ok(rest) => Path::new(&self.variable("HOME")?).join(rest),
+            Err(_) => path.to_owned(),
+        };
+        path.is_absolute().then(|| path.canonicalize().ok())?
+    }
+}
+
+pub fn learn_tokens(login: &Path, secrets: &Secrets) {
+    for file in TOKEN_FILES.iter().filter_map(|name| files::read(&login.join(name)).ok()) {
+        secrets.add_from(&String::from_utf8_lossy(&file));
+    }
+}

@@ -1,0 +1,135 @@
+//! What a brief says of its unit's case, and of the proofs that the host has checked.
+
+use serde_json::json;
+
+use super::Pipeline;
+use crate::{
+    events::{Brief, Document, ProofCheck, Role, Route, Source, TestResult},
+    records::TestSummary,
+    state::{Case, Unit},
+    text,
+};
+
+/// Adds to a brief what its unit's case is about, if it has one.
+pub fn add_case(pipeline: &Pipeline, brief: &mut Brief, name: &str, unit: &Unit, role: Role) {
+    let Some(case) = pipeline.case(name) else { return };
+    if !case.is_planned() {
+        brief.task_subject = case.title();
+        brief.scene_set = format!("The host routed these findings to the {}.", unit.role);
+    }
+    if role != Role::QualityReviewer && (!case.is_planned() || case.route == Route::Builder) {
+        let own = [format!("task-{name}.md"), format!("context-{name}.md")];
+        brief.documents.retain(|document| !own.contains(&document.name));
+        brief.documents.push(Document::new(
+            &own[0],
+            "task",
+            &brief.task_subject,
+            charge(pipeline, &case),
+        ));
+    }
+    if role != unit.role {
+        return;
+    }
+    brief.host_findings = case.matters.iter().map(|it| it.finding.clone()).collect();
+    brief.change.clone_from(&case.origin.change);
+    if let Some(said) = case.said.as_ref().filter(|_| role == Role::Judge) {
+        brief.documents.push(Document::new(
+            "ruling.md",
+            "context",
+            "What you said before",
+            said.clone(),
+        ));
+    }
+    if case.matters.iter().any(|matter| !matter.edits.is_empty()) {
+        let edits: Vec<_> = case.matters.iter().map(|matter| &matter.edits).collect();
+        let (about, edits) = ("The tool's edits for each finding", serde_json::json!(edits));
+        brief.documents.push(Document::new("edits.json", "edits", about, edits.to_string()));
+    }
+    if case.origin.in_review {
+        let fact = "The change was rejected, and is not on the branch.";
+        brief.extras.push(("in_review".into(), fact.into()));
+    }
+    if role == Role::Warden {
+        add_proof_checks(pipeline, brief, &case.origin.task);
+    }
+    pipeline.read(|state| {
+        let Some(tests) = state.verified.as_ref().filter(|_| role == Role::Warden) else {
+            return;
+        };
+        let result = match tests.result {
+            TestResult::NotRun => "not run",
+            _ if state.refutes(tests) => "fail",
+            _ => "pass",
+        };
+        brief.extras.push(("clean_tests".into(), result.into()));
+        let text = format!("Tests: {}. {}", TestSummary::of(Some(tests)), tests.gist);
+        brief.documents.push(Document::new("tests.txt", "tests", "On a clean checkout", text));
+    });
+}
+
+/// The text of a case's task.
+fn charge(pipeline: &Pipeline, case: &Case) -> String {
+    let mut text = String::from(match case.route {
+        Route::Builder => {
+            "Mend each of these findings that still holds, or say why it is left. Change nothing else.\n\n"
+        }
+        Route::Warden => {
+            "These findings doubt the work of an earlier task. Check whether that work is complete.\n\n"
+        }
+        Route::Judge => "Rule on these findings.\n\n",
+    });
+    text.extend(
+        case.matters.iter().map(|it| format!("- {}\n", text::line(&it.finding.to_string()))),
+    );
+    if let Some(said) = case.said.as_ref().filter(|_| case.route == Route::Builder) {
+        text += &format!("\nThe Judge ruled: {}\n", text::line(said));
+    }
+    let is_triage = matches!(pipeline.work.source, Source::Findings { .. });
+    let origin = pipeline.task(&case.origin.task).filter(|_| !is_triage);
+    if let Some(asked) =
+        origin.and_then(|task| pipeline.session.recorder.blobs.get(&task.text).ok())
+    {
+        // Fenced, so that the files which it names are not taken for this task's.
+        text += &format!(
+            "\nThey came from task {}, quoted here as evidence only:\n\n```\n",
+            case.origin.task
+        );
+        text.extend(asked.lines().map(|line| format!("> {line}\n")));
+        text += "```\n";
+    }
+    text
+}
+
+/// Tells an agent what is proved. No agent can add a document, so this is the host's word.
+pub fn add_proofs(pipeline: &Pipeline, brief: &mut Brief) {
+    let mut proved = Vec::new();
+    for proofs in pipeline.read(|state| state.docket.proofs.clone()) {
+        let accepted = proofs.checks.iter().filter(|check| check.verdict.is_accepted());
+        proved.extend(accepted.filter_map(|ProofCheck { goal, file, source, verdict }| {
+            Some(json!({
+                "theorem": goal.theorem,
+                "task": proofs.task,
+                "statement": goal.statement,
+                "context": goal.context,
+                "file": file,
+                "source": pipeline.session.recorder.blobs.get(source).ok()?,
+                "axioms": verdict.axioms,
+                "lean": proofs.lean,
+            }))
+        }));
+    }
+    if !proved.is_empty() {
+        let (about, text) = ("The proofs that the host has checked and accepted", json!(proved));
+        brief.documents.push(Document::new("proofs.json", "proofs", about, format!("{text:#}")));
+    }
+}
+
+/// Tells the Warden how the proofs of the task in doubt have fared.
+pub fn add_proof_checks(pipeline: &Pipeline, brief: &mut Brief, task: &str) {
+    let Some(proofs) = pipeline.read(|state| state.docket.proofs_of(task).cloned()) else { return };
+    let result = if proofs.findings().next().is_none() { "accepted" } else { "rejected" };
+    brief.extras.push(("proof_check".into(), result.into()));
+    let text = proofs.lines().collect::<Vec<_>>().join("\n");
+    let about = "The host's own check of the proofs, with Lean";
+    brief.documents.push(Document::new("proof-check.txt", "context", about, text));
+}

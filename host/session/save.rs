@@ -1,0 +1,80 @@
+//! Puts work that is on no branch under a ref, so that nothing is lost.
+
+use std::collections::BTreeMap;
+
+use super::{Session, Worktree};
+use crate::{error::Result, events::Event};
+
+impl Session {
+    /// Commits work that no check has passed, with the user's keys taken out of it.
+    pub fn commit_redacted(&self, tree: &str, parent: &str, subject: &str) -> Result<String> {
+        let (repo, secrets) = (self.repo()?, &self.recorder.secrets);
+        let mut redacted = Vec::new();
+        for change in repo.diffs().lines(parent, tree)? {
+            if change.added.iter().any(|(_, line)| secrets.is_in(line)) {
+                let file =
+                    repo.trees().read_file(tree, &change.path, usize::MAX)?.unwrap_or_default();
+                let text = secrets.redact(&String::from_utf8_lossy(&file)).into_owned();
+                redacted.push((change.path, Some(text.into_bytes())));
+            }
+        }
+        repo.commit_unchecked(&repo.trees().edit(tree, &redacted)?, parent, subject)
+    }
+
+    /// Puts work that is on no branch under a ref, and gives the ref's name.
+    pub fn save(&self, unit: &str, commit: &str) -> Result<String> {
+        let reference = self.id.saved_ref(commit);
+        self.repo()?.refs().save(&reference, commit)?;
+        self.record(Event::Saved { unit: unit.into(), reference: reference.clone() })?;
+        Ok(reference)
+    }
+
+    /// Saves a unit's latest work under a ref. With `drop`, its tasks then start afresh.
+    pub async fn put_aside(&self, name: &str, drop: bool) -> Result<()> {
+        let Some(unit) = self.recorder.read(|state| state.units.get(name).cloned()) else {
+            return Ok(());
+        };
+        if let Some(slot) = &unit.slot {
+            let (repo, worktree) = (self.repo()?, Worktree::open(self, slot)?);
+            let draft = match unit.is_in_worktree() && !worktree.slot.is_new() {
+                true => Some(worktree.slot.snapshot().await?),
+                false if unit.is_in_worktree() && unit.saved.is_some() => {
+                    unit.saved.as_deref().map(|saved| repo.trees().id(saved)).transpose()?
+                }
+                false => unit.draft.clone(),
+            };
+            let candidate = repo.trees().id(unit.head())?;
+            let commit = match draft.filter(|tree| *tree != candidate) {
+                Some(tree) => {
+                    let subject = format!(
+                        "iter {}.{}: unfinished attempt",
+                        self.id,
+                        crate::text::line(unit.task())
+                    );
+                    self.commit_redacted(&tree, unit.head(), &subject)?
+                }
+                None => unit.head().into(),
+            };
+            if commit != unit.base {
+                self.save(name, &commit)?;
+            }
+        }
+        if drop { self.record(Event::Dropped { unit: name.into() }) } else { Ok(()) }
+    }
+
+    /// Puts the work of unfinished tasks under refs, and gives the latest ref of each.
+    pub async fn save_unfinished(&self) -> Result<Vec<String>> {
+        let units: Vec<_> = self.recorder.read(|state| state.units.keys().cloned().collect());
+        for unit in &units {
+            self.put_aside(unit, true).await?;
+        }
+        Ok(self.saved_refs())
+    }
+
+    pub fn saved_refs(&self) -> Vec<String> {
+        self.recorder.read(|state| {
+            let open = state.saved.iter().filter(|(unit, _)| state.finished(unit).is_none());
+            open.cloned().collect::<BTreeMap<_, _>>().into_values().collect()
+        })
+    }
+}

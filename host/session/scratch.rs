@@ -1,0 +1,49 @@
+//! A session for work that is not kept.
+
+use std::sync::Arc;
+
+use tempfile::TempDir;
+
+use super::{Recorder, Resources, Session};
+use crate::{
+    context::HostContext,
+    error::{Doing, Result},
+    events::{Event, SessionSettings, VERSION},
+    git::Slot,
+    store::IterId,
+};
+
+pub struct Scratch {
+    pub session: Session,
+    /// Holds the log and the worktrees.
+    _folder: TempDir,
+}
+
+impl Scratch {
+    /// For work that starts at `commit`.
+    pub fn new(
+        host: &HostContext,
+        settings: SessionSettings,
+        resources: Resources,
+        commit: String,
+    ) -> Result<Self> {
+        let folder = tempfile::tempdir().doing("create a temporary folder")?;
+        let recorder =
+            Recorder::open(folder.path(), host.secrets(), Arc::clone(&host.env.observer))?;
+        let (iter, date) = Default::default();
+        recorder.record(Event::Started { version: VERSION, iter, date, base: None, commit })?;
+        recorder.record(Event::Opened { settings: Box::new(settings.clone()) })?;
+        let [slots, guard] = ["work", "guard"].map(|name| folder.path().join(name));
+        let id = IterId::parse("dispatch")?;
+        Ok(Self {
+            session: Session::new(id, recorder, settings, resources, slots, guard),
+            _folder: folder,
+        })
+    }
+
+    /// Removes the worktrees, once no command is left in them.
+    pub async fn clear(&self) -> Result<()> {
+        self.session.wait_until_idle().await?;
+        Slot::remove(&self.session.slots)
+    }
+}

@@ -1,0 +1,45 @@
+//! Decides what a session runs with, from the flags, the configuration and the session before.
+
+use crate::{
+    cluster::Address,
+    context::{HostContext, Options},
+    error::{Error, Result},
+    events::SessionSettings,
+};
+
+const MOST_JOBS: usize = 10_000;
+
+/// Without `--jobs`, when there are workers.
+const CLUSTER_JOBS: usize = 16;
+
+pub fn settings_for(
+    host: &HostContext,
+    options: &Options,
+    inherited: Option<&SessionSettings>,
+) -> Result<SessionSettings> {
+    let nats = options.nats.as_ref().map(Address::to_string);
+    let nats = nats.or_else(|| inherited?.nats.clone()).filter(|_| !options.local);
+    let before = inherited.filter(|it| it.nats.is_some() == nats.is_some()).map(|it| it.jobs);
+    let jobs = options.jobs.or(before).unwrap_or(if nats.is_some() { CLUSTER_JOBS } else { 1 });
+    if !(1..=MOST_JOBS).contains(&jobs) {
+        return Err(Error::input(format!("--jobs is {jobs}"), format!("use 1 to {MOST_JOBS}")));
+    }
+    let limit_flags =
+        [inherited.map_or(&[][..], |settings| &settings.limit_flags), &options.limits].concat();
+    let no_network = options.no_network || inherited.is_some_and(|settings| settings.no_network);
+    let mut project = inherited.map_or(&host.config.project, |it| &it.project).clone();
+    project.setup.take_if(|_| no_network);
+    Ok(SessionSettings {
+        host: env!("CARGO_PKG_VERSION").into(),
+        project,
+        no_network,
+        stages: inherited.map_or(&host.config.review.stages, |settings| &settings.stages).clone(),
+        limits: host.config.limits.with_flags(&limit_flags)?,
+        limit_flags,
+        config: host.env.config_file.as_ref().map(|path| path.to_string_lossy().into()),
+        jobs,
+        nats,
+        offline: options.offline || inherited.is_some_and(|settings| settings.offline),
+        ..SessionSettings::default()
+    })
+}
