@@ -4,6 +4,8 @@ use std::fmt;
 
 pub(crate) type Result<T, E = Error> = std::result::Result<T, E>;
 
+const UPGRADE: &str = "upgrade Triumvir";
+
 /// What an [`Error`] means for the caller.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 #[non_exhaustive]
@@ -29,6 +31,15 @@ pub struct Error {
 impl Error {
     pub(crate) fn input(message: impl Into<String>, fix: impl Into<String>) -> Self {
         Self { kind: ErrorKind::Input, message: message.into(), fix: Some(fix.into()) }
+    }
+
+    /// For something that a later release has stored.
+    pub(crate) fn newer(message: impl Into<String>) -> Self {
+        Self::input(message, UPGRADE)
+    }
+
+    pub(crate) fn is_newer(&self) -> bool {
+        self.fix() == Some(UPGRADE)
     }
 
     pub(crate) fn refused(message: impl Into<String>, fix: impl Into<String>) -> Self {

@@ -55,9 +55,8 @@ pub struct Evidence {
 }
 
 pub fn find(name: &str) -> Result<&'static dyn Check> {
-    ALL.iter().copied().find(|check| check.name() == name).ok_or_else(|| {
-        Error::input(format!("there is no check `{}`", text::short(name, 80)), "upgrade Triumvir")
-    })
+    let found = ALL.iter().copied().find(|check| check.name() == name);
+    found.ok_or_else(|| Error::newer(format!("there is no check `{}`", text::short(name, 80))))
 }
 
 impl Candidate {

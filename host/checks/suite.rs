@@ -9,20 +9,19 @@ use super::{Candidate, Check, Evidence, tamper::fewer_tests};
 use crate::{
     config::Project,
     ecosystems::{count_junit, count_tests, means_no_tests},
-    events::{Counts, Denial, Event, Reason, Stop, TestResult, Tests},
+    events::{Counts, Denial, Event, Reason, Rules, Stop, TestResult, Tests},
     git::Slot,
     sandbox::{AllowedBy, Outcome},
     session::{Command, Session, Stopping, Worktree, failure, setup},
 };
 
-pub const NAME: &str = "test";
 const JUNIT_BYTES: u64 = 32 << 20;
 
 pub struct Suite;
 
 impl Check for Suite {
     fn name(&self) -> &'static str {
-        NAME
+        Rules::SUITE
     }
 
     fn applies(&self, project: &Project) -> bool {

@@ -13,10 +13,10 @@ use crate::{
     context::{HostContext, Options, range_end},
     ecosystems::is_manifest,
     error::{Error, Result},
-    events::{Brief, Document, Event, Reason, Report, Role, SessionSettings, Stop, TestResult},
+    events::{Brief, Document, Event, Reason, Report, Role, Stop, TestResult},
     executors::dispatch,
     pipeline::tests_document,
-    session::{Resources, Scratch, Session, Stopping, Worktree, settings_for},
+    session::{Resources, Scratch, Session, SessionSettings, Stopping, Worktree, settings_for},
     work::standing,
 };
 
@@ -151,7 +151,8 @@ async fn gather(
         Ok(()) => test_change(session, &mut worktree, evidence).await,
         Err(stop) => Err(stop.clone()),
     };
-    evidence.tests_error = tested.err().map(|stop| format!("{}\nFix: {}", stop.says, stop.next));
+    evidence.tests_error =
+        tested.err().map(|stop| format!("{}\nFix: {}", stop.says, stop.next.clause("review")));
     for name in stages {
         let answer = match session.resources.agents.get(name).map(|agent| agent.identity.clone()) {
             None => Answer::NotRun("Give the change's intent with --spec FILE.".into()),

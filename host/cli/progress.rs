@@ -17,7 +17,7 @@ use rustix::process::{Signal, getpid, kill_process};
 use super::context::tell;
 use crate::{
     context::Observer,
-    events::{Blob, Call, Event, SessionSettings, TestResult, Tests},
+    events::{Blob, Call, Event, Rules, Settings, TestResult, Tests},
     records::TestSummary,
     session::KILL_AFTER_EVENT,
     state::State,
@@ -118,7 +118,7 @@ fn step(event: &Event, state: &State) -> Option<String> {
                 ),
             )
         }
-        Event::Failed { dispatch: number, error } if !state.iter.is_empty() => about(
+        Event::Failed { dispatch: number, error, .. } if !state.iter.is_empty() => about(
             &dispatch(number).task,
             format!("{} failed: {}", dispatch(number).agent.name, short(error, 200)),
         ),
@@ -136,8 +136,8 @@ fn step(event: &Event, state: &State) -> Option<String> {
         Event::Committed { unit, findings, .. } if !findings.is_empty() => {
             about(unit, format!("flagged for review: {}", short(&findings[0].to_string(), 200)))
         }
-        Event::Tested { unit, tests, .. } if tests.status.is_some() => {
-            about(unit, format!("tests: {}", outcome(tests)))
+        Event::Tested { unit, check, tests, .. } if tests.status.is_some() => {
+            about(unit, format!("{}: {}", Rules::label(check), outcome(tests)))
         }
         Event::Rebased { unit, conflicts, .. } if !conflicts.is_empty() => {
             about(unit, format!("conflicts with the branch: {}", short(&conflicts.join(", "), 200)))
@@ -160,7 +160,7 @@ fn step(event: &Event, state: &State) -> Option<String> {
     })
 }
 
-fn opening(settings: &SessionSettings, state: &State) -> String {
+fn opening(settings: &Settings, state: &State) -> String {
     let limits = &settings.limits;
     let money = limits.dollars.map_or("no money limit".into(), |dollars| format!("${dollars}"));
     let branch = (!state.iter.is_empty())
@@ -175,7 +175,7 @@ fn opening(settings: &SessionSettings, state: &State) -> String {
             limits.dispatch_steps,
             limits.dispatch_tokens,
             limits.dispatch_seconds,
-            crate::review::STRIKES
+            settings.rules.strikes
         ),
     ];
     let models = settings.models.iter().map(|model| format!("model {}", line(model)));

@@ -6,7 +6,7 @@ use super::{Context, context::print, table::table};
 use crate::{
     context::{Detail, story},
     error::{Error, Result},
-    records::{self, Story, amounts},
+    records::{self, Standing, Story, amounts},
     text::{self, indented, line},
 };
 
@@ -61,10 +61,9 @@ impl Command {
     }
 }
 
-fn timeline(story: &Story) -> String {
-    let now = &story.standing;
-    let mut said = format!(
-        "{}: {}\n{}, {} of {}, {}, {} tokens, cost {}\n\n",
+pub(super) fn heading(now: &Standing) -> String {
+    format!(
+        "{}: {}\n{}, {} of {}, {}, {} tokens, cost {}\n",
         now.branch,
         line(&now.title),
         now.status,
@@ -73,15 +72,24 @@ fn timeline(story: &Story) -> String {
         amounts::duration(now.seconds),
         amounts::tokens(now.tokens),
         amounts::dollars(now.dollars)
-    );
+    )
+}
+
+pub(super) fn next(now: &Standing) -> Option<String> {
+    let next = now.blocked.as_ref().map(|stop| &stop.next).or(now.next.as_ref())?;
+    Some(format!("Next: {}\n", line(next)))
+}
+
+fn timeline(story: &Story) -> String {
+    let now = &story.standing;
+    let mut said = heading(now) + "\n";
     let mut rows = vec![["AFTER", "TASK", "WHAT HAPPENED"].map(String::from).to_vec()];
     rows.extend(story.timeline.iter().map(|moment| {
         let task = text::short(moment.task.as_deref().unwrap_or_default(), 40);
         vec![amounts::duration(moment.after_seconds), task, text::short(&moment.text, 200)]
     }));
     said += &table(&rows, 0..1);
-    let next = now.blocked.as_ref().map(|stop| &stop.next).or(now.next.as_ref());
-    said + &next.map_or(String::new(), |next| format!("\nNext: {}\n", line(next)))
+    said + &next(now).map_or(String::new(), |next| format!("\n{next}"))
 }
 
 fn conversations(story: &Story) -> String {

@@ -11,7 +11,17 @@ pub enum Blob<T> {
     Stored {
         sha256: String,
         bytes: u64,
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        older: Option<Box<Older>>,
     },
+}
+
+/// Marks a stored value that has yet to be upgraded, as its record was.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Older {
+    pub version: u32,
+    /// The field of the record that names it.
+    pub field: String,
 }
 
 impl Blob<String> {

@@ -22,7 +22,7 @@ mod work;
 
 use serde::{Deserialize, Serialize};
 
-pub use blob::Blob;
+pub use blob::{Blob, Older};
 pub use call::{Answer, Bytes, Call, Denial, Fault, Hit};
 pub use carrier::{Brief, Carrier, Grant};
 pub use checks::{Counts, TestResult, Tests};
@@ -37,24 +37,33 @@ pub use q16::Q16;
 pub use remote::Remote;
 pub use report::{Finding, Report, Status};
 pub use role::{Role, Writes};
-pub use settings::{Identity, Protection, SessionSettings, Stage};
-pub use stop::{Reason, Stop};
+pub use settings::{Identity, Protection, Rules, Settings, Stage};
+pub use stop::{Advice, Cause, Reason, Resume, Stop};
 pub use team::{
     Change, Delegate, Envelope, Fact, Message, Priority, ProposedTask, Provenance, Query, TeamCall,
     Triple,
 };
 pub use work::{Dialect, Document, Group, Inputs, Source, TESTER_TASK, Task, Work};
 
-/// The version of the event log's format.
-pub const VERSION: u32 = 1;
+/// The version of the format. Any change to a type in this folder raises it, and takes a step in
+/// `store/upgrade`.
+pub const VERSION: u32 = 2;
 
 /// One line of the log.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Record {
     /// Milliseconds since 1970, UTC.
     pub at: i64,
+    /// A log that was resumed by a later release holds several.
+    pub version: u32,
     #[serde(flatten)]
     pub event: Event,
+}
+
+impl Record {
+    pub fn new(at: i64, event: Event) -> Self {
+        Self { at, version: VERSION, event }
+    }
 }
 
 /// A `unit` is a group of tasks that is reviewed together, named after its first task.
@@ -63,7 +72,6 @@ pub struct Record {
 pub enum Event {
     /// Always the first.
     Started {
-        version: u32,
         iter: String,
         date: String,
         base: Option<String>,
@@ -72,7 +80,7 @@ pub enum Event {
     /// A process took the iteration up.
     Opened {
         #[serde(rename = "session")]
-        settings: Box<SessionSettings>,
+        settings: Box<Settings>,
     },
     Planned {
         work: Box<Work>,
@@ -179,6 +187,7 @@ pub enum Event {
     /// The dispatch ended without a verdict, and cannot be continued.
     Failed {
         dispatch: u32,
+        cause: Cause,
         error: String,
     },
     /// The worktree after the author's dispatch, less what the author may not write.
@@ -209,8 +218,10 @@ pub enum Event {
     Unchanged {
         unit: String,
     },
+    /// One of the checks ran on the candidate.
     Tested {
         unit: String,
+        check: String,
         tests: Tests,
         findings: Vec<Finding>,
     },

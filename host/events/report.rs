@@ -107,4 +107,10 @@ impl Report {
         let findings = self.findings.iter().map(|finding| format!("\n- {finding}"));
         [self.summary.clone()].into_iter().chain(findings).collect()
     }
+
+    /// Why the agent let the run go on without its work, if it did. The WIT's report has no field
+    /// for this and can gain none, so this one prefix of the summary is part of the interface.
+    pub fn not_done(&self) -> Option<&str> {
+        self.summary.strip_prefix("Not done:")
+    }
 }

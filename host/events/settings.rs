@@ -1,20 +1,21 @@
 //! What one process ran with.
 
-use std::collections::BTreeMap;
+use std::{collections::BTreeMap, sync::Arc};
 
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Serialize, de::DeserializeOwned};
 
 use super::{Candidate, Role};
-use crate::config::{Limits, Project};
 
-/// What one process ran with.
+/// The log has its own `Project` and `Limits`, so that editing a setting cannot break it.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
-pub struct SessionSettings {
+#[serde(deny_unknown_fields)]
+pub struct Settings<P = Project, L = Limits> {
     /// Triumvir's version.
     pub host: String,
-    pub project: Project,
+    pub project: P,
     pub stages: Vec<String>,
-    pub limits: Limits,
+    pub rules: Rules,
+    pub limits: L,
     /// The `--limit` flags so far, which outlast a resume.
     pub limit_flags: Vec<String>,
     /// The file given with `--config`.
@@ -65,4 +66,88 @@ pub struct Protection {
 pub struct Stage {
     pub agent: String,
     pub role: Role,
+}
+
+/// The fold runs the review loop again, so it must know the rules that the writer followed.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Rules {
+    /// What each candidate must pass, in order. The review stages follow, one after another.
+    pub checks: Arc<[String]>,
+    /// The rejection, or request for context, that stops a task.
+    pub strikes: u8,
+    /// How many repairs in a row may raise new cases, so that every run ends.
+    pub repair_depth: u8,
+}
+
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Project {
+    pub base: Option<String>,
+    pub setup: Option<String>,
+    pub test: Option<String>,
+    pub junit: Option<String>,
+    pub test_paths: Vec<String>,
+    pub protected_paths: Vec<String>,
+    pub journals: String,
+    pub stats: String,
+    pub design: String,
+    pub copy: Vec<String>,
+}
+
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Limits {
+    pub steps: u64,
+    pub tokens: u64,
+    pub seconds: u64,
+    pub agents_per_task: u64,
+    pub meta_depth: u64,
+    pub meta_tasks: u64,
+    pub dispatch_steps: u64,
+    pub dispatch_tokens: u64,
+    pub dispatch_seconds: u64,
+    pub dispatch_calls: u64,
+    pub compute_seconds: u64,
+    pub memory_mb: u64,
+    pub write_mb: u64,
+    pub log_mb: u64,
+    pub input_seconds: u64,
+    pub command_seconds: u64,
+    pub external_seconds: u64,
+    pub external_wait_seconds: u64,
+    pub test_seconds: u64,
+    pub proof_seconds: u64,
+    pub setup_seconds: u64,
+    pub hook_seconds: u64,
+    pub git_seconds: u64,
+    pub worker_seconds: u64,
+    pub workers_per_step: u64,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub dollars: Option<f64>,
+}
+
+impl Rules {
+    /// The check that runs the project's tests. Only it may be red on purpose.
+    pub const SUITE: &str = "test";
+
+    /// What people are told that a check is.
+    pub fn label(check: &str) -> &str {
+        if check == Self::SUITE { "tests" } else { check }
+    }
+}
+
+impl Default for Rules {
+    fn default() -> Self {
+        Self { checks: [Self::SUITE.into()].into(), strikes: 3, repair_depth: 2 }
+    }
+}
+
+impl<P: Serialize, L: Serialize> Settings<P, L> {
+    /// Between the stored types and the configuration's, which have the same JSON.
+    pub fn convert<Q: DeserializeOwned, M: DeserializeOwned>(
+        &self,
+    ) -> serde_json::Result<Settings<Q, M>> {
+        serde_json::from_slice(&serde_json::to_vec(self)?)
+    }
 }

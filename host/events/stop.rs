@@ -1,10 +1,30 @@
-//! Why an iteration ended short of DONE.
+//! Why a dispatch gave no verdict, and why an iteration ended short of DONE.
 
 use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
+use super::Answer;
 use crate::error::Error;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Cause {
+    Trap,
+    Timeout,
+    NoVerdict,
+    /// The host could not serve it, as when its model's provider fails.
+    Provider,
+    Limit,
+    /// The host ended it to start another, which is no failure of the agent's.
+    TakenBack,
+}
+
+impl fmt::Display for Cause {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.serialize(f)
+    }
+}
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
@@ -46,30 +66,78 @@ pub struct Stop {
     pub reason: Reason,
     /// The worker's words, or the raw error.
     pub says: String,
-    /// One sentence on what to do. Until it is [`addressed`](Self::addressed), only a clause.
-    pub next: String,
+    pub next: Advice,
+}
+
+/// What to do about a stop: a command between two pieces of text, or only text.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Advice {
+    pub lead: String,
+    pub command: Option<Resume>,
+    pub rest: String,
+}
+
+/// The flags with which to take an iteration up again.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Resume {
+    Plain,
+    Answer,
+    Done(String),
+    Limit { name: String, value: u64 },
+    AllowNewDependencies,
 }
 
 impl Stop {
-    pub fn new(reason: Reason, says: impl Into<String>, next: impl Into<String>) -> Self {
+    pub fn new(reason: Reason, says: impl Into<String>, next: impl Into<Advice>) -> Self {
         Self { task: None, reason, says: says.into(), next: next.into() }
-    }
-
-    /// Completes the advice with the command that continues iteration `iter`.
-    pub fn addressed(mut self, iter: &str) -> Self {
-        if !self.next.contains("`triumvir ") || !self.next.contains(" ID") {
-            self.next = self.next.trim_end_matches(", then resume").to_owned()
-                + ", then run `triumvir resume ID`";
-        }
-        let mut letters = self.next.chars();
-        let sentence: String =
-            letters.next().into_iter().flat_map(char::to_uppercase).chain(letters).collect();
-        Self { next: sentence.replace(" ID", &format!(" {iter}")) + ".", ..self }
     }
 }
 
 impl From<Error> for Stop {
     fn from(error: Error) -> Self {
         Self::new(Reason::Infra, error.to_string(), error.fix().unwrap_or("mend the cause"))
+    }
+}
+
+impl Resume {
+    /// The advice to run it, with words before and after.
+    pub fn between(self, lead: &str, rest: &str) -> Advice {
+        Advice { lead: lead.into(), command: Some(self), rest: rest.into() }
+    }
+
+    /// `verb` is what follows `triumvir`, such as `resume lids`.
+    pub fn command(&self, verb: &str) -> String {
+        match self {
+            Self::Plain => format!("triumvir {verb}"),
+            Self::Answer => format!("triumvir {verb} --answer TEXT"),
+            Self::Done(task) => format!("triumvir {verb} --done {task}"),
+            Self::Limit { name, value } => format!("triumvir {verb} --limit {name}={value}"),
+            Self::AllowNewDependencies => format!("triumvir {verb} --allow-new-dependencies"),
+        }
+    }
+}
+
+impl Advice {
+    /// As the fix of an error of the command `verb`.
+    pub fn clause(&self, verb: &str) -> String {
+        let command = self.command.as_ref().map(|it| format!("`{}`", it.command(verb)));
+        format!("{}{}{}", self.lead, command.unwrap_or_default(), self.rest)
+    }
+
+    /// As one sentence, which names the command that continues iteration `iter`.
+    pub fn sentence(&self, iter: &str) -> String {
+        let mut words = self.clause(&format!("resume {iter}"));
+        if self.command.is_none() {
+            words += &format!(", then run `triumvir resume {iter}`");
+        }
+        let mut letters = words.chars().chain(['.']);
+        letters.next().into_iter().flat_map(char::to_uppercase).chain(letters).collect()
+    }
+}
+
+impl<T: Into<String>> From<T> for Advice {
+    fn from(text: T) -> Self {
+        Self { lead: text.into(), command: None, rest: String::new() }
     }
 }

@@ -17,8 +17,11 @@ use crate::{
     capabilities::{CallHandler, Place},
     config::{bytes, seconds},
     error::Result,
-    events::{Answer, Blob, Brief, Call, Carrier, Document, Event, Fault, Reason, Report, Stop},
-    runtime::{Guest, Turn},
+    events::{
+        Answer, Blob, Brief, Call, Carrier, Cause, Document, Event, Fault, Reason, Report, Resume,
+        Stop,
+    },
+    runtime::{Failure, Guest, Turn},
     session::{Recorder, Session, Stopping},
     store::Kept,
 };
@@ -32,7 +35,7 @@ pub struct Started {
 
 enum End {
     Report(Report),
-    Failure(String),
+    Failure(Failure),
     /// The guest did not repeat its recorded calls.
     Diverged,
 }
@@ -83,8 +86,8 @@ pub fn take_up(session: &Session, number: u32, agent: &LoadedAgent) -> Result<Op
         (carrier.grant == agent.grant).then_some(Started { number, carrier, recorded: tape.calls })
     });
     if started.is_none() {
-        let error = "its plugin or model changed before it was resumed".into();
-        session.record(Event::Failed { dispatch: number, error })?;
+        let why = "its plugin or model changed before it was resumed";
+        session.take_back(number, why)?;
     }
     Ok(started)
 }
@@ -120,38 +123,36 @@ pub async fn carry_out(
 
     let who = || format!("{} (plugin `{}`)", agent.identity.name, agent.identity.plugin);
     let too_slow = || format!("it did not finish within {limit} s (limits.dispatch_seconds)");
-    let error = match end {
+    let Failure { cause, says } = match end {
         Some(End::Report(report)) if report.status.fits(carrier.role) => {
             let report = session.recorder.secrets.scrub(report)?;
             session.record(Event::Reported { dispatch: number, report: report.clone() })?;
             return Ok(Some(report));
         }
         Some(End::Report(report)) => {
-            format!(
-                "it gave no verdict: `{}` is no answer for the {} role",
-                report.status, carrier.role
-            )
+            let (status, role) = (report.status, carrier.role);
+            let says = format!("it gave no verdict: `{status}` is no answer for the {role} role");
+            Failure::new(Cause::NoVerdict, says)
         }
         Some(End::Failure(why)) => why,
         Some(End::Diverged) => {
-            let error = "on resume, it did not repeat its recorded calls".into();
-            return Ok(session.record(Event::Failed { dispatch: number, error }).map(|()| None)?);
+            let why = "on resume, it did not repeat its recorded calls";
+            return Ok(session.take_back(number, why).map(|()| None)?);
         }
         // It was waiting for the host, so it stays open and can go on.
         None if handler.is_serving => {
-            let next =
-                "run `triumvir resume ID`, with `--limit dispatch_seconds=N` if it needs longer";
+            let longer = ", with `--limit dispatch_seconds=N` if it needs longer";
             let says = format!("{} timed out: {}", who(), too_slow());
-            return Err(Stop::new(Reason::Infra, says, next));
+            return Err(Stop::new(Reason::Infra, says, Resume::Plain.between("run ", longer)));
         }
-        None => format!("it timed out: {}", too_slow()),
+        None => Failure::new(Cause::Timeout, format!("it timed out: {}", too_slow())),
     };
-    let error = session.recorder.secrets.scrub(error)?;
-    session.record(Event::Failed { dispatch: number, error: error.clone() })?;
+    let error = session.recorder.secrets.scrub(says)?;
+    session.record(Event::Failed { dispatch: number, cause, error: error.clone() })?;
     Err(Stop::new(
         Reason::Infra,
         format!("{} failed: {error}", who()),
-        "run `triumvir resume ID` to try that agent again, or configure another",
+        Resume::Plain.between("run ", " to try that agent again, or configure another"),
     ))
 }
 
@@ -170,15 +171,13 @@ async fn converse(
             Turn::Ended(end) => return Ok(end.map_or_else(End::Failure, End::Report)),
         };
         if u64::from(seq) >= limits.dispatch_calls.min(u32::MAX.into()) {
-            return Ok(End::Failure(format!(
-                "it passed the limit of {seq} host calls (limits.dispatch_calls)"
-            )));
+            let says = format!("it passed the limit of {seq} host calls (limits.dispatch_calls)");
+            return Ok(End::Failure(Failure::limit(says)));
         }
         if logged as u64 > bytes(limits.log_mb) {
-            return Ok(End::Failure(format!(
-                "its calls passed the limit of {} MiB (limits.log_mb)",
-                limits.log_mb
-            )));
+            let says =
+                format!("its calls passed the limit of {} MiB (limits.log_mb)", limits.log_mb);
+            return Ok(End::Failure(Failure::limit(says)));
         }
         handler.is_serving = true;
         let record = if call.is_internal() { Recorder::note } else { Recorder::record };

@@ -14,8 +14,7 @@ use crate::{
     checks::{Candidate, Check, Evidence},
     context::{HostContext, Options},
     error::Result,
-    events::SessionSettings,
-    session::{Session, Stopping, Worktree},
+    session::{Session, SessionSettings, Stopping, Worktree},
     store::IterId,
 };
 use dispatch::Started;

@@ -13,10 +13,12 @@ use crate::{
     config::{REPOSITORY_FILE, seconds},
     context::{HostContext, Options},
     error::{Error, ErrorKind, Result},
-    events::{Event, MergeRequest, Proposal, Reason, SessionSettings, TestResult},
+    events::{Event, MergeRequest, Proposal, TestResult},
     git::Slot,
     records::MergeReport,
-    session::{Recorder, Resources, Session, refuse_checked_out},
+    session::{
+        Recorder, Resources, Session, SessionSettings, refuse_checked_out, settings::recorded,
+    },
     state::{Ending, State},
     store::{IterId, Lock},
     text,
@@ -183,10 +185,7 @@ async fn retest(host: &HostContext, session: &Session, proposal: &Proposal) -> R
     };
     session.wait_until_idle().await?;
     let tests = tested.ok_or_else(Error::interrupted)?.map_err(|stop| {
-        let fix = match stop.reason {
-            Reason::NeedsGrant => stop.next.replace("resume ID", &format!("merge {}", session.id)),
-            _ => stop.next,
-        };
+        let fix = stop.next.clause(&format!("merge {}", session.id));
         Error::refused(format!("the retest could not run. {}", stop.says), fix)
     })?;
     let (red, gist) = (tests.result == TestResult::Red, text::head_and_tail(&tests.gist, 1_000));
@@ -272,7 +271,7 @@ async fn own_idle(host: &HostContext, id: &IterId) -> Result<Lock> {
 fn closing_session(host: &HostContext, id: &IterId) -> Result<Session> {
     let (store, observer) = (host.store()?, Arc::clone(&host.env.observer));
     let recorder = Recorder::open(&store.folder(id), host.secrets(), observer)?;
-    let settings = recorder.read(|state| (*state.settings).clone());
+    let settings = recorder.read(|state| recorded(&state.settings))?;
     let limits = host.config.limits.with_flags(&settings.limit_flags)?;
     let (settings, resources) =
         (SessionSettings { limits, ..settings }, Resources::new(host, BTreeMap::new())?);

@@ -252,9 +252,7 @@ impl Client {
             (Kind::OutputLimit { .. } | Kind::ContextFull, _) => {
                 "lower the model's `max_output_tokens`".into()
             }
-            (Kind::Transient, _) => {
-                "check that the server is up at that address, then resume".into()
-            }
+            (Kind::Transient, _) => "check that the server is up at that address".into(),
         };
         self.failure(&fault.words, &fix)
     }

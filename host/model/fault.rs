@@ -69,7 +69,7 @@ const OUTPUT_PHRASES: [&str; 6] = [
 ];
 const TOO_LARGE_PHRASES: [&str; 5] = ["too large", "maximum", "at most", "less than", "range"];
 
-const QUOTA: Kind = Kind::Final("add credit or raise the provider's spending limit, then resume");
+const QUOTA: Kind = Kind::Final("add credit or raise the provider's spending limit");
 
 impl Fault {
     pub(super) fn new(kind: Kind, words: impl Into<String>) -> Self {

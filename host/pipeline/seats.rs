@@ -10,8 +10,8 @@ use tokio::sync::Notify;
 use crate::{
     agents::LoadedAgent,
     error::Result,
-    events::{Candidate, Event, Reason, SessionSettings, Stop, TrackRecord},
-    session::{Session, Stopping},
+    events::{Candidate, Cause, Event, Reason, Stop, TrackRecord},
+    session::{Session, SessionSettings, Stopping},
     state::Staffing,
     team::pool::{Pool, Rival},
     text,
@@ -177,7 +177,8 @@ pub async fn hand_over(
     }
     let says = session.recorder.secrets.scrub(stop.says)?;
     if let Some(dispatch) = open {
-        session.record(Event::Failed { dispatch, error: format!("it could not go on: {says}") })?;
+        let error = format!("it could not go on: {says}");
+        session.record(Event::Failed { dispatch, cause: Cause::Provider, error })?;
     }
     session.put_aside(name, false).await?;
     session.record(Event::HandedOver { unit: name.into(), post: post.into() })?;

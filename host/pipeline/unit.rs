@@ -6,7 +6,7 @@ use crate::{
     capabilities::Place,
     checks::{self, Candidate, Evidence},
     error::Error,
-    events::{Event, Reason, Stop, Tests},
+    events::{Advice, Event, Reason, Resume, Stop, Tests},
     executors::dispatch,
     review::Step,
     session::{Session, Stopping, Worktree},
@@ -51,7 +51,9 @@ async fn step(
         (&Step::Commit(position), Some(worktree)) => {
             candidate::commit(pipeline, name, unit, position, worktree).await
         }
-        (Step::Test, Some(worktree)) => check(pipeline, name, unit, worktree).await,
+        (&Step::Check(position), Some(worktree)) => {
+            check(pipeline, name, unit, position, worktree).await
+        }
         (Step::Join, _) => Ok(join(pipeline, name, unit).await?),
         (Step::Stop(reason, says), _) => {
             pipeline.session.put_aside(name, true).await?;
@@ -155,14 +157,13 @@ async fn dispatch(
     Ok(())
 }
 
-fn advice(reason: Reason, task: &str) -> String {
-    let remedy = match reason {
-        Reason::ReviewLoopExhausted => {
-            "narrow or correct the task, or guide it with --answer, then run `triumvir resume ID`"
-        }
-        _ => "edit the task or answer the worker: `triumvir resume ID --answer TEXT`",
-    };
-    format!("{remedy}; `--skip {task}` passes the task over")
+fn advice(reason: Reason, task: &str) -> Advice {
+    let skip = format!("; `--skip {task}` passes the task over");
+    match reason {
+        Reason::ReviewLoopExhausted => Resume::Plain
+            .between("narrow or correct the task, or guide it with --answer, then run ", &skip),
+        _ => Resume::Answer.between("edit the task or answer the worker: ", &skip),
+    }
 }
 
 /// Gives a step that is under way its files back, if its worktree was deleted.
@@ -182,13 +183,15 @@ async fn check(
     pipeline: &Pipeline,
     name: &str,
     unit: &Unit,
+    position: usize,
     worktree: &mut Worktree,
 ) -> Stopping<()> {
-    let (session, check) = (&pipeline.session, checks::find(checks::suite::NAME)?);
+    let (session, check) = (&pipeline.session, checks::find(&unit.review.rules.checks[position])?);
     let candidate = pipeline.read(|state| Candidate::of(unit, state));
     let Evidence { run, findings } = match check.applies(session.project()) {
         true => pipeline.executor.check(session, name, check, worktree, &candidate).await?,
         false => Tests::not_run(&candidate.commit).into(),
     };
-    Ok(session.record(Event::Tested { unit: name.into(), tests: run, findings })?)
+    let (unit, check) = (name.into(), check.name().into());
+    Ok(session.record(Event::Tested { unit, check, tests: run, findings })?)
 }

@@ -116,7 +116,7 @@ fn blocked(state: &State, stop: &Stop) -> Vec<String> {
         format!("Task: {}", stop.task.as_deref().unwrap_or("none")),
         format!("Reason: {}", stop.reason),
         format!("Worker says: {}", stop.says),
-        format!("Suggested next step: {}", stop.next),
+        format!("Suggested next step: {}", stop.next.sentence(&state.iter)),
     ];
     let latest = state.saved.iter().rev().find(|(unit, _)| {
         let unit = state.units.get(unit).or_else(|| state.dropped.get(unit));

@@ -17,7 +17,6 @@ mod transcript;
 use std::collections::HashMap;
 
 use crate::{
-    config::Project,
     events::Stop,
     state::{Finished, State},
     text,
@@ -39,15 +38,15 @@ fn stem(date: &str, iter: &str) -> String {
 }
 
 pub fn journal_path(state: &State) -> String {
-    journal_of(&state.settings.project, &state.date, &state.iter)
+    journal_of(&state.settings.project.journals, &state.date, &state.iter)
 }
 
-pub fn journal_of(project: &Project, date: &str, iter: &str) -> String {
-    format!("{}/{}.md", &*project.journals, stem(date, iter))
+pub fn journal_of(folder: &str, date: &str, iter: &str) -> String {
+    format!("{folder}/{}.md", stem(date, iter))
 }
 
 pub fn stats_path(state: &State) -> String {
-    format!("{}/{}.json", &*state.settings.project.stats, stem(&state.date, &state.iter))
+    format!("{}/{}.json", state.settings.project.stats, stem(&state.date, &state.iter))
 }
 
 /// The subject of a task's commit.

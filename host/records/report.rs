@@ -5,7 +5,7 @@ use std::fmt;
 use serde::Serialize;
 
 use crate::{
-    events::{Stop, TESTER_TASK, TestResult, Tests},
+    events::{Reason, Stop, TESTER_TASK, TestResult, Tests},
     state::State,
     text,
 };
@@ -47,7 +47,7 @@ pub struct Summary {
     commits: String,
     tests: TestSummary,
     e2e: Vec<String>,
-    pub blocked: Option<Stop>,
+    pub blocked: Option<Blocked>,
     /// No model took part: reviews applied their rules only.
     offline: bool,
     /// The lines under the journal's Concerns.
@@ -55,6 +55,22 @@ pub struct Summary {
     /// The tasks whose agent let the run go on without its work.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     not_done: Vec<String>,
+}
+
+/// A stop as reports show it.
+#[derive(Debug, Clone, Serialize)]
+pub struct Blocked {
+    pub task: Option<String>,
+    pub reason: Reason,
+    pub says: String,
+    pub next: String,
+}
+
+impl Blocked {
+    pub fn new(stop: &Stop, state: &State) -> Self {
+        let Stop { task, reason, says, next } = stop.clone();
+        Self { task, reason, says, next: next.sentence(&state.iter) }
+    }
 }
 
 /// Counts are absent when the tests did not run, or their output is in no known format.
@@ -121,7 +137,7 @@ impl Summary {
             commits: super::commit_range(state),
             tests: TestSummary::of(state.tests.as_ref()),
             e2e: state.finished(TESTER_TASK).map(|tester| tester.files.clone()).unwrap_or_default(),
-            blocked: stop.cloned(),
+            blocked: stop.map(|stop| Blocked::new(stop, state)),
             offline: state.settings.offline,
             concerns: super::journal::concerns(state).len(),
             not_done: not_done(state).collect(),
@@ -195,7 +211,7 @@ impl Summary {
 
 fn not_done(state: &State) -> impl Iterator<Item = String> {
     state.work.tasks.iter().filter_map(|task| {
-        let why = state.finished(&task.id)?.claim.as_ref()?.summary.strip_prefix("Not done:")?;
+        let why = state.finished(&task.id)?.claim.as_ref()?.not_done()?;
         Some(format!("{} {}:{why}", task.id, task.title))
     })
 }

@@ -4,9 +4,9 @@ use std::fmt;
 
 use serde::Serialize;
 
-use super::amounts;
+use super::{amounts, report::Blocked};
 use crate::{
-    events::{Source, Stop},
+    events::{Resume, Source},
     state::{Ending, State},
     team::triage::Registers,
 };
@@ -45,7 +45,7 @@ pub struct Standing {
     pub dollars: Option<f64>,
     pub seconds: f64,
     pub updated: String,
-    pub blocked: Option<Stop>,
+    pub blocked: Option<Blocked>,
     pub next: Option<String>,
     pub registers: Registers,
 }
@@ -63,7 +63,7 @@ impl Standing {
             Ending::Stopped(_) => Phase::Blocked,
         };
         let blocked = match &state.ending {
-            Ending::Stopped(stop) if !owned => Some(stop.clone()),
+            Ending::Stopped(stop) if !owned => Some(stop),
             _ => None,
         };
         let (iter, unplanned) =
@@ -72,10 +72,8 @@ impl Standing {
             Phase::Running => Some(format!("triumvir show {iter}")),
             Phase::Killed if unplanned => Some(format!("triumvir run FILE --iter {iter}")),
             Phase::Killed | Phase::Partial | Phase::Blocked => {
-                let advised = blocked.as_ref().and_then(|stop| {
-                    stop.next.split('`').find(|part| part.starts_with("triumvir resume "))
-                });
-                Some(advised.map_or_else(|| format!("triumvir resume {iter}"), Into::into))
+                let advised = blocked.and_then(|stop| stop.next.command.as_ref());
+                Some(advised.unwrap_or(&Resume::Plain).command(&format!("resume {iter}")))
             }
             Phase::Done => Some(format!("triumvir merge {iter}")),
             Phase::Merged | Phase::Discarded => None,
@@ -92,7 +90,7 @@ impl Standing {
             dollars: state.spending.cost(),
             seconds: amounts::seconds(state.millis),
             updated: amounts::moment(state.at),
-            blocked,
+            blocked: blocked.map(|stop| Blocked::new(stop, state)),
             next,
             registers: state.docket.registers.clone(),
         }

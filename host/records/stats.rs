@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, HashMap};
 
 use serde::Serialize;
 
-use super::report::TestSummary;
+use super::report::{Blocked, TestSummary};
 use crate::{
     events::{
         Flaw, Goal, Identity, ProofCheck, Role, Status, Stop, TESTER_TASK, TrackRecord, Usage,
@@ -26,7 +26,7 @@ struct Stats<'a> {
     tasks_completed: usize,
     tasks_total: usize,
     tests: TestSummary,
-    blocked: Option<&'a Stop>,
+    blocked: Option<Blocked>,
     seconds: f64,
     total: Totals,
     agents: BTreeMap<&'a str, AgentStats<'a>>,
@@ -145,7 +145,7 @@ pub fn stats(state: &State, stop: Option<&Stop>) -> String {
         tasks_completed: state.completed().count(),
         tasks_total: state.work.tasks.len(),
         tests: TestSummary::of(state.tests.as_ref()),
-        blocked: stop,
+        blocked: stop.map(|stop| Blocked::new(stop, state)),
         seconds: state.millis as f64 / 1e3,
         total: totals(&state.dispatches.iter().collect::<Vec<_>>()),
         agents: agents.collect(),

@@ -7,7 +7,9 @@ use serde_json::Value;
 
 use super::{Standing, TestSummary, amounts, transcript::Passage};
 use crate::{
-    events::{Choice, Denial, Event, Record, Remote, Report, Role, TESTER_TASK, TestResult, Tests},
+    events::{
+        Choice, Denial, Event, Record, Remote, Report, Role, Rules, TESTER_TASK, TestResult, Tests,
+    },
     state::{How, State},
     text::{self, abbreviated},
 };
@@ -172,7 +174,7 @@ impl Teller {
                 (format!("setup exited with status {status}"), *status != 0)
             }
             Event::Baseline { tests, .. } => tested("baseline tests", tests),
-            Event::Tested { tests, .. } => tested("tests", tests),
+            Event::Tested { check, tests, .. } => tested(Rules::label(check), tests),
             Event::Verified { tests } => tested("tests on a clean checkout", tests),
             Event::Merging { proposal } => good(format!("merging into {}", proposal.base)),
             Event::Retested { tests } => tested("tests of the merge", tests),
@@ -190,7 +192,7 @@ impl Teller {
                 format!("{} says {}: {}", agent(dispatch), report.status, report.in_full()),
                 report.status.rejects() || !report.status.is_final(),
             ),
-            Event::Failed { dispatch, error } => {
+            Event::Failed { dispatch, error, .. } => {
                 bad(format!("{} failed: {error}", agent(dispatch)))
             }
             Event::Hooked { status, .. } => {

@@ -7,7 +7,7 @@ use reqwest::{Client, Response, Url, redirect::Policy};
 
 use super::{
     Plugin,
-    oci::SessionSettings,
+    oci::Session,
     plugin::MAX_PLUGIN_BYTES,
     source::{Reference, Source, check_hop, is_loopback},
     text::printable,
@@ -36,7 +36,7 @@ impl Fetcher {
         let bytes = match source {
             Source::File(path) => return Plugin::read(path),
             Source::Url(url) => download(url, REQUEST_DEADLINE).await,
-            Source::Oci(reference) => async { self.settings(reference)?.pull(pinned).await }.await,
+            Source::Oci(reference) => async { self.session(reference)?.pull(pinned).await }.await,
         };
         let bytes = bytes.map_err(|cause| failure("download", source, &cause))?;
         Plugin::parse(&source.to_string(), bytes.into())
@@ -53,13 +53,13 @@ impl Fetcher {
             // A tag cannot hold `+`.
             None => vec![plugin.manifest.version.replace('+', "_"), "latest".into()],
         };
-        let pushed = async { self.settings(reference)?.push(plugin, &tags).await }.await;
+        let pushed = async { self.session(reference)?.push(plugin, &tags).await }.await;
         pushed.map_err(|cause| failure("push to", &Source::Oci(reference.clone()), &cause))?;
         Ok(tags.into_iter().map(|tag| Reference { tag: Some(tag), ..reference.clone() }).collect())
     }
 
-    fn settings<'a>(&'a self, reference: &'a Reference) -> anyhow::Result<SessionSettings<'a>> {
-        SessionSettings::new(reference, &self.credential_files, |url| client(url, REQUEST_DEADLINE))
+    fn session<'a>(&'a self, reference: &'a Reference) -> anyhow::Result<Session<'a>> {
+        Session::new(reference, &self.credential_files, |url| client(url, REQUEST_DEADLINE))
     }
 }
 

@@ -10,8 +10,8 @@ use super::{
 use crate::{
     capabilities::{CallHandler, Place, admit},
     error::{Error, Result},
-    events::{Answer, Blob, Call, Carrier, Fault, Identity, Report},
-    runtime::{Guest, Turn},
+    events::{Answer, Blob, Call, Carrier, Cause, Fault, Identity, Report},
+    runtime::{Failure, Guest, Turn},
     text,
 };
 
@@ -176,19 +176,21 @@ impl Walk<'_> {
     }
 
     /// A guest that failed by itself must fail again. One that the host ended is ended here too.
-    pub async fn failed(&mut self, dispatch: u32, error: &str) -> Checked {
+    pub async fn failed(&mut self, dispatch: u32, cause: Cause, error: &str) -> Checked {
         let mut playing = self.playing.remove(&dispatch).ok_or_else(|| not_running(dispatch))?;
         if playing.call.as_ref().is_some_and(|call| {
             matches!(call, Call::Exec { .. } | Call::Write { .. } | Call::Remove { .. })
         }) {
             self.unsettled.insert(playing.unit);
-        } else if error.starts_with("it trapped") || error.starts_with("it gave no verdict") {
+        } else if matches!(cause, Cause::Trap | Cause::NoVerdict) {
             match playing.next().await? {
                 Turn::Ended(Err(_)) => {}
                 Turn::Ended(Ok(report)) if !report.status.fits(playing.carrier.role) => {}
                 turn => {
-                    let (what, recorded) =
-                        (format!("{}'s end", playing.agent), Turn::Ended(Err(error.into())));
+                    let (what, recorded) = (
+                        format!("{}'s end", playing.agent),
+                        Turn::Ended(Err(Failure::new(cause, error.into()))),
+                    );
                     return Err(Divergence::new(what, describe(&recorded), describe(&turn)).into());
                 }
             }

@@ -56,7 +56,7 @@ pub(super) async fn import(host: &HostContext, path: &Path, scratch: &Path) -> R
         serde_json::from_slice(&read(HEADER_FILE)?).map_err(|cause| unfit(&cause))?;
     if header["version"] != VERSION {
         let why = format!("it has format {}, and this Triumvir reads {VERSION}", header["version"]);
-        return Err(unfit(&why).with_fix("upgrade Triumvir"));
+        return Err(Error::newer(unfit(&why).to_string()));
     }
     let header: Header = serde_json::from_value(header).map_err(|cause| unfit(&cause))?;
     if !header.worktrees.starts_with('/') || !header.shallow.iter().all(|id| is_object_id(id)) {
@@ -68,7 +68,11 @@ pub(super) async fn import(host: &HostContext, path: &Path, scratch: &Path) -> R
     for name in blobs.map(String::as_str).chain([EVENTS_FILE]) {
         files::write_private(&folder.join(name), &read(name)?)?;
     }
-    let start = store::fold(&folder).map_err(|cause| unfit(&cause))?.start;
+    let unreadable = |cause: Error| match cause.is_newer() {
+        true => Error::newer(unfit(&cause).to_string()),
+        false => unfit(&cause),
+    };
+    let start = store::fold(&folder).map_err(unreadable)?.start;
     if !is_object_id(&start) {
         return Err(unfit(&"its event log has no start"));
     }

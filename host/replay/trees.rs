@@ -1,12 +1,10 @@
 //! The host's own recorded steps, done again: staging, hooks, commits, rebases, tests and proofs.
 
-use std::collections::BTreeSet;
-
 use serde_json::json;
 
 use super::{Checked, Divergence, walk::Walk};
 use crate::{
-    checks::{proofs, suite},
+    checks::{self, Candidate, proofs, suite},
     config::REPOSITORY_FILE,
     events::{Commit, Proofs, Tests},
     pipeline::candidate,
@@ -108,14 +106,19 @@ impl Walk<'_> {
         self.same_tree("the rebased tree", recorded, &tree)
     }
 
-    /// Without a `slot`, the tests run on a clean checkout.
-    pub async fn tested(&mut self, slot: Option<&str>, recorded: &Tests) -> Checked {
+    /// `what` is a check and its worktree. Without one, the tests run on a clean checkout.
+    pub async fn tested(&mut self, what: Option<(&str, &str)>, recorded: &Tests) -> Checked {
         self.need(&recorded.commit)?;
         let (session, commit) = (&self.pipeline.session, &recorded.commit);
-        let tests = match slot {
-            Some(_) => {
-                suite::run(session, self.worktrees.get(session, slot)?, commit, &BTreeSet::new())
-                    .await?
+        let tests = match what {
+            Some((name, slot)) => {
+                let (check, worktree) =
+                    (checks::find(name)?, self.worktrees.get(session, Some(slot))?);
+                let candidate = Candidate { commit: commit.clone(), ..Candidate::default() };
+                match check.applies(session.project()) {
+                    true => check.run(session, worktree, &candidate).await?.run,
+                    false => Tests::not_run(commit),
+                }
             }
             None => suite::run_clean(session, commit).await?,
         };

@@ -14,14 +14,16 @@ use crate::{
     agents::LoadedAgent,
     context::{HostContext, Observer},
     error::{Doing, Error, Result},
-    events::{Event, Identity, Record, SessionSettings, Writes},
+    events::{Event, Identity, Record, Rules, Settings, Writes},
     executors::Local,
     git::Slot,
     pipeline::Pipeline,
     registry::Plugin,
     runtime::{Engine, Scope},
     sandbox::Sandbox,
-    session::{Recorder, Resources, Session, SetupGrant, Worktree},
+    session::{
+        Recorder, Resources, Session, SessionSettings, SetupGrant, Worktree, settings::recorded,
+    },
     state::Unit,
     store::{self, Blobs},
     text,
@@ -150,7 +152,9 @@ impl<'h> Walk<'h> {
             Event::Called { dispatch, call, .. } => self.called(*dispatch, call).await?,
             Event::Returned { dispatch, answer, .. } => self.returned(*dispatch, answer).await?,
             Event::Reported { dispatch, report } => self.reported(*dispatch, report).await?,
-            Event::Failed { dispatch, error } => self.failed(*dispatch, error).await?,
+            Event::Failed { dispatch, cause, error } => {
+                self.failed(*dispatch, *cause, error).await?
+            }
             Event::Staged { unit, tree, .. } => self.staged(unit, tree).await?,
             Event::Hooked { unit, status, tree, .. } => self.hooked(unit, *status, tree).await?,
             Event::Committed { unit, commit, .. } => self.committed(unit, commit)?,
@@ -158,10 +162,11 @@ impl<'h> Walk<'h> {
                 self.rebased(unit, base, commits, tree)?
             }
             Event::Baseline { tests, .. } => {
-                self.tested(Some(&self.pipeline.free_slot()), tests).await?
+                self.tested(Some((Rules::SUITE, &self.pipeline.free_slot())), tests).await?
             }
-            Event::Tested { unit, tests, .. } => {
-                self.tested(self.unit(unit)?.slot.as_deref(), tests).await?
+            Event::Tested { unit, check, tests, .. } => {
+                let slot = self.unit(unit)?.slot;
+                self.tested(slot.as_deref().map(|slot| (&**check, slot)), tests).await?
             }
             Event::Verified { tests } => self.tested(None, tests).await?,
             Event::ProofsChecked { proofs } => self.proved(proofs).await?,
@@ -185,8 +190,8 @@ impl<'h> Walk<'h> {
     }
 
     /// Takes on a recorded session's project and agents, on the caller's terms.
-    fn open(mut self, recorded: &SessionSettings) -> Result<Self> {
-        let mut settings = recorded.clone();
+    fn open(mut self, stored: &Settings) -> Result<Self> {
+        let mut settings = recorded(stored)?;
         let mut confined = self.host.config.sandbox.clone();
         confined.network = false;
         if self.recording.imported {
@@ -195,13 +200,13 @@ impl<'h> Walk<'h> {
             confined.write.clear();
             confined.env.clear();
         }
-        let sandbox = match (&recorded.protection, &self.pipeline.session.resources.sandbox) {
+        let sandbox = match (&stored.protection, &self.pipeline.session.resources.sandbox) {
             (Some(_), None) => {
                 Some(Sandbox::new(confined, self.allowances.unsandboxed, &self.host.env.vars)?)
             }
             _ => None,
         };
-        let setup = settings.project.setup.as_deref().filter(|_| recorded.protection.is_some());
+        let setup = settings.project.setup.as_deref().filter(|_| stored.protection.is_some());
         let setup =
             setup.map(|command| SetupGrant::for_replay(command, self.allowances.setup_network));
         let mut agents = BTreeMap::new();

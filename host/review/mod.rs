@@ -3,10 +3,7 @@
 #[cfg(test)]
 mod tests;
 
-use crate::events::{Finding, Reason, Report, Role, Stage, Status, TestResult, Writes};
-
-/// The rejection, or request for context, that stops a task.
-pub const STRIKES: u8 = 3;
+use crate::events::{Finding, Reason, Report, Role, Rules, Stage, Status, TestResult, Writes};
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Step {
@@ -14,7 +11,8 @@ pub enum Step {
     Write(usize),
     /// Commit what the author left, as that task's commit.
     Commit(usize),
-    Test,
+    /// Run the check at this position.
+    Check(usize),
     /// Dispatch the stage at this position.
     Review(usize),
     Join,
@@ -32,6 +30,7 @@ pub struct Verdict {
 #[derive(Debug, Clone)]
 pub struct Review {
     step: Step,
+    pub rules: Rules,
     author: Role,
     tasks: usize,
     stages: Vec<Stage>,
@@ -52,10 +51,17 @@ pub struct Review {
 }
 
 impl Review {
-    pub fn new(author: Role, tasks: usize, stages: Vec<Stage>, test_first: bool) -> Self {
+    pub fn new(
+        author: Role,
+        tasks: usize,
+        stages: Vec<Stage>,
+        test_first: bool,
+        rules: Rules,
+    ) -> Self {
         let can_confirm = stages.iter().any(|stage| stage.role == Role::SpecReviewer);
         Self {
             step: Step::Write(0),
+            rules,
             author,
             tasks,
             stages,
@@ -88,7 +94,7 @@ impl Review {
             (Status::Blocked, _) => self.step = Step::Stop(Reason::WorkerBlocked, report.in_full()),
             (Status::NeedsContext, _) => {
                 self.questions.push(report.in_full());
-                if self.questions.len() >= usize::from(STRIKES) {
+                if self.questions.len() >= usize::from(self.rules.strikes) {
                     self.step = Step::Stop(Reason::ContextExhausted, report.in_full());
                 }
             }
@@ -131,26 +137,35 @@ impl Review {
     pub fn committed(&mut self) {
         if let Step::Commit(task) = self.step {
             self.repair = None;
-            self.step = if task + 1 < self.tasks { Step::Write(task + 1) } else { Step::Test };
+            self.step =
+                if task + 1 < self.tasks { Step::Write(task + 1) } else { self.check_at(0) };
         }
     }
 
-    /// `failure` describes the run, and is used if it was red.
-    pub fn tested(&mut self, result: TestResult, failure: String) {
-        let red = result == TestResult::Red;
-        // After a rebase the verdicts stand, but they cannot cover a failure that nobody saw.
-        let unseen = !self.verdicts.is_empty() && !self.declared_red;
-        let declared = self.test_first && self.claims.last().is_some_and(|claim| claim.expects_red);
-        if red && (unseen || !declared) {
-            return self.reject(failure);
+    fn check_at(&self, position: usize) -> Step {
+        if position < self.rules.checks.len() { Step::Check(position) } else { self.next_review() }
+    }
+
+    /// The check at `position` ran. `gist` describes the run, and is used if it was red.
+    pub fn checked(&mut self, position: usize, result: TestResult, gist: &str) {
+        let (name, red) = (&self.rules.checks[position], result == TestResult::Red);
+        if name == Rules::SUITE {
+            // After a rebase the verdicts stand, but they cannot cover a failure that nobody saw.
+            let unseen = !self.verdicts.is_empty() && !self.declared_red;
+            let declared = self.test_first && self.claims.last().is_some_and(|it| it.expects_red);
+            if red && (unseen || !declared) {
+                return self.reject(format!("The tests fail. {gist}"));
+            }
+            self.declared_red = red;
+        } else if red {
+            return self.reject(format!("The check `{name}` fails. {gist}"));
         }
-        self.declared_red = red;
-        self.step = self.next_review();
+        self.step = self.check_at(position + 1);
     }
 
     /// The candidate moved cleanly onto a newer tip: its verdicts stand, after a retest.
     pub fn rebased(&mut self) {
-        self.step = Step::Test;
+        self.step = self.check_at(0);
     }
 
     /// Sends the work back to its author, or stops if that has happened too often.
@@ -159,7 +174,7 @@ impl Review {
         self.verdicts.clear();
         self.declared_red = false;
         self.step = match self.step {
-            _ if self.rejections >= STRIKES => {
+            _ if self.rejections >= self.rules.strikes => {
                 Step::Stop(Reason::ReviewLoopExhausted, brief.clone())
             }
             Step::Commit(task) => Step::Write(task),

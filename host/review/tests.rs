@@ -8,7 +8,7 @@ use crate::events::Status::*;
 fn review(tasks: usize) -> Review {
     let stage = |role: Role| Stage { agent: role.name().into(), role };
     let stages = vec![stage(Role::SpecReviewer), stage(Role::QualityReviewer)];
-    Review::new(Role::Implementer, tasks, stages, true)
+    Review::new(Role::Implementer, tasks, stages, true, Rules::default())
 }
 
 fn says(status: Status, expects_red: bool) -> Report {
@@ -20,14 +20,17 @@ fn says(status: Status, expects_red: bool) -> Report {
 fn attempt(review: &mut Review, expects_red: bool, result: TestResult) {
     review.reported(&says(Done, expects_red));
     review.committed();
-    review.tested(result, "red".into());
+    review.checked(0, result, "red");
 }
 
 #[test]
 fn red_tests_and_both_reviewers_share_three_strikes() {
     let mut review = review(1);
     attempt(&mut review, false, TestResult::Red);
-    assert_eq!((review.step(), review.repair.as_deref()), (&Step::Write(0), Some("red")));
+    assert_eq!(
+        (review.step(), review.repair.as_deref()),
+        (&Step::Write(0), Some("The tests fail. red"))
+    );
     attempt(&mut review, false, TestResult::Green);
     review.reported(&says(NonCompliant, false));
     attempt(&mut review, false, TestResult::Green);
@@ -66,9 +69,30 @@ fn a_rebase_keeps_the_verdicts_only_if_the_retest_passes() {
         review.reported(&says(Compliant, false));
         review.reported(&says(Approved, false));
         review.rebased();
-        review.tested(result, "red".into());
+        review.checked(0, result, "red");
         assert_eq!(review.step(), &next);
     }
+}
+
+#[test]
+fn checks_run_in_the_recorded_order_and_only_the_suite_may_be_red_on_purpose() {
+    for (result, next) in [(TestResult::Green, Step::Review(0)), (TestResult::Red, Step::Write(0))]
+    {
+        let mut review = review(1);
+        review.rules.checks = [Rules::SUITE.into(), "lint".into()].into();
+        attempt(&mut review, true, TestResult::Red);
+        assert_eq!(review.step(), &Step::Check(1));
+        review.checked(1, result, "");
+        assert_eq!(review.step(), &next);
+    }
+}
+
+#[test]
+fn the_recorded_strikes_decide_when_a_task_stops() {
+    let mut review = review(1);
+    review.rules.strikes = 1;
+    attempt(&mut review, false, TestResult::Red);
+    assert!(matches!(review.step(), Step::Stop(Reason::ReviewLoopExhausted, _)));
 }
 
 proptest! {
@@ -95,9 +119,10 @@ proptest! {
                     since_commit.clear();
                     review.committed();
                 }
-                Step::Test => {
+                Step::Check(position) => {
                     since_commit.push(("test", pick > 0));
-                    review.tested(if pick > 0 { TestResult::Green } else { TestResult::Red }, String::new());
+                    let result = if pick > 0 { TestResult::Green } else { TestResult::Red };
+                    review.checked(position, result, "");
                 }
                 _ => {
                     since_commit.extend(status.is_final().then_some(("review", status.accepts())));

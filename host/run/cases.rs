@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use crate::{
     checks::{baseline, proofs, suite},
     error::{Doing, Result},
-    events::{Event, Finding, Matter, Reason, Role, Route, Source, Stage, Stop, Task},
+    events::{Event, Finding, Matter, Reason, Resume, Role, Route, Source, Stage, Stop, Task},
     git::Slot,
     pipeline::{Pipeline, carry},
     session::{Session, Stopping, Worktree},
@@ -60,7 +60,7 @@ pub async fn hear(pipeline: &Pipeline) -> Stopping<()> {
         let (id, task) = (&case.id, Some(case.id.clone()));
         if let Some(question) = question {
             pipeline.session.put_aside(id, true).await?;
-            let next = "answer the Judge: `triumvir resume ID --answer TEXT`";
+            let next = Resume::Answer.between("answer the Judge: ", "");
             return Err(Stop { task, ..Stop::new(Reason::NeedsPerson, question, next) });
         }
         if !is_ready_for(&pipeline.session, &case, &pipeline.stages) {
@@ -68,9 +68,8 @@ pub async fn hear(pipeline: &Pipeline) -> Stopping<()> {
         }
         hear_case(pipeline, &case).await.map_err(|stop| match (case.route, stop.reason) {
             (Route::Judge, Reason::WorkerBlocked) => {
-                let next = format!(
-                    "answer the Judge with `triumvir resume ID --answer TEXT`, or overrule it with `--skip {id}`"
-                );
+                let overrule = format!(", or overrule it with `--skip {id}`");
+                let next = Resume::Answer.between("answer the Judge with ", &overrule);
                 Stop { reason: Reason::Halted, next, ..stop }
             }
             _ => Stop { task, ..stop },
@@ -146,7 +145,8 @@ async fn go_back(pipeline: &Pipeline, case: &Case, why: &str) -> Result<Stop> {
     says += &format!(". {why}");
     session.recorder.remark(&says)?;
     session.recorder.advance(repo, Event::Reverted { commit, reopened })?;
-    let next = "correct the task, then run `triumvir resume ID` to do the undone tasks again";
+    let next =
+        Resume::Plain.between("correct the task, then run ", " to do the undone tasks again");
     let task = Some(case.origin.task.clone());
     Ok(Stop { task, ..Stop::new(Reason::ClaimRefuted, says, next) })
 }

@@ -7,15 +7,15 @@ use crate::{
     agents::{Post, Roster},
     context::{HostContext, Options},
     error::{Doing, Result},
-    events::{Event, Route, SessionSettings, Stage},
+    events::{Route, Stage},
     executors::Executor,
     pipeline::Pipeline,
     records::Summary,
-    session::Session,
+    session::{Session, SessionSettings, settings::opened},
 };
 
 fn reopen(session: &mut Session, settings: SessionSettings) -> Result<()> {
-    session.record(Event::Opened { settings: Box::new(settings.clone()) })?;
+    session.record(opened(&settings)?)?;
     let notes = session.recorder.read(|state| session_notes(&settings, &state.work, None));
     session.settings = Arc::new(settings);
     notes.into_iter().try_for_each(|note| session.recorder.remark(note))

@@ -3,9 +3,9 @@
 use super::resume;
 use crate::{
     error::Result,
-    events::{Event, SessionSettings, Source, Stage, VERSION, Work},
+    events::{Event, Source, Stage, Work},
     git::StartPoint,
-    session::Session,
+    session::{Session, SessionSettings, settings::opened},
     state::State,
     work::standing,
 };
@@ -21,14 +21,8 @@ pub fn record_start(
     store_inputs(session, &mut work, &commit)?;
     let date = today();
     let mut events = vec![
-        Event::Started {
-            version: VERSION,
-            iter: session.id.to_string(),
-            date,
-            base: branch,
-            commit,
-        },
-        Event::Opened { settings: Box::new((*session.settings).clone()) },
+        Event::Started { iter: session.id.to_string(), date, base: branch, commit },
+        opened(&session.settings)?,
         Event::Planned { work: Box::new(work) },
     ];
     events.extend(notes.into_iter().chain(remark).map(|text| Event::Remarked { text }));
@@ -43,7 +37,7 @@ pub async fn record_resumption(
 ) -> Result<()> {
     let recorder = &session.recorder;
     store_inputs(session, &mut work, &recorder.read(|state| state.start.clone()))?;
-    recorder.record(Event::Opened { settings: Box::new((*session.settings).clone()) })?;
+    recorder.record(opened(&session.settings)?)?;
     resume::drop_outdated(session, &work, stages).await?;
     if recorder.read(|state| *state.work != work) {
         recorder.record(Event::Planned { work: Box::new(work) })?;

@@ -134,8 +134,8 @@ pub async fn decide(session: &Session, choices: Vec<(String, Choice)>) -> Result
             }
             // An answer travels in a brief, and this dispatch has had its own. Its files stay.
             (Some((_, Some(dispatch))), Choice::Answer(_)) => {
-                let error = "it was dispatched again, with the caller's answer".into();
-                session.record(Event::Failed { dispatch, error })?;
+                let why = "it was dispatched again, with the caller's answer";
+                session.take_back(dispatch, why)?;
             }
             _ => {}
         }

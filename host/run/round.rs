@@ -9,7 +9,7 @@ use crate::{
     checks::{baseline, suite},
     config::seconds,
     error::Result,
-    events::{Event, Reason, Role, Source, Stop, TESTER_TASK, TestResult, Writes},
+    events::{Event, Reason, Resume, Role, Source, Stop, TESTER_TASK, TestResult, Writes},
     git::Slot,
     pipeline::{Pipeline, carry},
     records::{self, Summary},
@@ -24,18 +24,21 @@ pub async fn complete(
 ) -> Result<Option<Summary>> {
     let limit = pipeline.session.limits().seconds;
     let used = Duration::from_millis(pipeline.read(|state| state.millis.unsigned_abs()));
+    let value = limit.max(used.as_secs()).saturating_mul(2);
     let out_of_time = Stop::new(
         Reason::Budget,
         format!("The iteration has run for its limits.seconds = {limit}."),
-        format!(
-            "raise it: `triumvir resume ID --limit seconds={}`",
-            limit.max(used.as_secs()).saturating_mul(2)
-        ),
+        Resume::Limit { name: "seconds".into(), value }.between("raise it: ", ""),
+    );
+    let interrupted = Stop::new(
+        Reason::Interrupted,
+        "A signal ended the run.",
+        Resume::Plain.between("run ", ""),
     );
     let mut scheduler = Scheduler::default();
     let ended = tokio::select! {
         biased;
-        () = interrupt.cancelled() => Err(Stop::new(Reason::Interrupted, "A signal ended the run.", "run `triumvir resume ID`")),
+        () = interrupt.cancelled() => Err(interrupted),
         () = tokio::time::sleep(seconds(limit).saturating_sub(used)) => Err(out_of_time),
         ended = work_through(pipeline, &mut scheduler) => ended,
     };
@@ -109,7 +112,7 @@ async fn verify(pipeline: &Pipeline) -> Stopping<()> {
 }
 
 pub async fn conclude(pipeline: &Pipeline, mut stop: Option<Stop>) -> Result<Summary> {
-    let (session, iter) = (&pipeline.session, pipeline.session.id.to_string());
+    let session = &pipeline.session;
     let units: Vec<_> = pipeline.read(|state| state.units.keys().cloned().collect());
     if let Some(stop) = &mut stop
         && matches!(stop.reason, Reason::Interrupted | Reason::Budget)
@@ -127,13 +130,13 @@ pub async fn conclude(pipeline: &Pipeline, mut stop: Option<Stop>) -> Result<Sum
                 .remark(format!("The work on task {unit} is only in its worktree: {error}"))?;
         }
     }
-    let mut stop = session.recorder.secrets.scrub(stop.map(|stop| stop.addressed(&iter)))?;
+    let mut stop = session.recorder.secrets.scrub(stop)?;
     let journalled = commit_records(pipeline, stop.as_ref()).await;
     if let Err(error) = &journalled {
         session
             .recorder
             .remark(format!("The journal could not be committed at one stop: {error}"))?;
-        stop.get_or_insert_with(|| Stop::from(error.clone()).addressed(&iter));
+        stop.get_or_insert_with(|| error.clone().into());
     }
     session.record(Event::Ended { stop: stop.clone(), journalled: journalled.is_ok() })?;
     session.recorder.sync()?;

@@ -11,7 +11,7 @@ use super::{cases::refer, groups};
 use crate::{
     agents::LoadedAgent,
     error::{Doing, Error, Result},
-    events::{Event, Pairing, Q16, Reason, Role, Stage, Stop, TESTER_TASK, Task, Writes},
+    events::{Event, Pairing, Q16, Reason, Resume, Role, Stage, Stop, TESTER_TASK, Task, Writes},
     pipeline::{Pipeline, carry},
     session::{Recorder, Stopping, Worktree},
     state::State,
@@ -175,10 +175,8 @@ impl Scheduler {
 }
 
 fn for_a_person(task: &Task) -> Stop {
-    let next = format!(
-        "do it, then run `triumvir resume ID --done {}`, or pass it over with --skip",
-        task.id
-    );
+    let next =
+        Resume::Done(task.id.clone()).between("do it, then run ", ", or pass it over with --skip");
     let says = format!("This task is for a person: {}", task.title);
     Stop { task: Some(task.id.clone()), ..Stop::new(Reason::NeedsPerson, says, next) }
 }

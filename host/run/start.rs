@@ -9,16 +9,20 @@ use super::{
 };
 use crate::{
     agents::{Post, Roster},
+    checks,
     config::seconds,
     context::{HostContext, Options},
     error::{Error, Result},
-    events::{Role, SessionSettings, Source, Stage, Work, Writes},
+    events::{Role, Source, Stage, Work, Writes},
     executors,
     git::{Slot, StartPoint},
     records::{self, Summary},
     runtime::Engine,
     sandbox,
-    session::{KILL_AFTER_EVENT, Recorder, Resources, Session, refuse_checked_out, settings_for},
+    session::{
+        KILL_AFTER_EVENT, Recorder, Resources, Session, SessionSettings, refuse_checked_out,
+        settings::recorded, settings_for,
+    },
     state::{Ending, State},
     store::IterId,
     work::{
@@ -52,9 +56,12 @@ pub async fn run(host: &HostContext, input: Input, options: &Options) -> Result<
     let earlier = earlier(host, &id, given.as_ref().map(|loaded| &loaded.work), named)?;
 
     // A resumed run keeps what it started with. A new `run` takes today's configuration.
-    let inherited = earlier.as_ref().filter(|_| given.is_none()).map(|state| &*state.settings);
+    let inherited = earlier.as_ref().filter(|_| given.is_none());
+    let inherited = inherited.map(|state| recorded(&state.settings)).transpose()?;
     let jobs = options.jobs.or(given.as_ref().and_then(|loaded| loaded.jobs));
-    let mut settings = settings_for(host, &Options { jobs, ..options.clone() }, inherited)?;
+    let mut settings =
+        settings_for(host, &Options { jobs, ..options.clone() }, inherited.as_ref())?;
+    settings.rules.checks = checks::ALL.iter().map(|check| check.name().into()).collect();
     let Loaded { mut work, doubts, .. } = match (given, &earlier) {
         (None, Some(state)) => input::reload(host, &state.work)?,
         (given, _) => given.unwrap_or_default(),
@@ -219,7 +226,7 @@ async fn start_point(host: &HostContext, id: &IterId, options: &Options) -> Resu
     };
     repo.submodules().check(&point.commit).await?;
     // Another clone may have merged an iteration with this id today.
-    let journal = records::journal_of(&host.config.project, &today(), &id.to_string());
+    let journal = records::journal_of(&host.config.project.journals, &today(), &id.to_string());
     if !matches!(repo.trees().read_file(&point.commit, &journal, 0), Ok(None)) {
         let message = format!("{base} already has the journal {journal}");
         return Err(Error::input(message, "choose another id with --iter"));

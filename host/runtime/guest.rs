@@ -11,10 +11,14 @@ use futures_util::future::BoxFuture;
 use wasmtime::{Store, component::ResourceTable};
 use wasmtime_wasi::{WasiCtx, WasiCtxView, WasiView, p2::pipe::MemoryOutputPipe};
 
-use super::{Compiled, convert, limiter::Limiter, wasi};
+use super::{
+    Compiled, convert,
+    limiter::{Breach, Limiter},
+    wasi,
+};
 use crate::{
     config::{Limits, seconds},
-    events::{Answer, Call, Carrier, Report},
+    events::{Answer, Call, Carrier, Cause, Report},
     text,
 };
 
@@ -26,13 +30,30 @@ const ERROR_BYTES: usize = 4_000;
 
 pub enum Turn {
     Call(Call),
-    /// The error says why there is no report.
-    Ended(Result<Report, String>),
+    Ended(Result<Report, Failure>),
+}
+
+/// Why a guest gave no report.
+#[derive(Debug, thiserror::Error)]
+#[error("{says}")]
+pub struct Failure {
+    pub cause: Cause,
+    pub says: String,
+}
+
+impl Failure {
+    pub fn new(cause: Cause, says: String) -> Self {
+        Self { cause, says }
+    }
+
+    pub fn limit(says: String) -> Self {
+        Self::new(Cause::Limit, says)
+    }
 }
 
 /// Dropping it ends the guest, wherever it is.
 pub struct Guest {
-    running: BoxFuture<'static, Result<Report, String>>,
+    running: BoxFuture<'static, Result<Report, Failure>>,
     exchange: Arc<Mutex<Exchange>>,
     output: MemoryOutputPipe,
     computed: Duration,
@@ -81,7 +102,9 @@ impl Guest {
             store.epoch_deadline_async_yield_and_update(1);
             let agent = component.instantiate_async(&mut store).await.map_err(trapped)?;
             let answer = agent.call_run(&mut store, &carrier).await.map_err(trapped)?;
-            convert::report(answer.map_err(|why| format!("it gave no verdict: {why}"))?)
+            let no_verdict =
+                |why| Failure::new(Cause::NoVerdict, format!("it gave no verdict: {why}"));
+            convert::report(answer.map_err(no_verdict)?).map_err(Failure::limit)
         });
         let compute_seconds = limits.compute_seconds;
         Self { running, exchange, output, computed: Duration::ZERO, compute_seconds }
@@ -96,16 +119,13 @@ impl Guest {
             self.computed += began.elapsed();
             let ended = match polled {
                 Poll::Ready(ended) => ended,
-                Poll::Pending if self.computed > seconds(self.compute_seconds) => Err(format!(
-                    "it computed for longer than the limit of {} s (limits.compute_seconds)",
-                    self.compute_seconds
-                )),
+                Poll::Pending if self.computed > seconds(self.compute_seconds) => Err(Failure::new(Cause::Timeout, format!("it computed for longer than the limit of {} s (limits.compute_seconds)", self.compute_seconds))),
                 Poll::Pending => {
                     let call = lock(&self.exchange).call.take();
                     return call.map_or(Poll::Pending, |call| Poll::Ready(Turn::Call(call)));
                 }
             };
-            Poll::Ready(Turn::Ended(ended.map_err(|why| self.with_output(&why))))
+            Poll::Ready(Turn::Ended(ended.map_err(|it| Failure { says: self.with_output(&it.says), ..it })))
         })
         .await
     }
@@ -125,15 +145,19 @@ impl Guest {
     }
 }
 
-fn trapped(error: wasmtime::Error) -> String {
-    let cause = error.root_cause().to_string();
-    if cause.contains("fuel") {
-        return format!("it passed the limit of {} MiB for one call or report", COPY_BYTES >> 20);
-    }
-    if cause.contains("no free keys") || cause.contains("handle limit") {
-        return format!("it passed the limit of {HANDLES} open handles");
-    }
-    if cause.starts_with("it ") { cause } else { format!("it trapped: {cause}") }
+fn trapped(error: wasmtime::Error) -> Failure {
+    let cause = error.root_cause();
+    let words = cause.to_string();
+    // Wasmtime has no types for these two.
+    Failure::limit(if words.contains("fuel") {
+        format!("it passed the limit of {} MiB for one call or report", COPY_BYTES >> 20)
+    } else if words.contains("no free keys") || words.contains("handle limit") {
+        format!("it passed the limit of {HANDLES} open handles")
+    } else if cause.is::<Breach>() {
+        words
+    } else {
+        return Failure::new(Cause::Trap, format!("it trapped: {words}"));
+    })
 }
 
 fn lock(exchange: &Mutex<Exchange>) -> MutexGuard<'_, Exchange> {

@@ -1,6 +1,6 @@
 //! Caps what one guest allocates, over all its memories and tables.
 
-use wasmtime::{ResourceLimiter, bail};
+use wasmtime::ResourceLimiter;
 
 pub(super) const TABLE_ELEMENTS: usize = 1_000_000;
 /// Of instances, of tables and of memories. A Python component has 14 instances.
@@ -18,6 +18,14 @@ impl Limiter {
     }
 }
 
+#[derive(Debug, thiserror::Error)]
+pub(super) enum Breach {
+    #[error("it passed the memory limit of {0} MiB (limits.memory_mb)")]
+    Memory(u64),
+    #[error("it passed the limit of {TABLE_ELEMENTS} table elements")]
+    Tables,
+}
+
 // A breach traps: a refused allocation would only reach the user as an unexplained abort.
 impl ResourceLimiter for Limiter {
     fn memory_growing(
@@ -28,7 +36,7 @@ impl ResourceLimiter for Limiter {
     ) -> wasmtime::Result<bool> {
         self.bytes = self.bytes.saturating_add(to.saturating_sub(from) as u64);
         if self.bytes > crate::config::bytes(self.memory_mb) {
-            bail!("it passed the memory limit of {} MiB (limits.memory_mb)", self.memory_mb);
+            return Err(Breach::Memory(self.memory_mb).into());
         }
         Ok(true)
     }
@@ -41,7 +49,7 @@ impl ResourceLimiter for Limiter {
     ) -> wasmtime::Result<bool> {
         self.elements = self.elements.saturating_add(to.saturating_sub(from));
         if self.elements > TABLE_ELEMENTS {
-            bail!("it passed the limit of {TABLE_ELEMENTS} table elements");
+            return Err(Breach::Tables.into());
         }
         Ok(true)
     }

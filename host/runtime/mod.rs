@@ -14,5 +14,5 @@ mod team;
 mod wasi;
 
 pub use engine::{Compiled, Engine};
-pub use guest::{Guest, Turn};
+pub use guest::{Failure, Guest, Turn};
 pub use scope::Scope;

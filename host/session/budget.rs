@@ -11,7 +11,7 @@ use tokio::sync::Notify;
 use super::{Recorder, Stopping};
 use crate::{
     config::Limits,
-    events::{Bill, Reason, Stop, Usage},
+    events::{Bill, Reason, Resume, Stop, Usage},
     model::Price,
     state::{Spending, State},
 };
@@ -159,14 +159,9 @@ fn exceeded(
              take {need}."
         ),
     };
-    Some(Stop::new(
-        Reason::Budget,
-        says,
-        format!(
-            "raise it: `triumvir resume ID --limit {name}={}`",
-            (worst[over].max(limit) * 2.0).ceil()
-        ),
-    ))
+    let raise =
+        Resume::Limit { name: name.into(), value: (worst[over].max(limit) * 2.0).ceil() as u64 };
+    Some(Stop::new(Reason::Budget, says, raise.between("raise it: ", "")))
 }
 
 impl Promise {

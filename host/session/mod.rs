@@ -7,7 +7,7 @@ mod recorder;
 mod resources;
 mod save;
 mod scratch;
-mod settings;
+pub mod settings;
 pub mod setup;
 mod wakers;
 mod worktree;
@@ -18,7 +18,7 @@ use crate::{
     agents::LoadedAgent,
     config::{Limits, Project, seconds},
     error::{Error, Result},
-    events::{Event, SessionSettings, Usage},
+    events::{self, Cause, Event, Usage},
     git::Repo,
     model::Price,
     sandbox,
@@ -109,7 +109,14 @@ impl Session {
         }
         self.budget.reserve(&self.recorder, self.limits(), dispatch, worst, price).await
     }
+
+    /// Ends an open dispatch so that another can start in its place.
+    pub fn take_back(&self, dispatch: u32, why: &str) -> Result<()> {
+        self.record(Event::Failed { dispatch, cause: Cause::TakenBack, error: why.into() })
+    }
 }
 
 /// Why work on an iteration ends early. Any error is one, with the reason `infra`.
 pub type Stopping<T> = Result<T, crate::events::Stop>;
+
+pub type SessionSettings = events::Settings<Project, Limits>;

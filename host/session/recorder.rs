@@ -192,7 +192,7 @@ impl Recorder {
 }
 
 fn stamped(event: Event) -> Record {
-    Record { at: jiff::Timestamp::now().as_millisecond(), event }
+    Record::new(jiff::Timestamp::now().as_millisecond(), event)
 }
 
 /// Moving a branch under a checkout would make that checkout look as if it undid the change.

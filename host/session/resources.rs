@@ -2,12 +2,11 @@
 
 use std::{collections::BTreeMap, sync::Arc};
 
-use super::{Coordinator, SetupGrant, consent::allow_setup};
+use super::{Coordinator, SessionSettings, SetupGrant, consent::allow_setup};
 use crate::{
     agents::LoadedAgent,
     context::{HostContext, Options},
     error::Result,
-    events::SessionSettings,
     git::Repo,
     sandbox::Sandbox,
     web::Web,

@@ -4,11 +4,11 @@ use std::sync::Arc;
 
 use tempfile::TempDir;
 
-use super::{Recorder, Resources, Session};
+use super::{Recorder, Resources, Session, SessionSettings, settings::opened};
 use crate::{
     context::HostContext,
     error::{Doing, Result},
-    events::{Event, SessionSettings, VERSION},
+    events::Event,
     git::Slot,
     store::IterId,
 };
@@ -31,8 +31,8 @@ impl Scratch {
         let recorder =
             Recorder::open(folder.path(), host.secrets(), Arc::clone(&host.env.observer))?;
         let (iter, date) = Default::default();
-        recorder.record(Event::Started { version: VERSION, iter, date, base: None, commit })?;
-        recorder.record(Event::Opened { settings: Box::new(settings.clone()) })?;
+        recorder.record(Event::Started { iter, date, base: None, commit })?;
+        recorder.record(opened(&settings)?)?;
         let [slots, guard] = ["work", "guard"].map(|name| folder.path().join(name));
         let id = IterId::parse("dispatch")?;
         Ok(Self {

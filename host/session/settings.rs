@@ -1,10 +1,11 @@
 //! Decides what a session runs with, from the flags, the configuration and the session before.
 
+use super::SessionSettings;
 use crate::{
     cluster::Address,
     context::{HostContext, Options},
-    error::{Error, Result},
-    events::SessionSettings,
+    error::{Doing, Error, Result},
+    events::{self, Event},
 };
 
 const MOST_JOBS: usize = 10_000;
@@ -42,4 +43,16 @@ pub fn settings_for(
         offline: options.offline || inherited.is_some_and(|settings| settings.offline),
         ..SessionSettings::default()
     })
+}
+
+/// The event with which a session begins.
+pub fn opened(settings: &SessionSettings) -> Result<Event> {
+    Ok(Event::Opened { settings: Box::new(settings.convert().doing("store the settings")?) })
+}
+
+/// What an earlier session ran with, checked as a configuration is.
+pub fn recorded(settings: &events::Settings) -> Result<SessionSettings> {
+    settings
+        .convert()
+        .map_err(|cause| Error::input(format!("the event log is damaged: {cause}"), "restore it"))
 }

@@ -8,7 +8,7 @@ use super::{Command, Session, Stopping, Worktree, failure};
 use crate::{
     ecosystems::{fetches_packages, is_manifest},
     error::{Doing, Result},
-    events::{Event, Reason, Stop},
+    events::{Event, Reason, Resume, Stop},
     files,
     runtime::Scope,
 };
@@ -114,7 +114,7 @@ pub async fn refresh(
                 "{} has changed, so setup must run again, with the network, on code that an agent wrote.",
                 manifest.as_deref().unwrap_or("A manifest")
             ),
-            "allow that: `triumvir resume ID --allow-new-dependencies`",
+            Resume::AllowNewDependencies.between("allow that: ", ""),
         ));
     }
 

@@ -4,7 +4,7 @@ use std::ops::AddAssign;
 
 use serde::Serialize;
 
-use crate::events::{Bill, Identity, Status, Usage};
+use crate::events::{Bill, Cause, Identity, Status, Usage};
 
 #[derive(Debug, Clone)]
 pub struct Dispatch {
@@ -20,6 +20,7 @@ pub struct Dispatch {
     pub millis: i64,
     /// Absent while it runs, and if it failed.
     pub status: Option<Status>,
+    pub cause: Option<Cause>,
     pub error: Option<String>,
     pub calls: u32,
     pub spending: Spending,

@@ -18,8 +18,8 @@ use std::{
 
 use crate::{
     events::{
-        Choice, Denial, Event, Finding, Goal, Record, SessionSettings, Stop, TESTER_TASK,
-        TestResult, Tests, Work,
+        Choice, Denial, Event, Finding, Goal, Record, Settings, Stop, TESTER_TASK, TestResult,
+        Tests, Work,
     },
     team::proof::OUTPUT,
 };
@@ -51,7 +51,7 @@ pub struct State {
     pub former_tip: Option<String>,
     /// The last commit that is not the host's own bookkeeping.
     pub head: String,
-    pub settings: Arc<SessionSettings>,
+    pub settings: Arc<Settings>,
     pub work: Arc<Work>,
     provers: HashSet<String>,
     pub remarks: Vec<String>,

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use super::{Finished, How, Spending, State, ledger::Dispatch, unit::Unit};
 use crate::{
-    events::{Event, Finding, Record, Remote, Source, TestResult},
+    events::{Event, Finding, Record, Remote, Rules, Source, TestResult},
     review::{Review, Step},
 };
 
@@ -47,6 +47,7 @@ impl State {
                     began: self.millis,
                     millis: 0,
                     status: None,
+                    cause: None,
                     error: None,
                     calls: 0,
                     spending: Spending::default(),
@@ -61,9 +62,9 @@ impl State {
                 self.spending += (*bill).into();
             }
             Event::Waited { dispatch, .. } => self.dispatch(*dispatch)?.retries += 1,
-            Event::Failed { dispatch, error } => {
+            Event::Failed { dispatch, cause, error } => {
                 let dispatch = self.dispatch(*dispatch)?;
-                dispatch.error = Some(error.clone());
+                (dispatch.cause, dispatch.error) = (Some(*cause), Some(error.clone()));
                 let name = dispatch.unit.clone();
                 let unit = self.unit(&name)?;
                 (unit.open, unit.unstaged) = (None, unit.is_writing());
@@ -91,7 +92,8 @@ impl State {
                     return Err("a unit has no tasks".into());
                 }
                 let test_first = !matches!(self.work.source, Source::Mini { .. });
-                let mut review = Review::new(*role, tasks.len(), stages.clone(), test_first);
+                let rules = self.settings.rules.clone();
+                let mut review = Review::new(*role, tasks.len(), stages.clone(), test_first, rules);
                 if let Some(dropped) = self.dropped.get(unit) {
                     review.earlier_findings.clone_from(&dropped.review.earlier_findings);
                 }
@@ -134,12 +136,17 @@ impl State {
                 unit.review.committed();
             }
             Event::Unchanged { unit } => self.close(unit, &[])?,
-            Event::Tested { unit: name, tests, findings } => {
+            Event::Tested { unit: name, check, tests, findings } => {
                 self.flag(name, findings);
                 let unit = self.unit(name)?;
                 add_new(&mut unit.findings, findings);
-                unit.review.tested(tests.result, format!("The tests fail. {}", tests.gist));
-                unit.tests = Some(tests.clone());
+                let position = unit.review.rules.checks.iter().position(|known| known == check);
+                let position =
+                    position.ok_or_else(|| format!("the rules name no check `{check}`"))?;
+                unit.review.checked(position, tests.result, &tests.gist);
+                if check == Rules::SUITE {
+                    unit.tests = Some(tests.clone());
+                }
             }
             Event::Rebased { unit, base, commits, tree, conflicts } => {
                 let unit = self.unit(unit)?;

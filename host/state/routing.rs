@@ -14,9 +14,6 @@ use crate::{
     team::triage::{Check, Ruling, Tick},
 };
 
-/// How many repairs in a row may raise new cases, so that every run ends.
-const DEEPEST: u8 = 2;
-
 /// What the docket may know of the rest of the state.
 pub(super) struct Around<'a> {
     pub work: &'a Work,
@@ -136,7 +133,7 @@ impl Docket {
         let is_routed = |found: &Finding| match work.source {
             Source::Single => false,
             _ if depth > 0 => {
-                depth <= DEEPEST
+                depth <= unit.review.rules.repair_depth
                     && Route::in_plan(found).is_some_and(|route| route != Route::Builder)
             }
             Source::Workflow { .. } => true,

@@ -6,7 +6,7 @@ use serde::Serialize;
 
 use super::{Unit, ledger::Dispatch};
 use crate::{
-    events::{Assignment, Candidate, Event, Pairing, TrackRecord},
+    events::{Assignment, Candidate, Cause, Event, Pairing, TrackRecord},
     review::Step,
     team::pool::Rival,
 };
@@ -33,7 +33,7 @@ pub struct Failure {
     pub agent: String,
     /// `work` or `review`.
     pub phase: &'static str,
-    pub code: &'static str,
+    pub code: Cause,
     pub detail: String,
     /// The agent had already failed in this iteration.
     pub scar: bool,
@@ -77,8 +77,7 @@ impl Staffing {
         *record += TrackRecord { succeeded: succeeded.into(), failed: (!succeeded).into(), millis };
     }
 
-    fn fail(&mut self, dispatch: &Dispatch, error: &str) {
-        let Some(code) = code(error) else { return };
+    fn fail(&mut self, dispatch: &Dispatch, code: Cause, error: &str) {
         let agent = dispatch.agent.name.clone();
         self.count(dispatch, false);
         self.failures.push(Failure {
@@ -118,8 +117,8 @@ impl Staffing {
             Event::Ended { .. } => {
                 return self.hands.values_mut().for_each(|hands| hands.barred.clear());
             }
-            Event::Failed { dispatch, error } => {
-                return self.fail(&dispatches[*dispatch as usize], error);
+            Event::Failed { dispatch, cause, error } if *cause != Cause::TakenBack => {
+                return self.fail(&dispatches[*dispatch as usize], *cause, error);
             }
             Event::Reported { dispatch, report } => {
                 let dispatch = &dispatches[*dispatch as usize];
@@ -151,19 +150,4 @@ impl Staffing {
                 (record.succeeded.saturating_sub(1), record.failed.saturating_add(1));
         }
     }
-}
-
-/// Sorts the host's own words for a failure. A dispatch that the host took back has no code.
-fn code(error: &str) -> Option<&'static str> {
-    let begins = |starts: &[&str]| starts.iter().any(|start| error.starts_with(start));
-    Some(match () {
-        () if begins(&["on resume", "its plugin or model changed", "it was dispatched again"]) => {
-            return None;
-        }
-        () if begins(&["it trapped"]) => "trap",
-        () if begins(&["it timed out", "it computed"]) => "timeout",
-        () if begins(&["it gave no verdict"]) => "no-verdict",
-        () if begins(&["it could not go on"]) => "provider",
-        () => "limit",
-    })
 }

@@ -10,7 +10,7 @@ use std::{
 use serde::{Serialize, de::DeserializeOwned};
 use sha2::{Digest, Sha256};
 
-use super::{Secrets, patiently};
+use super::{Secrets, patiently, upgrade};
 use crate::{
     error::{Doing, Error, Result},
     events::Blob,
@@ -62,14 +62,24 @@ impl Blobs {
         }
         let name = digest(json.as_bytes());
         self.put_bytes(&name, json.as_bytes())?;
-        Ok(Kept { blob: Blob::Stored { sha256: name, bytes: bytes as u64 }, value, bytes })
+        Ok(Kept {
+            blob: Blob::Stored { sha256: name, bytes: bytes as u64, older: None },
+            value,
+            bytes,
+        })
     }
 
     pub fn get<T: DeserializeOwned + Clone>(&self, blob: &Blob<T>) -> Result<T> {
         match blob {
             Blob::Inline(value) => Ok((**value).clone()),
-            Blob::Stored { sha256: name, .. } => serde_json::from_slice(&self.get_bytes(name)?)
-                .doing(format_args!("read blob {name}")),
+            Blob::Stored { sha256: name, older, .. } => {
+                let json = self.get_bytes(name)?;
+                let value = match older {
+                    None => serde_json::from_slice(&json),
+                    Some(older) => upgrade::payload(&json, older),
+                };
+                value.doing(format_args!("read blob {name}"))
+            }
         }
     }
 

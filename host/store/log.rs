@@ -9,13 +9,16 @@ use std::{
 };
 
 use serde::Deserialize;
+use serde_json::Value;
 
-use super::{QUICK_BYTES, Secrets, patiently};
+use super::{QUICK_BYTES, Secrets, patiently, upgrade};
 use crate::{
     error::{Doing, Error, Result},
     events::{Answer, Blob, Call, Carrier, Event, Record, VERSION},
     files,
+    pattern::pattern,
     state::State,
+    text,
 };
 
 const FILE: &str = "events.jsonl";
@@ -149,46 +152,47 @@ impl Records {
 
     fn read(&mut self) -> Result<Option<Record>> {
         let mut line = Vec::new();
-        self.reader
-            .read_until(b'\n', &mut line)
-            .doing(format_args!("read {}", self.path.display()))?;
+        let read = self.reader.read_until(b'\n', &mut line);
+        read.doing(format_args!("read {}", self.path.display()))?;
         if !line.ends_with(b"\n") {
             return Ok(None);
         }
         self.line += 1;
-        if self.line == 1 {
-            self.check_version(&line)?;
-        }
-        match serde_json::from_slice(&line) {
-            Ok(record) => {
-                self.whole_bytes += line.len() as u64;
-                Ok(Some(record))
-            }
-            // After a power cut, the last line can have its end and lack its middle.
-            Err(cause)
-                if !cause.is_data() && self.reader.fill_buf().is_ok_and(<[u8]>::is_empty) =>
-            {
-                Ok(None)
-            }
-            Err(cause) => Err(self.damaged(&cause)),
-        }
+        let record = match serde_json::from_slice(&line) {
+            Ok(record @ Record { version: VERSION, .. }) => record,
+            _ => match serde_json::from_slice(&line) {
+                Ok(other) => self.upgrade(other)?,
+                // After a power cut, the last line can have its end and lack its middle.
+                Err(_) if self.line > 1 && self.reader.fill_buf().is_ok_and(<[u8]>::is_empty) => {
+                    return Ok(None);
+                }
+                Err(cause) => return Err(self.damaged(&cause)),
+            },
+        };
+        self.whole_bytes += line.len() as u64;
+        Ok(Some(record))
     }
 
-    fn check_version(&self, line: &[u8]) -> Result<()> {
-        #[derive(Deserialize)]
-        struct Header {
-            version: u32,
+    /// Reads a record that is not plainly of today's format.
+    fn upgrade(&self, record: Value) -> Result<Record> {
+        let path = self.path.display();
+        let version = record.get("version").map_or(Ok(1), u32::deserialize);
+        let version = version.map_err(|cause| self.damaged(&cause))?;
+        if version > VERSION {
+            return Err(Error::newer(format!(
+                "{path} has format {version}, and this Triumvir reads {VERSION}"
+            )));
         }
-        match serde_json::from_slice(line).map_err(|cause| self.damaged(&cause))? {
-            Header { version: VERSION } => Ok(()),
-            Header { version } => Err(Error::input(
-                format!(
-                    "{} has format {version}, and this Triumvir reads {VERSION}",
-                    self.path.display()
-                ),
-                "upgrade Triumvir",
-            )),
-        }
+        upgrade::record(record, version).map_err(|cause| {
+            // Serde has no other way to tell a name that it does not know from a wrong value.
+            match pattern!(r"^unknown (?:variant|field) (`[^`]*`)").captures(&cause.to_string()) {
+                Some(found) => {
+                    let (line, name) = (self.line, text::short(&found[1], 80));
+                    Error::newer(format!("{path}:{line}: {name} is from a newer release"))
+                }
+                None => self.damaged(&cause),
+            }
+        })
     }
 }
 

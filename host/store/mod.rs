@@ -3,6 +3,7 @@
 mod blobs;
 mod log;
 mod secrets;
+mod upgrade;
 
 use std::{
     fmt,

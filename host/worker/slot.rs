@@ -10,11 +10,11 @@ use crate::{
     cluster::{DrawnTicket, Link},
     config::{Project, seconds},
     error::{Doing, Error, Result},
-    events::{Role, SessionSettings, Writes},
+    events::{Role, Writes},
     executors::{Ask, Job, Work},
     git::Slot,
     sandbox,
-    session::{Recorder, Resources, Session, SetupGrant},
+    session::{Recorder, Resources, Session, SessionSettings, SetupGrant},
     store::IterId,
     text,
 };

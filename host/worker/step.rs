@@ -7,7 +7,7 @@ use crate::{
     capabilities::Place,
     checks,
     error::{Error, Result},
-    events::{Blob, Event, Record, Role, Status, VERSION, Writes},
+    events::{Blob, Event, Record, Role, Status, Writes},
     executors::{Ask, Dispatch, Ending, Files, Job, Work, dispatch},
     session::{Session, Stopping, Worktree, setup},
     store::{self, Blobs, Log, Secrets},
@@ -21,7 +21,7 @@ pub fn write_past(folder: &Path, job: &Job, secrets: &Secrets) -> Result<()> {
     let (mut log, ..) = Log::open(folder, secrets.clone())?;
     let (unit, commit) = (job.unit.clone(), job.foundation.clone());
     let (iter, date) = (job.iter.clone(), String::new());
-    let mut events = vec![Event::Started { version: VERSION, iter, date, base: None, commit }];
+    let mut events = vec![Event::Started { iter, date, base: None, commit }];
     let mut at = 0;
     match &job.work {
         Work::Check { last, .. } => {
@@ -52,7 +52,7 @@ pub fn write_past(folder: &Path, job: &Job, secrets: &Secrets) -> Result<()> {
             at = wanted.began;
         }
     }
-    events.into_iter().try_for_each(|event| log.stage(&Record { at, event }).map(drop))?;
+    events.into_iter().try_for_each(|event| log.stage(&Record::new(at, event)).map(drop))?;
     log.flush()
 }
 
@@ -91,11 +91,13 @@ async fn dispatch(
     let started = dispatch::take_up(session, DISPATCH, agent)?;
     let started = started.ok_or_else(|| Error::unexpected("the dispatch cannot be taken up"))?;
     let ended = dispatch::carry_out(session, started, agent, place, &mut String::new()).await;
-    let error = session.recorder.read(|state| state.dispatches[DISPATCH as usize].error.clone());
-    let ending = match (ended, error) {
+    let dispatch = session.recorder.read(|state| state.dispatches[DISPATCH as usize].clone());
+    let ending = match (ended, dispatch.cause.zip(dispatch.error)) {
         (Ok(Some(report)), _) => Ending::Reported(report),
-        (Err(stop), None) => return Err(stop),
-        (ended, error) => Ending::Failed { error: error.unwrap_or_default(), stop: ended.err() },
+        (ended, Some((cause, error))) => Ending::Failed { cause, error, stop: ended.err() },
+        (ended, None) => {
+            return Err(ended.err().unwrap_or_else(|| Error::unexpected("it has no end").into()));
+        }
     };
     // As before staging on one machine: a lock file that setup updates is part of the change.
     let is_blocked =

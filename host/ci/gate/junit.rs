@@ -1,10 +1,7 @@
 //! The verdict as a JUnit report: a case for the tests, the host's checks and each reviewer.
 
-use super::{NOT_RUN, TESTS, Verdict};
-use crate::{
-    capabilities::HOST,
-    text::{no_commands, short, visible},
-};
+use super::{HOST, NOT_RUN, TESTS, Verdict};
+use crate::text::{no_commands, short, visible};
 
 pub fn report(verdict: &Verdict) -> String {
     let tests = verdict.tests.to_string();

@@ -11,8 +11,10 @@ use serde_json::Value;
 
 use super::{Server, child::Job};
 use crate::{
+    cli::show,
     context::HostContext,
     error::{Error, Result},
+    records::Standing,
     store::IterId,
 };
 
@@ -187,13 +189,14 @@ impl Server {
 
     async fn status(&self, asked: Status, call: &RequestContext<RoleServer>) -> Result<String> {
         let Some(id) = asked.id else { return self.ask(&["status".into()]).await };
-        let (store, id) = (HostContext::open(self.env.clone())?.store()?, IterId::parse(&id)?);
+        let (host, id) = (HostContext::open(self.env.clone())?, IterId::parse(&id)?);
+        let store = host.store()?;
         if let Some(report) = Job::new(&store, id.clone()).follow(asked.wait_seconds, call).await? {
             return Ok(report);
         }
         // It was started or changed from elsewhere, or killed.
-        let story = self.ask(&Words::new("show").on(&id.to_string())).await?;
-        let next = story.lines().rfind(|line| line.starts_with("Next: "));
-        Ok(story.lines().take(2).chain(next).map(|line| format!("{line}\n")).collect())
+        let owned = store.is_owned(&id);
+        let now = Standing::new(&host.state(&store.find(&id.to_string())?)?, owned);
+        Ok(show::heading(&now) + &show::next(&now).unwrap_or_default())
     }
 }

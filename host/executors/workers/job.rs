@@ -13,7 +13,7 @@ use crate::{
     cluster::{Packed, Parcel},
     config::Project,
     error::{Error, Result},
-    events::{Blob, Event, Reason, Remote, Stop},
+    events::{Advice, Blob, Event, Reason, Remote, Stop},
     session::{Reservation, Session, Stopping},
     text,
 };
@@ -176,8 +176,8 @@ impl<'d> RemoteJob<'d> {
                 session.record(Event::Reported { dispatch: verifier.number, report })?;
                 Ok(None)
             }
-            (Ending::Failed { error, stop }, Step::Dispatch(verifier), _) => {
-                session.record(Event::Failed { dispatch: verifier.number, error })?;
+            (Ending::Failed { cause, error, stop }, Step::Dispatch(verifier), _) => {
+                session.record(Event::Failed { dispatch: verifier.number, cause, error })?;
                 stop.map_or(Ok(None), stopped)
             }
             (Ending::Checked(mut evidence), Step::Check { .. }, Some(files))
@@ -268,7 +268,8 @@ fn on_worker(worker: &str, stop: Stop) -> Stop {
     match stop.reason {
         Reason::Budget => Stop::new(stop.reason, says, "restart that worker with a higher --limit"),
         Reason::NeedsGrant => {
-            Stop::new(stop.reason, says, format!("{}; the worker must allow it too", stop.next))
+            let rest = stop.next.rest + "; the worker must allow it too";
+            Stop::new(stop.reason, says, Advice { rest, ..stop.next })
         }
         _ => Stop::new(Reason::Infra, says, stop.next),
     }

@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use crate::{
     checks::{Candidate, Evidence},
     config::{Limits, Project},
-    events::{Answer, Call, Carrier, Denial, Identity, Report, Stop, Tests, Usage},
+    events::{Answer, Call, Carrier, Cause, Denial, Identity, Report, Stop, Tests, Usage},
     git::Likeness,
 };
 
@@ -63,6 +63,7 @@ pub enum Ending {
     Reported(Report),
     /// Without a `stop`, the agent is dispatched afresh.
     Failed {
+        cause: Cause,
         error: String,
         stop: Option<Stop>,
     },

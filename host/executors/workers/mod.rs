@@ -79,8 +79,8 @@ async fn send_dispatch(
     let verifier = CallVerifier::new(session, agent, started)?;
     // The rest is for a dispatch that an earlier session began on this machine.
     if verifier.waiting().is_some_and(|call| !can_be_served_again(call)) {
-        let error = "it was cut off here, and starts again on a worker".into();
-        return Ok(session.record(Event::Failed { dispatch, error })?);
+        let why = "it was cut off here, and starts again on a worker";
+        return Ok(session.take_back(dispatch, why)?);
     }
     let mut files = None;
     if let Some(Place { worktree, head, .. }) = place {

@@ -12,10 +12,10 @@ use crate::{
     config::seconds,
     context::{HostContext, Options},
     error::{Error, Result},
-    events::{Reason, Remote, SessionSettings, Stop},
+    events::{Reason, Remote, Stop},
     files,
     git::{Likeness, Repo},
-    session::Stopping,
+    session::{SessionSettings, Stopping},
     store::{self, IterId},
     text,
 };

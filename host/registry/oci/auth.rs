@@ -8,7 +8,7 @@ use http_auth::ChallengeRef;
 use reqwest::{RequestBuilder, Response, Url, header::WWW_AUTHENTICATE};
 use serde::Deserialize;
 
-use super::{MAX_JSON_BYTES, SessionSettings, succeeded};
+use super::{MAX_JSON_BYTES, Session, succeeded};
 use crate::registry::{
     fetch::{body, without_url},
     source::check_hop,
@@ -28,7 +28,7 @@ impl Authorization {
     }
 }
 
-impl SessionSettings<'_> {
+impl Session<'_> {
     pub(super) async fn authorize(
         &self,
         refusal: &Response,

@@ -31,7 +31,7 @@ const LAYER_TYPE: &str = "application/wasm";
 const MAX_JSON_BYTES: u64 = 1 << 20;
 
 /// A conversation with a registry about one repository.
-pub(super) struct SessionSettings<'a> {
+pub(super) struct Session<'a> {
     reference: &'a Reference,
     credential_files: &'a [PathBuf],
     client: Client,
@@ -53,7 +53,7 @@ struct Descriptor {
     digest: String,
 }
 
-impl<'a> SessionSettings<'a> {
+impl<'a> Session<'a> {
     pub fn new(
         reference: &'a Reference,
         credential_files: &'a [PathBuf],
@@ -159,10 +159,10 @@ impl<'a> SessionSettings<'a> {
         url: Url,
         fill: impl Fn(RequestBuilder) -> RequestBuilder,
     ) -> Result<Response> {
-        let attempt = |settings: &Self| {
-            let request = fill(settings.client.request(method.clone(), url.clone()));
-            match &settings.authorization {
-                Some(known) if url.origin() == settings.base.origin() => known.add_to(request),
+        let attempt = |session: &Self| {
+            let request = fill(session.client.request(method.clone(), url.clone()));
+            match &session.authorization {
+                Some(known) if url.origin() == session.base.origin() => known.add_to(request),
                 _ => request,
             }
             .send()
