@@ -10,6 +10,7 @@ use tokio::runtime::Runtime;
 use tokio_util::sync::CancellationToken;
 
 use crate::{
+    capabilities,
     context::{self, Dirs, Environment, Options},
     error::{Doing, Error, Result},
     events,
@@ -163,6 +164,7 @@ pub(crate) fn environment(folder: PathBuf) -> Result<Environment> {
     let env = env::vars_os()
         .filter_map(|(name, value)| Some((name.into_string().ok()?, value.into_string().ok()?)));
     Ok(Environment {
+        imports: capabilities::imports(),
         folder,
         vars: env.collect(),
         dirs,

@@ -7,14 +7,13 @@ use crate::{
     context::{HostContext, learn_tokens},
     ecosystems,
     error::{Doing, Error, Result},
-    events::{Role, Writes},
+    events::{Grant, Role, Writes},
     pattern::pattern,
+    registry::Manifest,
     sandbox::{Job, Outcome, Sandbox},
     store::Secrets,
 };
 
-/// The bundled agent that runs a coding CLI.
-pub const PLUGIN: &str = "external";
 const LOGIN_VARIABLE: &str = "TRIUMVIR_LOGIN";
 
 pub struct External {
@@ -33,14 +32,15 @@ impl External {
     pub fn new(
         host: &HostContext,
         agent: &str,
-        plugin: &str,
+        plugin: &Manifest,
         settings: &[(String, String)],
         grants: Option<Grants>,
     ) -> Result<Option<Self>> {
-        let (runs, program) = match (plugin, &grants) {
-            (PLUGIN, _) => choose_cli(agent, settings)?,
-            (_, Some(_)) => (plugin, None),
-            (_, None) => return Ok(None),
+        let (runs, program) = match (plugin.asks().has(Grant::CODING_CLI), &grants) {
+            // The presets are for any plugin that takes the setting.
+            (true, _) if plugin.settings.contains_key("cli") => choose_cli(agent, settings)?,
+            (false, None) => return Ok(None),
+            _ => (plugin.name.as_str(), None),
         };
         let Grants { network, login, env } = grants.unwrap_or_default();
         let network = network || host.config.sandbox.network;
@@ -70,11 +70,11 @@ impl External {
     pub fn on_workers(
         host: &HostContext,
         agent: &str,
-        plugin: &str,
+        plugin: &Manifest,
         settings: &[(String, String)],
         grants: Option<Grants>,
     ) -> Result<Option<Self>> {
-        let is_external = grants.is_some() || plugin == PLUGIN;
+        let is_external = grants.is_some() || plugin.asks().has(Grant::CODING_CLI);
         let grants = is_external.then(|| Grants { network: true, ..Grants::default() });
         let disclosure = format!("{agent} = an external agent, with what each worker grants it.");
         Ok(Self::new(host, agent, plugin, settings, grants)?.map(|it| Self { disclosure, ..it }))

@@ -8,7 +8,7 @@ use crate::{
     context::HostContext,
     error::{Error, Result},
     events::Role,
-    registry::{Plugin, Registry},
+    registry::Plugin,
 };
 
 /// The plugin of the agent with this name in the configuration, or of this role or plugin.
@@ -33,11 +33,11 @@ pub fn find(host: &HostContext, agent: &str, name: &str) -> Result<Plugin> {
 
 fn read_plugin(host: &HostContext, agent: &str, name: &str, is_trusted: bool) -> Result<Plugin> {
     if let Some(bytes) = bundled::find(name) {
-        return Plugin::parse(name, bytes.into());
+        return Plugin::parse(host.env.imports.catalog, name, bytes.into());
     }
     // The repository's lock file does not choose which build gets the user's grants.
     let lock = if is_trusted { None } else { host.lock_file()? };
-    Registry::new(&host.env.dirs.data).resolve(name, lock.as_deref()).map_err(|error| {
+    host.env.registry().resolve(name, lock.as_deref()).map_err(|error| {
         let fix = error.fix().unwrap_or_default();
         let fix = format!(
             "{fix}; or set `plugin` under [agents.{agent}]. The built-in agents are {}",

@@ -8,6 +8,7 @@ use super::{Post, models, plugins, roster::Roster};
 use crate::{
     context::HostContext,
     error::{Error, Result},
+    events::Grant,
     events::{Assignment, Candidate, Identity, Role, TrackRecord, Work},
     git::Repo,
     store::IterId,
@@ -76,7 +77,7 @@ fn candidates(
         let (agent, plugin) =
             (host.config.agents.get(name), plugins::plugin_of(host, name, offline)?);
         let model = models::model_name(host, agent.and_then(|agent| agent.model.as_deref()));
-        let model = model.filter(|_| plugin.manifest.capabilities.model && !offline);
+        let model = model.filter(|_| plugin.manifest.asks().has(Grant::MODEL) && !offline);
         let mut record = TrackRecord::default();
         for Past { identity: was, record: earned } in by_name.get(name).into_iter().flatten() {
             if (&was.plugin, &was.model) == (&plugin.manifest.name, &model) {

@@ -12,9 +12,9 @@ use crate::{
     config::{self, Project},
     context::HostContext,
     error::{Error, Result},
-    events::{Identity, Role, Writes},
+    events::{Grant, Identity, Role},
     model,
-    registry::Plugin,
+    registry::{Plugin, Terms},
     runtime::{Engine, Scope},
 };
 
@@ -35,7 +35,7 @@ pub struct Roster<'a> {
 
 impl<'a> Roster<'a> {
     pub fn new(host: &'a HostContext, project: &'a Project, offline: bool) -> Result<Self> {
-        Self::on(Engine::new(&host.env.dirs.cache)?.into(), host, project, offline)
+        Self::on(host.env.engine(1)?.into(), host, project, offline)
     }
 
     pub fn on(
@@ -81,22 +81,18 @@ impl<'a> Roster<'a> {
     pub fn enrol_plugin(&mut self, name: &str, mut plugin: Plugin, post: Post) -> Result<()> {
         let mut agent = self.host.config.agents.get(name).cloned().unwrap_or_default();
         let role = plugins::role_of(self.host, name, &plugin, post)?;
-        if self.offline && plugin.manifest.name == external::PLUGIN {
+        if self.offline && plugin.manifest.asks().has(Grant::CODING_CLI) {
             plugin = plugins::find(self.host, name, external::stand_in(name, role)?)?;
             agent.settings.retain(|key, _| plugin.manifest.settings.contains_key(key));
         }
         let grants = agent.grants.take().filter(|_| !self.offline);
         let settings = settings(name, &plugin, &agent)?;
         let external = if self.for_workers { External::on_workers } else { External::new };
-        let external = external(self.host, name, &plugin.manifest.name, &settings, grants)?;
-        let mut grant = plugin.manifest.capabilities.clone();
-        grant.model &= !self.offline;
-        grant.scheduler &= role == Role::Meta;
-        grant.exec &= grant.read.iter().any(|glob| glob == "**");
-        if self.read_only || role.writes() == Writes::Nothing {
-            grant.write.clear();
-        }
-        let client = grant.model.then(|| self.client(name, agent.model.as_deref())).transpose()?;
+        let external = external(self.host, name, &plugin.manifest, &settings, grants)?;
+        let (offline, read_only) = (self.offline, self.read_only);
+        let grant = plugin.manifest.grant(Terms { role, offline, read_only });
+        let model = agent.model.as_deref();
+        let client = grant.has(Grant::MODEL).then(|| self.client(name, model)).transpose()?;
         let identity = Identity {
             name: name.into(),
             role,

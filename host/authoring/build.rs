@@ -13,15 +13,15 @@ use super::{Language, MANIFEST_FILE, world};
 use crate::{
     error::{Doing, Error, Result},
     files,
-    registry::{Manifest, Plugin},
+    registry::{Catalog, Manifest, Plugin},
 };
 
 /// The Rust targets that can be used. The first gives the smaller plugin, with no WASI.
 const TARGETS: &[&str] = &["wasm32-unknown-unknown", "wasm32-wasip2"];
 
 /// Builds the project in the absolute path `folder`, and writes `NAME.wasm` there.
-pub fn build(folder: &Path) -> Result<(Plugin, PathBuf)> {
-    let (manifest, text) = read_manifest(folder)?;
+pub fn build(catalog: Catalog, folder: &Path) -> Result<(Plugin, PathBuf)> {
+    let (manifest, text) = read_manifest(catalog, folder)?;
     manifest.vet()?;
     let language = Language::value_variants().iter().find(|it| folder.join(it.marker()).exists());
     let language = *language.ok_or_else(|| {
@@ -43,7 +43,7 @@ pub fn build(folder: &Path) -> Result<(Plugin, PathBuf)> {
         Language::Python => project.python(),
         Language::Js => project.js(),
     }?;
-    let plugin = Plugin::assemble(&format!("`{}`", manifest.name), component, &text)?;
+    let plugin = Plugin::assemble(catalog, &format!("`{}`", manifest.name), component, &text)?;
     plugin.vet()?;
     let path = output(folder, &manifest);
     files::replace(&path, &plugin.bytes)?;
@@ -51,8 +51,8 @@ pub fn build(folder: &Path) -> Result<(Plugin, PathBuf)> {
 }
 
 /// Where [`build`] writes the project in `folder`.
-pub fn built_path(folder: &Path) -> Result<PathBuf> {
-    let path = output(folder, &read_manifest(folder)?.0);
+pub fn built_path(catalog: Catalog, folder: &Path) -> Result<PathBuf> {
+    let path = output(folder, &read_manifest(catalog, folder)?.0);
     if !path.exists() {
         let message = format!("{} has not been built", path.display());
         return Err(Error::input(message, "run `triumvir plugin build`"));
@@ -64,7 +64,7 @@ fn output(folder: &Path, manifest: &Manifest) -> PathBuf {
     folder.join(format!("{}.wasm", manifest.name))
 }
 
-fn read_manifest(folder: &Path) -> Result<(Manifest, String)> {
+fn read_manifest(catalog: Catalog, folder: &Path) -> Result<(Manifest, String)> {
     let path = folder.join(MANIFEST_FILE);
     let text = files::read_short_text(&path).map_err(|cause| {
         Error::input(
@@ -74,7 +74,7 @@ fn read_manifest(folder: &Path) -> Result<(Manifest, String)> {
     })?;
     // A checkout with CRLF builds the same plugin.
     let text = text.replace("\r\n", "\n");
-    let manifest = Manifest::parse(&text).map_err(|cause| {
+    let manifest = Manifest::parse(catalog, &text).map_err(|cause| {
         Error::input(format!("{}: {cause}", path.display()), "correct it and build again")
     })?;
     Ok((manifest, text))

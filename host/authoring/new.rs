@@ -6,7 +6,7 @@ use super::{Language, MANIFEST_FILE, world};
 use crate::{
     error::{Doing, Error, Result},
     events::Role,
-    registry::{Manifest, WIT_FILES, WIT_VERSION, check_name},
+    registry::{Catalog, Manifest, WIT_FILES, WIT_VERSION, check_name},
 };
 
 macro_rules! template {
@@ -98,7 +98,7 @@ fn manifest_template(role: Role) -> &'static str {
 }
 
 /// Creates the project `folder`, which must be absent or empty. The plugin takes the folder's name.
-pub fn create(folder: &Path, language: Language, role: Role) -> Result<Manifest> {
+pub fn create(catalog: Catalog, folder: &Path, language: Language, role: Role) -> Result<Manifest> {
     let name = folder.file_name().unwrap_or_default().to_string_lossy();
     let bad_name = |cause| Error::input(cause, "choose another name for the plugin's folder");
     check_name(&name).map_err(bad_name)?;
@@ -122,7 +122,8 @@ pub fn create(folder: &Path, language: Language, role: Role) -> Result<Manifest>
         ];
         values.iter().fold(template.to_owned(), |text, (gap, value)| text.replace(gap, value))
     };
-    let manifest = Manifest::parse(&fill(manifest_template(role))).doing("read the template")?;
+    let manifest =
+        Manifest::parse(catalog, &fill(manifest_template(role))).doing("read the template")?;
     manifest.vet()?;
 
     let world = world::derive(&manifest.capabilities, WIT_VERSION);

@@ -44,7 +44,13 @@ mod tests {
     #[test]
     fn each_passes_the_checks_that_an_installed_plugin_must() {
         for name in NAMES {
-            let manifest = Plugin::parse(name, find(name).unwrap().into()).unwrap().manifest;
+            let manifest = Plugin::parse(
+                crate::capabilities::imports().catalog,
+                name,
+                find(name).unwrap().into(),
+            )
+            .unwrap()
+            .manifest;
             assert_eq!(manifest.name, *name);
             assert_eq!(manifest.version, env!("CARGO_PKG_VERSION"), "{name}");
         }

@@ -1,187 +1,137 @@
-//! The `broker` and `knowledge` capabilities. Each changes what the team shares through one event.
+//! `broker`: messages between an iteration's agents, and requests for a part of its budget.
 
 use std::time::Duration;
 
+use serde::{Deserialize, Serialize};
 use tokio::time::{Instant, timeout_at};
 
+use super::{
+    capability::{Caller, Capability, Effect, Served},
+    team::TeamCall,
+};
 use crate::{
-    agents::LoadedAgent,
-    error::{Error, Result},
-    events::{Answer, Change, Event, Fault, Message, Q16, Query, TeamCall},
-    session::{Promise, Session},
-    state::{Outcome, State},
-    team::{
-        broker::{Capacity, Refusal},
-        knowledge::{Quota, Rejection},
-    },
+    events::{Answer, Change, Envelope, Fault, Message, Priority, Q16, Team},
+    registry::{Descriptor, Request, Shows},
+    runtime::{Fallible, GuestState, Linker, Whole, ask, wit::broker as wit},
+    session::{Promise, Recorder, Stopping},
+    team::broker::{Capacity, Refusal},
     text,
 };
 
 /// The address that answers requests for resources.
-pub const HOST: &str = "@host";
-const PAGE: usize = 200;
+const HOST: &str = "@host";
 
-/// A dispatch's dealings with the rest of the team.
-pub struct Sharer<'d> {
-    pub session: &'d Session,
-    pub agent: &'d LoadedAgent,
-    pub number: u32,
+const BROKER: Request = Request::flag(
+    "broker",
+    "exchange messages with the run's other agents, and reserve part of its budget",
+);
+
+#[derive(Default)]
+pub struct Broker {
     promise: Option<Promise>,
 }
 
-impl<'d> Sharer<'d> {
-    pub fn new(session: &'d Session, agent: &'d LoadedAgent, number: u32) -> Self {
-        Self { session, agent, number, promise: None }
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Call {
+    Send {
+        to: String,
+        priority: Priority,
+        message: Message,
+    },
+    Receive {
+        wait_millis: u32,
+    },
+    #[serde(rename = "call")]
+    Ask {
+        to: String,
+        message: Message,
+        timeout_millis: u32,
+    },
+    Reply {
+        call: u64,
+        message: Message,
+    },
+}
+
+impl Capability for Broker {
+    const ABOUT: Descriptor =
+        Descriptor { interface: "broker", requests: &[BROKER.showing(Shows::Team)] };
+    type Call = Team<Call>;
+
+    fn link(linker: &mut Linker) -> wasmtime::Result<()> {
+        wit::add_to_linker::<_, Whole>(linker, |guest| guest)
     }
 
-    /// The dispatch's task, which is its address.
-    pub fn task(&self) -> String {
-        self.session.recorder.read(|state| state.dispatches[self.number as usize].task.clone())
+    fn effect(_: &Self::Call) -> Effect {
+        Effect::Team
     }
 
-    /// The dispatch, and the number of the call that it is in.
-    fn call(&self, state: &State) -> (u32, u32) {
-        (self.number, state.dispatches[self.number as usize].calls.saturating_sub(1))
-    }
-
-    fn outcome(&self, task: &str) -> Option<Outcome> {
-        self.session.recorder.read(|state| state.shared.outcome(task, self.call(state)).cloned())
-    }
-
-    pub async fn serve(&mut self, call: TeamCall) -> Result<Answer> {
-        if let Some(coordinator) = &self.session.resources.coordinator {
-            return coordinator.serve(self.session).await;
+    async fn serve(&mut self, at: &mut Caller<'_>, call: Self::Call) -> Stopping<Served> {
+        if let Err(fault) = check(&call.team) {
+            return Ok(Err(fault).into());
         }
-        if let Err(fault) = self.check(&call) {
-            return Ok(Answer::Fault(fault));
-        }
-        let task = self.task();
-        // Only after a crash: the change is in the log, and its answer is not.
-        if self.outcome(&task).is_some() {
-            return self.answer(&task).await;
-        }
-        let change = match call {
-            TeamCall::Call { to, message, .. } if to == HOST => {
-                return Ok(self.grant(message).map_or_else(Answer::Fault, Answer::Message));
+        let team = TeamCall::new(at);
+        let change = match call.team {
+            Call::Ask { to, message, .. } if to == HOST => {
+                return Ok(self.grant(at, message).map(Answer::Message).into());
             }
-            TeamCall::Send { to, priority, message } => Change::Send { to, priority, message },
-            TeamCall::Receive { wait_millis } => match self.await_mail(&task, wait_millis).await {
-                true => Change::Receive,
-                false => return Ok(Answer::Mail(None)),
-            },
-            TeamCall::Call { to, message, timeout_millis } => {
-                Change::Call { to, message, deadline: self.now() + u64::from(timeout_millis) }
+            Call::Send { to, priority, message } => Change::Send { to, priority, message },
+            Call::Receive { wait_millis } => {
+                let recorder = &at.session.recorder;
+                if !team.is_recorded() && !await_mail(recorder, &team.task, wait_millis).await {
+                    return Ok(Answer::Mail(None).into());
+                }
+                Change::Receive
             }
-            TeamCall::Reply { call, message } => Change::Reply { call, message },
-            TeamCall::State(triple) => Change::State(triple),
-            TeamCall::Find(query) => return Ok(self.find(&query)),
-            TeamCall::Members => return Ok(self.delegates().unwrap_or_else(Answer::Fault)),
-            TeamCall::Propose(tasks) => {
-                return match self.propose(tasks)? {
-                    Ok(()) => self.answer(&task).await,
-                    Err(fault) => Ok(Answer::Fault(fault)),
-                };
+            Call::Ask { to, message, timeout_millis } => {
+                Change::Call { to, message, deadline: team.now() + u64::from(timeout_millis) }
             }
+            Call::Reply { call, message } => Change::Reply { call, message },
         };
-        self.record(change)?;
-        self.answer(&task).await
+        Ok(team.make(change).await?.into())
     }
 
-    /// The grant, and the size of what would go into the log whole.
-    fn check(&self, call: &TeamCall) -> Result<(), Fault> {
-        let grant = &self.agent.grant;
-        let (granted, capability) = match call {
-            TeamCall::State(_) | TeamCall::Find(_) => (grant.knowledge, "knowledge"),
-            TeamCall::Members | TeamCall::Propose(_) => (grant.scheduler, "scheduler"),
-            _ => (grant.broker, "broker"),
-        };
-        if !granted {
-            let (scope, resource) = (&self.agent.scope, format!("`{}`", call.name()));
-            let asked = self.agent.plugin.manifest.capabilities.scheduler;
-            return Err(Fault::Denied(match capability == "scheduler" && asked {
-                true => scope.deny(resource, "no setting lets a role other than meta add tasks"),
-                false => scope.unasked(resource, capability),
-            }));
-        }
-        let bytes = match call {
-            TeamCall::Send { to, .. } if to == HOST => {
-                return Err(Fault::Invalid(format!("{HOST} has no mailbox, but answers `call`")));
-            }
-            TeamCall::Send { to, message, .. } | TeamCall::Call { to, message, .. } => {
-                to.len() + message.bytes()
-            }
-            TeamCall::Reply { message, .. } => message.bytes(),
-            TeamCall::State(triple) => {
-                let bytes = triple.subject.len() + triple.predicate.len() + triple.object.len();
-                let limit = Quota::default().bytes_per_fact;
-                return match bytes > limit {
-                    true => Err(Rejection::TooLarge { bytes, limit }.into()),
-                    false => Ok(()),
-                };
-            }
-            _ => 0,
-        };
-        let limit = Capacity::default().bytes;
-        if bytes > limit { Err(Refusal::TooLarge { bytes, limit }.into()) } else { Ok(()) }
-    }
-
-    fn now(&self) -> u64 {
-        self.session.recorder.read(|state| state.millis.unsigned_abs())
-    }
-
-    pub fn event(&self, state: &State, change: Change) -> Event {
-        let (dispatch, seq) = self.call(state);
-        Event::Shared { dispatch, seq, change: Box::new(change) }
-    }
-
-    fn record(&self, change: Change) -> Result<()> {
-        let recorder = &self.session.recorder;
-        let change = recorder.secrets.scrub(change)?;
-        recorder.note(recorder.read(|state| self.event(state, change)))
-    }
-
-    /// The answer to the recorded change, once there is one.
-    async fn answer(&self, task: &str) -> Result<Answer> {
-        let mut waiting = None;
-        loop {
-            let deadline = match self.outcome(task) {
-                Some(Outcome::Answered(answer)) => return Ok(answer),
-                Some(Outcome::Waiting { deadline }) => deadline,
-                None => return Err(Error::unexpected("a call to the team has no outcome")),
-            };
-            let Some((waker, until)) = &waiting else {
-                let left = Duration::from_millis(deadline.saturating_sub(self.now()));
-                waiting = Some((self.session.recorder.wakers.of(task), Instant::now() + left));
-                continue;
-            };
-            if timeout_at(*until, waker.notified()).await.is_err() {
-                self.record(Change::Expire { now: deadline })?;
-            }
+    /// Asks again for what was granted before, since the limits may have changed.
+    fn recall(&mut self, at: &Caller, call: Self::Call, answer: &Answer) {
+        if let (Call::Ask { to, .. }, Answer::Message(reply)) = (call.team, answer.clone())
+            && let (HOST, Message::ResourceGrant { resource, amount }) = (to.as_str(), reply)
+        {
+            _ = self.grant(at, Message::ResourceRequest { resource, amount });
         }
     }
+}
 
-    async fn await_mail(&self, task: &str, wait_millis: u32) -> bool {
-        let recorder = &self.session.recorder;
-        let waker = recorder.wakers.of(task);
-        let until = Instant::now() + Duration::from_millis(wait_millis.into());
-        while !recorder.read(|state| state.shared.has_mail(task)) {
-            if timeout_at(until, waker.notified()).await.is_err() {
-                return false;
-            }
+/// A message goes into the log whole, so its size is checked first.
+fn check(call: &Call) -> Result<(), Fault> {
+    let bytes = match call {
+        Call::Send { to, .. } if to == HOST => {
+            return Err(Fault::Invalid(format!("{HOST} has no mailbox, but answers `call`")));
         }
-        true
-    }
+        Call::Send { to, message, .. } | Call::Ask { to, message, .. } => {
+            to.len() + message.bytes()
+        }
+        Call::Reply { message, .. } => message.bytes(),
+        Call::Receive { .. } => 0,
+    };
+    let limit = Capacity::default().bytes;
+    if bytes > limit { Err(Refusal::TooLarge { bytes, limit }.into()) } else { Ok(()) }
+}
 
-    fn find(&self, query: &Query) -> Answer {
-        self.session.recorder.read(|state| {
-            let mut found = state.shared.knowledge.find(query);
-            let facts = found.by_ref().take(PAGE).cloned().collect();
-            Answer::Facts { facts, next: found.next().map(|fact| fact.id) }
-        })
+async fn await_mail(recorder: &Recorder, task: &str, wait_millis: u32) -> bool {
+    let waker = recorder.wakers.of(task);
+    let until = Instant::now() + Duration::from_millis(wait_millis.into());
+    while !recorder.read(|state| state.shared.has_mail(task)) {
+        if timeout_at(until, waker.notified()).await.is_err() {
+            return false;
+        }
     }
+    true
+}
 
+impl Broker {
     /// Answers a request with as much as the limits leave, and keeps that for this dispatch.
-    fn grant(&mut self, request: Message) -> Result<Message, Fault> {
+    fn grant(&mut self, at: &Caller, request: Message) -> Result<Message, Fault> {
         let (resource, asked) = match request {
             Message::ResourceRequest { resource, amount } if amount > Q16::ZERO => {
                 (resource, amount.to_decimal())
@@ -191,7 +141,7 @@ impl<'d> Sharer<'d> {
                 return Err(Fault::Invalid(why));
             }
         };
-        let (session, number) = (self.session, self.number);
+        let (session, number) = (at.session, at.number);
         let (recorder, limits) = (&session.recorder, session.limits());
         let promise = self.promise.get_or_insert_with(|| session.budget.promise(number));
         let granted = match resource.as_str() {
@@ -212,13 +162,102 @@ impl<'d> Sharer<'d> {
         };
         Ok(Message::ResourceGrant { resource, amount: Q16::from_decimal(granted) })
     }
+}
 
-    /// Asks again for what an earlier session granted, since the limits may have changed.
-    pub fn recall(&mut self, call: TeamCall, answer: &Answer) {
-        if let (TeamCall::Call { to, .. }, Answer::Message(reply)) = (call, answer.clone())
-            && let (HOST, Message::ResourceGrant { resource, amount }) = (to.as_str(), reply)
-        {
-            _ = self.grant(Message::ResourceRequest { resource, amount });
+impl wit::Host for GuestState {
+    async fn send(
+        &mut self,
+        to: String,
+        priority: wit::Priority,
+        message: wit::Message,
+    ) -> Fallible<()> {
+        let priority = match priority {
+            wit::Priority::High => Priority::High,
+            wit::Priority::Normal => Priority::Normal,
+            wit::Priority::Low => Priority::Low,
+        };
+        let call = Call::Send { to, priority, message: from_guest(message) };
+        ask!(self, Team { team: call }, Answer::Nothing => ())
+    }
+
+    async fn receive(&mut self, wait_millis: u32) -> Fallible<Option<wit::Envelope>> {
+        let opened = |Envelope { from, seq, priority, message, call, .. }| wit::Envelope {
+            sender: from,
+            seq,
+            priority: match priority {
+                Priority::High => wit::Priority::High,
+                Priority::Normal => wit::Priority::Normal,
+                Priority::Low => wit::Priority::Low,
+            },
+            message: for_guest(message),
+            call,
+        };
+        let call = Call::Receive { wait_millis };
+        ask!(self, Team { team: call }, Answer::Mail(mail) => mail.map(opened))
+    }
+
+    async fn call(
+        &mut self,
+        to: String,
+        message: wit::Message,
+        timeout_millis: u32,
+    ) -> Fallible<wit::Message> {
+        let call = Call::Ask { to, message: from_guest(message), timeout_millis };
+        ask!(self, Team { team: call }, Answer::Message(reply) => for_guest(reply))
+    }
+
+    async fn reply(&mut self, call: u64, message: wit::Message) -> Fallible<()> {
+        let call = Call::Reply { call, message: from_guest(message) };
+        ask!(self, Team { team: call }, Answer::Nothing => ())
+    }
+}
+
+fn from_guest(message: wit::Message) -> Message {
+    use wit::Message as Theirs;
+    match message {
+        Theirs::TaskRequest(wit::TaskRequest { task, description, role }) => {
+            Message::TaskRequest { task, description, role }
         }
+        Theirs::TaskComplete(wit::TaskComplete { task, results }) => {
+            Message::TaskComplete { task, results }
+        }
+        Theirs::DependencyMet(wit::DependencyMet { task, dependency }) => {
+            Message::DependencyMet { task, dependency }
+        }
+        Theirs::ResourceRequest(wit::Allocation { resource, amount }) => {
+            Message::ResourceRequest { resource, amount: Q16::from_raw(amount) }
+        }
+        Theirs::ResourceGrant(wit::Allocation { resource, amount }) => {
+            Message::ResourceGrant { resource, amount: Q16::from_raw(amount) }
+        }
+        Theirs::CoordinationUpdate(wit::CoordinationUpdate { target, field }) => {
+            Message::CoordinationUpdate { target, field: Q16::from_raw(field) }
+        }
+        Theirs::Error(wit::Failure { code, description }) => Message::Error { code, description },
+    }
+}
+
+fn for_guest(message: Message) -> wit::Message {
+    use wit::Message as Theirs;
+    match message {
+        Message::TaskRequest { task, description, role } => {
+            Theirs::TaskRequest(wit::TaskRequest { task, description, role })
+        }
+        Message::TaskComplete { task, results } => {
+            Theirs::TaskComplete(wit::TaskComplete { task, results })
+        }
+        Message::DependencyMet { task, dependency } => {
+            Theirs::DependencyMet(wit::DependencyMet { task, dependency })
+        }
+        Message::ResourceRequest { resource, amount } => {
+            Theirs::ResourceRequest(wit::Allocation { resource, amount: amount.raw() })
+        }
+        Message::ResourceGrant { resource, amount } => {
+            Theirs::ResourceGrant(wit::Allocation { resource, amount: amount.raw() })
+        }
+        Message::CoordinationUpdate { target, field } => {
+            Theirs::CoordinationUpdate(wit::CoordinationUpdate { target, field: field.raw() })
+        }
+        Message::Error { code, description } => Theirs::Error(wit::Failure { code, description }),
     }
 }

@@ -1,35 +1,92 @@
-//! The `history` capability: the commits that lead to the worktree's, within the read globs.
+//! `history`: the commits that lead to the worktree's, within the read globs.
 
-use super::workspace::FILE_BYTES;
+use serde::{Deserialize, Serialize};
+
+use super::{
+    capability::{Caller, Capability, Effect, Served},
+    workspace::{FILE_BYTES, for_guest, hand_over},
+};
 use crate::{
+    agents::LoadedAgent,
     error::Error,
-    events::{Answer, Fault},
+    events::{Answer, ChangeKind, ChangedFile, Denial, Fault, Grant, LogEntry},
+    files::aside,
     git::Repo,
     pattern::pattern,
-    runtime::Scope,
+    registry::{Descriptor, Request, Shows},
+    runtime::{Fallible, GuestState, Linker, Scope, Whole, ask, wit::history as wit},
+    session::Stopping,
     text,
 };
 
 const DIFF_BYTES: usize = 8 << 20;
 const COMMITS: usize = 1_000;
 
-pub struct History<'a> {
-    pub repo: &'a Repo,
-    pub scope: &'a Scope,
-    /// The commit that `HEAD` stands for.
-    pub head: &'a str,
-    /// A plan whose only change is the host's ticks, which would make an empty diff look like work.
-    pub ticked_plan: Option<&'a str>,
+const HISTORY: Request =
+    Request::flag(Grant::HISTORY, "read commit messages, and the history of those files");
+
+#[derive(Default)]
+pub struct History;
+
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Call {
+    ChangedFiles { base: String, head: String },
+    Diff { base: String, head: String, path: Option<String> },
+    Log { head: String, count: u32 },
+    Show { revision: String, path: String },
 }
 
-impl History<'_> {
-    pub fn changed_files(&self, base: &str, head: &str) -> Result<Answer, Fault> {
+impl Capability for History {
+    const ABOUT: Descriptor =
+        Descriptor { interface: "history", requests: &[HISTORY.showing(Shows::Code)] };
+    type Call = Call;
+
+    fn link(linker: &mut Linker) -> wasmtime::Result<()> {
+        wit::add_to_linker::<_, Whole>(linker, |guest| guest)
+    }
+
+    fn effect(_: &Call) -> Effect {
+        Effect::Outside
+    }
+
+    fn denial(agent: &LoadedAgent, _: &str) -> Denial {
+        agent.scope.unasked("git history", Grant::HISTORY)
+    }
+
+    async fn serve(&mut self, at: &mut Caller<'_>, call: Call) -> Stopping<Served> {
+        let (Some(place), Ok(repo)) = (&at.place, at.session.repo()) else {
+            return Ok(Err(Fault::Denied(Self::denial(at.agent, ""))).into());
+        };
+        let (scope, ticked_plan) = (&at.agent.scope, place.ticked_plan.as_deref());
+        let commits = Commits { repo, scope, head: &place.head, ticked_plan };
+        let answer = aside(|| match call {
+            Call::ChangedFiles { base, head } => commits.changed_files(&base, &head),
+            Call::Diff { base, head, path } => commits.diff(&base, &head, path.as_deref()),
+            Call::Log { head, count } => commits.log(&head, count),
+            Call::Show { revision, path } => hand_over(at, &path, commits.show(&revision, &path)?),
+        });
+        Ok(answer.into())
+    }
+}
+
+struct Commits<'a> {
+    repo: &'a Repo,
+    scope: &'a Scope,
+    /// The commit that `HEAD` stands for.
+    head: &'a str,
+    /// A plan whose only change is the host's ticks, which would make an empty diff look like work.
+    ticked_plan: Option<&'a str>,
+}
+
+impl Commits<'_> {
+    fn changed_files(&self, base: &str, head: &str) -> Result<Answer, Fault> {
         let keep = |path: &str| self.shows(path);
         let changes = self.repo.diffs().changes(&self.commit(base)?, &self.commit(head)?, &keep);
         changes.map(Answer::Changes).map_err(failed)
     }
 
-    pub fn diff(&self, base: &str, head: &str, path: Option<&str>) -> Result<Answer, Fault> {
+    fn diff(&self, base: &str, head: &str, path: Option<&str>) -> Result<Answer, Fault> {
         let only = path.map(|path| self.readable(path)).transpose()?;
         let keep = |path: &str| self.shows(path) && only.as_deref().is_none_or(|only| only == path);
         let diff =
@@ -39,12 +96,12 @@ impl History<'_> {
         })
     }
 
-    pub fn log(&self, head: &str, count: u32) -> Result<Answer, Fault> {
+    fn log(&self, head: &str, count: u32) -> Result<Answer, Fault> {
         let commits = self.repo.history().log(&self.commit(head)?, COMMITS.min(count as usize));
         commits.map(Answer::Commits).map_err(failed)
     }
 
-    pub fn show(&self, revision: &str, path: &str) -> Result<Vec<u8>, Fault> {
+    fn show(&self, revision: &str, path: &str) -> Result<Vec<u8>, Fault> {
         let path = self.readable(path)?;
         let file = self.repo.trees().read_file(&self.commit(revision)?, &path, FILE_BYTES);
         let file = file.map_err(|error| Fault::Limit(error.to_string()))?;
@@ -81,4 +138,45 @@ impl History<'_> {
 
 fn failed(error: Error) -> Fault {
     Fault::Failed(error.to_string())
+}
+
+impl wit::Host for GuestState {
+    async fn changed_files(
+        &mut self,
+        base: String,
+        head: String,
+    ) -> Fallible<Vec<wit::ChangedFile>> {
+        let file = |change: ChangedFile| wit::ChangedFile {
+            path: change.path,
+            old_path: change.old_path,
+            kind: match change.kind {
+                ChangeKind::Added => wit::ChangeKind::Added,
+                ChangeKind::Modified => wit::ChangeKind::Modified,
+                ChangeKind::Deleted => wit::ChangeKind::Deleted,
+                ChangeKind::Renamed => wit::ChangeKind::Renamed,
+            },
+            binary: change.binary,
+            lines_added: change.lines_added,
+            lines_removed: change.lines_removed,
+        };
+        ask!(self, Call::ChangedFiles { base, head }, Answer::Changes(changes) => {
+            changes.into_iter().map(file).collect()
+        })
+    }
+
+    async fn diff(&mut self, base: String, head: String, path: Option<String>) -> Fallible<String> {
+        ask!(self, Call::Diff { base, head, path }, Answer::Text(diff) => diff)
+    }
+
+    async fn log(&mut self, head: String, count: u32) -> Fallible<Vec<wit::Commit>> {
+        let commit =
+            |LogEntry { id, author, time, message }| wit::Commit { id, author, time, message };
+        ask!(self, Call::Log { head, count }, Answer::Commits(commits) => {
+            commits.into_iter().map(commit).collect()
+        })
+    }
+
+    async fn show(&mut self, revision: String, path: String) -> Fallible<Vec<u8>> {
+        ask!(self, Call::Show { revision, path }, Answer::Bytes(contents) => for_guest(contents)?)
+    }
 }

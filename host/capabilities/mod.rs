@@ -1,13 +1,46 @@
-//! What the host does for guests.
+//! What the host does for guests: one capability for each interface of `triumvir:agent`.
 
+mod briefing;
 mod broker;
+mod capability;
+mod exec;
+mod field;
 mod handler;
 mod history;
+mod http;
+mod knowledge;
+mod log;
 mod model;
-mod pacing;
 mod scheduler;
-mod signals;
+mod team;
 mod workspace;
 
-pub use broker::{HOST, Sharer};
-pub use handler::{CallHandler, Place, admit};
+use std::sync::LazyLock;
+
+pub use capability::{Caller, Effect, Place};
+use handler::Entry;
+pub use handler::{Handlers, effect};
+
+use crate::{registry::Descriptor, runtime::Imports};
+
+/// In the order in which a user is asked to consent.
+const ALL: &[Entry] = &[
+    Entry::of::<briefing::Briefing>(),
+    Entry::of::<log::Log>(),
+    Entry::of::<field::Field>(),
+    Entry::of::<workspace::Workspace>(),
+    Entry::of::<history::History>(),
+    Entry::of::<exec::Exec>(),
+    Entry::of::<model::Model>(),
+    Entry::of::<http::Http>(),
+    Entry::of::<broker::Broker>(),
+    Entry::of::<knowledge::Knowledge>(),
+    Entry::of::<scheduler::Scheduler>(),
+];
+
+/// The list as data, for the folders that come after this one.
+pub fn imports() -> Imports {
+    static CATALOG: LazyLock<Vec<Descriptor>> =
+        LazyLock::new(|| ALL.iter().map(|entry| entry.about).collect());
+    Imports { catalog: &CATALOG, link: |linker| ALL.iter().try_for_each(|it| (it.link)(linker)) }
+}

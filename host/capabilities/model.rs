@@ -1,12 +1,19 @@
-//! The `model` capability: conversations that the host holds, and pays for within the budget.
+//! `model`: conversations that the host holds, and pays for within the budget.
 
 use std::{collections::HashMap, sync::atomic::Ordering::Relaxed};
 
-use super::handler::{CallHandler, Served};
+use wasmtime::component::Resource;
+
+use super::capability::{Caller, Capability, Effect, Served};
 use crate::{
     agents::LoadedAgent,
-    events::{Answer, Bill, Call, Event, Fault, Reason, Stop, Tool, ToolResult},
-    model::{Conversation, Wait},
+    events::{
+        Answer, Bill, Denial, Event, Fault, Grant, ModelCall as Call, Reason, Reply, ReplyEnd,
+        Stop, Tool, ToolCall, ToolResult, Usage,
+    },
+    model::{Client, Conversation, Wait},
+    registry::{Barred, Descriptor, Manifest, Request, Terms},
+    runtime::{Fallible, GuestState, Linker, Whole, ask, wit::model as wit},
     session::Stopping,
 };
 
@@ -14,25 +21,95 @@ const MOST_OPEN: usize = 16;
 /// Of all that one dispatch has open.
 const MOST_BYTES: usize = 64 << 20;
 
+const MODEL: Request = Request::flag(Grant::MODEL, "use your model, at your cost");
+
+fn ceiling(_: &Manifest, terms: Terms) -> Option<Barred> {
+    terms.offline.then(|| Barred { asks: "use a model".into(), fix: "do without it offline" })
+}
+
 #[derive(Default)]
-pub struct Conversations {
+pub struct Model {
     open: HashMap<u32, Conversation>,
     opened: u32,
 }
 
-impl Conversations {
-    pub fn open(
+impl Capability for Model {
+    const ABOUT: Descriptor = Descriptor { interface: "model", requests: &[MODEL.under(ceiling)] };
+    type Call = Call;
+
+    fn link(linker: &mut Linker) -> wasmtime::Result<()> {
+        wit::add_to_linker::<_, Whole>(linker, |guest| guest)
+    }
+
+    fn effect(call: &Call) -> Effect {
+        match call {
+            Call::Open { .. } | Call::Close { .. } => Effect::Internal,
+            Call::Send { .. } => Effect::Outside,
+        }
+    }
+
+    /// An agent that can do without a model tells the two apart.
+    fn allows(at: &Caller, _: &Call) -> Result<(), Fault> {
+        match at.agent.plugin.manifest.asks().has(Grant::MODEL) {
+            true => client(at.agent).map(drop),
+            false => Ok(()),
+        }
+    }
+
+    fn denial(agent: &LoadedAgent, _: &str) -> Denial {
+        agent.scope.unasked("the model", Grant::MODEL)
+    }
+
+    async fn serve(&mut self, at: &mut Caller<'_>, call: Call) -> Stopping<Served> {
+        let sending = match call {
+            Call::Open { system, tools } => return Ok(self.open(at.agent, system, tools).into()),
+            Call::Close { conversation } => {
+                self.open.remove(&conversation);
+                return Ok(Answer::Nothing.into());
+            }
+            Call::Send { conversation, results, text } => self.ask(conversation, results, text),
+        };
+        match sending.and_then(|conversation| Ok((client(at.agent)?, conversation))) {
+            Ok((client, conversation)) => send(at, client, conversation).await,
+            Err(fault) => Ok(Err(fault).into()),
+        }
+    }
+
+    fn recall(&mut self, at: &Caller, call: Call, answer: &Answer) {
+        match (call, answer) {
+            (Call::Open { system, tools }, _) => _ = self.open(at.agent, system, tools),
+            (Call::Close { conversation }, _) => _ = self.open.remove(&conversation),
+            (Call::Send { conversation, results, text }, Answer::Reply(reply)) => {
+                _ = self.ask(conversation, results, text).map(|it| it.record(reply));
+            }
+            (Call::Send { .. }, _) => {}
+        }
+    }
+
+    fn bill(agent: &LoadedAgent, call: &Call, answer: &Answer, _: Option<Usage>) -> Option<Bill> {
+        let (Call::Send { .. }, Answer::Reply(reply)) = (call, answer) else { return None };
+        Some(bill(client(agent).ok()?, reply))
+    }
+}
+
+fn client(agent: &LoadedAgent) -> Result<&Client, Fault> {
+    let offline = || Fault::Unavailable("there is no model under --offline".into());
+    agent.client.as_deref().ok_or_else(offline)
+}
+
+fn bill(client: &Client, reply: &Reply) -> Bill {
+    let dollars = client.settings().price.map(|price| price.cost(&reply.usage));
+    Bill { usage: reply.usage, dollars }
+}
+
+impl Model {
+    fn open(
         &mut self,
         agent: &LoadedAgent,
         system: String,
         tools: Vec<Tool>,
     ) -> Result<Answer, Fault> {
-        let Some(client) = &agent.client else {
-            return Err(match agent.plugin.manifest.capabilities.model {
-                true => Fault::Unavailable("there is no model under --offline".into()),
-                false => Fault::Denied(agent.scope.unasked("the model", "model")),
-            });
-        };
+        let client = client(agent)?;
         if self.open.len() >= MOST_OPEN {
             return Err(Fault::Limit(format!("an agent may have {MOST_OPEN} conversations open")));
         }
@@ -42,11 +119,6 @@ impl Conversations {
         self.opened += 1;
         self.open.insert(self.opened, conversation);
         Ok(Answer::Conversation(self.opened))
-    }
-
-    pub fn close(&mut self, number: u32) -> Answer {
-        self.open.remove(&number);
-        Answer::Nothing
     }
 
     fn check_size(&self) -> Result<(), Fault> {
@@ -71,57 +143,71 @@ impl Conversations {
         conversation.ask(results, text).map_err(Fault::Invalid)?;
         Ok(conversation)
     }
-
-    /// Rebuilds the conversations from a recorded call that succeeded.
-    pub fn recall(&mut self, agent: &LoadedAgent, call: Call, answer: &Answer) {
-        match (call, answer) {
-            (Call::Open { system, tools }, _) => _ = self.open(agent, system, tools),
-            (Call::Close { conversation }, _) => _ = self.close(conversation),
-            (Call::Send { conversation, results, text }, Answer::Reply(reply)) => {
-                _ = self
-                    .ask(conversation, results, text)
-                    .map(|conversation| conversation.record(reply));
-            }
-            _ => {}
-        }
-    }
 }
 
-impl<'d> CallHandler<'d, '_> {
-    /// A spent budget or a failed provider stops the run with the call still open.
-    pub async fn send(
+/// A spent budget or a failed provider stops the run with the call still open.
+async fn send(
+    at: &mut Caller<'_>,
+    client: &Client,
+    conversation: &mut Conversation,
+) -> Stopping<Served> {
+    let (session, dispatch, waited) = (at.session, at.number, &at.waited);
+    let (price, worst) = (client.settings().price, client.worst_case(conversation));
+    let reservation = session.reserve(dispatch, worst, price).await?;
+    let on_wait = |Wait { duration, reason, rate_limit }| {
+        let millis = u64::try_from(duration.as_millis()).unwrap_or(u64::MAX);
+        if rate_limit {
+            waited.fetch_add(millis, Relaxed);
+        }
+        // A log that cannot be written fails again at the next event, which is checked.
+        _ = session.record(Event::Waited { dispatch, millis, reason, rate_limit });
+    };
+    let reply = client.complete(conversation, Some(reservation.output_limit), &on_wait).await;
+    let reply = reply.map_err(|failure| Stop::new(Reason::Infra, failure.message, failure.fix))?;
+    conversation.record(&reply);
+    let bill = Some(bill(client, &reply));
+    Ok(Served { answer: Answer::Reply(reply), bill, reservation: Some(reservation) })
+}
+
+impl wit::Host for GuestState {}
+
+impl wit::HostConversation for GuestState {
+    async fn open(
         &mut self,
-        number: u32,
-        results: Vec<ToolResult>,
+        system: String,
+        tools: Vec<wit::Tool>,
+    ) -> Fallible<Resource<wit::Conversation>> {
+        let tool = |wit::Tool { name, description, schema }| Tool { name, description, schema };
+        let call = Call::Open { system, tools: tools.into_iter().map(tool).collect() };
+        ask!(self, call, Answer::Conversation(number) => Resource::new_own(number))
+    }
+
+    async fn send(
+        &mut self,
+        this: Resource<wit::Conversation>,
+        results: Vec<wit::ToolResult>,
         text: Option<String>,
-    ) -> Stopping<Served> {
-        let (session, dispatch, waited) = (self.session, self.number, self.waited);
-        let (conversation, client) =
-            match (self.conversations.ask(number, results, text), &self.agent.client) {
-                (Ok(conversation), Some(client)) => (conversation, client),
-                (Err(fault), _) => return Ok(Err(fault).into()),
-                (_, None) => return Ok(Err(Fault::Unavailable("there is no model".into())).into()),
-            };
-        let (price, worst) = (client.settings().price, client.worst_case(conversation));
-        let reservation = session.reserve(dispatch, worst, price).await?;
-        let on_wait = |Wait { duration, reason, rate_limit }| {
-            let millis = u64::try_from(duration.as_millis()).unwrap_or(u64::MAX);
-            if rate_limit {
-                waited.fetch_add(millis, Relaxed);
+    ) -> Fallible<wit::Reply> {
+        let result =
+            |wit::ToolResult { id, content, is_error }| ToolResult { id, content, is_error };
+        let results = results.into_iter().map(result).collect();
+        let tool_call = |ToolCall { id, name, arguments }| wit::ToolCall { id, name, arguments };
+        ask!(self, Call::Send { conversation: this.rep(), results, text }, Answer::Reply(reply) => {
+            wit::Reply {
+                text: reply.text,
+                calls: reply.calls.into_iter().map(tool_call).collect(),
+                stop: match reply.stop {
+                    ReplyEnd::Complete => wit::Stop::Complete,
+                    ReplyEnd::CutOff => wit::Stop::CutOff,
+                    ReplyEnd::Refused => wit::Stop::Refused,
+                    ReplyEnd::ContextFull => wit::Stop::ContextFull,
+                },
             }
-            // A log that cannot be written fails again at the next event, which is checked.
-            _ = session.record(Event::Waited { dispatch, millis, reason, rate_limit });
-        };
-        let reply = client.complete(conversation, Some(reservation.output_limit), &on_wait).await;
-        let reply =
-            reply.map_err(|failure| Stop::new(Reason::Infra, failure.message, failure.fix))?;
-        conversation.record(&reply);
-        let bill =
-            Bill { usage: reply.usage, dollars: price.map(|price| price.cost(&reply.usage)) };
-        Ok(Served {
-            answer: Answer::Reply(reply),
-            bill: Some(bill),
-            reservation: Some(reservation),
         })
+    }
+
+    async fn drop(&mut self, this: Resource<wit::Conversation>) -> wasmtime::Result<()> {
+        self.ask(Call::Close { conversation: this.rep() }).await;
+        Ok(())
     }
 }

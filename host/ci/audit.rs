@@ -13,6 +13,7 @@ use crate::{
     context::{HostContext, Options, range_end},
     ecosystems::is_manifest,
     error::{Error, Result},
+    events::Grant,
     events::{Brief, Document, Event, Reason, Report, Role, Stop, TestResult},
     executors::dispatch,
     pipeline::tests_document,
@@ -117,7 +118,9 @@ fn equip_reviewers(
     }
     settings.models = roster.models();
     let mut resources = Resources::new(host, roster.agents)?;
-    if settings.project.test.is_some() || resources.agents.values().any(|agent| agent.grant.exec) {
+    if settings.project.test.is_some()
+        || resources.agents.values().any(|agent| agent.grant.has(Grant::EXEC))
+    {
         resources.allow_commands(host, settings, options)?;
     }
     Ok((stages, resources))

@@ -17,7 +17,7 @@ use rustix::process::{Signal, getpid, kill_process};
 use super::context::tell;
 use crate::{
     context::Observer,
-    events::{Blob, Call, Event, Rules, Settings, TestResult, Tests},
+    events::{Blob, Event, ExecCall, FileCall, ModelCall, Rules, Settings, TestResult, Tests},
     records::TestSummary,
     session::KILL_AFTER_EVENT,
     state::State,
@@ -196,13 +196,15 @@ fn activity(event: &Event, state: &State) -> Option<String> {
         Event::Called { dispatch, call, .. } => {
             let dispatch = &state.dispatches[*dispatch as usize];
             let doing = match call {
-                Blob::Inline(call) => match &**call {
-                    Call::Exec { script, .. } => format!("$ {}", short(script, 200)),
-                    Call::Read { path } | Call::Write { path, .. } => {
-                        format!("{} {}", call.name(), short(path, 200))
+                Blob::Inline(call) => match (call.read(), call.read(), call.read()) {
+                    (Some(ExecCall::Exec { script, .. }), ..) => {
+                        format!("$ {}", short(&script, 200))
                     }
-                    Call::Send { .. } => "waiting for the model".into(),
-                    other => other.name().into(),
+                    (_, Some(FileCall::Read { path } | FileCall::Write { path, .. }), _) => {
+                        format!("{} {}", call.name(), short(&path, 200))
+                    }
+                    (.., Some(ModelCall::Send { .. })) => "waiting for the model".into(),
+                    _ => call.name().into(),
                 },
                 Blob::Stored { .. } => "working".into(),
             };

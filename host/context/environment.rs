@@ -4,7 +4,13 @@ use std::{collections::BTreeMap, path::PathBuf, sync::Arc};
 
 use tokio_util::sync::CancellationToken;
 
-use crate::{events::Event, state::State};
+use crate::{
+    error::Result,
+    events::Event,
+    registry::Registry,
+    runtime::{Engine, Imports},
+    state::State,
+};
 
 /// Triumvir's own folder under each of the XDG base directories.
 #[derive(Debug, Clone)]
@@ -31,4 +37,17 @@ pub struct Environment {
     /// Puts a yes-or-no question to the user, if there is a terminal.
     pub ask: Option<fn(&str) -> bool>,
     pub interrupt: CancellationToken,
+    pub imports: Imports,
+}
+
+impl Environment {
+    /// An engine for this many guests at once.
+    pub fn engine(&self, guests: usize) -> Result<Engine> {
+        Engine::new(self.imports, &self.dirs.cache, guests)
+    }
+
+    /// The plugins that the user has installed.
+    pub fn registry(&self) -> Registry {
+        Registry::new(self.imports.catalog, &self.dirs.data)
+    }
 }

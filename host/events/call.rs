@@ -1,61 +1,104 @@
 //! Host calls and their answers, as the event log stores them.
 
+use std::sync::Arc;
+
 use base64::{Engine, prelude::BASE64_STANDARD};
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Serialize, de::DeserializeOwned};
+use serde_json::Value;
 
 use super::{
-    Delegate, Envelope, Fact, LogEntry, Message, Reply, Request, Response, TeamCall, Tool,
-    ToolResult, history::ChangedFile,
+    Delegate, Envelope, Fact, LogEntry, Message, Reply, Response, Tool, ToolResult,
+    history::ChangedFile,
 };
 
+/// The functions of WIT 0.1.0, by their tags. A later one is tagged with its name.
+const NAMES: [(&str, &str); 24] = [
+    ("briefing", "briefing.read"),
+    ("note", "log.note"),
+    ("read", "workspace.read"),
+    ("list", "workspace.list-files"),
+    ("search", "workspace.search"),
+    ("write", "workspace.write"),
+    ("remove", "workspace.remove"),
+    ("changed_files", "history.changed-files"),
+    ("diff", "history.diff"),
+    ("log", "history.log"),
+    ("show", "history.show"),
+    ("exec", "exec.run"),
+    ("open", "model.open"),
+    ("send", "model.send"),
+    ("close", "model.drop"),
+    ("http", "http.send"),
+    // These eight are inside a `Team`.
+    ("send", "broker.send"),
+    ("receive", "broker.receive"),
+    ("call", "broker.call"),
+    ("reply", "broker.reply"),
+    ("state", "knowledge.state"),
+    ("find", "knowledge.find"),
+    ("members", "scheduler.team"),
+    ("propose", "scheduler.propose"),
+];
+
+/// A call to any capability, as `{tag: arguments}`. The capability has the type of its own calls.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Call(Arc<Value>);
+
+impl Call {
+    pub fn new(call: impl Serialize) -> Self {
+        Self(serde_json::to_value(call).unwrap_or_default().into())
+    }
+
+    /// The call, if it is one of `T`'s.
+    pub fn read<T: DeserializeOwned>(&self) -> Option<T> {
+        T::deserialize(&*self.0).ok()
+    }
+
+    /// The WIT interface and function, as in `workspace.read`.
+    pub fn name(&self) -> &str {
+        let (call, names) = match self.0.get("team") {
+            Some(call) => (call, &NAMES[16..]),
+            None => (&*self.0, &NAMES[..16]),
+        };
+        let first_key = || Some(call.as_object()?.keys().next()?.as_str());
+        let tag = call.as_str().or_else(first_key).unwrap_or_default();
+        names.iter().find(|it| it.0 == tag).map_or(tag, |it| it.1)
+    }
+}
+
+/// How `broker`, `knowledge` and `scheduler` store their calls.
+#[derive(Serialize, Deserialize)]
+pub struct Team<T> {
+    pub team: T,
+}
+
+// The calls that transcripts, progress and replay look into.
+
+#[derive(Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Call {
-    Briefing {
-        name: String,
-    },
-    Note {
-        text: String,
-    },
-    Read {
-        path: String,
-    },
-    List {
-        folder: String,
-    },
-    Search {
-        pattern: String,
-        glob: Option<String>,
-    },
-    Write {
-        path: String,
-        contents: Bytes,
-    },
-    Remove {
-        path: String,
-    },
-    ChangedFiles {
-        base: String,
-        head: String,
-    },
-    Diff {
-        base: String,
-        head: String,
-        path: Option<String>,
-    },
-    Log {
-        head: String,
-        count: u32,
-    },
-    Show {
-        revision: String,
-        path: String,
-    },
-    Exec {
-        script: String,
-        stdin: Option<String>,
-        timeout_seconds: Option<u32>,
-    },
+pub enum LogCall {
+    Note { text: String },
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum FileCall {
+    Read { path: String },
+    List { folder: String },
+    Search { pattern: String, glob: Option<String> },
+    Write { path: String, contents: Bytes },
+    Remove { path: String },
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum ExecCall {
+    Exec { script: String, stdin: Option<String>, timeout_seconds: Option<u32> },
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum ModelCall {
     Open {
         system: String,
         tools: Vec<Tool>,
@@ -69,39 +112,6 @@ pub enum Call {
     Close {
         conversation: u32,
     },
-    Http(Request),
-    Team(TeamCall),
-}
-
-impl Call {
-    /// Whether the host serves it from its own state, with no effect on anything else.
-    pub fn is_internal(&self) -> bool {
-        use Call::{Briefing, Close, Note, Open, Team};
-        matches!(self, Briefing { .. } | Note { .. } | Open { .. } | Close { .. } | Team(_))
-    }
-
-    /// The WIT function's name.
-    pub fn name(&self) -> &'static str {
-        match self {
-            Self::Briefing { .. } => "briefing.read",
-            Self::Note { .. } => "log.note",
-            Self::Read { .. } => "workspace.read",
-            Self::List { .. } => "workspace.list-files",
-            Self::Search { .. } => "workspace.search",
-            Self::Write { .. } => "workspace.write",
-            Self::Remove { .. } => "workspace.remove",
-            Self::ChangedFiles { .. } => "history.changed-files",
-            Self::Diff { .. } => "history.diff",
-            Self::Log { .. } => "history.log",
-            Self::Show { .. } => "history.show",
-            Self::Exec { .. } => "exec.run",
-            Self::Open { .. } => "model.open",
-            Self::Send { .. } => "model.send",
-            Self::Close { .. } => "model.drop",
-            Self::Http(_) => "http.send",
-            Self::Team(call) => call.name(),
-        }
-    }
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -110,20 +120,35 @@ pub enum Answer {
     Nothing,
     Text(String),
     Bytes(Bytes),
-    Listing { paths: Vec<String>, truncated: bool },
-    Hits { hits: Vec<Hit>, truncated: bool },
+    Listing {
+        paths: Vec<String>,
+        truncated: bool,
+    },
+    Hits {
+        hits: Vec<Hit>,
+        truncated: bool,
+    },
     Changes(Vec<ChangedFile>),
     Commits(Vec<LogEntry>),
-    Ran { status: i32, output: String, stopped_by: Option<String> },
+    Ran {
+        status: i32,
+        output: String,
+        stopped_by: Option<String>,
+    },
     Conversation(u32),
     Reply(Reply),
     Response(Response),
     Mail(Option<Envelope>),
     Message(Message),
     Fact(usize),
-    Facts { facts: Vec<Fact>, next: Option<usize> },
+    Facts {
+        facts: Vec<Fact>,
+        next: Option<usize>,
+    },
     Members(Vec<Delegate>),
     Tasks(Vec<String>),
+    /// For a capability whose answer has none of these shapes.
+    Data(Value),
     Fault(Fault),
 }
 

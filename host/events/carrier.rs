@@ -2,8 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Document, Finding, Report, Role, Status};
-use crate::registry::Capabilities;
+use super::{Document, Finding, Grant, Report, Role, Status};
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Carrier {
@@ -33,7 +32,3 @@ pub struct Brief {
     pub earlier_findings: Vec<Finding>,
     pub extras: Vec<(String, String)>,
 }
-
-/// What the manifest asked for and the user granted, less what the role or the mode rules out.
-/// A tester's writes are further held to `project.test_paths`.
-pub type Grant = Capabilities;

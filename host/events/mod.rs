@@ -6,6 +6,7 @@ mod carrier;
 mod checks;
 mod field;
 mod findings;
+mod grant;
 mod history;
 mod http;
 mod merge;
@@ -23,11 +24,14 @@ mod work;
 use serde::{Deserialize, Serialize};
 
 pub use blob::{Blob, Older};
-pub use call::{Answer, Bytes, Call, Denial, Fault, Hit};
-pub use carrier::{Brief, Carrier, Grant};
+pub use call::{
+    Answer, Bytes, Call, Denial, ExecCall, Fault, FileCall, Hit, LogCall, ModelCall, Team,
+};
+pub use carrier::{Brief, Carrier};
 pub use checks::{Counts, TestResult, Tests};
 pub use field::{Assignment, Candidate, Held, Merit, Pairing, Score, TrackRecord};
 pub use findings::{Matter, Route, Splice};
+pub use grant::{Grant, Granted};
 pub use history::{ChangeKind, ChangedFile, LogEntry};
 pub use http::{Request, Response};
 pub use merge::{MergeRequest, Proposal};
@@ -39,10 +43,7 @@ pub use report::{Finding, Report, Status};
 pub use role::{Role, Writes};
 pub use settings::{Identity, Protection, Rules, Settings, Stage};
 pub use stop::{Advice, Cause, Reason, Resume, Stop};
-pub use team::{
-    Change, Delegate, Envelope, Fact, Message, Priority, ProposedTask, Provenance, Query, TeamCall,
-    Triple,
-};
+pub use team::{Change, Delegate, Envelope, Fact, Message, Priority, Provenance, Query, Triple};
 pub use work::{Dialect, Document, Group, Inputs, Source, TESTER_TASK, Task, Work};
 
 /// The version of the format. Any change to a type in this folder raises it, and takes a step in

@@ -4,49 +4,6 @@ use serde::{Deserialize, Serialize};
 
 use super::{Q16, Task};
 
-/// A call to the `broker`, `knowledge` or `scheduler` interface.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum TeamCall {
-    Send { to: String, priority: Priority, message: Message },
-    Receive { wait_millis: u32 },
-    Call { to: String, message: Message, timeout_millis: u32 },
-    Reply { call: u64, message: Message },
-    State(Triple),
-    Find(Query),
-    Members,
-    Propose(Vec<ProposedTask>),
-}
-
-impl TeamCall {
-    /// The WIT function's name.
-    pub fn name(&self) -> &'static str {
-        match self {
-            Self::Send { .. } => "broker.send",
-            Self::Receive { .. } => "broker.receive",
-            Self::Call { .. } => "broker.call",
-            Self::Reply { .. } => "broker.reply",
-            Self::State(_) => "knowledge.state",
-            Self::Find(_) => "knowledge.find",
-            Self::Members => "scheduler.team",
-            Self::Propose(_) => "scheduler.propose",
-        }
-    }
-}
-
-/// A task as `meta` asks for it.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub struct ProposedTask {
-    pub id: String,
-    pub agent: String,
-    pub text: String,
-    pub needs: Vec<String>,
-    pub priority: u8,
-    pub files: Vec<String>,
-    pub impact: Q16,
-    pub effort: Q16,
-}
-
 /// Someone whom `meta` may give a task.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Delegate {

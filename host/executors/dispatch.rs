@@ -5,7 +5,10 @@
 
 use std::{
     collections::VecDeque,
-    sync::atomic::{AtomicU64, Ordering::Relaxed},
+    sync::{
+        Arc,
+        atomic::{AtomicU64, Ordering::Relaxed},
+    },
     time::Duration,
 };
 
@@ -14,7 +17,7 @@ use tracing::Instrument;
 
 use crate::{
     agents::LoadedAgent,
-    capabilities::{CallHandler, Place},
+    capabilities::{Caller, Effect, Handlers, Place},
     config::{bytes, seconds},
     error::Result,
     events::{
@@ -104,8 +107,8 @@ pub async fn carry_out(
     let Started { number, carrier, recorded } = started;
     let began = session.recorder.read(|state| state.dispatches[number as usize].started);
     let mut guest = Guest::start(&agent.compiled, &carrier, session.limits(), began);
-    let waited = AtomicU64::new(0);
-    let mut handler = CallHandler::new(session, agent, number, &carrier, place, &waited);
+    let caller = Caller::new(session, agent, number, &carrier, place);
+    let (waited, mut is_serving) = (Arc::clone(&caller.waited), false);
     let span = tracing::info_span!(
         "dispatch",
         number,
@@ -113,7 +116,7 @@ pub async fn carry_out(
         task = carrier.brief.task_id
     );
     let limit = session.limits().dispatch_seconds;
-    let conversation = converse(session, &mut guest, &mut handler, recorded).instrument(span);
+    let conversation = converse(&mut guest, caller, recorded, &mut is_serving).instrument(span);
     let end = tokio::select! {
         biased;
         end = session.recorder.flushing(conversation) => Some(end??),
@@ -140,7 +143,7 @@ pub async fn carry_out(
             return Ok(session.take_back(number, why).map(|()| None)?);
         }
         // It was waiting for the host, so it stays open and can go on.
-        None if handler.is_serving => {
+        None if is_serving => {
             let longer = ", with `--limit dispatch_seconds=N` if it needs longer";
             let says = format!("{} timed out: {}", who(), too_slow());
             return Err(Stop::new(Reason::Infra, says, Resume::Plain.between("run ", longer)));
@@ -156,17 +159,19 @@ pub async fn carry_out(
     ))
 }
 
+/// `is_serving` holds while the guest waits for the host.
 async fn converse(
-    session: &Session,
     guest: &mut Guest,
-    handler: &mut CallHandler<'_, '_>,
+    mut caller: Caller<'_>,
     mut recorded: VecDeque<(Blob<Call>, Option<Blob<Answer>>)>,
+    is_serving: &mut bool,
 ) -> Stopping<End> {
-    let (blobs, limits, dispatch) = (&session.recorder.blobs, session.limits(), handler.number);
+    let (session, dispatch, mut handlers) = (caller.session, caller.number, Handlers::default());
+    let (blobs, limits) = (&session.recorder.blobs, session.limits());
     let (mut answer, mut seq, mut logged) = (None, 0, 0);
     loop {
-        let call = match guest.next(answer.take()).await {
-            Turn::Call(call) => handler.admit(call),
+        let mut pending = match guest.next(answer.take()).await {
+            Turn::Call(call) => handlers.take(&call)?,
             Turn::Ended(Ok(_)) if !recorded.is_empty() => return Ok(End::Diverged),
             Turn::Ended(end) => return Ok(end.map_or_else(End::Failure, End::Report)),
         };
@@ -179,30 +184,34 @@ async fn converse(
                 format!("its calls passed the limit of {} MiB (limits.log_mb)", limits.log_mb);
             return Ok(End::Failure(Failure::limit(says)));
         }
-        handler.is_serving = true;
-        let record = if call.is_internal() { Recorder::note } else { Recorder::record };
+        *is_serving = true;
+        let record = match pending.effect() {
+            Effect::Internal | Effect::Team => Recorder::note,
+            Effect::Outside | Effect::Files => Recorder::record,
+        };
         let past = recorded.pop_front();
-        let was_cut_off = past.is_some();
+        caller.was_cut_off = past.is_some();
         match past {
             None => {
-                handler.get_ready(&call).await?;
-                let Kept { blob, bytes, .. } = blobs.keep(call.clone())?;
+                pending.prepare(&mut caller).await?;
+                let Kept { blob, bytes, .. } = blobs.keep(pending.call().clone())?;
                 logged += bytes;
                 record(&session.recorder, Event::Called { dispatch, seq, call: blob })?;
             }
-            Some((past, _)) if blobs.get(&past).ok().as_ref() != Some(&call) => {
+            Some((past, _)) if blobs.get(&past).ok().as_ref() != Some(pending.call()) => {
                 return Ok(End::Diverged);
             }
             Some((_, None)) => {}
             Some((_, Some(past))) => {
                 let Ok(past) = blobs.get(&past) else { return Ok(End::Diverged) };
-                handler.recall(call.clone(), &past);
                 answer = Some(past);
             }
         }
-        if answer.is_none() {
-            let span = tracing::debug_span!("call", seq, name = call.name());
-            let served = handler.serve(call, was_cut_off).instrument(span).await?;
+        if let Some(past) = &answer {
+            pending.recall(&caller, past);
+        } else {
+            let span = tracing::debug_span!("call", seq, name = pending.call().name());
+            let served = pending.serve(&mut caller).instrument(span).await?;
             let (Kept { value: given, blob, bytes }, bill) =
                 (blobs.keep(served.answer)?, served.bill);
             logged += bytes;
@@ -220,7 +229,7 @@ async fn converse(
             }
             answer = Some(given);
         }
-        handler.is_serving = false;
+        *is_serving = false;
         seq += 1;
         // Calls that never wait would otherwise keep deadlines and signals from being seen.
         tokio::task::coop::consume_budget().await;

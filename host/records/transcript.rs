@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 
 use super::story::plain;
 use crate::{
-    events::{Answer, Call},
+    events::{Answer, Call, ExecCall, LogCall, ModelCall},
     text,
 };
 
@@ -31,12 +31,12 @@ impl Transcript {
 
     pub fn call(&mut self, call: Call) {
         let name = call.name();
-        match call {
-            Call::Open { system, .. } => {
+        match (call.read(), call.read(), call.read()) {
+            (Some(ModelCall::Open { system, .. }), ..) => {
                 self.has_model = true;
                 self.add("system", "system prompt", system);
             }
-            Call::Send { results, text, .. } => {
+            (Some(ModelCall::Send { results, text, .. }), ..) => {
                 for result in results {
                     self.add(
                         "tool_result",
@@ -46,11 +46,13 @@ impl Transcript {
                 }
                 text.into_iter().for_each(|text| self.add("prompt", "to the model", text));
             }
-            Call::Close { .. } => {}
-            Call::Note { text } => self.add("note", "note", text),
-            Call::Exec { script, .. } if !self.has_model => self.add("host_call", name, script),
-            other => {
-                let fields = json!(other);
+            (Some(ModelCall::Close { .. }), ..) => {}
+            (_, Some(LogCall::Note { text }), _) => self.add("note", "note", text),
+            (.., Some(ExecCall::Exec { script, .. })) if !self.has_model => {
+                self.add("host_call", name, script)
+            }
+            _ => {
+                let fields = json!(call);
                 let arguments =
                     fields.as_object().and_then(|call| call.values().next()?.as_object());
                 let shown = arguments

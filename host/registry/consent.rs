@@ -5,7 +5,8 @@ use std::{collections::BTreeMap, path::Path};
 use serde::{Deserialize, Serialize};
 
 use super::{
-    Capabilities, Plugin,
+    Capabilities, Catalog, Plugin,
+    capabilities::Unchecked,
     lock::{LOCK_FILE, Pin},
     permissions::{Permission, PermissionDiff},
     text::from_versioned_toml,
@@ -22,18 +23,18 @@ const RENEW: &str = "review it on your own machine with `triumvir plugin sync`, 
 
 #[derive(Debug, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
-pub struct Consent {
+pub struct Consent<C = Capabilities> {
     version: u32,
-    #[serde(default)]
-    plugins: BTreeMap<String, Grant>,
+    #[serde(default = "BTreeMap::new")]
+    plugins: BTreeMap<String, Grant<C>>,
 }
 
 #[derive(Debug, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
-struct Grant {
+struct Grant<C> {
     sha256: String,
     roles: Vec<Role>,
-    capabilities: Capabilities,
+    capabilities: C,
 }
 
 impl Consent {
@@ -50,7 +51,7 @@ impl Consent {
     }
 
     /// Reads the file, which the repository at `root` must not be able to supply.
-    pub(super) fn read(path: &Path, root: &Path) -> Result<Self> {
+    pub(super) fn read(catalog: Catalog, path: &Path, root: &Path) -> Result<Self> {
         let unusable = |cause: String| {
             Error::input(
                 format!("the consent file {} cannot be used: {cause}", path.display()),
@@ -66,9 +67,14 @@ impl Consent {
             ));
         }
         let text = files::read_short_text(path).map_err(|cause| unusable(cause.to_string()))?;
-        let consent: Self = from_versioned_toml(&text, VERSION).map_err(unusable)?;
-        consent.plugins.values().try_for_each(|it| it.capabilities.check()).map_err(unusable)?;
-        Ok(consent)
+        let given: Consent<Unchecked> = from_versioned_toml(&text, VERSION).map_err(unusable)?;
+        let check = |(name, Grant { sha256, roles, capabilities })| {
+            let capabilities =
+                Capabilities::read(catalog, capabilities, &text).map_err(unusable)?;
+            Ok((name, Grant { sha256, roles, capabilities }))
+        };
+        let plugins = given.plugins.into_iter().map(check).collect::<Result<_>>()?;
+        Ok(Self { version: VERSION, plugins })
     }
 
     /// Checks a pin before anything is fetched from the address that the repository gave for it.

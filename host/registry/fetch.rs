@@ -6,7 +6,7 @@ use anyhow::{anyhow, bail, ensure};
 use reqwest::{Client, Response, Url, redirect::Policy};
 
 use super::{
-    Plugin,
+    Catalog, Plugin,
     oci::Session,
     plugin::MAX_PLUGIN_BYTES,
     source::{Reference, Source, check_hop, is_loopback},
@@ -22,24 +22,25 @@ const REQUEST_DEADLINE: Duration = Duration::from_secs(300);
 
 /// Gets plugins from their sources, and publishes them.
 pub struct Fetcher {
+    catalog: Catalog,
     /// Docker's `config.json` and its like, in the order in which they are tried.
     credential_files: Vec<PathBuf>,
 }
 
 impl Fetcher {
-    pub fn new(credential_files: Vec<PathBuf>) -> Self {
-        Self { credential_files }
+    pub fn new(catalog: Catalog, credential_files: Vec<PathBuf>) -> Self {
+        Self { catalog, credential_files }
     }
 
     /// With `pinned`, an OCI registry is asked for that digest, wherever its tag has moved since.
     pub async fn fetch(&self, source: &Source, pinned: Option<&str>) -> Result<Plugin> {
         let bytes = match source {
-            Source::File(path) => return Plugin::read(path),
+            Source::File(path) => return Plugin::read(self.catalog, path),
             Source::Url(url) => download(url, REQUEST_DEADLINE).await,
             Source::Oci(reference) => async { self.session(reference)?.pull(pinned).await }.await,
         };
         let bytes = bytes.map_err(|cause| failure("download", source, &cause))?;
-        Plugin::parse(&source.to_string(), bytes.into())
+        Plugin::parse(self.catalog, &source.to_string(), bytes.into())
     }
 
     /// Publishes under the reference's tag, or else under the version and `latest`. Returns the

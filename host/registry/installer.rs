@@ -138,7 +138,8 @@ impl Installer {
         let root = self.root.as_deref().ok_or_else(|| {
             Error::input("this is not a git repository", format!("run it where {LOCK_FILE} is"))
         })?;
-        let consent = consent.map(|path| Consent::read(path, root)).transpose()?;
+        let consent =
+            consent.map(|path| Consent::read(self.registry.catalog, path, root)).transpose()?;
         let mut proposals = Vec::new();
         for (name, pin) in self.lock()?.plugins {
             consent.iter().try_for_each(|consent| consent.check_pin(&name, &pin))?;

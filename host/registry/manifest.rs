@@ -4,19 +4,20 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use super::text::{from_toml, is_plain, printable};
-use crate::events::Role;
+use super::{
+    capabilities::{Capabilities, Unchecked},
+    catalog::{Catalog, Terms},
+    text::{check_count, check_line, from_toml, is_plain, printable},
+};
+use crate::events::{Grant, Role};
 
 /// The most bytes in a manifest, so that a person can read all that they consent to.
 const MAX_BYTES: usize = 16 << 10;
-/// The most entries in any of its lists.
-const MAX_ENTRIES: usize = 32;
 const MAX_NAME: usize = 40;
-const MAX_LINE: usize = 300;
 
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
-pub struct Manifest {
+pub struct Manifest<C = Capabilities> {
     pub name: String,
     pub version: String,
     #[serde(default)]
@@ -24,30 +25,9 @@ pub struct Manifest {
     /// The roles that it can fill.
     pub roles: Vec<Role>,
     #[serde(default)]
-    pub capabilities: Capabilities,
+    pub capabilities: C,
     #[serde(default)]
     pub settings: BTreeMap<String, Setting>,
-}
-
-/// What a plugin asks for, or is granted.
-#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(deny_unknown_fields, default)]
-pub struct Capabilities {
-    /// Globs of the files that it may read.
-    pub read: Vec<String>,
-    /// Globs of the files that it may write.
-    pub write: Vec<String>,
-    pub history: bool,
-    pub exec: bool,
-    pub model: bool,
-    /// Hosts that it may call, as `name` or `name:port`.
-    pub http: Vec<String>,
-    /// Messages to and from the iteration's other agents, and requests for a part of its budget.
-    pub broker: bool,
-    /// The iteration's shared facts.
-    pub knowledge: bool,
-    /// Adding tasks, which only `meta` may.
-    pub scheduler: bool,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
@@ -61,34 +41,35 @@ pub struct Setting {
 
 impl Manifest {
     /// Reads a manifest whose every field is then safe to print, and whose name is safe in a path.
-    pub fn parse(text: &str) -> Result<Self, String> {
+    pub fn parse(catalog: Catalog, text: &str) -> Result<Self, String> {
         if text.len() > MAX_BYTES {
             return Err(format!("it is larger than {} KiB", MAX_BYTES >> 10));
         }
-        let manifest: Self = from_toml(text)?;
-        check_name(&manifest.name)?;
-        check_version(&manifest.version)?;
-        check_line("the description", &manifest.description)?;
-        check_count("roles", manifest.roles.len())?;
-        if manifest.roles.is_empty() {
+        let Manifest::<Unchecked> { name, version, description, roles, capabilities, settings } =
+            from_toml(text)?;
+        check_name(&name)?;
+        check_version(&version)?;
+        check_line("the description", &description)?;
+        check_count("roles", roles.len())?;
+        if roles.is_empty() {
             return Err("`roles` is empty".into());
         }
-        manifest.capabilities.check()?;
-        check_count("settings", manifest.settings.len())?;
-        for (name, setting) in &manifest.settings {
-            setting.check(name)?;
-        }
-        Ok(manifest)
+        let capabilities = Capabilities::read(catalog, capabilities, text)?;
+        check_count("settings", settings.len())?;
+        settings.iter().try_for_each(|(name, setting)| setting.check(name))?;
+        Ok(Self { name, version, description, roles, capabilities, settings })
     }
-}
 
-impl Capabilities {
-    pub(super) fn check(&self) -> Result<(), String> {
-        check_count("read", self.read.len())?;
-        check_count("write", self.write.len())?;
-        check_count("http", self.http.len())?;
-        self.read.iter().chain(&self.write).try_for_each(|glob| check_glob(glob))?;
-        self.http.iter().try_for_each(|host| check_host(host))
+    pub fn asks(&self) -> &Grant {
+        &self.capabilities.asked
+    }
+
+    /// What it asks for, less all that a ceiling bars on these terms.
+    pub fn grant(&self, terms: Terms) -> Grant {
+        let mut grant = self.asks().clone();
+        let barred = self.capabilities.requests().filter(|it| (it.ceiling)(self, terms).is_some());
+        barred.for_each(|request| grant.withdraw(request.key));
+        grant
     }
 }
 
@@ -136,55 +117,13 @@ fn is_word(word: &str, joiners: &[char]) -> bool {
             .all(|c| c.is_ascii_lowercase() || c.is_ascii_digit() || joiners.contains(&c))
 }
 
-fn check_count(list: &str, count: usize) -> Result<(), String> {
-    if count > MAX_ENTRIES {
-        return Err(format!("`{list}` has more than {MAX_ENTRIES} entries"));
-    }
-    Ok(())
-}
-
-fn check_line(what: &str, text: &str) -> Result<(), String> {
-    if text.chars().count() > MAX_LINE || !is_plain(text) {
-        return Err(format!("{what} must be one line of up to {MAX_LINE} printable characters"));
-    }
-    Ok(())
-}
-
-fn check_glob(glob: &str) -> Result<(), String> {
-    check_line("a glob", glob)?;
-    if glob.split('/').any(|part| matches!(part, "" | "." | "..")) {
-        return Err(format!(
-            "the glob `{glob}` must name files below the repository's root, as `src/**` does"
-        ));
-    }
-    globset::Glob::new(glob).map(drop).map_err(|cause| cause.to_string())
-}
-
-/// A host must be spelled as a URL parser would spell it, so the user reads what will be matched.
-fn check_host(entry: &str) -> Result<(), String> {
-    let usual = |c: char| c.is_ascii_alphanumeric() || "-._:[]".contains(c);
-    let spelled = |scheme: &str| {
-        let url = reqwest::Url::parse(&format!("{scheme}://{entry}/")).ok()?;
-        Some(url.authority().to_owned())
-    };
-    // The parser drops a scheme's default port, so either scheme may vouch for the spelling.
-    let canonical =
-        ["http", "https"].iter().any(|scheme| spelled(scheme).as_deref() == Some(entry));
-    if entry.len() <= MAX_LINE && entry.chars().all(usual) && canonical {
-        return Ok(());
-    }
-    Err(format!(
-        "the host `{}` must be a lower-case `name` or `name:port`, with no scheme, path or wildcard",
-        printable(entry)
-    ))
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
 
     fn parse(name: &str, rest: &str) -> Result<Manifest, String> {
-        Manifest::parse(&format!("name = '{name}'\nversion = '1.0.0'\nroles = ['worker']\n{rest}"))
+        let text = format!("name = '{name}'\nversion = '1.0.0'\nroles = ['worker']\n{rest}");
+        Manifest::parse(crate::capabilities::imports().catalog, &text)
     }
 
     #[test]
@@ -199,7 +138,26 @@ mod tests {
             default = "one\ntwo"
             "#,
         );
-        assert_eq!(manifest.unwrap().capabilities.http.len(), 5);
+        assert_eq!(manifest.unwrap().asks().list(Grant::HTTP).len(), 5);
+    }
+
+    #[test]
+    fn a_ceiling_takes_away_what_the_terms_rule_out() {
+        let asks = "[capabilities]\nread = ['**']\nwrite = ['**']\nexec = true\ncoding_cli = true\n\
+                    model = true\nscheduler = true";
+        let granted = |asks: &str, terms| {
+            parse("a", asks).unwrap().grant(terms).keys().collect::<Vec<_>>().join(" ")
+        };
+        let author = Terms::widest(Role::Implementer);
+        assert_eq!(granted(asks, author), "read write exec coding_cli model");
+        assert_eq!(
+            granted(asks, Terms::widest(Role::Meta)),
+            "read exec coding_cli model scheduler"
+        );
+        let least = Terms { offline: true, read_only: true, ..author };
+        assert_eq!(granted(asks, least), "read exec coding_cli");
+        assert_eq!(granted(&asks.replacen("**", "src/**", 1), author), "read write model");
+        assert_eq!(granted(&asks.replace("exec = true", ""), author), "read write model");
     }
 
     #[test]
@@ -211,6 +169,21 @@ mod tests {
             ("a", r#"description = "\u001b[2J""#, "the description must"),
             ("a", r#"description = "a\u202eb""#, "the description must"),
             ("a", r#""\u001b" = 1"#, r"line 4: unknown field `\u{1b}`"),
+            (
+                "a",
+                "[capabilities]\nexe = true",
+                "line 5: unknown field `exe`, expected one of `read`",
+            ),
+            (
+                "a",
+                "[capabilities]\nexec = 'yes'",
+                "line 5: invalid type: string \"yes\", expected a b",
+            ),
+            (
+                "a",
+                "capabilities.read = true",
+                "line 4: invalid type: boolean `true`, expected a seq",
+            ),
             ("a", "capabilities.read = ['/etc/**']", "below the repository's root"),
             ("a", "capabilities.write = ['a/../../b']", "below the repository's root"),
             ("a", "capabilities.read = ['[']", "unclosed character class"),

@@ -1,5 +1,7 @@
 //! Plugins: manifests, installation, the lock file, consent and signatures.
 
+mod capabilities;
+mod catalog;
 mod component;
 mod consent;
 mod fetch;
@@ -16,10 +18,12 @@ mod text;
 mod vet;
 mod wit;
 
+pub use capabilities::Capabilities;
+pub use catalog::{Barred, Catalog, Descriptor, Request, Shows, Terms};
 pub use fetch::Fetcher;
 pub use installer::{Expected, Installer, Proposal};
 pub use lock::{LOCK_FILE, Pin};
-pub use manifest::{Capabilities, Manifest, check_name};
+pub use manifest::{Manifest, check_name};
 pub use permissions::Permission;
 pub use plugin::Plugin;
 pub use signature::SigningKey;

@@ -1,25 +1,25 @@
 //! What a manifest asks for, item by item and in plain words, and how two manifests differ.
 
-use std::fmt;
+use std::{collections::BTreeSet, fmt};
 
 use serde::Serialize;
 
-use super::{Capabilities, Manifest};
+use super::{
+    Capabilities, Manifest,
+    catalog::{Request, Shape, Shows},
+};
 use crate::events::Role;
 
-#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize)]
-#[serde(tag = "kind", content = "value", rename_all = "kebab-case")]
-pub enum Permission {
-    Role(Role),
-    Read(String),
-    Write(String),
-    History,
-    Exec,
-    Model,
-    Http(String),
-    Broker,
-    Knowledge,
-    Scheduler,
+/// A role, a flag, or one entry of a list.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
+pub struct Permission {
+    kind: &'static str,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    value: Option<String>,
+    #[serde(skip)]
+    is_glob: bool,
+    #[serde(skip)]
+    words: String,
 }
 
 /// How one set of permissions differs from an earlier one.
@@ -35,26 +35,30 @@ pub struct PermissionDiff {
 
 impl Permission {
     pub(super) fn list(roles: &[Role], capabilities: &Capabilities) -> Vec<Self> {
-        let Capabilities { read, write, history, exec, model, http, broker, knowledge, scheduler } =
-            capabilities;
-        let mut all: Vec<_> = roles.iter().copied().map(Self::Role).collect();
-        all.extend(read.iter().cloned().map(Self::Read));
-        all.extend(write.iter().cloned().map(Self::Write));
-        all.extend(history.then_some(Self::History));
-        all.extend(exec.then_some(Self::Exec));
-        all.extend(model.then_some(Self::Model));
-        all.extend(http.iter().cloned().map(Self::Http));
-        all.extend(broker.then_some(Self::Broker));
-        all.extend(knowledge.then_some(Self::Knowledge));
-        all.extend(scheduler.then_some(Self::Scheduler));
-        all.sort();
-        all.dedup();
+        let role = |role: &Role| Self {
+            kind: "role",
+            value: Some(role.name().into()),
+            is_glob: false,
+            words: format!("act as {role}"),
+        };
+        let mut all: Vec<_> = BTreeSet::from_iter(roles).into_iter().map(role).collect();
+        for &Request { key: kind, shape, .. } in capabilities.requests() {
+            let is_glob = matches!(shape, Shape::Globs(_));
+            let mut add = |value, words| all.push(Self { kind, value, is_glob, words });
+            match shape {
+                Shape::Flag(words) => add(None, words.into()),
+                Shape::Globs(words) | Shape::Hosts(words) => {
+                    let entries = BTreeSet::from_iter(capabilities.asked.list(kind));
+                    entries.into_iter().for_each(|entry| add(Some(entry.clone()), words(entry)));
+                }
+            }
+        }
         all
     }
 
     fn allows(&self, other: &Self) -> bool {
-        match (self, other) {
-            (Self::Read(outer), Self::Read(inner)) | (Self::Write(outer), Self::Write(inner)) => {
+        match (&self.value, &other.value) {
+            (Some(outer), Some(inner)) if self.is_glob && self.kind == other.kind => {
                 glob_contains(outer, inner)
             }
             _ => self == other,
@@ -73,24 +77,7 @@ fn glob_contains(outer: &str, inner: &str) -> bool {
 
 impl fmt::Display for Permission {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Role(role) => write!(f, "act as {role}"),
-            Self::Read(glob) if glob == "**" => f.write_str("read every file in the repository"),
-            Self::Read(glob) => write!(f, "read the files that match `{glob}`"),
-            Self::Write(glob) if glob == "**" => {
-                f.write_str("change any file that its role may, on the iteration's branch")
-            }
-            Self::Write(glob) => write!(f, "change the files that match `{glob}`"),
-            Self::History => f.write_str("read commit messages, and the history of those files"),
-            Self::Exec => f.write_str("run commands in the sandbox"),
-            Self::Model => f.write_str("use your model, at your cost"),
-            Self::Http(host) => write!(f, "send network requests to {host}"),
-            Self::Broker => f.write_str(
-                "exchange messages with the run's other agents, and reserve part of its budget",
-            ),
-            Self::Knowledge => f.write_str("read and add to the facts that the run's agents share"),
-            Self::Scheduler => f.write_str("add tasks for other agents to the run"),
-        }
+        f.write_str(&self.words)
     }
 }
 
@@ -110,19 +97,15 @@ impl Manifest {
 
     /// What the permissions allow together that none does alone.
     pub fn warnings(&self) -> Vec<String> {
-        let Capabilities { read, history, http, broker, knowledge, .. } = &self.capabilities;
-        let hosts = http.join(", ");
-        if http.is_empty() {
-            vec![]
-        } else if read.is_empty() && !history && (*broker || *knowledge) {
-            vec![format!("it can send your tasks, and what other agents tell it, to {hosts}")]
-        } else if read.is_empty() && !history {
-            vec![format!("it can send the text of your tasks to {hosts}")]
-        } else {
-            vec![format!(
-                "it can both read and use the network, so it can send your code to {hosts}"
-            )]
-        }
+        let requests = || self.capabilities.requests();
+        let lists = requests().filter(|it| matches!(it.shape, Shape::Hosts(_)));
+        let hosts: Vec<_> = lists.flat_map(|it| self.asks().list(it.key)).cloned().collect();
+        let warning = match requests().map(|request| request.shows).max() {
+            Some(Shows::Code) => "it can both read and use the network, so it can send your code",
+            Some(Shows::Team) => "it can send your tasks, and what other agents tell it,",
+            _ => "it can send the text of your tasks",
+        };
+        Vec::from_iter((!hosts.is_empty()).then(|| format!("{warning} to {}", hosts.join(", "))))
     }
 }
 
@@ -131,22 +114,29 @@ mod tests {
     use proptest::prelude::*;
     use proptest::test_runner::RngSeed;
 
-    use super::{Permission::*, *};
+    use super::*;
+
+    fn asking(table: &str) -> Vec<Permission> {
+        let text =
+            format!("name = 'a'\nversion = '1.0.0'\nroles = ['worker']\n[capabilities]\n{table}");
+        Manifest::parse(crate::capabilities::imports().catalog, &text).unwrap().permissions()
+    }
 
     #[test]
     fn a_diff_sorts_each_item() {
-        let before = [Read("src/**".into()), Model, Http("a.example".into())];
-        let now = [
-            Read("src/a/*.rs".into()),
-            Read("src2/**".into()),
-            Write("src/a".into()),
-            Model,
-            Http("a.example:8080".into()),
-        ];
+        let before = asking("read = ['src/**']\nmodel = true\nhttp = ['a.example']");
+        let now = asking(
+            "read = ['src2/**', 'src/a/*.rs']\nwrite = ['src/a']\nmodel = true\nhttp = ['a.example:8080']",
+        );
         let diff = PermissionDiff::between(&before, &now);
-        assert_eq!(diff.wider, [now[1].clone(), now[2].clone(), now[4].clone()]);
-        assert_eq!(diff.kept, [now[0].clone(), Model]);
-        assert_eq!(diff.dropped, [before[0].clone(), before[2].clone()]);
+        let items = |list: &[Permission]| -> Vec<_> {
+            list.iter()
+                .map(|it| format!("{} {}", it.kind, it.value.as_deref().unwrap_or("-")))
+                .collect()
+        };
+        assert_eq!(items(&diff.wider), ["read src2/**", "write src/a", "http a.example:8080"]);
+        assert_eq!(items(&diff.kept), ["role worker", "read src/a/*.rs", "model -"]);
+        assert_eq!(items(&diff.dropped), ["read src/**", "http a.example"]);
     }
 
     proptest! {

@@ -6,7 +6,7 @@ use sha2::{Digest, Sha256};
 use wasmparser::Parser;
 
 use super::{
-    Manifest, WIT_VERSION,
+    Catalog, Manifest, WIT_VERSION,
     component::{MANIFEST_SECTION, Outline, append_section},
     text::printable,
     wit::check_version,
@@ -19,20 +19,6 @@ use crate::{
 /// The largest plugin that is read or downloaded. One in Python is about 18 MiB.
 pub(super) const MAX_PLUGIN_BYTES: u64 = 128 << 20;
 
-const AGENT_INTERFACES: &[&str] = &[
-    "types",
-    "briefing",
-    "log",
-    "workspace",
-    "history",
-    "exec",
-    "model",
-    "http",
-    "field",
-    "broker",
-    "knowledge",
-    "scheduler",
-];
 /// Linked with nothing granted, because language runtimes import them whether used or not.
 const WASI_PACKAGES: &[&str] =
     &["wasi:cli", "wasi:clocks", "wasi:filesystem", "wasi:io", "wasi:random", "wasi:sockets"];
@@ -50,28 +36,38 @@ pub struct Plugin {
 
 impl Plugin {
     /// Checks a component's outline, without compiling it. `label` names it in messages.
-    pub fn parse(label: &str, bytes: Cow<'static, [u8]>) -> Result<Self> {
-        Self::parse_for(WIT_VERSION, label, bytes)
+    pub fn parse(catalog: Catalog, label: &str, bytes: Cow<'static, [u8]>) -> Result<Self> {
+        Self::parse_for(catalog, WIT_VERSION, label, bytes)
     }
 
     /// As [`parse`](Self::parse), for a host whose newest WIT is `host`.
-    pub(super) fn parse_for(host: &str, label: &str, bytes: Cow<'static, [u8]>) -> Result<Self> {
+    pub(super) fn parse_for(
+        catalog: Catalog,
+        host: &str,
+        label: &str,
+        bytes: Cow<'static, [u8]>,
+    ) -> Result<Self> {
         let outline = outline(label, &bytes)?;
         // First, because another version's manifest may not parse either.
         agent_imports(&outline).try_for_each(|(_, version)| check_version(label, version, host))?;
-        let manifest = manifest(label, &outline)?;
-        check_shape(label, &outline)?;
+        let manifest = manifest(catalog, label, &outline)?;
+        check_shape(catalog, label, &outline)?;
         Ok(Self { manifest, digest: digest(&bytes), bytes })
     }
 
     /// Makes a plugin of a component that has no manifest yet.
-    pub fn assemble(label: &str, mut component: Vec<u8>, manifest: &str) -> Result<Self> {
+    pub fn assemble(
+        catalog: Catalog,
+        label: &str,
+        mut component: Vec<u8>,
+        manifest: &str,
+    ) -> Result<Self> {
         append_section(&mut component, MANIFEST_SECTION, manifest.as_bytes());
-        Self::parse(label, component.into())
+        Self::parse(catalog, label, component.into())
     }
 
     /// Reads a component from a file.
-    pub fn read(path: &Path) -> Result<Self> {
+    pub fn read(catalog: Catalog, path: &Path) -> Result<Self> {
         let label = printable(&path.to_string_lossy());
         let bytes = files::read_up_to(path, MAX_PLUGIN_BYTES).map_err(|cause| {
             Error::input(
@@ -79,7 +75,7 @@ impl Plugin {
                 "give a .wasm file, an https:// address or an oci:// reference",
             )
         })?;
-        Self::parse(&label, bytes.into())
+        Self::parse(catalog, &label, bytes.into())
     }
 
     /// The interfaces of `triumvir:agent` that the component imports.
@@ -144,7 +140,7 @@ pub(super) fn outline<'a>(label: &str, bytes: &'a [u8]) -> Result<Outline<'a>> {
     })
 }
 
-fn manifest(label: &str, outline: &Outline) -> Result<Manifest> {
+fn manifest(catalog: Catalog, label: &str, outline: &Outline) -> Result<Manifest> {
     let parsed = match outline.sections(MANIFEST_SECTION)[..] {
         [] => {
             return Err(Error::input(
@@ -152,7 +148,9 @@ fn manifest(label: &str, outline: &Outline) -> Result<Manifest> {
                 format!("{REBUILD}, which embeds plugin.toml"),
             ));
         }
-        [one] => str::from_utf8(one.data).map_err(|e| e.to_string()).and_then(Manifest::parse),
+        [one] => str::from_utf8(one.data)
+            .map_err(|e| e.to_string())
+            .and_then(|it| Manifest::parse(catalog, it)),
         _ => Err("there is more than one".into()),
     };
     parsed.map_err(|cause| {
@@ -163,9 +161,11 @@ fn manifest(label: &str, outline: &Outline) -> Result<Manifest> {
     })
 }
 
-fn check_shape(label: &str, outline: &Outline) -> Result<()> {
+fn check_shape(catalog: Catalog, label: &str, outline: &Outline) -> Result<()> {
     let provided = |import: &str| match split(import) {
-        Some(("triumvir:agent", interface, _)) => AGENT_INTERFACES.contains(&interface),
+        Some(("triumvir:agent", interface, _)) => {
+            interface == "types" || catalog.iter().any(|it| it.interface == interface)
+        }
         Some((package, _, version)) => {
             WASI_PACKAGES.contains(&package) && version.starts_with("0.2.")
         }

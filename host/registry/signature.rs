@@ -65,7 +65,7 @@ impl SigningKey {
         }
         let section = format!("{} {}", self.publisher(), hex::encode(self.0.sign(&bytes)));
         append_section(&mut bytes, SECTION, section.as_bytes());
-        Plugin::parse(name, bytes.into())
+        Plugin::parse(plugin.manifest.capabilities.catalog, name, bytes.into())
     }
 }
 

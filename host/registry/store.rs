@@ -14,7 +14,7 @@ use std::{
 use serde::{Deserialize, Serialize};
 
 use super::{
-    Plugin,
+    Catalog, Plugin,
     lock::{LOCK_FILE, Lock, Pin},
     plugin::digest,
     text::{from_versioned_toml, printable},
@@ -26,6 +26,7 @@ const VERSION: u32 = 1;
 
 #[derive(Debug, Clone)]
 pub struct Registry {
+    pub(super) catalog: Catalog,
     folder: PathBuf,
 }
 
@@ -39,8 +40,8 @@ struct Installed {
 }
 
 impl Registry {
-    pub fn new(data_dir: &Path) -> Self {
-        Self { folder: data_dir.join("plugins") }
+    pub fn new(catalog: Catalog, data_dir: &Path) -> Self {
+        Self { catalog, folder: data_dir.join("plugins") }
     }
 
     /// The installed plugin `name`: the build that `lock` pins, else the one installed last.
@@ -109,7 +110,7 @@ impl Registry {
         if digest(&bytes) != build.sha256 {
             return Err(damaged(&"the file has changed since it was installed"));
         }
-        Plugin::parse(&format!("`{name}`"), bytes.into())
+        Plugin::parse(self.catalog, &format!("`{name}`"), bytes.into())
     }
 
     fn component_path(&self, digest: &str) -> PathBuf {

@@ -6,6 +6,9 @@ use crate::text::{is_hidden, short};
 
 /// The most characters of foreign text that a message quotes.
 const MAX_QUOTED: usize = 400;
+/// The most entries in a manifest's list, and characters in its line.
+const MAX_ENTRIES: usize = 32;
+const MAX_LINE: usize = 300;
 
 pub(super) fn is_plain(text: &str) -> bool {
     !text.contains(is_hidden)
@@ -16,13 +19,29 @@ pub(super) fn printable(text: &str) -> String {
     short(text, MAX_QUOTED)
 }
 
+pub(super) fn check_count(list: &str, count: usize) -> Result<(), String> {
+    if count > MAX_ENTRIES {
+        return Err(format!("`{list}` has more than {MAX_ENTRIES} entries"));
+    }
+    Ok(())
+}
+
+pub(super) fn check_line(what: &str, text: &str) -> Result<(), String> {
+    if text.chars().count() > MAX_LINE || !is_plain(text) {
+        return Err(format!("{what} must be one line of up to {MAX_LINE} printable characters"));
+    }
+    Ok(())
+}
+
 /// Parses TOML. The error gives the line's number but not its text.
 pub(super) fn from_toml<T: DeserializeOwned>(text: &str) -> Result<T, String> {
-    toml::from_str(text).map_err(|error| {
-        let start = error.span().map_or(0, |span| span.start);
-        let line = 1 + text.bytes().take(start).filter(|&byte| byte == b'\n').count();
-        format!("line {line}: {}", printable(error.message()))
-    })
+    toml::from_str(text)
+        .map_err(|error| on_line(text, error.span().map_or(0, |span| span.start), error.message()))
+}
+
+pub(super) fn on_line(text: &str, offset: usize, problem: &str) -> String {
+    let line = 1 + text.bytes().take(offset).filter(|&byte| byte == b'\n').count();
+    format!("line {line}: {}", printable(problem))
 }
 
 /// Parses a stored file, first making sure that its `version` is `expected`.

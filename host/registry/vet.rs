@@ -3,34 +3,11 @@
 //! The runtime denies whatever was not granted in any case. These checks make sure that the list
 //! which the user consents to is the whole story, and that none of it is out of a role's reach.
 
-use super::{Capabilities, Manifest, Plugin};
+use super::{Barred, Manifest, Plugin, Terms};
 use crate::{
     bundled,
     error::{Error, Result},
-    events::{Role, Writes},
 };
-
-impl Capabilities {
-    /// The interfaces of `triumvir:agent` that a plugin with these capabilities may import.
-    pub fn interfaces(&self) -> Vec<&'static str> {
-        let Self { read, write, history, exec, model, http, broker, knowledge, scheduler } = self;
-        let asked = [
-            ("types", true),
-            ("briefing", true),
-            ("log", true),
-            ("field", true),
-            ("workspace", !read.is_empty() || !write.is_empty()),
-            ("history", *history),
-            ("exec", *exec),
-            ("model", *model),
-            ("http", !http.is_empty()),
-            ("broker", *broker),
-            ("knowledge", *knowledge),
-            ("scheduler", *scheduler),
-        ];
-        asked.into_iter().filter_map(|(interface, asked)| asked.then_some(interface)).collect()
-    }
-}
 
 impl Manifest {
     /// Checks the name, and the capabilities against the roles' ceilings.
@@ -42,26 +19,12 @@ impl Manifest {
                 "give the plugin another name; it can still fill that agent's role",
             ));
         }
-        if !capabilities.write.is_empty() && roles.iter().all(|r| r.writes() == Writes::Nothing) {
-            let roles: Vec<_> = roles.iter().map(|role| role.name()).collect();
-            return Err(Error::input(
-                format!("plugin `{name}` asks to write files, which no {} may", roles.join(" or ")),
-                "its author must remove `write` from plugin.toml",
-            ));
-        }
-        if capabilities.scheduler && !roles.contains(&Role::Meta) {
-            return Err(Error::input(
-                format!("plugin `{name}` asks to add tasks, which only the role meta may"),
-                "its author must remove `scheduler` from plugin.toml",
-            ));
-        }
-        if capabilities.exec && !capabilities.read.iter().any(|glob| glob == "**") {
-            return Err(Error::input(
-                format!(
-                    "plugin `{name}` asks to run commands, which see every file, but not to read them"
-                ),
-                "its author must set `read = [\"**\"]` in plugin.toml, or remove `exec`",
-            ));
+        for request in capabilities.requests() {
+            let each = roles.iter().map(|&role| (request.ceiling)(self, Terms::widest(role)));
+            if let Some(Barred { asks, fix }) = each.reduce(Option::and).flatten() {
+                let message = format!("plugin `{name}` asks to {asks}");
+                return Err(Error::input(message, format!("its author must {fix}")));
+            }
         }
         Ok(())
     }

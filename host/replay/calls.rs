@@ -1,16 +1,14 @@
 //! Recorded dispatches. The guest runs again and must make the same calls; it gets the recorded
 //! answers, while its writes and commands really happen.
 
-use std::sync::atomic::AtomicU64;
-
 use super::{
     Checked, Divergence, saved_commit,
     walk::{Walk, damaged},
 };
 use crate::{
-    capabilities::{CallHandler, Place, admit},
+    capabilities::{Caller, Effect, Handlers, Place, effect},
     error::{Error, Result},
-    events::{Answer, Blob, Call, Carrier, Cause, Fault, Identity, Report},
+    events::{Answer, Blob, Call, Carrier, Cause, ExecCall, Fault, FileCall, Identity, Report},
     runtime::{Failure, Guest, Turn},
     text,
 };
@@ -26,7 +24,8 @@ pub struct Playing {
     call: Option<Call>,
     /// The answer that the guest has yet to get.
     answer: Option<Answer>,
-    noted: usize,
+    /// They abridge its calls as the run did.
+    handlers: Handlers,
 }
 
 impl Playing {
@@ -34,7 +33,7 @@ impl Playing {
         match self.call {
             Some(_) => Err(damaged("a call has no answer").into()),
             None => Ok(match self.guest.next(self.answer.take()).await {
-                Turn::Call(call) => Turn::Call(admit(call, &mut self.noted)),
+                Turn::Call(call) => Turn::Call(self.handlers.take(&call)?.call().clone()),
                 ended => ended,
             }),
         }
@@ -71,7 +70,16 @@ impl Walk<'_> {
         let (unit, agent) = (unit.into(), identity.name.clone());
         self.playing.insert(
             dispatch,
-            Playing { unit, agent, guest, carrier, head, call: None, answer: None, noted: 0 },
+            Playing {
+                unit,
+                agent,
+                guest,
+                carrier,
+                head,
+                call: None,
+                answer: None,
+                handlers: Handlers::default(),
+            },
         );
         Ok(())
     }
@@ -100,27 +108,32 @@ impl Walk<'_> {
         let mut playing = self.playing.remove(&dispatch).ok_or_else(|| not_running(dispatch))?;
         let call = playing.call.take().ok_or_else(|| damaged("an answer has no call"))?;
         let is_external = self.pipeline.session.agent(&playing.agent)?.identity.external;
-        match (call, &answer) {
-            (Call::Exec { .. }, _) if is_external => {
+        match (call.read(), &answer) {
+            (Some(ExecCall::Exec { .. }), _) if is_external => {
                 self.assume(format!("what the external agent {} ran", playing.agent));
                 self.unsettled.insert(playing.unit.clone());
             }
-            (Call::Exec { script, .. }, Answer::Fault(Fault::Interrupted(_))) => {
+            (Some(ExecCall::Exec { script, .. }), Answer::Fault(Fault::Interrupted(_))) => {
                 self.cut_off(&playing, &script).await?
             }
             (_, Answer::Fault(_)) => {}
-            (Call::Exec { script, stdin, timeout_seconds }, _) => {
+            (Some(ExecCall::Exec { script, stdin, timeout_seconds }), _) => {
                 let what = format!("{}'s command `{}`", playing.agent, text::short(&script, 200));
                 let here = self.pipeline.session.slots.to_string_lossy().into_owned();
                 let moved = |text: String| text.replace(&self.recording.worktrees, &here);
-                let call =
-                    Call::Exec { script: moved(script), stdin: stdin.map(moved), timeout_seconds };
-                same_effect(what, &answer, self.perform(dispatch, &playing, call).await?)?;
+                let (script, stdin) = (moved(script), stdin.map(moved));
+                let call = Call::new(ExecCall::Exec { script, stdin, timeout_seconds });
+                same_effect(what, &answer, self.perform(dispatch, &playing, &call).await?)?;
                 self.result.matched.commands += 1;
             }
-            (ref call @ (Call::Write { ref path, .. } | Call::Remove { ref path }), _) => {
-                let what = format!("{}'s change to `{}`", playing.agent, text::short(path, 200));
-                same_effect(what, &answer, self.perform(dispatch, &playing, call.clone()).await?)?;
+            (None, _) if effect(&call) == Effect::Files => {
+                let what = match call.read() {
+                    Some(FileCall::Write { path, .. } | FileCall::Remove { path }) => {
+                        format!("{}'s change to `{}`", playing.agent, text::short(&path, 200))
+                    }
+                    _ => format!("{}'s `{}`", playing.agent, text::short(call.name(), 80)),
+                };
+                same_effect(what, &answer, self.perform(dispatch, &playing, &call).await?)?;
             }
             _ => {}
         }
@@ -129,8 +142,8 @@ impl Walk<'_> {
     }
 
     /// Serves a call as a run would, with all the same checks.
-    async fn perform(&mut self, dispatch: u32, playing: &Playing, call: Call) -> Checked<Answer> {
-        let (session, waited) = (&self.pipeline.session, AtomicU64::new(0));
+    async fn perform(&mut self, dispatch: u32, playing: &Playing, call: &Call) -> Checked<Answer> {
+        let (session, mut handlers) = (&self.pipeline.session, Handlers::default());
         let slot = self.unit(&playing.unit)?.slot;
         let place = match playing.head.clone() {
             Some(head) => Some(Place {
@@ -141,10 +154,10 @@ impl Walk<'_> {
             None => None,
         };
         let agent = session.agent(&playing.agent)?;
-        let mut handler =
-            CallHandler::new(session, agent, dispatch, &playing.carrier, place, &waited);
-        handler.get_ready(&call).await?;
-        Ok(handler.serve(call, false).await?.answer)
+        let mut caller = Caller::new(session, agent, dispatch, &playing.carrier, place);
+        let mut pending = handlers.take(call)?;
+        pending.prepare(&mut caller).await?;
+        Ok(pending.serve(&mut caller).await?.answer)
     }
 
     /// Nothing can stop a command at the same point again, so this takes the tree that was saved.
@@ -178,9 +191,7 @@ impl Walk<'_> {
     /// A guest that failed by itself must fail again. One that the host ended is ended here too.
     pub async fn failed(&mut self, dispatch: u32, cause: Cause, error: &str) -> Checked {
         let mut playing = self.playing.remove(&dispatch).ok_or_else(|| not_running(dispatch))?;
-        if playing.call.as_ref().is_some_and(|call| {
-            matches!(call, Call::Exec { .. } | Call::Write { .. } | Call::Remove { .. })
-        }) {
+        if playing.call.as_ref().is_some_and(|call| effect(call) == Effect::Files) {
             self.unsettled.insert(playing.unit);
         } else if matches!(cause, Cause::Trap | Cause::NoVerdict) {
             match playing.next().await? {

@@ -14,11 +14,11 @@ use crate::{
     agents::LoadedAgent,
     context::{HostContext, Observer},
     error::{Doing, Error, Result},
-    events::{Event, Identity, Record, Rules, Settings, Writes},
+    events::{Event, Identity, Record, Rules, Settings},
     executors::Local,
     git::Slot,
     pipeline::Pipeline,
-    registry::Plugin,
+    registry::{Catalog, Plugin, Terms},
     runtime::{Engine, Scope},
     sandbox::Sandbox,
     session::{
@@ -34,6 +34,7 @@ pub const GUARD: &str = "guard";
 pub struct Walk<'h> {
     host: &'h HostContext,
     allowances: Allowances,
+    catalog: Catalog,
     engine: Engine,
     pub recording: Recording,
     pub blobs: Blobs,
@@ -93,7 +94,8 @@ impl<'h> Walk<'h> {
         Ok(Self {
             host,
             allowances,
-            engine: Engine::new(&host.env.dirs.cache)?,
+            catalog: host.env.imports.catalog,
+            engine: host.env.engine(1)?,
             blobs: Blobs::new(&recording.folder, host.secrets()),
             pipeline: Pipeline::new(session, Arc::new(Local), Vec::new()),
             worktrees: Worktrees::default(),
@@ -232,12 +234,8 @@ impl<'h> Walk<'h> {
         bytes: Vec<u8>,
         settings: &SessionSettings,
     ) -> Result<LoadedAgent> {
-        let plugin = Plugin::parse(&text::line(&identity.plugin), bytes.into())?;
-        let mut grant = plugin.manifest.capabilities.clone();
-        grant.exec &= grant.read.iter().any(|glob| glob == "**");
-        if identity.role.writes() == Writes::Nothing {
-            grant.write.clear();
-        }
+        let plugin = Plugin::parse(self.catalog, &text::line(&identity.plugin), bytes.into())?;
+        let grant = plugin.manifest.grant(Terms::widest(identity.role));
         Ok(LoadedAgent {
             identity: identity.clone(),
             scope: Scope::new(&identity.plugin, identity.role, &grant, &settings.project)?,

@@ -7,6 +7,7 @@ use crate::{
     agents::{Post, Roster},
     context::{HostContext, Options},
     error::{Doing, Result},
+    events::Grant,
     events::{Route, Stage},
     executors::Executor,
     pipeline::Pipeline,
@@ -79,8 +80,8 @@ fn enrol_for_cases(
     }
     settings.models.extend(roster.models().into_iter().filter(|it| !earlier.models.contains(it)));
     settings.posts.extend(roster.contested(&session.id)?);
-    let runs_commands =
-        case.route != Route::Judge || roster.agents.values().any(|agent| agent.grant.exec);
+    let runs_commands = case.route != Route::Judge
+        || roster.agents.values().any(|agent| agent.grant.has(Grant::EXEC));
     if runs_commands && session.resources.sandbox.is_none() {
         session.resources.allow_commands(host, &mut settings, options)?;
     }

@@ -141,7 +141,7 @@ impl Scheduler {
                 let unfilled = || Error::unexpected(format!("no agent is enrolled as `{post}`"));
                 let role = pipeline.session.staff(post).next().ok_or_else(unfilled)?.identity.role;
                 let writes = role.writes() != Writes::Nothing;
-                let looks = |it: &LoadedAgent| it.grant.history || !it.grant.read.is_empty();
+                let looks = |it: &LoadedAgent| it.grant.needs_worktree();
                 let any = || pipeline.session.staff(post).any(looks);
                 let reads = *self.reads.entry(post.into()).or_insert_with(any);
                 let slot = (writes || reads).then(|| pipeline.slot_besides(&self.lent));

@@ -5,6 +5,7 @@ use crate::{
     capabilities::Place,
     context::{HostContext, Options},
     error::{Error, Result},
+    events::Grant,
     events::{Brief, Denial, Document, Event, Identity, Reason, Report, Role, Stop},
     executors::dispatch,
     registry::Plugin,
@@ -57,11 +58,11 @@ pub async fn dispatch(
     settings.models = roster.models();
     let mut resources = Resources::new(host, roster.agents)?;
     let grant = resources.agents[&single.agent].grant.clone();
-    if grant.exec {
+    if grant.has(Grant::EXEC) {
         settings.protection =
             Some(resources.sandbox.insert(host.sandbox(options.unsandboxed)?).protection());
     }
-    let head = match (&single.change, grant.history || !grant.read.is_empty()) {
+    let head = match (&single.change, grant.needs_worktree()) {
         (_, false) => None,
         (Some((_, head)), _) => Some(head.clone()),
         (None, _) => host.repo()?.refs().resolve("HEAD")?,

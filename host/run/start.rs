@@ -13,11 +13,11 @@ use crate::{
     config::seconds,
     context::{HostContext, Options},
     error::{Error, Result},
+    events::Grant,
     events::{Role, Source, Stage, Work, Writes},
     executors,
     git::{Slot, StartPoint},
     records::{self, Summary},
-    runtime::Engine,
     sandbox,
     session::{
         KILL_AFTER_EVENT, Recorder, Resources, Session, SessionSettings, refuse_checked_out,
@@ -183,7 +183,7 @@ fn equip(
     settings: &mut SessionSettings,
     options: &Options,
 ) -> Result<(Resources, Vec<Stage>)> {
-    let engine = Engine::for_guests(&host.env.dirs.cache, settings.jobs)?;
+    let engine = host.env.engine(settings.jobs)?;
     let mut roster = Roster::on(engine.into(), host, &settings.project, settings.offline)?;
     roster.for_workers = settings.nats.is_some();
     roster.fill_for(work)?;
@@ -209,7 +209,7 @@ fn equip(
         .map(|(name, agent)| (name.clone(), agent.identity.clone()))
         .collect();
     let proves = work.tasks.iter().any(|task| !task.proofs.is_empty());
-    if writes || proves || resources.agents.values().any(|agent| agent.grant.exec) {
+    if writes || proves || resources.agents.values().any(|agent| agent.grant.has(Grant::EXEC)) {
         resources.allow_commands(host, settings, options)?;
     }
     resources.sandbox.iter().filter(|_| proves).try_for_each(crate::proof::require)?;

@@ -12,7 +12,4 @@ macro_rules! bind {
 }
 crate::registry::with_wit_folder!(bind);
 
-pub use self::triumvir::agent::{
-    briefing, broker, exec, field, history, http, knowledge, log, model, scheduler, types,
-    workspace,
-};
+pub use self::triumvir::agent::{self as wit, types};

@@ -26,17 +26,6 @@ macro_rules! same_cases {
 
 pub(super) fn carrier(carrier: &Carrier) -> types::Carrier {
     let (brief, grant) = (&carrier.brief, &carrier.grant);
-    let granted = [
-        ("read", !grant.read.is_empty()),
-        ("write", !grant.write.is_empty()),
-        ("history", grant.history),
-        ("exec", grant.exec),
-        ("model", grant.model),
-        ("http", !grant.http.is_empty()),
-        ("broker", grant.broker),
-        ("knowledge", grant.knowledge),
-        ("scheduler", grant.scheduler),
-    ];
     let documents = brief.documents.iter().map(|document| types::Document {
         name: document.name.clone(),
         kind: document.kind.clone(),
@@ -63,17 +52,17 @@ pub(super) fn carrier(carrier: &Carrier) -> types::Carrier {
         host_findings: findings_for_guest(brief.host_findings.clone()),
         earlier_findings: findings_for_guest(brief.earlier_findings.clone()),
         attempt: carrier.attempt,
-        granted: granted.iter().filter(|(_, on)| *on).map(|&(name, _)| name.into()).collect(),
+        granted: grant.keys().map(Into::into).collect(),
         settings: entries(carrier.settings.clone()),
         extras: entries(brief.extras.clone()),
     }
 }
 
-pub(super) fn entries(pairs: Vec<(String, String)>) -> Vec<types::Entry> {
+pub fn entries(pairs: Vec<(String, String)>) -> Vec<types::Entry> {
     pairs.into_iter().map(|(name, value)| types::Entry { name, value }).collect()
 }
 
-pub(super) fn pairs(entries: Vec<types::Entry>) -> Vec<(String, String)> {
+pub fn pairs(entries: Vec<types::Entry>) -> Vec<(String, String)> {
     entries.into_iter().map(|entry| (entry.name, entry.value)).collect()
 }
 
@@ -134,14 +123,16 @@ pub(super) fn report(report: types::Report) -> Result<Report, String> {
     }
 }
 
-pub(super) fn error(fault: Fault) -> types::Error {
-    match fault {
-        Fault::Denied(denial) => types::Error::Denied(denial.to_string()),
-        Fault::NotFound(why) => types::Error::NotFound(why),
-        Fault::Invalid(why) => types::Error::Invalid(why),
-        Fault::Limit(why) => types::Error::Limit(why),
-        Fault::Interrupted(why) => types::Error::Interrupted(why),
-        Fault::Unavailable(why) => types::Error::Unavailable(why),
-        Fault::Failed(why) => types::Error::Failed(why),
+impl From<Fault> for types::Error {
+    fn from(fault: Fault) -> Self {
+        match fault {
+            Fault::Denied(denial) => Self::Denied(denial.to_string()),
+            Fault::NotFound(why) => Self::NotFound(why),
+            Fault::Invalid(why) => Self::Invalid(why),
+            Fault::Limit(why) => Self::Limit(why),
+            Fault::Interrupted(why) => Self::Interrupted(why),
+            Fault::Unavailable(why) => Self::Unavailable(why),
+            Fault::Failed(why) => Self::Failed(why),
+        }
     }
 }

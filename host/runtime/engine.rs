@@ -13,15 +13,13 @@ use std::{
 
 use rustix::process::{Resource, getrlimit};
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
-use wasmtime::{
-    Config, Enabled, PoolingAllocationConfig,
-    component::{Component, HasSelf, Linker},
-};
+use wasmtime::{Config, Enabled, PoolingAllocationConfig, component::Component};
 
 use super::{
-    bindings::{Agent, AgentPre},
+    bindings::{AgentPre, types},
     cache::{Cache, Code},
     guest::GuestState,
+    imports::{Imports, Linker, Whole},
     limiter::TABLE_ELEMENTS,
 };
 use crate::{
@@ -50,6 +48,7 @@ pub struct Engine {
 
 struct Allocators {
     settings: Config,
+    imports: Imports,
     /// Absent where its address space is not to be had.
     pool: Option<Allocator>,
     free: Arc<Semaphore>,
@@ -58,8 +57,9 @@ struct Allocators {
 
 struct Allocator {
     engine: wasmtime::Engine,
+    imports: Imports,
     /// For components that import no WASI, and for those that do. Each is made on first use.
-    linkers: [OnceLock<Linker<GuestState>>; 2],
+    linkers: [OnceLock<Linker>; 2],
 }
 
 /// A component that is ready to be instantiated.
@@ -75,13 +75,8 @@ struct Linked {
 }
 
 impl Engine {
-    /// `cache_dir` is the user's cache folder for Triumvir.
-    pub fn new(cache_dir: &Path) -> Result<Self> {
-        Self::for_guests(cache_dir, 1)
-    }
-
-    /// An engine for this many guests at once.
-    pub fn for_guests(cache_dir: &Path, guests: usize) -> Result<Self> {
+    /// An engine for this many guests at once. `cache_dir` is the user's cache folder for Triumvir.
+    pub fn new(imports: Imports, cache_dir: &Path, guests: usize) -> Result<Self> {
         let mut settings = Config::new();
         settings.epoch_interruption(true);
         // Resume and replay need a guest to compute the same on every machine.
@@ -93,10 +88,11 @@ impl Engine {
             settings.memory_reservation(0).memory_guard_size(0);
             settings.memory_reservation_for_growth(16 << 20);
         }
-        let pooled = || Allocator::new(settings.clone().allocation_strategy(pool())).ok();
+        let pooled = || Allocator::new(settings.clone().allocation_strategy(pool()), imports).ok();
         let allocators = Arc::new(Allocators {
             pool: (!is_cramped).then(pooled).flatten(),
             settings,
+            imports,
             free: Arc::new(Semaphore::new(POOLED_GUESTS as usize)),
             system: OnceLock::new(),
         });
@@ -166,7 +162,7 @@ impl Allocators {
     }
 
     fn system(&self) -> wasmtime::Result<&Allocator> {
-        once(&self.system, || Allocator::new(&self.settings))
+        once(&self.system, || Allocator::new(&self.settings, self.imports))
     }
 
     fn tick(&self) {
@@ -175,8 +171,8 @@ impl Allocators {
 }
 
 impl Allocator {
-    fn new(settings: &Config) -> wasmtime::Result<Self> {
-        Ok(Self { engine: wasmtime::Engine::new(settings)?, linkers: Default::default() })
+    fn new(settings: &Config, imports: Imports) -> wasmtime::Result<Self> {
+        Ok(Self { engine: wasmtime::Engine::new(settings)?, imports, linkers: Default::default() })
     }
 
     fn link(&self, code: &Code) -> wasmtime::Result<AgentPre<GuestState>> {
@@ -187,7 +183,8 @@ impl Allocator {
             if wasi {
                 wasmtime_wasi::p2::add_to_linker_async(&mut linker)?;
             }
-            Agent::add_to_linker::<_, HasSelf<_>>(&mut linker, |state| state)?;
+            types::add_to_linker::<_, Whole>(&mut linker, |guest| guest)?;
+            (self.imports.link)(&mut linker)?;
             Ok(linker)
         })?;
         AgentPre::new(linker.instantiate_pre(&component)?)

@@ -8,6 +8,7 @@ use std::{
 };
 
 use futures_util::future::BoxFuture;
+use serde::Serialize;
 use wasmtime::{Store, component::ResourceTable};
 use wasmtime_wasi::{WasiCtx, WasiCtxView, WasiView, p2::pipe::MemoryOutputPipe};
 
@@ -67,7 +68,7 @@ struct Exchange {
 }
 
 /// The store's data.
-pub(super) struct GuestState {
+pub struct GuestState {
     exchange: Arc<Mutex<Exchange>>,
     limiter: Limiter,
     /// Made on first use, because the bundled agents import no WASI.
@@ -119,13 +120,18 @@ impl Guest {
             self.computed += began.elapsed();
             let ended = match polled {
                 Poll::Ready(ended) => ended,
-                Poll::Pending if self.computed > seconds(self.compute_seconds) => Err(Failure::new(Cause::Timeout, format!("it computed for longer than the limit of {} s (limits.compute_seconds)", self.compute_seconds))),
+                Poll::Pending if self.computed > seconds(self.compute_seconds) => {
+                    let limit = format!("{} s (limits.compute_seconds)", self.compute_seconds);
+                    let says = format!("it computed for longer than the limit of {limit}");
+                    Err(Failure::new(Cause::Timeout, says))
+                }
                 Poll::Pending => {
                     let call = lock(&self.exchange).call.take();
                     return call.map_or(Poll::Pending, |call| Poll::Ready(Turn::Call(call)));
                 }
             };
-            Poll::Ready(Turn::Ended(ended.map_err(|it| Failure { says: self.with_output(&it.says), ..it })))
+            let with_output = |it: Failure| Failure { says: self.with_output(&it.says), ..it };
+            Poll::Ready(Turn::Ended(ended.map_err(with_output)))
         })
         .await
     }
@@ -166,9 +172,9 @@ fn lock(exchange: &Mutex<Exchange>) -> MutexGuard<'_, Exchange> {
 
 impl GuestState {
     /// Suspends the guest until [`Guest::next`] brings the answer, which is also what polls this.
-    pub fn ask(&self, call: Call) -> impl Future<Output = Answer> + use<> {
+    pub fn ask<T: Serialize>(&self, call: T) -> impl Future<Output = Answer> + use<T> {
         let exchange = Arc::clone(&self.exchange);
-        lock(&exchange).call = Some(call);
+        lock(&exchange).call = Some(Call::new(call));
         poll_fn(move |_| lock(&exchange).answer.take().map_or(Poll::Pending, Poll::Ready))
     }
 }

@@ -10,9 +10,12 @@ mod guest;
 mod imports;
 mod limiter;
 mod scope;
-mod team;
 mod wasi;
 
+pub use bindings::wit;
+pub use convert::{entries, pairs};
 pub use engine::{Compiled, Engine};
-pub use guest::{Failure, Guest, Turn};
+pub use guest::{Failure, Guest, GuestState, Turn};
+pub(crate) use imports::ask;
+pub use imports::{Fallible, Imports, Linker, Whole};
 pub use scope::Scope;

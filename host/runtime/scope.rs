@@ -22,7 +22,7 @@ pub struct Scope {
 impl Scope {
     pub fn new(plugin: &str, role: Role, grant: &Grant, project: &Project) -> Result<Self> {
         let globs = |patterns: &[String]| Globs::new(patterns.to_vec()).doing("compile a grant");
-        let (read, write) = (globs(&grant.read)?, globs(&grant.write)?);
+        let (read, write) = (globs(grant.list(Grant::READ))?, globs(grant.list(Grant::WRITE))?);
         Ok(Self { plugin: plugin.into(), role, read, write, project: project.clone() })
     }
 

@@ -11,7 +11,7 @@ use crate::{
     events::Identity,
     executors::{Ask, Dispatch, Job},
     files,
-    registry::{Plugin, Registry},
+    registry::Plugin,
     store, text,
 };
 
@@ -51,9 +51,9 @@ impl Worker {
     async fn plugin(&self, agent: &Identity, link: &Link) -> Result<Plugin> {
         let (name, sha256) = (text::line(&agent.plugin), &agent.sha256);
         if let Some(bytes) = bundled::find(&name).filter(|bytes| store::digest(bytes) == *sha256) {
-            return Plugin::parse(&name, bytes.into());
+            return Plugin::parse(self.host.env.imports.catalog, &name, bytes.into());
         }
-        if let Some(plugin) = Registry::new(&self.host.env.dirs.data).find(&name, sha256)? {
+        if let Some(plugin) = self.host.env.registry().find(&name, sha256)? {
             return Ok(plugin);
         }
         if !self.options.allow_plugins {
@@ -67,7 +67,7 @@ impl Worker {
         if store::digest(&bytes) != *sha256 {
             return Err(Error::unexpected(format!("plugin `{name}` arrived with another digest")));
         }
-        Plugin::parse(&name, bytes.into())
+        Plugin::parse(self.host.env.imports.catalog, &name, bytes.into())
     }
 }
 

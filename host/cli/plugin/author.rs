@@ -28,7 +28,8 @@ pub struct New {
 impl New {
     pub fn run(self, context: &Context) -> Result<()> {
         let folder = super::path(context, &self.project);
-        let manifest = authoring::create(&folder, self.lang, self.role)?;
+        let manifest =
+            authoring::create(context.env.imports.catalog, &folder, self.lang, self.role)?;
         let shown = self.project.to_string_lossy();
         let text = format!(
             "Created {}. Next:\n  cd {}\n  {}\n  triumvir plugin build\n  triumvir plugin test\n",
@@ -49,7 +50,8 @@ pub struct Build {
 
 impl Build {
     pub fn run(self, context: &Context) -> Result<()> {
-        let (plugin, path) = authoring::build(&super::path(context, &self.project))?;
+        let (plugin, path) =
+            authoring::build(context.env.imports.catalog, &super::path(context, &self.project))?;
         let text = format!(
             "Built {} ({} KiB)\n{}",
             path.display(),

@@ -10,7 +10,6 @@ use crate::{
     cli::context::tell,
     error::{Error, Result},
     registry::{Expected, Installer, LOCK_FILE, Pin, Proposal, Source},
-    runtime::Engine,
 };
 
 #[derive(Debug, Args)]
@@ -146,7 +145,7 @@ fn apply(
             ask(context, "install", &proposal.plugin.manifest.name)?;
         }
     }
-    let engine = Engine::new(&context.env.dirs.cache)?;
+    let engine = context.env.engine(1)?;
     for proposal in proposals {
         context.note(&format!("Compiling {}", proposal.plugin.manifest.name));
         engine.load(&proposal.plugin)?;

@@ -18,7 +18,7 @@ use serde_json::Value;
 use super::Context;
 use crate::{
     error::Result,
-    registry::{Fetcher, Installer, Registry},
+    registry::{Fetcher, Installer},
 };
 
 #[derive(Debug, Subcommand)]
@@ -80,7 +80,7 @@ fn report(context: &Context, text: &str, mut json: Value) -> Result<()> {
 fn installer(context: &Context) -> Installer {
     let repository = git2::Repository::discover(&context.env.folder).ok();
     let root = repository.and_then(|repository| repository.workdir()?.canonicalize().ok());
-    Installer { registry: Registry::new(&context.env.dirs.data), fetcher: fetcher(context), root }
+    Installer { registry: context.env.registry(), fetcher: fetcher(context), root }
 }
 
 /// Looks for registry credentials where Docker and Podman keep them.
@@ -94,5 +94,5 @@ fn fetcher(context: &Context) -> Fetcher {
         docker.map(|folder| folder.join("config.json")),
         path("XDG_RUNTIME_DIR").map(|folder| folder.join("containers/auth.json")),
     ];
-    Fetcher::new(files.into_iter().flatten().collect())
+    Fetcher::new(context.env.imports.catalog, files.into_iter().flatten().collect())
 }

@@ -30,7 +30,7 @@ pub struct Sign {
 impl Sign {
     pub fn run(self, context: &Context) -> Result<()> {
         let path = super::path(context, &self.file);
-        let plugin = Plugin::read(&path)?;
+        let plugin = Plugin::read(context.env.imports.catalog, &path)?;
         plugin.vet()?;
         let key = self.key(context)?;
         let signed = key.sign(&plugin)?;
@@ -68,7 +68,7 @@ pub struct Push {
 impl Push {
     pub async fn run(self, context: &Context) -> Result<()> {
         let reference = Reference::parse(&self.reference)?;
-        let plugin = Plugin::read(&super::path(context, &self.file))?;
+        let plugin = Plugin::read(context.env.imports.catalog, &super::path(context, &self.file))?;
         plugin.vet()?;
         let publisher = plugin.publisher()?;
         let pushed = fetcher(context).push(&plugin, &reference).await?;

@@ -10,7 +10,7 @@ use crate::{
     cli::{context::tell, dispatch, run::Terms},
     context::{Environment, HostContext},
     error::{Doing, Error, Result},
-    events::{Blob, Call, Event, Role},
+    events::{Blob, Event, Grant, LogCall, Role},
     registry::Plugin,
     run::SingleTask,
     state::State,
@@ -48,13 +48,19 @@ fn setting(given: &str) -> Result<(String, String), &'static str> {
 impl Test {
     pub async fn run(self, context: &Context) -> Result<ExitCode> {
         let path = super::path(context, &self.plugin);
-        let plugin =
-            Plugin::read(&if path.is_dir() { authoring::built_path(&path)? } else { path })?;
+        let plugin = Plugin::read(
+            context.env.imports.catalog,
+            &if path.is_dir() {
+                authoring::built_path(context.env.imports.catalog, &path)?
+            } else {
+                path
+            },
+        )?;
         plugin.vet()?;
         let manifest = &plugin.manifest;
         let role = self.role.unwrap_or(manifest.roles[0]);
         // Nothing else that it does outlasts the test.
-        if !manifest.capabilities.http.is_empty() && !self.yes {
+        if manifest.asks().has(Grant::HTTP) && !self.yes {
             tell(describe::permissions(manifest).trim_end());
             ask(context, "run", &manifest.name)?;
         }
@@ -109,8 +115,8 @@ fn commits(host: &HostContext, range: &str) -> Result<(String, String)> {
 
 fn show_note(event: &Event, _: &State) {
     if let Event::Called { call: Blob::Inline(call), .. } = event
-        && let Call::Note { text } = &**call
+        && let Some(LogCall::Note { text }) = call.read()
     {
-        tell(&format!("note: {}", text::line(text)));
+        tell(&format!("note: {}", text::line(&text)));
     }
 }

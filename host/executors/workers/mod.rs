@@ -15,7 +15,7 @@ use futures_util::future::BoxFuture;
 use super::{Executor, dispatch::Started};
 use crate::{
     agents::LoadedAgent,
-    capabilities::Place,
+    capabilities::{Effect, Place, effect},
     checks::{Candidate, Check, Evidence},
     error::Error,
     events::{Call, Event, Remote, Writes},
@@ -28,7 +28,7 @@ use verifier::CallVerifier;
 
 /// Whether a call that has no answer yet can have left the files in doubt.
 pub fn can_be_served_again(call: &Call) -> bool {
-    !matches!(call, Call::Exec { .. } | Call::Write { .. } | Call::Remove { .. })
+    effect(call) != Effect::Files
 }
 
 impl Executor for WorkerPool {

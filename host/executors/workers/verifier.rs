@@ -3,13 +3,13 @@
 use super::{Dispatch, Entry, can_be_served_again};
 use crate::{
     agents::LoadedAgent,
-    capabilities::Sharer,
+    capabilities::{Caller, Effect, Handlers, effect},
     config::bytes,
     error::{Error, Result},
-    events::{Answer, Bill, Blob, Call, Carrier, Event, Usage, Writes},
+    events::{Answer, Blob, Call, Carrier, Event, Writes},
     executors::dispatch::Started,
     model::Price,
-    session::Session,
+    session::{Session, Stopping},
     store::Kept,
 };
 
@@ -21,7 +21,8 @@ pub struct CallVerifier<'d> {
     answered: Vec<(Blob<Call>, Blob<Answer>)>,
     waiting: Option<(Blob<Call>, Call)>,
     logged: u64,
-    sharer: Sharer<'d>,
+    /// For its calls to the team, which are served here.
+    handlers: Handlers,
 }
 
 /// Additions to the tape, which count only once they are in the log.
@@ -40,19 +41,20 @@ impl<'d> CallVerifier<'d> {
     pub fn new(session: &'d Session, agent: &'d LoadedAgent, started: Started) -> Result<Self> {
         let (Started { number, carrier, recorded, .. }, blobs) = (started, &session.recorder.blobs);
         let (mut answered, mut waiting) = (Vec::new(), None);
-        let mut sharer = Sharer::new(session, agent, number);
+        let (caller, mut handlers) =
+            (Caller::new(session, agent, number, &carrier, None), Handlers::default());
         for (stored, answer) in recorded {
             match (blobs.get(&stored)?, answer) {
                 (call, None) => waiting = Some((stored, call)),
                 (call, Some(answer)) => {
-                    if let Call::Team(call) = call {
-                        sharer.recall(call, &blobs.get(&answer)?);
+                    if effect(&call) == Effect::Team {
+                        handlers.take(&call)?.recall(&caller, &blobs.get(&answer)?);
                     }
                     answered.push((stored, answer));
                 }
             }
         }
-        Ok(Self { session, agent, number, carrier, answered, waiting, logged: 0, sharer })
+        Ok(Self { session, agent, number, carrier, answered, waiting, logged: 0, handlers })
     }
 
     /// The last call, if it has no answer.
@@ -69,9 +71,12 @@ impl<'d> CallVerifier<'d> {
     }
 
     /// Serves the waiting call, if it is one to the team. To serve it twice changes nothing.
-    pub async fn serve_team(&mut self) -> Result<Option<Answer>> {
-        let Some(Call::Team(call)) = self.waiting().cloned() else { return Ok(None) };
-        self.session.recorder.secrets.scrub(Some(self.sharer.serve(call).await?))
+    pub async fn serve_team(&mut self) -> Stopping<Option<Answer>> {
+        let waiting = self.waiting().filter(|call| effect(call) == Effect::Team);
+        let Some(call) = waiting.cloned() else { return Ok(None) };
+        let mut caller = Caller::new(self.session, self.agent, self.number, &self.carrier, None);
+        let served = self.handlers.take(&call)?.serve(&mut caller).await?;
+        Ok(self.session.recorder.secrets.scrub(Some(served.answer))?)
     }
 
     /// All that a worker needs to go on from the end of the tape.
@@ -101,40 +106,6 @@ impl<'d> CallVerifier<'d> {
         self.answered.extend(answered);
         (self.waiting, self.logged) = (waiting, logged);
     }
-
-    /// Whether the agent's grant, under its role's ceiling, lets this call succeed.
-    fn allows(&self, call: &Call) -> bool {
-        let LoadedAgent { grant, scope, .. } = self.agent;
-        match call {
-            Call::Briefing { .. } | Call::Note { .. } | Call::Close { .. } => true,
-            // Their answers leave out what may not be read.
-            Call::List { .. } | Call::Search { .. } => true,
-            // It changes something only by `serve_team`, which checks the grant.
-            Call::Team(_) => true,
-            Call::Write { path, .. } | Call::Remove { path } => {
-                scope.normalize(path).is_ok_and(|path| scope.check_write(&path).is_ok())
-            }
-            Call::Read { path } => scope.normalize(path).is_ok_and(|path| scope.may_read(&path)),
-            Call::ChangedFiles { .. }
-            | Call::Diff { .. }
-            | Call::Log { .. }
-            | Call::Show { .. } => grant.history,
-            Call::Exec { .. } => grant.exec,
-            Call::Open { .. } | Call::Send { .. } => grant.model,
-            Call::Http(_) => !grant.http.is_empty(),
-        }
-    }
-
-    fn bill(&self, call: &Call, answer: &Answer, usage: Option<Usage>) -> Option<Bill> {
-        match (call, answer) {
-            (Call::Send { .. }, Answer::Reply(reply)) => {
-                let dollars = self.price().map(|price| price.cost(&reply.usage));
-                Some(Bill { usage: reply.usage, dollars })
-            }
-            (Call::Exec { .. }, _) => usage.map(|usage| Bill { usage, dollars: None }),
-            _ => None,
-        }
-    }
 }
 
 impl Draft<'_> {
@@ -151,6 +122,7 @@ impl Draft<'_> {
                 if calls as u64 >= limits.dispatch_calls || progress.logged > bytes(limits.log_mb) {
                     return Err(Error::unexpected("it passed limits.dispatch_calls or log_mb"));
                 }
+                Handlers::default().take(&call)?;
                 let Kept { blob: stored, bytes: size, .. } = blobs.keep(call.clone())?;
                 progress.logged += size as u64;
                 progress.waiting = Some((stored.clone(), call));
@@ -158,8 +130,12 @@ impl Draft<'_> {
             }
             Entry::Returned { answer, usage } => {
                 let (stored_call, call) = progress.waiting.take().ok_or_else(out_of_order)?;
-                if !matches!(answer, Answer::Fault(_)) && !verifier.allows(&call) {
-                    let (call, role) = (call.name(), verifier.agent.identity.role);
+                let CallVerifier { session, agent, carrier, .. } = verifier;
+                let caller = Caller::new(session, agent, dispatch, carrier, None);
+                let mut handlers = Handlers::default();
+                let pending = handlers.take(&call)?;
+                if !matches!(answer, Answer::Fault(_)) && pending.allows(&caller).is_err() {
+                    let (call, role) = (call.name(), agent.identity.role);
                     return Err(Error::unexpected(format!(
                         "it served a `{call}` that this {role} may not make"
                     )));
@@ -167,7 +143,7 @@ impl Draft<'_> {
                 let Kept { blob: stored, bytes: size, .. } = blobs.keep(answer.clone())?;
                 progress.logged += size as u64;
                 progress.answered.push((stored_call, stored.clone()));
-                let bill = verifier.bill(&call, &answer, usage);
+                let bill = pending.bill(&caller, &answer, usage);
                 Event::Returned { dispatch, seq, answer: stored, bill }
             }
             Entry::Denied(denial) => Event::Denied { dispatch: Some(dispatch), denial },

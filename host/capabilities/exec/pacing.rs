@@ -3,12 +3,10 @@
 
 use std::{sync::atomic::Ordering::Relaxed, time::Duration};
 
-use super::{
-    handler::{CallHandler, Served},
-    signals,
-};
+use super::signals;
 use crate::{
     agents::External,
+    capabilities::capability::{Caller, Served},
     config::seconds,
     events::{Answer, Bill, Event, Fault, Reason, Stop, Usage},
     session::Stopping,
@@ -26,20 +24,19 @@ pub struct Pacing {
     waited: u64,
 }
 
-impl<'d> CallHandler<'d, '_> {
+impl Pacing {
     /// Comes before a command is logged, so that a run which stops here resumes here.
-    pub async fn await_turn(&mut self, external: &External) -> Stopping<()> {
-        let (session, dispatch) = (self.session, self.number);
+    pub async fn await_turn(&mut self, at: &mut Caller<'_>, external: &External) -> Stopping<()> {
+        let (session, dispatch) = (at.session, at.number);
         // The host cannot know what a run will spend, only that something is left to spend.
         let least = Usage { output: 1, ..Usage::default() };
         drop(session.reserve(dispatch, least, None).await?);
         session.recorder.remark(&external.disclosure)?;
 
-        let pacing = &mut self.pacing;
-        let Some(due) = pacing.due.take() else { return Ok(()) };
-        (pacing.waits, pacing.waited) = (pacing.waits + 1, pacing.waited.saturating_add(due));
+        let Some(due) = self.due.take() else { return Ok(()) };
+        (self.waits, self.waited) = (self.waits + 1, self.waited.saturating_add(due));
         let (agent, most) = (&external.agent, session.limits().external_wait_seconds);
-        if pacing.waits > MOST_WAITS || pacing.waited > most {
+        if self.waits > MOST_WAITS || self.waited > most {
             return Err(Stop::new(
                 Reason::Infra,
                 format!(
@@ -52,18 +49,18 @@ impl<'d> CallHandler<'d, '_> {
         let millis = seconds(due).as_secs() * 1_000;
         let reason = format!("{agent} reported a rate limit");
         session.record(Event::Waited { dispatch, millis, reason, rate_limit: true })?;
-        self.waited.fetch_add(millis, Relaxed);
+        at.waited.fetch_add(millis, Relaxed);
         tokio::time::sleep(Duration::from_millis(millis)).await;
         Ok(())
     }
 
     /// Bills a command as one step. If it met a rate limit, the guest is told to run it again.
     pub fn meter(&mut self, mut answer: Answer) -> Served {
-        let Answer::Ran { output, .. } = &answer else { return Ok(answer).into() };
+        let Answer::Ran { output, .. } = &answer else { return answer.into() };
         let signals = signals::read(output, jiff::Timestamp::now().as_second().unsigned_abs());
         if signals.limited {
-            let unnamed = FIRST_WAIT_SECONDS << self.pacing.waits.min(MOST_WAITS);
-            self.pacing.due = Some(signals.retry_after.unwrap_or(unnamed).max(1));
+            let unnamed = FIRST_WAIT_SECONDS << self.waits.min(MOST_WAITS);
+            self.due = Some(signals.retry_after.unwrap_or(unnamed).max(1));
             answer = Answer::Fault(Fault::Unavailable(
                 "the command met a rate limit; the host waits before it runs the next one".into(),
             ));

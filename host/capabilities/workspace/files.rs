@@ -1,4 +1,4 @@
-//! The `workspace` capability: files in the task's worktree.
+//! The files in a worktree, as far as an agent's scope reaches.
 //!
 //! No command runs during a call, so what a path resolves to cannot change between check and use.
 
@@ -20,7 +20,7 @@ use crate::{
     store::Secrets,
 };
 
-pub(super) const FILE_BYTES: usize = 16 << 20;
+pub const FILE_BYTES: usize = 16 << 20;
 const LISTED: usize = 20_000;
 const HITS: usize = 500;
 const HIT_CHARS: usize = 500;
@@ -32,14 +32,14 @@ const PATTERN_BYTES: usize = 4_096;
 const VISITED: usize = 1_000_000;
 const DEPTH: usize = 64;
 
-pub struct Workspace<'a> {
+pub struct Files<'a> {
     root: Dir,
     scope: &'a Scope,
     /// The user's files that were copied in. They are for commands, not for agents.
     copies: &'a [String],
 }
 
-impl<'a> Workspace<'a> {
+impl<'a> Files<'a> {
     pub fn open(tree: &Path, scope: &'a Scope, copies: &'a [String]) -> Result<Self, Fault> {
         let root = Dir::open_ambient_dir(tree, ambient_authority())
             .map_err(|cause| failed(".", &cause))?;
@@ -211,7 +211,7 @@ type Visit<'a> = dyn FnMut(&str, bool) -> ControlFlow<()> + 'a;
 
 /// The `ignore` crate's own walker would open a `.gitignore` that is a pipe or a link.
 struct Walk<'a> {
-    workspace: &'a Workspace<'a>,
+    workspace: &'a Files<'a>,
     under: &'a Path,
     rules: Vec<Gitignore>,
     visited: usize,

@@ -1,0 +1,126 @@
+//! What a capability is, and what it is told of the dispatch that calls it.
+
+use std::sync::{Arc, atomic::AtomicU64};
+
+use serde::{Serialize, de::DeserializeOwned};
+
+use crate::{
+    agents::LoadedAgent,
+    events::{Answer, Bill, Carrier, Denial, Fault, Usage},
+    registry::Descriptor,
+    runtime::Linker,
+    session::{Reservation, Session, Stopping, Worktree},
+};
+
+/// One interface of the `agent` world. A value of it is its state in one dispatch.
+pub trait Capability: Default + Send + Sync + 'static {
+    const ABOUT: Descriptor;
+
+    /// Stored in the log. Tag each call with its WIT name, as in `clock.now`.
+    type Call: Serialize + DeserializeOwned + Send + Sync;
+
+    /// Adds the WIT functions, which only turn their arguments into a call and its answer back.
+    fn link(linker: &mut Linker) -> wasmtime::Result<()>;
+
+    fn effect(call: &Self::Call) -> Effect;
+
+    /// Holds the arguments against the grant. That there is a grant is checked after this.
+    fn allows(_: &Caller, _: &Self::Call) -> Result<(), Fault> {
+        Ok(())
+    }
+
+    /// Why an agent that holds none of the capability's keys may not call `function`.
+    fn denial(agent: &LoadedAgent, function: &str) -> Denial {
+        let key = Self::ABOUT.requests.first().map_or("", |request| request.key);
+        agent.scope.unasked(format!("`{function}`"), key)
+    }
+
+    /// Cuts a call down before it is logged, and says whether it did.
+    fn abridge(&mut self, _: &mut Self::Call) -> bool {
+        false
+    }
+
+    /// Whatever may pause the run goes here, because a call that was logged counts as begun.
+    fn prepare(&mut self, _: &mut Caller) -> impl Future<Output = Stopping<()>> + Send {
+        async { Ok(()) }
+    }
+
+    fn serve(
+        &mut self,
+        at: &mut Caller,
+        call: Self::Call,
+    ) -> impl Future<Output = Stopping<Served>> + Send;
+
+    /// Catches up with a call that succeeded before the dispatch was resumed.
+    fn recall(&mut self, _: &Caller, _: Self::Call, _: &Answer) {}
+
+    /// What a call that a worker served costs, if the worker says that it used this much.
+    fn bill(_: &LoadedAgent, _: &Self::Call, _: &Answer, _: Option<Usage>) -> Option<Bill> {
+        None
+    }
+}
+
+/// What serving a call touches. Resume, replay and workers need to know no more.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Effect {
+    /// Only the dispatch's own state. Its record is not synced to disk before it is served.
+    Internal,
+    /// What the team shares, which is in the log too. A worker has its coordinator serve it.
+    Team,
+    /// Something beyond the host, or files that it only reads. Replay gives the recorded answer.
+    Outside,
+    /// The worktree. Replay does it again, and no other machine can take it up half done.
+    Files,
+}
+
+/// Where a dispatch works.
+pub struct Place<'w> {
+    pub worktree: &'w mut Worktree,
+    /// The commit that is HEAD there.
+    pub head: String,
+    pub ticked_plan: Option<String>,
+}
+
+/// The dispatch that makes a call.
+pub struct Caller<'d> {
+    pub session: &'d Session,
+    pub agent: &'d LoadedAgent,
+    pub number: u32,
+    pub carrier: &'d Carrier,
+    pub place: Option<Place<'d>>,
+    /// Milliseconds spent waiting for rate limits, which the dispatch's deadline leaves out.
+    pub waited: Arc<AtomicU64>,
+    /// The host died during this call, which may have partly happened.
+    pub was_cut_off: bool,
+}
+
+impl<'d> Caller<'d> {
+    pub fn new(
+        session: &'d Session,
+        agent: &'d LoadedAgent,
+        number: u32,
+        carrier: &'d Carrier,
+        place: Option<Place<'d>>,
+    ) -> Self {
+        Self { session, agent, number, carrier, place, waited: Arc::default(), was_cut_off: false }
+    }
+}
+
+pub struct Served {
+    pub answer: Answer,
+    pub bill: Option<Bill>,
+    /// Held until the bill is in the log.
+    pub reservation: Option<Reservation>,
+}
+
+impl From<Answer> for Served {
+    fn from(answer: Answer) -> Self {
+        Self { answer, bill: None, reservation: None }
+    }
+}
+
+impl From<Result<Answer, Fault>> for Served {
+    fn from(answer: Result<Answer, Fault>) -> Self {
+        answer.unwrap_or_else(Answer::Fault).into()
+    }
+}

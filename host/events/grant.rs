@@ -1,0 +1,62 @@
+//! What an agent may do, by the keys of a manifest's `[capabilities]`.
+
+use indexmap::IndexMap;
+use serde::{Deserialize, Serialize};
+
+/// What a manifest asks for, or what is left of that under the role's ceiling.
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+pub struct Grant(pub IndexMap<String, Granted>);
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(untagged)]
+pub enum Granted {
+    Flag(bool),
+    /// Globs or hosts.
+    List(Vec<String>),
+}
+
+impl Grant {
+    // The keys that decide what a dispatch is set up with.
+    pub const READ: &str = "read";
+    pub const WRITE: &str = "write";
+    pub const HISTORY: &str = "history";
+    pub const EXEC: &str = "exec";
+    pub const CODING_CLI: &str = "coding_cli";
+    pub const MODEL: &str = "model";
+    pub const HTTP: &str = "http";
+
+    pub fn has(&self, key: &str) -> bool {
+        self.0.get(key) == Some(&Granted::Flag(true)) || !self.list(key).is_empty()
+    }
+
+    pub fn list(&self, key: &str) -> &[String] {
+        match self.0.get(key) {
+            Some(Granted::List(entries)) => entries,
+            _ => &[],
+        }
+    }
+
+    /// The keys that give something.
+    pub fn keys(&self) -> impl Iterator<Item = &str> {
+        self.0.keys().map(String::as_str).filter(|key| self.has(key))
+    }
+
+    pub fn withdraw(&mut self, key: &str) {
+        match self.0.get_mut(key) {
+            Some(Granted::Flag(given)) => *given = false,
+            Some(Granted::List(entries)) => entries.clear(),
+            None => {}
+        }
+    }
+
+    pub fn needs_worktree(&self) -> bool {
+        self.has(Self::READ) || self.has(Self::HISTORY)
+    }
+}
+
+/// A key that gives nothing counts as absent, so grants compare across releases.
+impl PartialEq for Grant {
+    fn eq(&self, other: &Self) -> bool {
+        self.keys().chain(other.keys()).all(|key| self.0.get(key) == other.0.get(key))
+    }
+}
