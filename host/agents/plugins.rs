@@ -1,6 +1,6 @@
 //! Finds an agent's plugin, and the role in which it acts.
 
-use std::{collections::hash_map::Entry, sync::PoisonError};
+use std::collections::hash_map::Entry;
 
 use super::Post;
 use crate::{
@@ -24,7 +24,7 @@ pub fn plugin_of(host: &HostContext, name: &str, offline: bool) -> Result<Plugin
 
 pub fn find(host: &HostContext, agent: &str, name: &str) -> Result<Plugin> {
     let is_trusted = host.config.agents.get(agent).is_some_and(|it| it.grants.is_some());
-    let mut plugins = host.plugins.lock().unwrap_or_else(PoisonError::into_inner);
+    let mut plugins = host.plugins.lock();
     Ok(match plugins.entry((name.into(), is_trusted)) {
         Entry::Occupied(known) => known.get().clone(),
         Entry::Vacant(new) => new.insert(read_plugin(host, agent, name, is_trusted)?).clone(),

@@ -5,13 +5,14 @@ use std::{
     env,
     io::{self, IsTerminal},
     sync::{
-        Arc, Mutex, PoisonError,
+        Arc,
         atomic::{AtomicU64, Ordering::Relaxed},
     },
     time::Duration,
 };
 
 use indicatif::{ProgressBar, ProgressStyle};
+use parking_lot::Mutex;
 use rustix::process::{Signal, getpid, kill_process};
 
 use super::context::tell;
@@ -38,7 +39,7 @@ pub fn observer(quiet: bool) -> Observer {
         match (!quiet).then(|| step(event, state)).flatten() {
             // A session opens again when it needs more agents.
             Some(opening) if matches!(event, Event::Opened { .. }) => {
-                let mut told = told.lock().unwrap_or_else(PoisonError::into_inner);
+                let mut told = told.lock();
                 opening.lines().filter(|&line| told.insert(line.to_owned())).for_each(tell);
             }
             step => step.iter().for_each(|step| tell(step)),
@@ -50,7 +51,7 @@ pub fn observer(quiet: bool) -> Observer {
 }
 
 fn spin(message: String) {
-    let mut spinner = SPINNER.lock().unwrap_or_else(PoisonError::into_inner);
+    let mut spinner = SPINNER.lock();
     let spinner = spinner.get_or_insert_with(|| {
         let style = ProgressStyle::with_template("{spinner} {elapsed:>3} {wide_msg}");
         let spinner = ProgressBar::new_spinner().with_style(style.expect("a valid template"));
@@ -62,7 +63,7 @@ fn spin(message: String) {
 
 /// Clears the spinner's line, so that something else can be printed.
 pub fn pause() {
-    if let Some(spinner) = SPINNER.lock().unwrap_or_else(PoisonError::into_inner).take() {
+    if let Some(spinner) = SPINNER.lock().take() {
         spinner.finish_and_clear();
     }
 }

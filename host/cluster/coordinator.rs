@@ -3,7 +3,7 @@
 use std::{
     collections::{HashMap, HashSet},
     error::Error as _,
-    sync::{Arc, Mutex, MutexGuard, PoisonError},
+    sync::Arc,
     time::Duration,
 };
 
@@ -12,6 +12,7 @@ use async_nats::{
     jetstream::{self, ErrorCode},
 };
 use futures_util::StreamExt;
+use parking_lot::Mutex;
 use tokio::{
     sync::mpsc,
     time::{Instant, Interval, MissedTickBehavior},
@@ -80,10 +81,6 @@ struct Lease {
     answer: Option<Vec<u8>>,
 }
 
-fn lock(routes: &Mutex<Routes>) -> MutexGuard<'_, Routes> {
-    routes.lock().unwrap_or_else(PoisonError::into_inner)
-}
-
 impl JobBoard {
     /// `run` must be the same in each session. A worker may be silent for `patience`.
     pub async fn open(
@@ -110,7 +107,7 @@ impl JobBoard {
     /// A new job, which is offered once it is asked for updates.
     pub fn open_job(&self) -> OpenJob<'_> {
         let (job, (sender, hails)) = (unique_name(), mpsc::channel(BACKLOG));
-        lock(&self.routes).insert(job.clone(), sender);
+        self.routes.lock().insert(job.clone(), sender);
         let mut beats = tokio::time::interval(self.beat);
         beats.set_missed_tick_behavior(MissedTickBehavior::Delay);
         let (lease, former, barred) = Default::default();
@@ -154,7 +151,7 @@ async fn route(nats: Nats, mut hails: Subscriber, routes: Arc<Mutex<Routes>>) {
         else {
             continue;
         };
-        let sender = lock(&routes).get(&hail.job).cloned();
+        let sender = routes.lock().get(&hail.job).cloned();
         match sender {
             Some(sender) => _ = sender.try_send(Received { hail, inline: inline.into(), inbox }),
             None => nats.say(inbox, &FromCoordinator::Gone).await,
@@ -266,7 +263,7 @@ impl OpenJob<'_> {
 
 impl Drop for OpenJob<'_> {
     fn drop(&mut self) {
-        lock(&self.board.routes).remove(&self.job);
+        self.board.routes.lock().remove(&self.job);
         if let Some(Lease { inbox, .. }) = self.lease.take() {
             let nats = self.board.nats.clone();
             tokio::spawn(async move { nats.say(inbox, &FromCoordinator::Gone).await });

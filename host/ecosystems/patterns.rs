@@ -1,8 +1,8 @@
 //! How an ecosystem's files, tests and commands are recognised.
 
 use std::collections::BTreeMap;
-use std::sync::Mutex;
 
+use parking_lot::Mutex;
 use regex::Regex;
 
 use super::ALL;
@@ -69,7 +69,7 @@ pub(super) struct Recipes {
 pub(super) fn compiled(pattern: Pattern) -> &'static Regex {
     static COMPILED: Mutex<BTreeMap<Pattern, &Regex>> = Mutex::new(BTreeMap::new());
     let compile = || &*Box::leak(Regex::new(pattern).expect("a valid pattern").into());
-    COMPILED.lock().expect("valid patterns").entry(pattern).or_insert_with(compile)
+    COMPILED.lock().entry(pattern).or_insert_with(compile)
 }
 
 pub(super) fn patterns() -> impl Iterator<Item = Patterns> {

@@ -4,11 +4,12 @@ use std::collections::BTreeMap;
 use std::fmt::Display;
 use std::fs;
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::Arc;
 use std::time::Duration;
 
 use git2::{ErrorCode, Index, ObjectFormat, Oid, Repository, RepositoryOpenFlags};
 use git2::{Signature, Time, Tree};
+use parking_lot::Mutex;
 
 use super::config::Config;
 use super::disk;
@@ -184,10 +185,10 @@ impl Repo {
         &self,
         work: impl FnOnce(&Repository) -> Result<T, git2::Error>,
     ) -> Result<T, git2::Error> {
-        let idle = self.idle().pop();
+        let idle = self.0.idle.lock().pop();
         let git = idle.map_or_else(|| self.open(), Ok)?;
         let result = work(&git);
-        self.idle().push(git);
+        self.0.idle.lock().push(git);
         result
     }
 
@@ -200,11 +201,7 @@ impl Repo {
 
     /// Drops what libgit2 reads only on opening, such as where a shallow history ends.
     pub(super) fn reopen(&self) {
-        self.idle().clear();
-    }
-
-    fn idle(&self) -> MutexGuard<'_, Vec<Repository>> {
-        self.0.idle.lock().unwrap_or_else(PoisonError::into_inner)
+        self.0.idle.lock().clear();
     }
 
     pub(super) fn is_partial(&self) -> bool {

@@ -1,10 +1,8 @@
 //! Gives each dispatch an agent, by the field, and hands a failed agent's task to another.
 
-use std::{
-    collections::HashMap,
-    sync::{Mutex, MutexGuard, PoisonError},
-};
+use std::collections::HashMap;
 
+use parking_lot::Mutex;
 use tokio::sync::Notify;
 
 use crate::{
@@ -66,10 +64,6 @@ impl Seats {
         self.rooms.get(post).copied()
     }
 
-    fn ranks(&self) -> MutexGuard<'_, Ranks> {
-        self.ranks.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-
     /// Waits for a free instance of the unit's agent at this post, choosing one if it has none.
     pub async fn take(&self, session: &Session, unit: &str, post: &str) -> Result<Seat<'_>> {
         let Some(candidates) = session.settings.posts.get(post) else {
@@ -91,7 +85,7 @@ impl Seats {
         post: &str,
         all: &[Candidate],
     ) -> Result<Option<String>> {
-        let mut ranks = self.ranks();
+        let mut ranks = self.ranks.lock();
         let (holder, mut barred) = session.recorder.read(|state| {
             ranks.catch_up(&state.staffing);
             let hands = state.staffing.hands.get(unit);
@@ -149,7 +143,7 @@ impl Ranks {
 impl Drop for Seat<'_> {
     fn drop(&mut self) {
         if let Some(seats) = self.seats {
-            seats.ranks().change(&self.agent, |standing| standing.now.busy -= 1);
+            seats.ranks.lock().change(&self.agent, |standing| standing.now.busy -= 1);
             seats.freed.notify_waiters();
         }
     }

@@ -1,9 +1,8 @@
 //! A session's tasks: those that it began with, and those that `meta` has added since.
 
-use std::{
-    collections::HashMap,
-    sync::{Arc, PoisonError, RwLock, RwLockReadGuard},
-};
+use std::{collections::HashMap, sync::Arc};
+
+use parking_lot::RwLock;
 
 use crate::events::{Task, Work};
 
@@ -36,13 +35,9 @@ impl Tasks {
         Self { work, later: boxcar::Vec::new(), index: RwLock::new(index) }
     }
 
-    fn index(&self) -> RwLockReadGuard<'_, Index> {
-        self.index.read().unwrap_or_else(PoisonError::into_inner)
-    }
-
     /// Takes in the tasks that have been added to the end of the work.
     pub fn catch_up(&self, work: &Work) {
-        let mut index = self.index.write().unwrap_or_else(PoisonError::into_inner);
+        let mut index = self.index.write();
         for (position, task) in work.tasks.iter().enumerate().skip(self.count()) {
             self.later.push(task.clone());
             index.add(position, task);
@@ -63,7 +58,7 @@ impl Tasks {
     }
 
     pub fn position(&self, id: &str) -> Option<usize> {
-        self.index().positions.get(id).copied()
+        self.index.read().positions.get(id).copied()
     }
 
     /// What a task waits for: its needs, and all that those have added.
@@ -71,7 +66,7 @@ impl Tasks {
     /// An added task waits so only for its siblings. It may also name a finished task, even one that
     /// it descends from, and waiting for all of that one's tasks could be waiting for itself.
     pub fn needs<'a>(&'a self, task: &'a Task) -> Vec<&'a Task> {
-        let index = self.index();
+        let index = self.index.read();
         let named = task.needs.iter().filter_map(|id| self.at(*index.positions.get(id)?));
         let (mut all, elders): (Vec<_>, Vec<_>) =
             named.partition(|need| task.parent.is_none() || need.parent == task.parent);

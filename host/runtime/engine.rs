@@ -6,11 +6,12 @@
 use std::{
     collections::HashMap,
     path::Path,
-    sync::{Arc, Mutex, OnceLock, PoisonError},
+    sync::{Arc, OnceLock},
     thread,
     time::Duration,
 };
 
+use parking_lot::Mutex;
 use rustix::process::{Resource, getrlimit};
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 use wasmtime::{Config, Enabled, PoolingAllocationConfig, component::Component};
@@ -109,7 +110,7 @@ impl Engine {
 
     /// Compiles a plugin, or loads it from the cache, and checks its types against the WIT.
     pub fn load(&self, plugin: &Plugin) -> Result<Compiled> {
-        let mut loaded = self.loaded.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut loaded = self.loaded.lock();
         if let Some(compiled) = loaded.get(&plugin.digest) {
             return Ok(compiled.clone());
         }

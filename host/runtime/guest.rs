@@ -2,12 +2,13 @@
 
 use std::{
     future::poll_fn,
-    sync::{Arc, Mutex, MutexGuard, PoisonError},
+    sync::Arc,
     task::Poll,
     time::{Duration, Instant},
 };
 
 use futures_util::future::BoxFuture;
+use parking_lot::Mutex;
 use serde::Serialize;
 use wasmtime::{Store, component::ResourceTable};
 use wasmtime_wasi::{WasiCtx, WasiCtxView, WasiView, p2::pipe::MemoryOutputPipe};
@@ -113,7 +114,7 @@ impl Guest {
 
     /// Hands over the answer to the last call, and runs the guest up to its next.
     pub async fn next(&mut self, answer: Option<Answer>) -> Turn {
-        lock(&self.exchange).answer = answer;
+        self.exchange.lock().answer = answer;
         poll_fn(|context| {
             let began = Instant::now();
             let polled = self.running.as_mut().poll(context);
@@ -126,7 +127,7 @@ impl Guest {
                     Err(Failure::new(Cause::Timeout, says))
                 }
                 Poll::Pending => {
-                    let call = lock(&self.exchange).call.take();
+                    let call = self.exchange.lock().call.take();
                     return call.map_or(Poll::Pending, |call| Poll::Ready(Turn::Call(call)));
                 }
             };
@@ -166,16 +167,12 @@ fn trapped(error: wasmtime::Error) -> Failure {
     })
 }
 
-fn lock(exchange: &Mutex<Exchange>) -> MutexGuard<'_, Exchange> {
-    exchange.lock().unwrap_or_else(PoisonError::into_inner)
-}
-
 impl GuestState {
     /// Suspends the guest until [`Guest::next`] brings the answer, which is also what polls this.
     pub fn ask<T: Serialize>(&self, call: T) -> impl Future<Output = Answer> + use<T> {
         let exchange = Arc::clone(&self.exchange);
-        lock(&exchange).call = Some(Call::new(call));
-        poll_fn(move |_| lock(&exchange).answer.take().map_or(Poll::Pending, Poll::Ready))
+        exchange.lock().call = Some(Call::new(call));
+        poll_fn(move |_| exchange.lock().answer.take().map_or(Poll::Pending, Poll::Ready))
     }
 }
 

@@ -1,11 +1,9 @@
 //! Reserves the most that a model call can cost before it is made, so that no calls, however many
 //! run at once, can pass a limit.
 
-use std::{
-    collections::BTreeMap,
-    sync::{Arc, Mutex, MutexGuard, PoisonError},
-};
+use std::{collections::BTreeMap, sync::Arc};
 
+use parking_lot::Mutex;
 use tokio::sync::Notify;
 
 use super::{Recorder, Stopping};
@@ -47,14 +45,10 @@ pub struct Promise {
 }
 
 impl Budget {
-    fn promised(&self) -> MutexGuard<'_, BTreeMap<u32, Promised>> {
-        self.promised.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-
     /// What was promised to other dispatches, and is not yet spent.
     fn owed(&self, state: &State, own: u32) -> Spending {
         let mut owed = Spending::default();
-        for (&dispatch, promised) in self.promised().iter().filter(|other| *other.0 != own) {
+        for (&dispatch, promised) in self.promised.lock().iter().filter(|other| *other.0 != own) {
             let spent = state.dispatches[dispatch as usize].spending;
             owed.tokens.input += promised.tokens.saturating_sub(spent.tokens.total());
             owed.dollars += (promised.dollars - spent.dollars).max(0.0);
@@ -67,13 +61,9 @@ impl Budget {
     }
 
     fn release(&self, dispatch: u32) {
-        if self.promised().remove(&dispatch).is_some() {
+        if self.promised.lock().remove(&dispatch).is_some() {
             self.released.notify_waiters();
         }
-    }
-
-    fn reserved(&self) -> MutexGuard<'_, Vec<Spending>> {
-        self.reserved.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     pub async fn reserve(
@@ -87,7 +77,7 @@ impl Budget {
         loop {
             let released = self.released.notified();
             {
-                let mut reserved = self.reserved();
+                let mut reserved = self.reserved.lock();
                 let (mut all, mut own, owed) = recorder.read(|state| {
                     let own = state.dispatches[dispatch as usize].spending;
                     (state.spending, own, self.owed(state, dispatch))
@@ -192,12 +182,12 @@ impl Promise {
         recorder: &Recorder,
         settle: impl FnOnce(Spending, Spending, &mut Promised) -> T,
     ) -> T {
-        let (budget, reserved) = (&self.budget, self.budget.reserved());
+        let (budget, reserved) = (&self.budget, self.budget.reserved.lock());
         let granted = recorder.read(|state| {
             let mut all = budget.owed(state, self.dispatch);
             reserved.iter().chain([&state.spending]).for_each(|held| all += *held);
             let own = state.dispatches[self.dispatch as usize].spending;
-            settle(all, own, budget.promised().entry(self.dispatch).or_default())
+            settle(all, own, budget.promised.lock().entry(self.dispatch).or_default())
         });
         budget.released.notify_waiters();
         granted
@@ -212,7 +202,7 @@ impl Drop for Promise {
 
 impl Drop for Reservation {
     fn drop(&mut self) {
-        let mut reserved = self.budget.reserved();
+        let mut reserved = self.budget.reserved.lock();
         if let Some(at) = reserved.iter().position(|held| *held == self.amount) {
             reserved.swap_remove(at);
         }

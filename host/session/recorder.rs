@@ -1,14 +1,8 @@
 //! The one way in which an iteration changes: an event is logged, and the state follows.
 
-use std::{
-    collections::HashMap,
-    fs::File,
-    future::poll_fn,
-    path::Path,
-    pin::pin,
-    sync::{Mutex, MutexGuard, PoisonError},
-    task::Poll,
-};
+use std::{collections::HashMap, fs::File, future::poll_fn, path::Path, pin::pin, task::Poll};
+
+use parking_lot::Mutex;
 
 use super::wakers::Wakers;
 use crate::{
@@ -57,22 +51,18 @@ impl Recorder {
         })
     }
 
-    fn lock(&self) -> MutexGuard<'_, Inner> {
-        self.inner.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-
     pub fn read<T>(&self, look: impl FnOnce(&State) -> T) -> T {
-        look(&self.lock().state)
+        look(&self.inner.lock().state)
     }
 
     pub fn record(&self, event: Event) -> Result<()> {
-        self.append(&mut self.lock(), event)
+        self.append(&mut self.inner.lock(), event)
     }
 
     /// Records an event that has no effect outside this process. It reaches the disk with the next
     /// write, which comes before any effect, and when a guest has to wait.
     pub fn note(&self, event: Event) -> Result<()> {
-        self.write(&mut self.lock(), &[stamped(event)], self.may_wait)
+        self.write(&mut self.inner.lock(), &[stamped(event)], self.may_wait)
     }
 
     /// Runs `work`, and writes what has been noted whenever it has to wait.
@@ -80,7 +70,7 @@ impl Recorder {
         let mut work = pin!(work);
         poll_fn(|context| {
             let polled = work.as_mut().poll(context);
-            match polled.is_pending().then(|| self.lock().log.flush()) {
+            match polled.is_pending().then(|| self.inner.lock().log.flush()) {
                 Some(Err(error)) => Poll::Ready(Err(error)),
                 _ => polled.map(Ok),
             }
@@ -91,12 +81,12 @@ impl Recorder {
     /// Records events that a crash must not part.
     pub fn record_together(&self, events: Vec<Event>) -> Result<()> {
         let records: Vec<_> = events.into_iter().map(stamped).collect();
-        self.write(&mut self.lock(), &records, 0)
+        self.write(&mut self.inner.lock(), &records, 0)
     }
 
     /// Notes the `dispatched` event for the next dispatch, and gives that number.
     pub fn number(&self, event: impl FnOnce(u32) -> Event) -> Result<u32> {
-        let mut inner = self.lock();
+        let mut inner = self.inner.lock();
         let number = u32::try_from(inner.state.dispatches.len()).doing("number a dispatch")?;
         self.write(&mut inner, &[stamped(event(number))], self.may_wait).map(|()| number)
     }
@@ -106,7 +96,7 @@ impl Recorder {
         &self,
         decide: impl FnOnce(&State) -> Result<Event, E>,
     ) -> Result<Result<(), E>> {
-        let mut inner = self.lock();
+        let mut inner = self.inner.lock();
         match decide(&inner.state) {
             Ok(event) => self.append(&mut inner, event).map(Ok),
             Err(refusal) => Ok(Err(refusal)),
@@ -143,7 +133,7 @@ impl Recorder {
     }
 
     pub fn sync(&self) -> Result<()> {
-        self.lock().log.flush()?;
+        self.inner.lock().log.flush()?;
         aside(|| {
             self.blobs.sync()?;
             self.file.sync_data().doing("sync the event log")
@@ -152,13 +142,13 @@ impl Recorder {
 
     /// What a dispatch from an earlier session had done when that session ended.
     pub fn take_tape(&self, dispatch: u32) -> Option<Tape> {
-        self.lock().tapes.remove(&dispatch)
+        self.inner.lock().tapes.remove(&dispatch)
     }
 
     /// Records an event that gives the branch a new tip, and then moves the branch there.
     pub fn advance(&self, repo: &Repo, event: Event) -> Result<()> {
         aside(|| {
-            let _moving = self.moving.lock().unwrap_or_else(PoisonError::into_inner);
+            let _moving = self.moving.lock();
             let (branch, from) = self.expect_branch(repo)?;
             refuse_checked_out(repo, &branch)?;
             self.record(event)?;
@@ -170,8 +160,7 @@ impl Recorder {
 
     /// Fails if anything but this process has moved the branch.
     pub fn check_branch(&self, repo: &Repo) -> Result<()> {
-        let wait = || aside(|| self.moving.lock().unwrap_or_else(PoisonError::into_inner));
-        let _moving = self.moving.try_lock().unwrap_or_else(|_| wait());
+        let _moving = self.moving.try_lock().unwrap_or_else(|| aside(|| self.moving.lock()));
         self.expect_branch(repo).map(drop)
     }
 

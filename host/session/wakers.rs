@@ -1,10 +1,8 @@
 //! Wakes the dispatches that wait for mail or a reply.
 
-use std::{
-    collections::HashMap,
-    sync::{Arc, Mutex, PoisonError},
-};
+use std::{collections::HashMap, sync::Arc};
 
+use parking_lot::Mutex;
 use tokio::sync::Notify;
 
 /// One for each task that has ever waited.
@@ -14,13 +12,13 @@ pub struct Wakers(Mutex<HashMap<String, Arc<Notify>>>);
 impl Wakers {
     /// Take it before looking for what to wait for: a wake in between is then kept.
     pub fn of(&self, task: &str) -> Arc<Notify> {
-        let mut wakers = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut wakers = self.0.lock();
         Arc::clone(wakers.entry(task.into()).or_default())
     }
 
     pub fn wake(&self, tasks: &[String]) {
         for task in tasks {
-            let wakers = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+            let wakers = self.0.lock();
             wakers.get(task).inspect(|waker| waker.notify_one());
         }
     }

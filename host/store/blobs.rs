@@ -4,9 +4,9 @@ use std::{
     borrow::Cow,
     fs::{self, File},
     path::{Path, PathBuf},
-    sync::{Mutex, PoisonError},
 };
 
+use parking_lot::Mutex;
 use serde::{Serialize, de::DeserializeOwned};
 use sha2::{Digest, Sha256};
 
@@ -96,7 +96,7 @@ impl Blobs {
         let path = self.folder.join(name);
         if !fs::metadata(&path).is_ok_and(|file| file.len() == bytes.len() as u64) {
             patiently(bytes.len(), || files::write_private(&path, bytes))?;
-            self.unsynced.lock().unwrap_or_else(PoisonError::into_inner).push(path);
+            self.unsynced.lock().push(path);
         }
         Ok(())
     }
@@ -112,8 +112,7 @@ impl Blobs {
     }
 
     pub fn sync(&self) -> Result<()> {
-        let mut paths =
-            std::mem::take(&mut *self.unsynced.lock().unwrap_or_else(PoisonError::into_inner));
+        let mut paths = std::mem::take(&mut *self.unsynced.lock());
         paths.extend((!paths.is_empty()).then(|| self.folder.clone()));
         paths.iter().try_for_each(|path| File::open(path)?.sync_data()).doing("sync the event log")
     }

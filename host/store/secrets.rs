@@ -1,10 +1,8 @@
 //! The keys that the host knows of, so that it can keep them from guests and records.
 
-use std::{
-    borrow::Cow,
-    sync::{Arc, PoisonError, RwLock},
-};
+use std::{borrow::Cow, sync::Arc};
 
+use parking_lot::RwLock;
 use serde::{Serialize, de::DeserializeOwned};
 
 use crate::{
@@ -30,7 +28,7 @@ impl Secrets {
         if secret.len() < SHORTEST || escaped || word || secret.parse::<f64>().is_ok() {
             return;
         }
-        let mut known = self.0.write().unwrap_or_else(PoisonError::into_inner);
+        let mut known = self.0.write();
         if !known.iter().any(|known| known == secret) {
             known.push(secret.into());
             // Redacting a key that is part of another would leave the rest of that one.
@@ -47,7 +45,7 @@ impl Secrets {
     }
 
     pub fn redact<'a>(&self, text: &'a str) -> Cow<'a, str> {
-        let known = self.0.read().unwrap_or_else(PoisonError::into_inner);
+        let known = self.0.read();
         known.iter().fold(text.into(), |text, secret| match text.contains(secret) {
             true => text.replace(secret, MARK).into(),
             false => text,
@@ -60,7 +58,7 @@ impl Secrets {
 
     /// `value` with every secret in any of its strings redacted.
     pub fn scrub<T: Serialize + DeserializeOwned>(&self, value: T) -> Result<T> {
-        if self.0.read().unwrap_or_else(PoisonError::into_inner).is_empty() {
+        if self.0.read().is_empty() {
             return Ok(value);
         }
         match self.redact(&serde_json::to_string(&value).doing("redact keys")?) {

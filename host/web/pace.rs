@@ -1,8 +1,9 @@
 //! Spaces out the requests to each host, over all guests together.
 
 use std::collections::HashMap;
-use std::sync::{Mutex, PoisonError};
 use std::time::{Duration, Instant};
+
+use parking_lot::Mutex;
 
 const INTERVAL: Duration = Duration::from_millis(200);
 /// How many requests may go at once after a quiet spell.
@@ -27,7 +28,7 @@ impl Pace {
     pub(super) fn defer(&self, host: &str, now: Instant, wait: Duration) {
         let (interval, burst) = terms(host);
         let until = now + wait.min(LONGEST_WAIT) + interval * (burst - 1);
-        let mut hosts = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut hosts = self.0.lock();
         let paid_off = hosts.entry(host.into()).or_insert(until);
         *paid_off = until.max(*paid_off);
     }
@@ -35,7 +36,7 @@ impl Pace {
     /// Books a request and says how long it must wait, unless the queue is too long to join.
     pub(super) fn book(&self, host: &str, now: Instant) -> Option<Duration> {
         let (interval, burst) = terms(host);
-        let mut hosts = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut hosts = self.0.lock();
         let paid_off = hosts.entry(host.into()).or_insert(now);
         let owed = paid_off.saturating_duration_since(now);
         let wait = owed.saturating_sub(interval * (burst - 1));

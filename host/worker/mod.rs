@@ -6,13 +6,9 @@ mod slot;
 mod step;
 mod uplink;
 
-use std::{
-    collections::BTreeMap,
-    path::PathBuf,
-    sync::{Arc, Mutex, MutexGuard, PoisonError},
-    time::Duration,
-};
+use std::{collections::BTreeMap, path::PathBuf, sync::Arc, time::Duration};
 
+use parking_lot::Mutex;
 use tokio::task::JoinSet;
 
 use crate::{
@@ -56,7 +52,7 @@ pub struct Worker {
     /// No other process uses it.
     pub folder: PathBuf,
     pub mirrors: Mirrors,
-    tally: Mutex<Tally>,
+    pub tally: Mutex<Tally>,
 }
 
 #[derive(Default)]
@@ -118,12 +114,8 @@ impl Worker {
         (self.options.say)(&self.host.secrets().redact(&text::line(line)));
     }
 
-    pub fn tally(&self) -> MutexGuard<'_, Tally> {
-        self.tally.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-
     fn presence(&self) -> Presence {
-        let (WorkerOptions { name, jobs, .. }, tally) = (&self.options, self.tally());
+        let (WorkerOptions { name, jobs, .. }, tally) = (&self.options, self.tally.lock());
         let (busy, finished) = (tally.busy.values().cloned().collect(), tally.finished);
         Presence { name: name.clone(), jobs: *jobs, busy, finished, ..Presence::default() }
     }

@@ -59,12 +59,12 @@ impl WorkerSlot {
         let number = self.number;
         let attempt = async {
             let Err(error) = self.attempt(&run, &repository, &link).await else {
-                worker.tally().finished += 1;
+                worker.tally.lock().finished += 1;
                 return "done".to_owned();
             };
             let reason = error.fix().map_or(error.to_string(), |fix| format!("{error}; {fix}"));
             let reason = worker.host.secrets().redact(&reason).into_owned();
-            let what = worker.tally().busy.remove(&number).unwrap_or_else(|| "a step".into());
+            let what = worker.tally.lock().busy.remove(&number).unwrap_or_else(|| "a step".into());
             worker.say(&format!("{what}: declined: {reason}"));
             _ = ask_only::<()>(&link, Ask::Decline { reason }).await;
             String::new()
@@ -78,7 +78,7 @@ impl WorkerSlot {
                 "given back".into()
             }
         };
-        let what = worker.tally().busy.remove(&number);
+        let what = worker.tally.lock().busy.remove(&number);
         what.inspect(|what| worker.say(&format!("{what}: {ending}")));
         Ok(())
     }
@@ -93,7 +93,7 @@ impl WorkerSlot {
         };
         let what = format!("{} [{}] {}", job.iter, job.unit, role.map_or("tests", Role::name));
         worker.say(&what);
-        worker.tally().busy.insert(self.number, text::short(&what, 200));
+        worker.tally.lock().busy.insert(self.number, text::short(&what, 200));
 
         let (log, guard) = (self.folder.join("log"), self.folder.join("guard"));
         // A command of a step that was called off may still be ending.

@@ -3,12 +3,13 @@
 use std::{
     path::PathBuf,
     sync::{
-        Arc, Mutex, MutexGuard, PoisonError,
+        Arc,
         atomic::{AtomicBool, Ordering::Relaxed},
     },
 };
 
 use futures_util::future::BoxFuture;
+use parking_lot::Mutex;
 use serde::de::DeserializeOwned;
 
 use crate::{
@@ -30,10 +31,6 @@ pub struct Uplink {
     is_in_doubt: AtomicBool,
 }
 
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
-}
-
 /// A request that carries no tape.
 pub async fn ask_only<T: DeserializeOwned>(link: &Link, ask: Ask) -> Result<Parcel<T>> {
     link.ask(Request { tape: Vec::new(), files: None, ask }.into()).await
@@ -44,7 +41,7 @@ impl Uplink {
     pub fn new(link: Arc<Link>, author: Option<(PathBuf, String)>) -> (Self, Observer) {
         let unsent = Arc::<Mutex<Vec<Event>>>::default();
         let collected = Arc::clone(&unsent);
-        let observer = Arc::new(move |event: &Event, _: &_| lock(&collected).push(event.clone()));
+        let observer = Arc::new(move |event: &Event, _: &_| collected.lock().push(event.clone()));
         let author = author.map(|(folder, commit)| (folder, Mutex::new(commit)));
         (Self { link, unsent, author, is_in_doubt: AtomicBool::new(false) }, observer)
     }
@@ -59,12 +56,12 @@ impl Uplink {
         };
         let (mut files, mut bundle) = (None, Vec::new());
         if let Some((folder, sent)) = self.author.as_ref().filter(|_| tape.iter().any(touches)) {
-            let (repo, parent) = (session.repo()?, lock(sent).clone());
+            let (repo, parent) = (session.repo()?, sent.lock().clone());
             let tree = Slot::preview(repo, folder).await?;
             if tree != repo.trees().id(&parent)? {
                 let commit = session.commit_redacted(&tree, &parent, "Work in progress")?;
                 bundle = repo.transfer().bundle_since(&[&commit], &[&parent]).await?;
-                lock(sent).clone_from(files.insert(commit));
+                sent.lock().clone_from(files.insert(commit));
             }
         }
         let value = session.recorder.secrets.scrub(Request { tape, files, ask })?;
@@ -78,7 +75,7 @@ impl Uplink {
     fn tape(&self, session: &Session) -> Result<Vec<Entry>> {
         let (blobs, mut tape) = (&session.recorder.blobs, Vec::new());
         let mut waiting = None::<Call>;
-        for event in std::mem::take(&mut *lock(&self.unsent)) {
+        for event in std::mem::take(&mut *self.unsent.lock()) {
             tape.push(match event {
                 Event::Called { call, .. } => {
                     Entry::Called(waiting.insert(blobs.get(&call)?).clone())

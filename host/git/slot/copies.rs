@@ -47,7 +47,7 @@ impl Copies<'_> {
 
     /// Removes all that `lend` has copied. The paths stay excluded.
     pub fn remove(self) -> Result<()> {
-        let copies = self.slot.state().copies.clone();
+        let copies = self.slot.state.lock().copies.clone();
         for path in copies.iter().map(Path::new) {
             if disk::blocking_parent(self.slot.tree(), path).is_none() {
                 disk::remove(&self.slot.tree().join(path))?;

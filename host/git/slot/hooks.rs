@@ -56,7 +56,7 @@ impl Hooks<'_> {
         let Some((dir, hooks)) = self.find() else { return Ok(None) };
 
         // An agent's own commits or settings must not hide anything from the hooks.
-        let head = self.slot.state().head.clone();
+        let head = self.slot.state.lock().head.clone();
         self.slot
             .private()
             .rebuild(&head.ok_or("nothing is checked out").doing("run the hooks")?)?;

@@ -14,9 +14,10 @@ use std::fs;
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
+use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
-use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
 
+use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
@@ -107,7 +108,7 @@ impl Slot {
 
     /// Whether no checkout has completed here.
     pub fn is_new(&self) -> bool {
-        self.state().head.is_none()
+        self.state.lock().head.is_none()
     }
 
     /// Ask anew for each use: a checkout looks for changes only if someone has asked since the
@@ -255,14 +256,14 @@ impl Slot {
 
     /// Returns what was noted before.
     fn note_staged(&self, now: Option<Staged>) -> Option<Staged> {
-        std::mem::replace(&mut self.staged.lock().unwrap_or_else(PoisonError::into_inner), now)
+        std::mem::replace(&mut self.staged.lock(), now)
     }
 
     async fn stage(&self) -> Result<()> {
         // Pathspecs, because a `.gitignore` could override ignore rules. The backslash makes each
         // a pattern: git fails if a literal one names an ignored file, even to exclude it.
         let mut pathspecs = String::new();
-        for path in &self.state().excluded {
+        for path in &self.state.lock().excluded {
             let pattern = escaped(path);
             pathspecs += &format!(":(exclude){pattern}\0:(exclude){pattern}/*\0");
         }
@@ -272,7 +273,7 @@ impl Slot {
 
     /// The exclusions below `at`, as ignore patterns relative to it.
     fn exclude_patterns(&self, at: &Path) -> Vec<String> {
-        let state = self.state();
+        let state = self.state.lock();
         let below = state.excluded.iter().filter_map(|path| Path::new(path).strip_prefix(at).ok());
         below.map(|path| format!("/{}", escaped(&path.to_string_lossy()))).collect()
     }
@@ -289,12 +290,8 @@ impl Slot {
         self.folder.join("index")
     }
 
-    fn state(&self) -> MutexGuard<'_, State> {
-        self.state.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-
     fn update(&self, change: impl FnOnce(&mut State)) -> Result<()> {
-        let mut state = self.state();
+        let mut state = self.state.lock();
         let mut changed = state.clone();
         change(&mut changed);
         if changed != *state {

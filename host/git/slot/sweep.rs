@@ -53,6 +53,6 @@ pub(super) async fn sweep(slot: &Slot) -> Result<bool> {
 }
 
 fn is_excluded(slot: &Slot, path: &Path) -> bool {
-    let state = slot.state();
+    let state = slot.state.lock();
     path.ancestors().filter_map(Path::to_str).any(|at| state.excluded.contains(at))
 }
