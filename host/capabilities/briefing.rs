@@ -1,5 +1,6 @@
 //! `briefing`: the documents that the carrier lists.
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::capability::{Caller, Capability, Effect, Served};
@@ -14,7 +15,7 @@ use crate::{
 #[derive(Default)]
 pub struct Briefing;
 
-#[derive(Serialize, Deserialize)]
+#[derive(Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Call {
     Briefing { name: String },

@@ -2,6 +2,7 @@
 
 use std::sync::{Arc, atomic::AtomicU64};
 
+use schemars::JsonSchema;
 use serde::{Serialize, de::DeserializeOwned};
 
 use crate::{
@@ -17,7 +18,7 @@ pub trait Capability: Default + Send + Sync + 'static {
     const ABOUT: Descriptor;
 
     /// Stored in the log. Tag each call with its WIT name, as in `clock.now`.
-    type Call: Serialize + DeserializeOwned + Send + Sync;
+    type Call: Serialize + DeserializeOwned + JsonSchema + Send + Sync;
 
     /// Adds the WIT functions, which only turn their arguments into a call and its answer back.
     fn link(linker: &mut Linker) -> wasmtime::Result<()>;

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::capability::{Caller, Capability, Effect, Served};
@@ -21,7 +22,7 @@ const LARGEST_TEAM: usize = 100_000;
 #[derive(Default)]
 pub struct Field;
 
-#[derive(Serialize, Deserialize)]
+#[derive(Serialize, Deserialize, JsonSchema)]
 pub enum NoCall {}
 
 impl Capability for Field {

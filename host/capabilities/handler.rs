@@ -21,11 +21,19 @@ pub struct Entry {
     pub about: Descriptor,
     pub link: fn(&mut Linker) -> wasmtime::Result<()>,
     start: fn() -> Box<dyn Handler>,
+    #[cfg(test)]
+    pub schema: fn() -> schemars::Schema,
 }
 
 impl Entry {
     pub const fn of<C: Capability>() -> Self {
-        Self { about: C::ABOUT, link: C::link, start: || Box::<C>::default() }
+        Self {
+            about: C::ABOUT,
+            link: C::link,
+            start: || Box::<C>::default(),
+            #[cfg(test)]
+            schema: || schemars::schema_for!(C::Call),
+        }
     }
 }
 

@@ -1,5 +1,6 @@
 //! `history`: the commits that lead to the worktree's, within the read globs.
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{
@@ -28,7 +29,7 @@ const HISTORY: Request =
 #[derive(Default)]
 pub struct History;
 
-#[derive(Serialize, Deserialize)]
+#[derive(Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Call {
     ChangedFiles { base: String, head: String },

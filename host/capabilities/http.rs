@@ -1,5 +1,6 @@
 //! `http`: requests to the hosts that the manifest names.
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::capability::{Caller, Capability, Effect, Served};
@@ -18,7 +19,7 @@ const HTTP: registry::Request =
 #[derive(Default)]
 pub struct Http;
 
-#[derive(Serialize, Deserialize)]
+#[derive(Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Call {
     Http(Request),

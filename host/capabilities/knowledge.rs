@@ -1,5 +1,6 @@
 //! `knowledge`: the facts that an iteration's agents share.
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{
@@ -22,7 +23,7 @@ const KNOWLEDGE: Request =
 #[derive(Default)]
 pub struct Knowledge;
 
-#[derive(Serialize, Deserialize)]
+#[derive(Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Call {
     State(Triple),

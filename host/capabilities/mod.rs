@@ -13,6 +13,8 @@ mod log;
 mod model;
 mod scheduler;
 mod team;
+#[cfg(test)]
+mod tests;
 mod workspace;
 
 use std::sync::LazyLock;

@@ -2,6 +2,7 @@
 
 use std::{cmp::Reverse, collections::HashSet};
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{
@@ -38,7 +39,7 @@ fn ceiling(_: &Manifest, terms: Terms) -> Option<Barred> {
 #[derive(Default)]
 pub struct Scheduler;
 
-#[derive(Serialize, Deserialize)]
+#[derive(Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Call {
     Members,
@@ -46,7 +47,7 @@ pub enum Call {
 }
 
 /// A task as `meta` asks for it.
-#[derive(Serialize, Deserialize)]
+#[derive(Serialize, Deserialize, JsonSchema)]
 pub struct ProposedTask {
     id: String,
     agent: String,

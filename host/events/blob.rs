@@ -1,9 +1,10 @@
 //! Values that leave the log when they are large.
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 /// A value that is stored by its digest when it is large.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Blob<T> {
     Inline(Box<T>),
@@ -17,7 +18,7 @@ pub enum Blob<T> {
 }
 
 /// Marks a stored value that has yet to be upgraded, as its record was.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Older {
     pub version: u32,
     /// The field of the record that names it.

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use base64::{Engine, prelude::BASE64_STANDARD};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use serde_json::Value;
 
@@ -41,7 +42,7 @@ const NAMES: [(&str, &str); 24] = [
 ];
 
 /// A call to any capability, as `{tag: arguments}`. The capability has the type of its own calls.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Call(Arc<Value>);
 
 impl Call {
@@ -67,20 +68,21 @@ impl Call {
 }
 
 /// How `broker`, `knowledge` and `scheduler` store their calls.
-#[derive(Serialize, Deserialize)]
+#[derive(Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
 pub struct Team<T> {
     pub team: T,
 }
 
 // The calls that transcripts, progress and replay look into.
 
-#[derive(Serialize, Deserialize)]
+#[derive(Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum LogCall {
     Note { text: String },
 }
 
-#[derive(Serialize, Deserialize)]
+#[derive(Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum FileCall {
     Read { path: String },
@@ -90,13 +92,13 @@ pub enum FileCall {
     Remove { path: String },
 }
 
-#[derive(Serialize, Deserialize)]
+#[derive(Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum ExecCall {
     Exec { script: String, stdin: Option<String>, timeout_seconds: Option<u32> },
 }
 
-#[derive(Serialize, Deserialize)]
+#[derive(Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum ModelCall {
     Open {
@@ -114,7 +116,7 @@ pub enum ModelCall {
     },
 }
 
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Answer {
     Nothing,
@@ -152,7 +154,7 @@ pub enum Answer {
     Fault(Fault),
 }
 
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Hit {
     pub path: String,
     pub line: u32,
@@ -160,7 +162,7 @@ pub struct Hit {
 }
 
 /// An error that the guest can handle.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Fault {
     Denied(Denial),
@@ -172,7 +174,7 @@ pub enum Fault {
     Failed(String),
 }
 
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Denial {
     /// Or the setting of the project's command that was refused.
     pub plugin: String,
@@ -188,7 +190,7 @@ impl std::fmt::Display for Denial {
 }
 
 /// A file's contents: stored as text where they are text.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(untagged)]
 pub enum Bytes {
     Text(String),

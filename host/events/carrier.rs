@@ -1,10 +1,11 @@
 //! What an agent is given: the host's side of the WIT record.
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{Document, Finding, Grant, Report, Role, Status};
 
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Carrier {
     pub role: Role,
     pub grant: Grant,
@@ -15,7 +16,7 @@ pub struct Carrier {
 }
 
 /// The part of a carrier that does not depend on which plugin takes it.
-#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Brief {
     pub iteration: String,
     pub mode: String,

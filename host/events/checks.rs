@@ -1,11 +1,12 @@
 //! What the host's own runs showed.
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::Blob;
 
 /// What the host's test run showed.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum TestResult {
     Green,
@@ -16,7 +17,7 @@ pub enum TestResult {
 }
 
 /// One run of the project's tests, by the host.
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 pub struct Tests {
     pub commit: String,
     #[serde(rename = "light")]
@@ -56,7 +57,7 @@ impl Tests {
 }
 
 /// The outcome of a test command.
-#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Counts {
     pub green: usize,
     /// Failed tests, and one more where part of the suite did not build, load or finish.

@@ -2,12 +2,13 @@
 
 use std::ops::AddAssign;
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::Q16;
 
 /// One of the agents that can fill a post: a role, or the agent that a task names.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Candidate {
     pub agent: String,
     /// How many of its dispatches may run at once.
@@ -17,7 +18,7 @@ pub struct Candidate {
 }
 
 /// An agent's past dispatches in one role.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct TrackRecord {
     pub succeeded: u32,
     pub failed: u32,
@@ -34,7 +35,7 @@ impl AddAssign for TrackRecord {
 }
 
 /// What an agent brings to a task.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Merit {
     pub capability: Q16,
     pub efficiency: Q16,
@@ -42,7 +43,7 @@ pub struct Merit {
 }
 
 /// An agent's field for a task, with all that went into it.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Score {
     pub agent: String,
     pub field: Q16,
@@ -51,7 +52,7 @@ pub struct Score {
 }
 
 /// A choice and its grounds. Its size does not grow with the team.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Assignment {
     pub chosen: Score,
     /// Best first.
@@ -63,7 +64,7 @@ pub struct Assignment {
 }
 
 /// Which task starts next, and which were passed over.
-#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Pairing {
     /// With the sum of its coordination fields with the running tasks.
     pub start: Option<(String, Q16)>,
@@ -71,7 +72,7 @@ pub struct Pairing {
     pub held: Vec<Held>,
 }
 
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Held {
     pub task: String,
     /// The running task that it waits for.

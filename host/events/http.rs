@@ -1,22 +1,25 @@
 //! A guest's request, and the response that it gets.
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Request {
     pub method: String,
     pub url: String,
     pub headers: Vec<(String, String)>,
     #[serde(with = "body")]
+    #[schemars(with = "body::Stored")]
     pub body: Vec<u8>,
 }
 
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Response {
     pub status: u16,
     /// Names are in lower case.
     pub headers: Vec<(String, String)>,
     #[serde(with = "body")]
+    #[schemars(with = "body::Stored")]
     pub body: Vec<u8>,
 }
 
@@ -24,11 +27,12 @@ pub struct Response {
 mod body {
     use std::borrow::Cow;
 
+    use schemars::JsonSchema;
     use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 
-    #[derive(Serialize, Deserialize)]
+    #[derive(Serialize, Deserialize, JsonSchema)]
     #[serde(untagged)]
-    enum Stored<'a> {
+    pub enum Stored<'a> {
         Text(Cow<'a, str>),
         Binary { hex: String },
     }

@@ -1,9 +1,10 @@
 //! A merge: what the caller asked for, and what is to land.
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 /// The caller's terms, which `resume` repeats.
-#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
 pub struct MergeRequest {
     pub summary: Option<String>,
     pub into: Option<String>,
@@ -13,7 +14,7 @@ pub struct MergeRequest {
 }
 
 /// A commit that is ready to land, once it is tested.
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 pub struct Proposal {
     pub request: MergeRequest,
     /// The iteration's branch as it was merged.

@@ -16,11 +16,14 @@ mod q16;
 mod remote;
 mod report;
 mod role;
+#[cfg(test)]
+pub mod schema;
 mod settings;
 mod stop;
 mod team;
 mod work;
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 pub use blob::{Blob, Older};
@@ -51,7 +54,7 @@ pub use work::{Dialect, Document, Group, Inputs, Source, TESTER_TASK, Task, Work
 pub const VERSION: u32 = 2;
 
 /// One line of the log.
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 pub struct Record {
     /// Milliseconds since 1970, UTC.
     pub at: i64,
@@ -68,7 +71,7 @@ impl Record {
 }
 
 /// A `unit` is a group of tasks that is reviewed together, named after its first task.
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 #[serde(tag = "event", rename_all = "snake_case")]
 pub enum Event {
     /// Always the first.
@@ -300,7 +303,7 @@ pub enum Event {
 }
 
 /// The caller's word on a task.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Choice {
     Done,
@@ -309,14 +312,14 @@ pub enum Choice {
 }
 
 /// What a model reply cost. `dollars` is unknown without a price.
-#[derive(Debug, Clone, Copy, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, Serialize, Deserialize, JsonSchema)]
 pub struct Bill {
     pub usage: Usage,
     pub dollars: Option<f64>,
 }
 
 /// A task's commit.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Commit {
     pub task: String,
     pub id: String,

@@ -1,11 +1,12 @@
 //! What a proof must prove, and what the host's check of it found.
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::Blob;
 
 /// All that gives a theorem its meaning. None of it comes from the proof's file.
-#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Goal {
     pub theorem: String,
     pub statement: String,
@@ -14,13 +15,13 @@ pub struct Goal {
 }
 
 /// A proof that a workflow asks of a task.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Obligation {
     pub file: String,
     pub goal: Goal,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 pub enum Flaw {
     Statement,
@@ -35,7 +36,7 @@ pub enum Flaw {
     NoAnswer,
 }
 
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Verdict {
     /// Absent if the proof is accepted.
     pub reason: Option<Flaw>,
@@ -46,7 +47,7 @@ pub struct Verdict {
 }
 
 /// The host's check of every proof that a task owes or claims.
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 pub struct Proofs {
     pub task: String,
     /// Where the files were read.
@@ -56,7 +57,7 @@ pub struct Proofs {
     pub checks: Vec<ProofCheck>,
 }
 
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 pub struct ProofCheck {
     pub goal: Goal,
     /// Absent if the proof came in the task's report.

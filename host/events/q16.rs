@@ -7,10 +7,13 @@ use std::{
 };
 
 use fixed::types::I16F16;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 /// Every operation saturates, so the order of a sum matters. Stored as its raw bits.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(
+    Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema,
+)]
 #[serde(from = "i32", into = "i32")]
 pub struct Q16(I16F16);
 

@@ -2,12 +2,13 @@
 
 use std::{collections::BTreeMap, sync::Arc};
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 
 use super::{Candidate, Role};
 
 /// The log has its own `Project` and `Limits`, so that editing a setting cannot break it.
-#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Settings<P = Project, L = Limits> {
     /// Triumvir's version.
@@ -38,7 +39,7 @@ pub struct Settings<P = Project, L = Limits> {
 }
 
 /// Who did a dispatch.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Identity {
     /// Its name in the configuration.
     pub name: String,
@@ -53,7 +54,7 @@ pub struct Identity {
 }
 
 /// What is enforced on this machine.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Protection {
     /// `bubblewrap`, `landlock` or `none`.
     pub backend: String,
@@ -62,14 +63,14 @@ pub struct Protection {
     pub private_loopback: bool,
 }
 
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Stage {
     pub agent: String,
     pub role: Role,
 }
 
 /// The fold runs the review loop again, so it must know the rules that the writer followed.
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Rules {
     /// What each candidate must pass, in order. The review stages follow, one after another.
@@ -80,7 +81,7 @@ pub struct Rules {
     pub repair_depth: u8,
 }
 
-#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Project {
     pub base: Option<String>,
@@ -95,7 +96,7 @@ pub struct Project {
     pub copy: Vec<String>,
 }
 
-#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Limits {
     pub steps: u64,

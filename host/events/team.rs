@@ -1,11 +1,12 @@
 //! What agents send each other and share.
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{Q16, Task};
 
 /// Someone whom `meta` may give a task.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Delegate {
     pub agent: String,
     pub role: String,
@@ -13,7 +14,7 @@ pub struct Delegate {
 }
 
 /// Times are on the iteration's running clock, which stands still between sessions.
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Change {
     Send { to: String, priority: Priority, message: Message },
@@ -26,7 +27,7 @@ pub enum Change {
 }
 
 /// None names its own sender or recipient: the envelope does, and the host writes that.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Message {
     TaskRequest { task: String, description: String, role: String },
@@ -57,7 +58,9 @@ impl Message {
     }
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(
+    Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema,
+)]
 #[serde(rename_all = "snake_case")]
 pub enum Priority {
     High,
@@ -65,7 +68,7 @@ pub enum Priority {
     Low,
 }
 
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Envelope {
     pub from: String,
     pub to: String,
@@ -78,7 +81,7 @@ pub struct Envelope {
 }
 
 /// An edge of the graph, such as (`src/lib.rs`, `defines`, `parse`).
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Triple {
     pub subject: String,
     pub predicate: String,
@@ -86,14 +89,14 @@ pub struct Triple {
 }
 
 /// Written by the host, never by the agent.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Provenance {
     pub agent: String,
     pub task: String,
     pub dispatch: u32,
 }
 
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Fact {
     /// Facts are numbered from 0 as they are first stated.
     pub id: usize,
@@ -102,7 +105,7 @@ pub struct Fact {
 }
 
 /// An absent part matches anything.
-#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Query {
     pub subject: Option<String>,
     pub predicate: Option<String>,

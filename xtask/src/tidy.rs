@@ -1,4 +1,5 @@
-//! Holds the conventions that the compiler cannot: module docs, purity, and who may print.
+//! Holds the conventions that the compiler cannot: module docs, the order of imports, purity, and
+//! who may print.
 
 use std::collections::BTreeSet;
 
@@ -6,12 +7,18 @@ use proc_macro2::{Delimiter, Group, Spacing, TokenStream, TokenTree};
 
 use crate::tree;
 
+/// The host's folders. Each imports only those that follow it.
+const ORDER: &str = "main lib cli facade authoring demo merge replay ci worker run preflight \
+    pipeline executors checks capabilities session work agents context runtime proof store records \
+    state config sandbox registry git model cluster web review team plan ecosystems events bundled \
+    files text pattern error";
 /// The host's modules that only compute.
-const PURE: &str = "ecosystems gate plan records review team";
+const PURE: &str = "ci/gate ecosystems events plan records review state team";
 const IMPURE: &str = "tokio tokio_util wasmtime wasmtime_wasi git2 cap_std reqwest rustix libc \
     tempfile ignore std::fs std::net std::process std::thread std::env std::time::Instant \
-    std::time::SystemTime Timestamp::now Zoned::now crate::cli crate::git crate::iteration \
-    crate::model crate::proof crate::registry crate::runtime crate::sandbox crate::web";
+    std::time::SystemTime Timestamp::now Zoned::now crate::cluster crate::context crate::git \
+    crate::model crate::proof crate::registry crate::runtime crate::sandbox crate::session \
+    crate::store crate::web";
 /// The terminal and the environment.
 const CLI_ONLY: &str = "print! println! eprint! eprintln! io::stdin io::stdout io::stderr env::var \
     env::var_os env::vars env::vars_os env::args env::args_os env::current_dir env::home_dir \
@@ -79,7 +86,9 @@ fn breaches(chosen: impl Fn(&[&str]) -> bool, banned: &str) -> Vec<String> {
     let mut breaches = Vec::new();
     for (path, code) in sources(&["host"]) {
         let parts: Vec<_> = path.trim_end_matches(".rs").split('/').collect();
-        if chosen(&parts[1..]) && !parts.iter().any(|part| matches!(*part, "tests" | "vectors")) {
+        if chosen(&parts[1..])
+            && !parts.iter().any(|part| matches!(*part, "tests" | "vectors" | "templates"))
+        {
             breaches.extend(named(&code, banned).iter().map(|name| format!("{path}: {name}")));
         }
     }
@@ -95,16 +104,46 @@ fn every_module_opens_with_a_doc_line() {
 }
 
 #[test]
+fn a_folder_imports_only_those_that_follow_it() {
+    let order: Vec<_> = ORDER.split(' ').collect();
+    let top = |path: &str| path.split(['/', '.']).nth(1).unwrap().to_owned();
+    let present: BTreeSet<_> = sources(&["host"]).iter().map(|(path, _)| top(path)).collect();
+    assert_eq!(
+        present,
+        order.iter().map(|it| it.to_string()).collect(),
+        "give each a place in ORDER"
+    );
+
+    let upward = |at: usize| {
+        let above: Vec<_> = order[..at].iter().map(|folder| format!("crate::{folder}")).collect();
+        breaches(|module| module[0] == order[at], &above.join(" "))
+    };
+    let found: Vec<_> = (1..order.len()).flat_map(upward).collect();
+    assert!(found.is_empty(), "move what is shared down, or pass it in: {found:#?}");
+}
+
+#[test]
+fn the_stored_format_holds_no_other_folders_types() {
+    let others = ORDER.split(' ').filter(|folder| !matches!(*folder, "events" | "error"));
+    let others: Vec<_> = others.map(|folder| format!("crate::{folder}")).collect();
+    let found = breaches(|module| module[0] == "events", &others.join(" "));
+    assert!(found.is_empty(), "give host/events a type of its own: {found:#?}");
+}
+
+#[test]
 fn pure_modules_import_nothing_impure() {
-    let found = breaches(|module| PURE.split(' ').any(|pure| pure == module[0]), IMPURE);
+    let is_in =
+        |module: &[&str], folder: &str| module.starts_with(&Vec::from_iter(folder.split('/')));
+    let found = breaches(|module| PURE.split(' ').any(|pure| is_in(module, pure)), IMPURE);
     assert!(found.is_empty(), "pass the data in instead: {found:#?}");
 }
 
 #[test]
-fn only_the_cli_prints_or_reads_the_environment() {
+fn only_the_entry_points_print_or_read_the_environment() {
     // These are processes of their own, whose standard streams lead to the host.
-    let is_child = |m: &[&str]| matches!(m, ["sandbox", "supervisor", ..] | ["inputs", "reader"]);
-    let is_entry = |m: &[&str]| matches!(m, ["cli" | "main", ..]) || is_child(m);
+    let is_child =
+        |m: &[&str]| matches!(m, ["sandbox", "supervisor", ..] | ["work", "inputs", "reader"]);
+    let is_entry = |m: &[&str]| matches!(m, ["cli" | "facade" | "main", ..]) || is_child(m);
     let found = breaches(|module| !is_entry(module), CLI_ONLY);
     assert!(found.is_empty(), "move these to host/cli: {found:#?}");
 }
