@@ -7,12 +7,7 @@ use crate::pattern::pattern;
 pub fn upgrade(record: &mut Value) {
     let Some(fields) = record.as_object_mut() else { return };
     match fields.get("event").and_then(Value::as_str) {
-        Some("opened") => {
-            if let Some(Value::Object(session)) = fields.get_mut("session") {
-                let rules = json!({"checks": ["test"], "strikes": 3, "repair_depth": 2});
-                session.insert("rules".into(), rules);
-            }
-        }
+        Some("opened") => fields.get_mut("session").into_iter().for_each(|it| fill(it, implied())),
         Some("tested") => _ = fields.insert("check".into(), "test".into()),
         Some("failed") => _ = fields.insert("cause".into(), cause(text(fields, "error")).into()),
         Some("ended") => {
@@ -21,6 +16,35 @@ pub fn upgrade(record: &mut Value) {
             }
         }
         _ => {}
+    }
+}
+
+/// What format 1 took for granted where a record of the settings said nothing.
+fn implied() -> Value {
+    json!({
+        "rules": {"checks": ["test"], "strikes": 3, "repair_depth": 2},
+        "project": {
+            "protected_paths": [], "journals": "docs/journals", "stats": "bench/orchestrator-stats",
+            "design": "docs/DESIGN.md", "copy": []
+        },
+        "limits": {
+            "steps": 5_000, "tokens": 200_000_000, "seconds": 43_200,
+            "agents_per_task": 3, "meta_depth": 3, "meta_tasks": 200,
+            "dispatch_steps": 250, "dispatch_tokens": 25_000_000,
+            "dispatch_seconds": 3_600, "dispatch_calls": 20_000, "compute_seconds": 60,
+            "memory_mb": 512, "write_mb": 256, "log_mb": 1_024, "input_seconds": 60,
+            "command_seconds": 900, "external_seconds": 2_700,
+            "external_wait_seconds": 21_600, "test_seconds": 1_800,
+            "proof_seconds": 600, "setup_seconds": 1_800, "hook_seconds": 600,
+            "git_seconds": 120, "worker_seconds": 30, "workers_per_step": 3
+        }
+    })
+}
+
+fn fill(value: &mut Value, implied: Value) {
+    let (Value::Object(fields), Value::Object(implied)) = (value, implied) else { return };
+    for (name, implied) in implied {
+        fill(fields.entry(name).or_insert_with(|| implied.clone()), implied);
     }
 }
 

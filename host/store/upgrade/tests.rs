@@ -4,7 +4,7 @@ use std::{fs, path::PathBuf};
 
 use super::*;
 use crate::{
-    events::{Blob, Carrier, Cause, Event, Resume, Stop},
+    events::{Blob, Cause, Event, Resume, Stop},
     store::{Blobs, Secrets, fold, records},
 };
 
@@ -46,6 +46,7 @@ fn every_released_record_keeps_all_that_it_said() {
         let iter = folder.file_name().unwrap().to_str().unwrap();
         for (mut old, new) in lines(&folder).into_iter().zip(records(&folder).unwrap()) {
             let new = new.unwrap();
+            old["version"] = VERSION.into();
             if let Event::Ended { stop: Some(stop), .. } = &new.event {
                 let said = old["stop"].as_object_mut().unwrap().remove("next").unwrap();
                 let said = said.as_str().unwrap().replace(&format!("skip {iter}-"), "skip ID-");
@@ -62,21 +63,29 @@ fn a_payload_reads_the_same_from_the_store_as_from_the_log() {
     for folder in released() {
         let blobs = Blobs::new(&folder, Secrets::default());
         for (mut line, read) in lines(&folder).into_iter().zip(records(&folder).unwrap()) {
-            let Event::Dispatched { carrier: blob @ Blob::Stored { .. }, .. } = read.unwrap().event
+            let Event::Returned { answer: blob @ Blob::Stored { .. }, .. } = read.unwrap().event
             else {
                 continue;
             };
-            let bytes = blobs.get_bytes(line["carrier"]["stored"]["sha256"].as_str().unwrap());
+            let bytes = blobs.get_bytes(line["answer"]["stored"]["sha256"].as_str().unwrap());
             let inline: Value = serde_json::from_slice(&bytes.unwrap()).unwrap();
-            line["carrier"] = json!({ "inline": inline });
-            let Event::Dispatched { carrier, .. } = record(line, 1).unwrap().event else {
+            line["answer"] = json!({ "inline": inline });
+            let Event::Returned { answer, .. } = record(line, 1).unwrap().event else {
                 unreachable!()
             };
-            assert_eq!(blobs.get::<Carrier>(&blob).unwrap(), blobs.get(&carrier).unwrap());
+            assert_eq!(blobs.get(&blob).unwrap(), blobs.get(&answer).unwrap());
             stored += 1;
         }
     }
     assert!(stored > 0);
+}
+
+#[test]
+fn a_limit_that_an_old_log_leaves_out_is_the_one_that_held_then() {
+    let mut opened = lines(&released()[0]).into_iter().find(|it| it["event"] == "opened").unwrap();
+    opened["session"]["limits"] = json!({"steps": 7});
+    let Event::Opened { settings } = record(opened, 1).unwrap().event else { unreachable!() };
+    assert_eq!((settings.limits.steps, settings.limits.agents_per_task), (7, 3));
 }
 
 #[test]
