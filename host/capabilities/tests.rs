@@ -28,6 +28,14 @@ fn the_list_is_the_worlds_imports_and_no_key_is_claimed_twice() {
     assert_eq!(BTreeSet::from_iter(&keys).len(), keys.len(), "{keys:?}");
 }
 
+/// A plugin's world imports every interface that has no key, and an older project's copy of the
+/// WIT would lack a new one.
+#[test]
+fn a_capability_that_came_after_the_first_release_is_asked_for() {
+    let unasked = ALL.iter().filter(|it| it.about.requests.is_empty());
+    assert_eq!(Vec::from_iter(unasked.map(|it| it.about.interface)), ["briefing", "log", "field"]);
+}
+
 #[test]
 fn a_stored_call_reaches_its_capability() {
     let message = json!({"error": {"code": 1, "description": ""}});

@@ -1,4 +1,4 @@
-//! The command line: the only code that prints or reads the environment.
+//! The command line: the only code that prints.
 
 #[cfg(feature = "bench")]
 mod bench;

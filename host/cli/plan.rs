@@ -9,6 +9,7 @@ use crate::{
     agents::posts::first_choice,
     context::HostContext,
     error::{Doing, Error, Result},
+    events::Task,
     events::{Assignment, Dialect, Role},
     plan::Warning,
     team::{Graph, Node, outline},
@@ -111,7 +112,7 @@ impl Command {
     fn workflow(&self, host: &HostContext) -> Result<Preview> {
         let Workflow { work, margins, .. } = read_workflow(host, &self.file)?;
         let tasks = work.tasks.into_iter().zip(margins).map(|(task, margin)| {
-            let crate::events::Task { id, title, needs, agent, team, .. } = task;
+            let Task { id, title, needs, agent, team, .. } = task;
             let (line, minutes) = (margin.line, margin.minutes);
             Row { id, title, line, needs, agent, team, minutes, ..Row::default() }
         });

@@ -199,7 +199,7 @@ impl OpenJob<'_> {
         let nats = &self.board.nats;
         let FromWorker { version, holder, turn, stored, leaving, .. } = hail;
         if self.lease.is_none() && turn == Some(0) && !self.former.contains(&holder.lease) {
-            if version != wire::VERSION || self.barred.contains(&holder.worker) {
+            if version != wire::version() || self.barred.contains(&holder.worker) {
                 nats.say(inbox, &FromCoordinator::Pass).await;
                 let is_new = self.barred.insert(holder.worker.clone());
                 return is_new

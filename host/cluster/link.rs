@@ -80,7 +80,7 @@ impl Link {
         let inbox = nats.client.new_inbox();
         let words = nats.client.subscribe(inbox.clone()).await.doing("listen for a coordinator")?;
         let hail = FromWorker {
-            version: wire::VERSION.into(),
+            version: wire::version(),
             job: ticket.job,
             holder: Holder { worker: worker.into(), lease: unique_name() },
             turn: None,

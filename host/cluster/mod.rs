@@ -31,6 +31,7 @@ pub use coordinator::{JobBoard, JobUpdate, OpenJob};
 pub use link::{DrawnTicket, Link};
 pub use parcel::{Packed, Parcel};
 pub use presence::Presence;
+pub use wire::version;
 
 const STREAM: &str = "TRIUMVIR_JOBS";
 const CONSUMER: &str = "workers";

@@ -54,7 +54,8 @@ impl Nats {
         Ok(AbortOnDropHandle::new(tokio::spawn(async move {
             while let Some(call) = calls.next().await {
                 if let Some(inbox) = call.reply {
-                    let answer = Presence { version: wire::VERSION.into(), ..presence() };
+                    let answer =
+                        Presence { version: env!("CARGO_PKG_VERSION").into(), ..presence() };
                     _ = client.publish(inbox, wire::frame(&answer, &[]).into()).await;
                 }
             }

@@ -2,7 +2,11 @@
 
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 
-pub const VERSION: &str = env!("CARGO_PKG_VERSION");
+/// Both ends must have the same. Messages hold stored types, so it names their format too.
+pub fn version() -> String {
+    format!("{}+{}", env!("CARGO_PKG_VERSION"), crate::events::VERSION)
+}
+
 /// Followed by the run and the job.
 pub const JOBS: &str = "triumvir.jobs";
 /// Followed by the run. Its coordinator listens there.

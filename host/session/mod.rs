@@ -18,7 +18,7 @@ use crate::{
     agents::LoadedAgent,
     config::{Limits, Project, seconds},
     error::{Error, Result},
-    events::{self, Cause, Event, Usage},
+    events::{self, Cause, Event, Stop, Usage},
     git::Repo,
     model::Price,
     sandbox,
@@ -117,6 +117,6 @@ impl Session {
 }
 
 /// Why work on an iteration ends early. Any error is one, with the reason `infra`.
-pub type Stopping<T> = Result<T, crate::events::Stop>;
+pub type Stopping<T> = Result<T, Stop>;
 
 pub type SessionSettings = events::Settings<Project, Limits>;

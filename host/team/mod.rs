@@ -1,4 +1,4 @@
-//! Roles, reports and task graphs.
+//! How a team works together: task graphs, the field, the broker, knowledge and triage.
 
 mod graph;
 

@@ -214,3 +214,30 @@ fn offline_runs_no_cli() {
     rig.run("dispatch worker --task x --offline").exits(2).says("--offline runs none");
     assert_eq!(rig.kept("author.runs") + &rig.kept("reviewer.runs"), "");
 }
+
+#[test]
+fn the_manifest_makes_a_coding_cli_whatever_the_plugin_is_called() {
+    // The bundled component with a manifest of the same length, so nothing else differs.
+    let install = |rig: &Rig, request: &str| {
+        let mut wasm = include_bytes!("../../host/bundled/external.wasm").to_vec();
+        for (old, new) in
+            [("name = \"external\"", "name = \"outsider\""), ("coding_cli =", request)]
+        {
+            let at = wasm.windows(old.len()).rposition(|it| it == old.as_bytes()).unwrap();
+            wasm[at..at + old.len()].copy_from_slice(new.as_bytes());
+        }
+        fs::write(rig.world.outside().join("outsider.wasm"), wasm).unwrap();
+        rig.world.configure(&format!("[agents.worker]\nplugin = 'outsider'\nsettings.{PRESET}"));
+        rig.run(&format!("plugin install --yes {}/outsider.wasm", rig.world.outside().display()))
+    };
+    let (asks, silent) = (Rig::bare(""), Rig::bare(""));
+    install(&asks, "coding_cli =").exits(0).says("run a coding CLI, with the network");
+    asks.run("dispatch worker --task x").exits(2).says("runs Claude Code, which cannot reach");
+    asks.run("dispatch worker --task x --offline").exits(2).says("--offline runs none");
+    asks.world.configure("[agents.worker.grants]\nnetwork = true\nlogin = '~/login'");
+    asks.run("dispatch worker --task x").exits(0).says("worker = Claude Code, an external agent");
+
+    install(&silent, "# oding_cli=").exits(0);
+    let ran = silent.run("dispatch worker --task x --offline").exits(3);
+    assert!(!ran.err.contains("external agent"), "{}", ran.err);
+}

@@ -8,7 +8,7 @@ use std::{
 use super::job::{Outcome, RemoteJob};
 use crate::{
     checks::Evidence,
-    cluster::{Address, JobBoard, JobUpdate, Nats, OpenJob, unique_name},
+    cluster::{self, Address, JobBoard, JobUpdate, Nats, OpenJob, unique_name},
     config::seconds,
     context::{HostContext, Options},
     error::{Error, Result},
@@ -115,7 +115,7 @@ impl WorkerPool {
                     }
                 }
                 JobUpdate::OtherVersion { worker, version } => {
-                    let own = env!("CARGO_PKG_VERSION");
+                    let own = cluster::version();
                     let reason = format!("it runs {}, not {own}", text::short(&version, 20));
                     refusal = format!("Worker {}: {reason}", text::short(&worker, 80));
                     (worker, reason)
