@@ -8,8 +8,7 @@ use super::{Post, models, plugins, roster::Roster};
 use crate::{
     context::HostContext,
     error::{Error, Result},
-    events::Grant,
-    events::{Assignment, Candidate, Identity, Role, TrackRecord, Work},
+    events::{Assignment, Candidate, Grant, Identity, Role, TrackRecord, Work},
     git::Repo,
     store::IterId,
     team::pool::Pool,
@@ -32,7 +31,7 @@ struct Past {
 }
 
 /// The agents that declare this role, if it is one. A table of the role's own name joins them.
-pub fn agents_at(host: &HostContext, post: &str) -> Vec<String> {
+fn agents_at(host: &HostContext, post: &str) -> Vec<String> {
     let agents = &host.config.agents;
     let declares = |name: &&String| agents[*name].role.is_some_and(|role| role.name() == post);
     let mut pool: Vec<_> = agents.keys().filter(declares).cloned().collect();

@@ -1,4 +1,4 @@
-//! Who fills each role: a plugin, its grant, its settings and its model.
+//! Enrols agents: loads each one's plugin, and settles its grant, its settings and its model.
 
 use std::{collections::BTreeMap, sync::Arc};
 
@@ -20,7 +20,7 @@ use crate::{
 
 /// Checks and compiles agents, so that a bad one is refused before any work starts.
 pub struct Roster<'a> {
-    pub host: &'a HostContext,
+    pub(super) host: &'a HostContext,
     project: &'a Project,
     engine: Arc<Engine>,
     pub offline: bool,

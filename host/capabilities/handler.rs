@@ -38,13 +38,8 @@ impl Entry {
 }
 
 /// The state of each capability that one dispatch has called.
+#[derive(Default)]
 pub struct Handlers([Option<Box<dyn Handler>>; ALL.len()]);
-
-impl Default for Handlers {
-    fn default() -> Self {
-        Self([const { None }; ALL.len()])
-    }
-}
 
 impl Handlers {
     /// Only a damaged log or a worker can bring a call that no capability knows.
@@ -53,10 +48,8 @@ impl Handlers {
         let found = ALL.iter().zip(&mut self.0).find(|it| it.0.about.interface == interface);
         let taken = found.and_then(|(it, state)| state.get_or_insert_with(it.start).take(call));
         taken.ok_or_else(|| {
-            Error::unexpected(format!(
-                "no capability has the call `{}`",
-                text::short(call.name(), 80)
-            ))
+            let name = text::short(call.name(), 80);
+            Error::unexpected(format!("no capability has the call `{name}`"))
         })
     }
 }

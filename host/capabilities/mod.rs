@@ -40,7 +40,7 @@ const ALL: &[Entry] = &[
     Entry::of::<scheduler::Scheduler>(),
 ];
 
-/// The list as data, for the folders that come after this one.
+/// The list as data, for the folders below this one.
 pub fn imports() -> Imports {
     static CATALOG: LazyLock<Vec<Descriptor>> =
         LazyLock::new(|| ALL.iter().map(|entry| entry.about).collect());

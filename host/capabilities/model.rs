@@ -147,7 +147,7 @@ impl Model {
 
 /// A spent budget or a failed provider stops the run with the call still open.
 async fn send(
-    at: &mut Caller<'_>,
+    at: &Caller<'_>,
     client: &Client,
     conversation: &mut Conversation,
 ) -> Stopping<Served> {

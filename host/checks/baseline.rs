@@ -58,9 +58,8 @@ async fn add_red_test(session: &Session, worktree: &mut Worktree, path: &str) ->
     let original = repo.root().join(path);
     let contents = files::read(&original).doing(format_args!("read {path}"))?;
     // Through a worktree, so that the file keeps its mode and passes git's filters.
-    worktree
-        .show(session, &repo.trees().edit(&tip, &[(path.into(), Some(Vec::new()))])?, &tip)
-        .await?;
+    let with_file = repo.trees().edit(&tip, &[(path.into(), Some(Vec::new()))])?;
+    worktree.show(session, &with_file, &tip).await?;
     worktree.touch();
     fs::copy(&original, worktree.slot.tree().join(path)).doing(format_args!("copy {path}"))?;
     let tree = worktree.slot.snapshot().await?;

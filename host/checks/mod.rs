@@ -59,6 +59,12 @@ pub fn find(name: &str) -> Result<&'static dyn Check> {
     found.ok_or_else(|| Error::newer(format!("there is no check `{}`", text::short(name, 80))))
 }
 
+/// Whether two commits differ only in the host's own records, which need no test and no review.
+pub fn same_code(session: &Session, one: &str, other: &str) -> Result<bool> {
+    let changed = session.repo()?.diffs().paths(one, other)?;
+    Ok(changed.iter().all(|path| session.project().is_record(path)))
+}
+
 impl Candidate {
     pub fn of(unit: &Unit, state: &State) -> Self {
         // A unit on an older tip lacks the newer tests.

@@ -61,11 +61,8 @@ pub fn are_stale(session: &Session, task: &str) -> bool {
 
 pub async fn check(session: &Session, task: &str) -> Result<Proofs> {
     let commit = session.recorder.read(|state| state.head.clone());
-    let sandbox = session
-        .resources
-        .sandbox
-        .as_ref()
-        .ok_or_else(|| Error::unexpected("there is no sandbox"))?;
+    let sandbox = session.resources.sandbox.as_ref();
+    let sandbox = sandbox.ok_or_else(|| Error::unexpected("there is no sandbox"))?;
     let (folder, timeout) = (session.slots.join("proofs"), seconds(session.limits().proof_seconds));
     Slot::remove(&folder)?;
     let checker =
@@ -78,12 +75,8 @@ pub async fn check(session: &Session, task: &str) -> Result<Proofs> {
             Ok(source) => (lean.check(&goal, &source, &shown).await?, source),
             Err(verdict) => (verdict, String::new()),
         };
-        checks.push(ProofCheck {
-            goal,
-            file,
-            source: session.recorder.blobs.put(&source)?,
-            verdict,
-        });
+        let source = session.recorder.blobs.put(&source)?;
+        checks.push(ProofCheck { goal, file, source, verdict });
     }
     Slot::remove(&folder)?;
     Ok(Proofs { task: task.into(), commit, lean: lean.version, checks })
@@ -100,7 +93,7 @@ fn claims(session: &Session, task: &str, commit: &str) -> Result<Vec<Claim>> {
             Ok(None) => Err(Verdict::rejected(Flaw::Missing, "The file is not on the branch.")),
             Err(cause) => Err(Verdict::rejected(Flaw::NoAnswer, &cause.to_string())),
         };
-        claims.push(Claim { goal: asked.goal.clone(), file: Some(asked.file.clone()), source });
+        claims.push(Claim { goal: asked.goal, file: Some(asked.file), source });
     }
     session.recorder.read(|state| {
         for ((theorem, source), number) in state.claimed_proofs(task).zip(1..=MOST_CLAIMS + 1) {

@@ -1,5 +1,7 @@
 //! Findings on a change that seems to weaken the tests.
 
+use std::sync::LazyLock;
+
 use crate::{
     config::{Globs, Project},
     ecosystems::{self, FileChange, PROTECTED_PATHS},
@@ -17,8 +19,7 @@ pub fn tampering(
     red_test: Option<&str>,
     changes: &[FileChange],
 ) -> Vec<Finding> {
-    static PROTECTED: std::sync::LazyLock<Globs> =
-        std::sync::LazyLock::new(|| Globs::built_in(PROTECTED_PATHS));
+    static PROTECTED: LazyLock<Globs> = LazyLock::new(|| Globs::built_in(PROTECTED_PATHS));
     let protected = |path: &str| {
         PROTECTED.matches(path) || project.protected_paths.matches(path) || red_test == Some(path)
     };

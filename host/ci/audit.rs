@@ -13,8 +13,7 @@ use crate::{
     context::{HostContext, Options, range_end},
     ecosystems::is_manifest,
     error::{Error, Result},
-    events::Grant,
-    events::{Brief, Document, Event, Reason, Report, Role, Stop, TestResult},
+    events::{Brief, Document, Event, Grant, Reason, Report, Role, Stop, TestResult},
     executors::dispatch,
     pipeline::tests_document,
     session::{Resources, Scratch, Session, SessionSettings, Stopping, Worktree, settings_for},
@@ -71,12 +70,10 @@ pub async fn audit(
 
     let scratch = Scratch::new(host, settings, resources, evidence.merge_base.clone())?;
     let session = &scratch.session;
-    let gathered = tokio::select! {
-        gathered = gather(session, &mut evidence, &stages, spec.as_deref()) => gathered,
-        () = host.env.interrupt.cancelled() => Err(Error::interrupted()),
-    };
+    let gathering = gather(session, &mut evidence, &stages, spec.as_deref());
+    let gathered = host.env.interrupt.run_until_cancelled(gathering).await;
     scratch.clear().await?;
-    gathered?;
+    gathered.ok_or_else(Error::interrupted)??;
     session.recorder.read(|state| {
         evidence.spending = state.spending;
         evidence.notes.extend(state.denials.iter().map(|denial| format!("Denied: {denial}")));
@@ -84,7 +81,7 @@ pub async fn audit(
     Ok(evidence)
 }
 
-/// The stages in order, and a resources without those that have nothing to judge by.
+/// The stages in order, and resources without the agents that have nothing to judge by.
 fn equip_reviewers(
     host: &HostContext,
     settings: &mut SessionSettings,
@@ -215,9 +212,7 @@ async fn ask(
     spec: Option<&str>,
 ) -> Stopping<Report> {
     let (agent, head) = (session.agent(name)?, &evidence.head);
-    let (unit, tasks, base) = (name.into(), vec![name.into()], head.clone());
-    let (role, stages) = (Role::Worker, Vec::new());
-    session.record(Event::Begun { unit, tasks, role, stages, base, slot: None })?;
+    session.record(dispatch::lone_unit(name, head.clone()))?;
     session.recorder.remark(format!("{name} is reviewing."))?;
     worktree.show(session, head, head).await?;
 

@@ -11,7 +11,7 @@ use super::{
 use crate::{
     context::Options,
     error::{Error, Result},
-    run::{Reply, SingleTask},
+    run::{Reply, SingleTask, dispatch},
     text,
     work::Input,
 };
@@ -47,15 +47,8 @@ impl Command {
             ));
         }
         context.catch_signals()?;
-        report(
-            context,
-            &crate::run::dispatch(
-                &host,
-                SingleTask { agent, task, ..SingleTask::default() },
-                &options,
-            )
-            .await?,
-        )
+        let single = SingleTask { agent, task, ..SingleTask::default() };
+        report(context, &dispatch(&host, single, &options).await?)
     }
 }
 

@@ -6,7 +6,6 @@ use serde_json::json;
 
 use super::Context;
 use crate::{
-    context::Options,
     error::Result,
     preflight::{Diagnosis, Health, check_up},
     text::{count, line},
@@ -28,9 +27,7 @@ pub struct Command {
 
 impl Command {
     pub async fn run(self, context: &Context) -> Result<ExitCode> {
-        let Self { offline, unsandboxed } = self;
-        let checks =
-            check_up(&context.env, &Options { offline, unsandboxed, ..Options::default() }).await;
+        let checks = check_up(&context.env, self.offline, self.unsandboxed).await;
         let failed = checks.iter().filter(|check| check.status == Health::Fail).count();
         let mut text: String = checks.iter().map(row).collect();
         text += &match failed {

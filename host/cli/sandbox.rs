@@ -44,10 +44,10 @@ pub struct Command {
 impl Command {
     /// Gives the command's own exit status.
     pub async fn run(self, context: &Context) -> Result<ExitCode> {
-        let (Environment { folder, vars: env, .. }, json) = (&context.env, context.json);
+        let (Environment { folder, vars, .. }, json) = (&context.env, context.json);
         let mut settings = context.host()?.config.sandbox;
         settings.backend = self.backend.unwrap_or(settings.backend);
-        let sandbox = Sandbox::new(settings, self.unsandboxed, env)?;
+        let sandbox = Sandbox::new(settings, self.unsandboxed, vars)?;
         let script = match self.words.as_slice() {
             [] => return describe(&sandbox.protection(), json).map(|()| ExitCode::SUCCESS),
             [script] => script.clone(),
@@ -72,12 +72,9 @@ impl Command {
             guard: guard.clone(),
         };
         context.catch_signals()?;
-        let outcome = tokio::select! {
-            outcome = sandbox.run(job) => outcome,
-            () = context.env.interrupt.cancelled() => Err(Error::interrupted()),
-        };
+        let outcome = context.env.interrupt.run_until_cancelled(sandbox.run(job)).await;
         sandbox::wait_until_idle(&guard, CLEANUP).await?;
-        let outcome = outcome?;
+        let outcome = outcome.ok_or_else(Error::interrupted)??;
         report(&outcome, json)?;
         Ok(u8::try_from(outcome.status).map_or(ExitCode::FAILURE, ExitCode::from))
     }

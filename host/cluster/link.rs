@@ -101,20 +101,11 @@ impl Link {
         let beat = Duration::from_millis(ticket.beat_millis.clamp(100, 60_000));
         let cut = CancellationToken::new();
         let ends = cut.clone().drop_guard();
-        let heartbeat = AbortOnDropHandle::new(tokio::spawn(async move {
+        let _heartbeat = AbortOnDropHandle::new(tokio::spawn(async move {
             heartbeat.run(words, beat).await;
             drop(ends);
         }));
-        Ok(Self {
-            nats: nats.clone(),
-            subject,
-            hail,
-            inbox,
-            request,
-            answer,
-            cut,
-            _heartbeat: heartbeat,
-        })
+        Ok(Self { nats: nats.clone(), subject, hail, inbox, request, answer, cut, _heartbeat })
     }
 
     /// Waits for the answer, for good if the link is cut.

@@ -23,7 +23,7 @@ use crate::{
 pub struct HostContext {
     pub env: Environment,
     pub config: Config,
-    pub repo: Result<Repo>,
+    pub(super) repo: Result<Repo>,
     /// The commit whose configuration and lock file count, in place of the checkout's.
     pub trusted: Option<String>,
     /// The plugins read so far, by name and by whether the user gave their agent grants.

@@ -9,7 +9,7 @@ use crate::{cluster::SECRET_VARIABLES, files, store::Secrets};
 const TOKEN_FILES: [&str; 2] = [".credentials.json", "auth.json"];
 
 impl HostContext {
-    /// Every key that the configuration names, and the providers' usual ones.
+    /// Every key that the configuration names or grants, and the providers' usual ones.
     pub fn secrets(&self) -> Secrets {
         let models = self.config.models.values().filter_map(|model| model.key_variable());
         let services =
@@ -19,19 +19,14 @@ impl HostContext {
         for name in models.chain(services).chain(usual) {
             self.variable(name).inspect(|secret| secrets.add(secret));
         }
-        self.add_granted_secrets(&secrets);
-        secrets
-    }
-
-    /// Adds the granted variables, and the tokens in the granted logins.
-    fn add_granted_secrets(&self, secrets: &Secrets) {
         for grants in self.config.agents.values().filter_map(|agent| agent.grants.as_ref()) {
             let values = grants.passed_on().filter_map(|name| self.variable(name));
             values.for_each(|value| secrets.add(&value));
             if let Some(login) = grants.login.as_ref().and_then(|path| self.real_path(path)) {
-                learn_tokens(&login, secrets);
+                learn_tokens(&login, &secrets);
             }
         }
+        secrets
     }
 
     /// The real name of a path that exists, and starts with `/` or `~/`.

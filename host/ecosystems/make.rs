@@ -13,11 +13,8 @@ impl Ecosystem for Make {
         let targets: Vec<_> =
             rules.flat_map(|it| it.extract::<1>().1[0].split_whitespace()).collect();
         let target = ["test", "tests", "check"].into_iter().find(|name| targets.contains(name));
-        Some(Detected {
-            kind: "make",
-            setup: None,
-            test: target.map(|name| format!("make {name}")),
-        })
+        let test = target.map(|name| format!("make {name}"));
+        Some(Detected { kind: "make", setup: None, test })
     }
 
     fn borrows_setup(&self) -> bool {

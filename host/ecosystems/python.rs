@@ -19,11 +19,8 @@ impl Ecosystem for Python {
         let is_test = pattern!(r"(?:^|/)(?:test_[^/]*|[^/]*_test|tests)\.py$");
         let tests: Vec<_> = tree.files.iter().filter(|file| is_test.is_match(file)).collect();
         let pyproject = tree.text("pyproject.toml");
-        if pyproject.is_none()
-            && !tree.has("setup.py")
-            && requirements.is_empty()
-            && tests.is_empty()
-        {
+        let has_setup = tree.has("setup.py");
+        if pyproject.is_none() && !has_setup && requirements.is_empty() && tests.is_empty() {
             return None;
         }
         let pyproject: toml::Table = pyproject.and_then(|it| it.parse().ok()).unwrap_or_default();
@@ -38,7 +35,7 @@ impl Ecosystem for Python {
             let setup = format!("uv sync{flags} && uv pip install pytest");
             return Some(Detected { kind: "uv", setup: Some(setup), test });
         }
-        let is_package = tree.has("setup.py")
+        let is_package = has_setup
             || ["project", "build-system"].iter().any(|table| pyproject.contains_key(*table));
         if !is_package
             && requirements.is_empty()

@@ -83,8 +83,7 @@ pub(super) fn total(tallies: impl IntoIterator<Item = Tally>) -> Option<Counts> 
 
 #[cfg(test)]
 mod tests {
-    use proptest::prelude::*;
-    use proptest::test_runner::RngSeed;
+    use proptest::{prelude::*, test_runner::RngSeed};
 
     use super::*;
     use crate::ecosystems::count_junit;

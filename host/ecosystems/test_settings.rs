@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 
 use super::patterns::{Recipes, SettingsFile, compiled, patterns};
-use super::tamper::{FileChange, Tampering};
+use super::tamper::{FileChange, Tampering, quote};
 
 const CHANGES_THE_TESTS: u8 = 70;
 /// A diff does not show which target a recipe belongs to.
@@ -37,16 +37,12 @@ pub(super) fn edit(change: &FileChange) -> Option<Tampering> {
         removed.filter(|line| counts(plain(line)))
     };
     let report = |severity, line, what: &str, text: &str| {
-        Some(change.finding(line, severity, format!("{what}: {}", super::tamper::quote(text))))
+        Some(change.finding(line, severity, format!("{what}: {}", quote(text))))
     };
 
     if let Some((number, line)) = added().find(|(_, line)| narrows.is_match(line)) {
-        return report(
-            CHANGES_THE_TESTS,
-            number,
-            "this can leave tests out or hide failures",
-            line,
-        );
+        let what = "this can leave tests out or hide failures";
+        return report(CHANGES_THE_TESTS, number, what, line);
     }
     // A placeholder ran no tests, so none can be lost.
     if was.iter().any(|line| line.contains("no test specified")) {

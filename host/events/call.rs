@@ -8,12 +8,11 @@ use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use serde_json::Value;
 
 use super::{
-    Delegate, Envelope, Fact, LogEntry, Message, Reply, Response, Tool, ToolResult,
-    history::ChangedFile,
+    ChangedFile, Delegate, Envelope, Fact, LogEntry, Message, Reply, Response, Tool, ToolResult,
 };
 
 /// The functions of WIT 0.1.0, by their tags. A later one is tagged with its name.
-const NAMES: [(&str, &str); 24] = [
+const NAMES: &[(&str, &str)] = &[
     ("briefing", "briefing.read"),
     ("note", "log.note"),
     ("read", "workspace.read"),
@@ -30,7 +29,9 @@ const NAMES: [(&str, &str); 24] = [
     ("send", "model.send"),
     ("close", "model.drop"),
     ("http", "http.send"),
-    // These eight are inside a `Team`.
+];
+/// Those whose tags are inside a `Team`.
+const TEAM_NAMES: &[(&str, &str)] = &[
     ("send", "broker.send"),
     ("receive", "broker.receive"),
     ("call", "broker.call"),
@@ -58,8 +59,8 @@ impl Call {
     /// The WIT interface and function, as in `workspace.read`.
     pub fn name(&self) -> &str {
         let (call, names) = match self.0.get("team") {
-            Some(call) => (call, &NAMES[16..]),
-            None => (&*self.0, &NAMES[..16]),
+            Some(call) => (call, TEAM_NAMES),
+            None => (&*self.0, NAMES),
         };
         let first_key = || Some(call.as_object()?.keys().next()?.as_str());
         let tag = call.as_str().or_else(first_key).unwrap_or_default();

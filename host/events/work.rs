@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Role, blob::Blob, proofs::Obligation};
+use super::{Blob, Obligation, Role};
 
 /// The id under which the tester works, after the last task.
 pub const TESTER_TASK: &str = "e2e";

@@ -22,7 +22,7 @@ use crate::{
     error::Result,
     events::{
         Answer, Blob, Brief, Call, Carrier, Cause, Document, Event, Fault, Reason, Report, Resume,
-        Stop,
+        Role, Stop,
     },
     runtime::{Failure, Guest, Turn},
     session::{Recorder, Session, Stopping},
@@ -43,6 +43,12 @@ enum End {
     Diverged,
 }
 
+/// The event that begins a unit of one dispatch, outside any review loop.
+pub fn lone_unit(unit: &str, base: String) -> Event {
+    let (tasks, role, stages) = (vec![unit.into()], Role::Worker, Vec::new());
+    Event::Begun { unit: unit.into(), tasks, role, stages, base, slot: None }
+}
+
 /// Records a new dispatch. `tree` is what its worktree holds.
 pub fn start(
     session: &Session,
@@ -58,9 +64,8 @@ pub fn start(
         .retain(|document| document.kind != "standing" || agent.scope.may_read(&document.name));
     if let Some(text) = &agent.instructions {
         let about = "From the configuration of this agent";
-        brief
-            .documents
-            .insert(0, Document::new("instructions.md", "instructions", about, text.clone()));
+        let document = Document::new("instructions.md", "instructions", about, text.clone());
+        brief.documents.insert(0, document);
     }
     let blobs = &session.recorder.blobs;
     brief.documents.iter_mut().try_for_each(|document| blobs.shelve(&mut document.text))?;
@@ -89,8 +94,7 @@ pub fn take_up(session: &Session, number: u32, agent: &LoadedAgent) -> Result<Op
         (carrier.grant == agent.grant).then_some(Started { number, carrier, recorded: tape.calls })
     });
     if started.is_none() {
-        let why = "its plugin or model changed before it was resumed";
-        session.take_back(number, why)?;
+        session.take_back(number, "its plugin or model changed before it was resumed")?;
     }
     Ok(started)
 }

@@ -20,7 +20,6 @@ use crate::{
 use dispatch::Started;
 pub use local::Local;
 use workers::WorkerPool;
-pub use workers::{Ask, Dispatch, Ending, Entry, Files, Job, Request, Work, can_be_served_again};
 
 /// Carries out the steps of the review loop that take time. Every executor records the same events.
 pub trait Executor: Send + Sync {

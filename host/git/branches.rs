@@ -1,8 +1,6 @@
 //! The default and current branches, and the commit that an iteration starts from.
 
-use super::Repo;
-use super::program::text;
-use super::repo::optional;
+use super::{Repo, program::text, repo::optional};
 use crate::error::{Error, Result};
 
 /// Where an iteration starts.

@@ -6,8 +6,7 @@ use git2::{ObjectType, Oid};
 
 use super::program::text;
 use super::repo::{Repo, root_commit};
-use crate::error::Result;
-use crate::pattern::pattern;
+use crate::{error::Result, pattern::pattern};
 
 /// A bundle with one ref, `HEAD`, and no prerequisites.
 pub(crate) struct Bundle<'a> {
@@ -87,18 +86,12 @@ impl Bundles<'_> {
         files: &[(String, Option<Vec<u8>>)],
         excerpt: &Excerpt,
     ) -> Result<Vec<u8>> {
-        let empty = self.repo.with("write a tree", |git| git.treebuilder(None)?.write())?;
-        let tree = self.repo.trees().edit(&empty.to_string(), files)?;
+        let tree = self.repo.trees().edit(&self.repo.trees().empty()?, files)?;
         let head = self.repo.with("write a commit", |git| root_commit(git, None, &tree))?;
         let own = self.objects_of([head.clone()]).await?;
         let ids: String = own.union(&excerpt.objects).map(|id| format!("{id}\n")).collect();
-        let pack = self
-            .repo
-            .git()
-            .subcommand("pack-objects", &["--stdout", "-q"])
-            .input(ids)
-            .run()
-            .await?;
+        let git = self.repo.git().subcommand("pack-objects", &["--stdout", "-q"]);
+        let pack = git.input(ids).run().await?;
         let bits = if self.repo.is_sha256() { 256 } else { 1 };
         let header = format!("# v3 git bundle\n@object-format=sha{bits}\n{head} HEAD\n\n");
         Ok([header.into_bytes(), pack].concat())

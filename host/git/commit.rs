@@ -1,7 +1,6 @@
 //! Making commits. None of this moves a ref.
 
-use std::ffi::OsStr;
-use std::os::unix::ffi::OsStrExt;
+use std::{ffi::OsStr, os::unix::ffi::OsStrExt};
 
 use git2::Signature;
 
@@ -31,7 +30,7 @@ impl Repo {
     /// Commits `tree` as the user, signed if they sign their commits.
     pub async fn commit(&self, tree: &str, parent: &str, message: &str) -> Result<String> {
         if self.user().is_some() && !self.commits_need_git() {
-            return self.commit_with_libgit2(tree, parent, message);
+            return self.commit_unchecked(tree, parent, message);
         }
         self.commit_with_git(self.git(), tree, parent, storable(message).into_bytes()).await
     }
@@ -64,13 +63,9 @@ impl Repo {
         self.commit_with_git(git, tree, parent, message).await
     }
 
-    /// A commit that only preserves work, so it needs neither a signer nor an identity.
+    /// Starts no process and never signs, as suits a commit that only preserves work. Triumvir
+    /// stands in for a user who has no identity.
     pub fn commit_unchecked(&self, tree: &str, parent: &str, message: &str) -> Result<String> {
-        self.commit_with_libgit2(tree, parent, message)
-    }
-
-    /// Starts no process, and cannot sign. Triumvir stands in for a user who has no identity.
-    fn commit_with_libgit2(&self, tree: &str, parent: &str, message: &str) -> Result<String> {
         self.with("save the work as a commit", |git| {
             let ours = || Signature::now("Triumvir", "triumvir@localhost");
             let who = self.user().map_or_else(ours, Ok)?;

@@ -1,7 +1,6 @@
 //! The user's git configuration as the `git` program sees it, and the filters that it names.
 
-use std::collections::BTreeMap;
-use std::path::Path;
+use std::{collections::BTreeMap, path::Path};
 
 use super::program::{Git, records, text};
 use crate::error::Result;

@@ -21,12 +21,11 @@ impl History<'_> {
         action: impl std::fmt::Display,
         work: impl FnOnce(&Repository) -> Result<T, git2::Error>,
     ) -> Result<T> {
-        if self.repo.git_dir() == self.repo.common_dir()
-            || !self.repo.common_dir().join("shallow").exists()
-        {
+        let common = self.repo.common_dir();
+        if self.repo.git_dir() == common || !common.join("shallow").exists() {
             return self.repo.with(action, work);
         }
-        self.repo.with(action, |_| work(&Repository::open(self.repo.common_dir())?))
+        self.repo.with(action, |_| work(&Repository::open(common)?))
     }
 
     /// Whether `ancestor` is `descendant` or in its history.
@@ -58,17 +57,15 @@ impl History<'_> {
 
     /// The commits that `head` has and `base` lacks, along first parents, oldest first.
     pub fn range(self, base: &str, head: &str) -> Result<Vec<LogEntry>> {
-        self.with_history(format_args!("read {base}..{head}"), |git| first_parents(git, base, head))
+        self.with_history(format_args!("read {base}..{head}"), |git| {
+            let mut walk = git.revwalk()?;
+            walk.push(commit_at(git, head)?.id())?;
+            walk.hide(commit_at(git, base)?.id())?;
+            walk.simplify_first_parent()?;
+            walk.set_sorting(git2::Sort::TOPOLOGICAL | git2::Sort::REVERSE)?;
+            walk.map(|id| Ok(describe(&git.find_commit(id?)?))).collect()
+        })
     }
-}
-
-fn first_parents(git: &Repository, base: &str, head: &str) -> Result<Vec<LogEntry>, git2::Error> {
-    let mut walk = git.revwalk()?;
-    walk.push(commit_at(git, head)?.id())?;
-    walk.hide(commit_at(git, base)?.id())?;
-    walk.simplify_first_parent()?;
-    walk.set_sorting(git2::Sort::TOPOLOGICAL | git2::Sort::REVERSE)?;
-    walk.map(|id| Ok(describe(&git.find_commit(id?)?))).collect()
 }
 
 fn describe(commit: &git2::Commit) -> LogEntry {

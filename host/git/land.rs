@@ -185,10 +185,9 @@ impl<'a> Update<'a> {
         if original.exists() {
             disk::copy_index(&original, &index)?;
         }
-        let empty = || self.repo.with("write a tree", |git| git.treebuilder(None)?.write());
         let from = match self.from {
             Some(from) => from.to_owned(),
-            None => empty()?.to_string(),
+            None => self.repo.trees().empty()?,
         };
         let git = filters(self.repo.git_on(files, &index));
         git.subcommand("read-tree", &["-m", "-u", &from, self.to]).run().await?;

@@ -140,12 +140,16 @@ impl Repo {
     }
 
     /// A setting that names a path, made absolute.
-    pub(super) fn configured_path(&self, key: &str) -> Option<PathBuf> {
+    fn configured_path(&self, key: &str) -> Option<PathBuf> {
         let value = self.config().get(key)?;
         Some(match value.strip_prefix("~/") {
             Some(rest) => Path::new(self.var("HOME")?).join(rest),
             None => self.root().join(value),
         })
+    }
+
+    pub(super) fn hooks_folder(&self) -> PathBuf {
+        self.configured_path("core.hookspath").unwrap_or_else(|| self.common_dir().join("hooks"))
     }
 
     /// The user's ignore files that are no part of a commit.

@@ -33,8 +33,7 @@ impl Scripts {
         let single = SINGLE_COMMANDS.iter().filter_map(|key| config.get(key));
         named.map(|(_, command)| command).chain(single).for_each(|it| scripts.add_command(it));
 
-        let configured = repo.configured_path("core.hookspath");
-        let folder = configured.unwrap_or_else(|| repo.common_dir().join("hooks"));
+        let folder = repo.hooks_folder();
         let hooks = fs::read_dir(&folder).into_iter().flatten().flatten().map(|hook| hook.path());
         let real = hooks.chain([folder.clone()]).filter_map(|path| path.canonicalize().ok());
         for place in real.chain([folder.clone()]) {

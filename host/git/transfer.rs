@@ -33,10 +33,8 @@ impl Transfer<'_> {
     pub fn check_portable(self, commit: &str) -> Result<()> {
         if self.repo.is_partial() {
             let message = "this is a partial clone, so it cannot send its history to workers";
-            return Err(Error::input(
-                message,
-                "use a full or a shallow clone, or leave out --nats",
-            ));
+            let fix = "use a full or a shallow clone, or leave out --nats";
+            return Err(Error::input(message, fix));
         }
         if !self.repo.submodules().declared(commit)?.is_empty() {
             let message = "this repository has submodules, which cannot be sent to workers";
@@ -71,10 +69,8 @@ impl Transfer<'_> {
     /// Lets this repository read the objects of `lender`.
     pub fn borrow_from(self, lender: &Repo) -> Result<()> {
         let objects = lender.common_dir().join("objects");
-        disk::create(
-            &self.repo.common_dir().join("objects/info/alternates"),
-            objects.as_os_str().as_bytes(),
-        )?;
+        let alternates = self.repo.common_dir().join("objects/info/alternates");
+        disk::create(&alternates, objects.as_os_str().as_bytes())?;
         let shallow = fs::read_to_string(lender.common_dir().join("shallow")).unwrap_or_default();
         self.end_history_at(shallow.lines())
     }

@@ -67,6 +67,11 @@ impl Trees<'_> {
         self.repo.with(format_args!("read {rev}"), |git| Ok(tree_at(git, rev)?.id().to_string()))
     }
 
+    /// The id of the tree that holds nothing.
+    pub(super) fn empty(self) -> Result<String> {
+        self.repo.with("write a tree", |git| Ok(git.treebuilder(None)?.write()?.to_string()))
+    }
+
     /// A regular file as git stores it, or `None` if there is none. A larger one is an error.
     pub fn read_file(self, rev: &str, path: &str, max_bytes: usize) -> Result<Option<Vec<u8>>> {
         let Some(file) = self.entry(rev, path)?.filter(|entry| entry.is_file()) else {
@@ -108,11 +113,9 @@ impl Trees<'_> {
     /// The files of `rev` that hold `words`.
     pub async fn files_with(self, rev: &str, words: &str) -> Result<Vec<String>> {
         // Unlike `git grep`, this does not report "none" as a failure.
-        let empty =
-            self.repo.with("write a tree", |git| git.treebuilder(None)?.write())?.to_string();
         let search =
             self.repo.git().subcommand("diff-tree", &["-r", "-z", "--name-only", "--no-textconv"]);
-        let found = search.args(["-S", words, &empty, rev]).run().await?;
+        let found = search.args(["-S", words, &self.empty()?, rev]).run().await?;
         Ok(records(&found).map(text).collect())
     }
 

@@ -1,4 +1,4 @@
-//! `discard`, and what it shares with `merge`: taking an iteration up only to close it.
+//! `discard`: takes an iteration up only to close it.
 
 use serde::Serialize;
 

@@ -45,12 +45,8 @@ pub async fn migrate_journal(host: &HostContext, given: Option<&str>) -> Result<
             }
             (None, true) => {
                 // Completes a migration that was killed while it wrote the files.
-                if repo
-                    .history()
-                    .log(&head, 1)?
-                    .iter()
-                    .any(|last| last.message.starts_with(SUBJECT))
-                {
+                let last = repo.history().log(&head, 1)?;
+                if last.iter().any(|last| last.message.starts_with(SUBJECT)) {
                     repo.landing(&branch, Some(&head), &head).run().await?;
                 }
                 return Ok(done);

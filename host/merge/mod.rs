@@ -9,7 +9,7 @@ mod rebase;
 use std::{collections::BTreeMap, sync::Arc};
 
 use crate::{
-    checks::suite,
+    checks::{same_code, suite},
     config::{REPOSITORY_FILE, seconds},
     context::{HostContext, Options},
     error::{Error, ErrorKind, Result},
@@ -68,12 +68,10 @@ pub fn begun_merge(host: &HostContext, id: &IterId) -> Result<Option<MergeReques
 }
 
 /// Only one command at a time moves a base.
-async fn take_turn(host: &HostContext) -> Result<crate::store::Lock> {
+async fn take_turn(host: &HostContext) -> Result<Lock> {
     let (store, limit) = (host.store()?, host.config.limits.git_seconds);
-    let lock = tokio::select! {
-        lock = store.lock(MERGE_LOCK, seconds(limit)) => lock?,
-        () = host.env.interrupt.cancelled() => return Err(Error::interrupted()),
-    };
+    let lock = host.env.interrupt.run_until_cancelled(store.lock(MERGE_LOCK, seconds(limit))).await;
+    let lock = lock.ok_or_else(Error::interrupted)??;
     lock.ok_or_else(|| {
         Error::refused(
             format!("another merge is still at work after limits.git_seconds = {limit}"),
@@ -158,11 +156,10 @@ fn equip_for_retest(
     let (repo, state) = (host.repo()?, session.recorder.read(State::clone));
     let mut settings = (*session.settings).clone();
     let unmoved = !proposal.rebased && proposal.onto == state.start;
-    if let Some(tests) = state.verified.filter(|tests| tests.result != TestResult::Red && unmoved) {
-        let changed = repo.diffs().paths(&tests.commit, &proposal.tip)?;
-        if changed.iter().all(|path| settings.project.is_record(path)) {
-            return Ok(false);
-        }
+    if let Some(tests) = state.verified.filter(|tests| tests.result != TestResult::Red && unmoved)
+        && same_code(session, &tests.commit, &proposal.tip)?
+    {
+        return Ok(false);
     }
     // The commands are fixed at the start, unless the user has since committed others.
     let (today, since) = (&host.config.project, repo.diffs().paths(&state.start, &proposal.onto)?);
@@ -179,10 +176,8 @@ fn equip_for_retest(
 }
 
 async fn retest(host: &HostContext, session: &Session, proposal: &Proposal) -> Result<()> {
-    let tested = tokio::select! {
-        tested = suite::run_clean(session, &proposal.commit) => Some(tested),
-        () = host.env.interrupt.cancelled() => None,
-    };
+    let testing = suite::run_clean(session, &proposal.commit);
+    let tested = host.env.interrupt.run_until_cancelled(testing).await;
     session.wait_until_idle().await?;
     let tests = tested.ok_or_else(Error::interrupted)?.map_err(|stop| {
         let fix = stop.next.clause(&format!("merge {}", session.id));
@@ -210,7 +205,7 @@ async fn wrap_up(
     let merge = session.recorder.read(|state| state.merge.clone());
     let Some(merge) = merge else { return Ok(report) };
     if delete_branch || (merge.proposal.request.delete_branch && !merge.wrapped_up) {
-        match delete_merged(host, session, &merge.proposal.tip) {
+        match delete_merged(session, &merge.proposal.tip) {
             Ok(reference) => report.branch_saved_at = Some(reference),
             Err(error) => report.warnings.push(format!("the branch stays: {error}")),
         }
@@ -218,11 +213,8 @@ async fn wrap_up(
     if merge.wrapped_up {
         return Ok(report);
     }
-    match session
-        .save_unfinished()
-        .await
-        .and_then(|saved| Slot::remove(&session.slots).map(|()| saved))
-    {
+    let saved = session.save_unfinished().await;
+    match saved.and_then(|saved| Slot::remove(&session.slots).map(|()| saved)) {
         Ok(saved) => report.saved = saved,
         Err(error) => report.warnings.push(format!("{} stays: {error}", session.slots.display())),
     }
@@ -237,11 +229,11 @@ async fn wrap_up(
     session.recorder.sync().map(|()| report)
 }
 
-fn delete_merged(host: &HostContext, session: &Session, tip: &str) -> Result<String> {
-    refuse_checked_out(host.repo()?, &format!("iter/{}", session.id))?;
-    let reference = session.id.saved_ref(tip);
-    host.repo()?.refs().save(&reference, tip)?;
-    host.repo()?.refs().delete(&session.id.branch_ref(), tip).map(|()| reference)
+fn delete_merged(session: &Session, tip: &str) -> Result<String> {
+    let (repo, reference) = (session.repo()?, session.id.saved_ref(tip));
+    refuse_checked_out(repo, &format!("iter/{}", session.id))?;
+    repo.refs().save(&reference, tip)?;
+    repo.refs().delete(&session.id.branch_ref(), tip).map(|()| reference)
 }
 
 /// The ref that holds a proposal until it has landed.
@@ -249,7 +241,7 @@ fn scratch(id: &IterId) -> String {
     format!("refs/triumvir/{id}/merge")
 }
 
-pub(super) fn drop_scratch(session: &Session) -> Result<()> {
+fn drop_scratch(session: &Session) -> Result<()> {
     let (repo, name) = (session.repo()?, scratch(&session.id));
     repo.refs().read(&name)?.map_or(Ok(()), |commit| repo.refs().delete(&name, &commit))
 }

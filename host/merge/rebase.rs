@@ -4,6 +4,7 @@ use std::collections::{HashMap, HashSet};
 
 use super::listed;
 use crate::{
+    checks::same_code,
     error::{Error, Result},
     events::LogEntry,
     git::Repo,
@@ -79,8 +80,8 @@ pub async fn rebase(session: &Session, state: &State, base: &Base, tip: &str) ->
             }
             false => commit.id.clone(),
         };
-        let changed = repo.diffs().paths(&format!("{}^", commit.id), &commit.id)?;
-        if task.is_some() || !changed.iter().all(|path| session.project().is_record(path)) {
+        let is_bookkeeping = same_code(session, &format!("{}^", commit.id), &commit.id)?;
+        if task.is_some() || !is_bookkeeping {
             result.head = Some(result.tip.clone());
         }
         result.renamed.extend(task.map(|task| (task.id.clone(), result.tip.clone())));

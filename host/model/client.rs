@@ -127,7 +127,7 @@ impl Client {
             limit = limit.saturating_sub(draft.usage.output);
             paused.extend(draft.items);
             let stop = match draft.ending {
-                Ending::ReplyEnd(stop) => stop,
+                Ending::Stop(stop) => stop,
                 Ending::Paused if limit < MIN_OUTPUT_TOKENS => ReplyEnd::CutOff,
                 Ending::Paused => continue,
             };
@@ -195,7 +195,7 @@ impl Client {
         // llama.cpp calls a response complete even when the limit ended it within a call.
         if self.settings.api == Api::OpenaiResponses
             && draft.usage.output == limit
-            && matches!(draft.ending, Ending::ReplyEnd(ReplyEnd::Complete))
+            && matches!(draft.ending, Ending::Stop(ReplyEnd::Complete))
         {
             draft.ending = ReplyEnd::CutOff.into();
         }

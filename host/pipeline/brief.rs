@@ -7,7 +7,7 @@ use super::{
     case_brief::{add_case, add_proofs},
 };
 use crate::{
-    events::{Blob, Brief, Document, Role, Source, Status, TESTER_TASK, Task, TestResult, Tests},
+    events::{Brief, Document, Role, Source, Status, TESTER_TASK, Task, TestResult, Tests},
     review::Step,
     state::{State, Unit},
     text,
@@ -53,10 +53,8 @@ pub fn brief(pipeline: &Pipeline, name: &str, unit: &Unit, role: Role) -> Brief 
         brief.extras.extend(facts.map(|(name, value)| (name.into(), value.clone())));
     }
     if role == Role::Tester {
-        brief.extras.push((
-            "test_paths".into(),
-            pipeline.session.project().test_paths.patterns().join("\n"),
-        ));
+        let patterns = pipeline.session.project().test_paths.patterns().join("\n");
+        brief.extras.push(("test_paths".into(), patterns));
     }
     let is_workflow = matches!(pipeline.work.source, Source::Workflow { .. });
     let informed = tasks.iter().filter(|task| is_workflow || task.parent.is_some());
@@ -104,19 +102,16 @@ fn scene(pipeline: &Pipeline, tasks: &[&Task]) -> String {
 }
 
 fn task_documents(tasks: &[&Task]) -> Vec<Document> {
-    let document = |name: String, kind, about, text: &Blob<String>| {
-        Document::of(&name, kind, about, text.clone())
-    };
     let mut contexts: Vec<_> =
         tasks.iter().filter_map(|task| Some((&task.id, task.context.as_ref()?))).collect();
     contexts.dedup_by_key(|(_, text)| *text);
     let about = "The text of the task's phase and parent items";
-    let contexts = contexts
-        .into_iter()
-        .map(|(id, text)| document(format!("context-{id}.md"), "context", about, text));
-    let texts = tasks
-        .iter()
-        .map(|task| document(format!("task-{}.md", task.id), "task", &task.title, &task.text));
+    let contexts = contexts.into_iter().map(|(id, text)| {
+        Document::of(&format!("context-{id}.md"), "context", about, text.clone())
+    });
+    let texts = tasks.iter().map(|task| {
+        Document::of(&format!("task-{}.md", task.id), "task", &task.title, task.text.clone())
+    });
     contexts.chain(texts).collect()
 }
 
@@ -156,12 +151,8 @@ fn results(state: &State, needs: &[&Task]) -> Vec<Document> {
             let outputs =
                 claim.outputs.iter().map(|(name, value)| format!("\n\n## {name}\n{value}"));
             let text = [claim.in_full()].into_iter().chain(outputs).collect();
-            Document::new(
-                &format!("result-{id}.md"),
-                "result",
-                &format!("What task {id} answered"),
-                text,
-            )
+            let about = format!("What task {id} answered");
+            Document::new(&format!("result-{id}.md"), "result", &about, text)
         })
         .collect()
 }
@@ -229,19 +220,12 @@ fn add_for_author(brief: &mut Brief, state: &State, name: &str, unit: &Unit) {
         let text = format!(
             "An earlier attempt was stopped, and its changes are not in the worktree. It ended with:\n\n{says}"
         );
-        brief.documents.push(Document::new(
-            "earlier-attempt.md",
-            "context",
-            "Why the run stopped last time",
-            text,
-        ));
+        let about = "Why the run stopped last time";
+        brief.documents.push(Document::new("earlier-attempt.md", "context", about, text));
     }
     let Some(repair) = &unit.review.repair else { return };
-    if let Some(tests) = unit
-        .tests
-        .as_ref()
-        .filter(|tests| tests.result == TestResult::Red && tests.commit == unit.head())
-    {
+    let red = unit.tests.as_ref().filter(|tests| tests.result == TestResult::Red);
+    if let Some(tests) = red.filter(|tests| tests.commit == unit.head()) {
         let about = "The failing run's whole output";
         brief.documents.push(Document::of("tests.txt", "tests", about, tests.output.clone()));
     }

@@ -7,11 +7,18 @@ use crate::{
     error::Result,
     events::{Commit, Event, Finding, Role, Source, TESTER_TASK},
     records,
+    review::Step,
     runtime::Scope,
-    session::{Command, Stopping, Worktree, failure, setup},
+    sandbox::Outcome,
+    session::{Command, Session, Stopping, Worktree, failure, setup},
     state::Unit,
     text,
 };
+
+/// The author's latest work that git has.
+pub fn draft(unit: &Unit) -> &str {
+    unit.draft.as_deref().unwrap_or(unit.head())
+}
 
 /// Takes the worktree's files into git, and undoes what the author may not write.
 pub async fn stage(
@@ -20,41 +27,32 @@ pub async fn stage(
     unit: &Unit,
     worktree: &mut Worktree,
 ) -> Stopping<()> {
-    // The author was on a worker, which has sent its files.
-    if let Some(saved) = unit.saved.as_deref().filter(|_| worktree.slot.is_new()) {
-        let (tree, undone) =
-            within_scope(pipeline, name, unit, pipeline.session.repo()?.trees().id(saved)?)?;
-        return Ok(pipeline.session.record(Event::Staged { unit: name.into(), tree, undone })?);
-    }
-    // First, so that a lock file which setup updates is part of the change.
-    if !matches!(unit.review.step(), crate::review::Step::Stop(..)) {
-        let before = unit.draft.as_deref().unwrap_or(unit.head());
-        setup::refresh(&pipeline.session, worktree, Some((authors_scope(pipeline, name)?, before)))
-            .await?;
-    }
-    let (tree, undone) = permitted(pipeline, name, unit, worktree).await?;
-    Ok(pipeline.session.record(Event::Staged { unit: name.into(), tree, undone })?)
+    let session = &pipeline.session;
+    let left = match unit.saved.as_deref().filter(|_| worktree.slot.is_new()) {
+        // The author was on a worker, which has sent its files.
+        Some(saved) => session.repo()?.trees().id(saved)?,
+        None => {
+            // First, so that a lock file which setup updates is part of the change.
+            if !matches!(unit.review.step(), Step::Stop(..)) {
+                let author = (authors_scope(pipeline, name)?, draft(unit));
+                setup::refresh(session, worktree, Some(author)).await?;
+            }
+            worktree.slot.snapshot().await?
+        }
+    };
+    let (tree, undone) = permitted(pipeline, name, unit, left)?;
+    Ok(session.record(Event::Staged { unit: name.into(), tree, undone })?)
 }
 
 /// Commands cannot be held to write globs, so their work is checked afterwards.
-pub async fn permitted(
+pub fn permitted(
     pipeline: &Pipeline,
     name: &str,
     unit: &Unit,
-    worktree: &mut Worktree,
-) -> Result<(String, Vec<Finding>)> {
-    within_scope(pipeline, name, unit, worktree.slot.snapshot().await?)
-}
-
-fn within_scope(
-    pipeline: &Pipeline,
-    name: &str,
-    unit: &Unit,
-    tree: String,
+    mut tree: String,
 ) -> Result<(String, Vec<Finding>)> {
     let (session, repo) = (&pipeline.session, pipeline.session.repo()?);
-    let scope = authors_scope(pipeline, name)?;
-    let before = unit.draft.as_deref().unwrap_or(unit.head());
+    let (scope, before) = (authors_scope(pipeline, name)?, draft(unit));
     let (mut paths, mut undone) = (Vec::new(), Vec::new());
     for path in repo.diffs().paths(before, &tree)? {
         let allowed = match red_test(pipeline) {
@@ -72,10 +70,10 @@ fn within_scope(
         }
         paths.push(path);
     }
-    Ok((
-        if paths.is_empty() { tree } else { repo.trees().restore_paths(&tree, before, &paths)? },
-        undone,
-    ))
+    if !paths.is_empty() {
+        tree = repo.trees().restore_paths(&tree, before, &paths)?;
+    }
+    Ok((tree, undone))
 }
 
 fn authors_scope<'a>(pipeline: &'a Pipeline, name: &str) -> Result<&'a Scope> {
@@ -106,7 +104,7 @@ pub async fn commit(
 ) -> Stopping<()> {
     let (session, repo) = (&pipeline.session, pipeline.session.repo()?);
     let (task, parent) = (&unit.tasks[position], unit.parent(position));
-    let mut tree = repo.trees().id(unit.draft.as_deref().unwrap_or(unit.head()))?;
+    let mut tree = repo.trees().id(draft(unit))?;
     if (name == TESTER_TASK || pipeline.case(name).is_some()) && tree == repo.trees().id(parent)? {
         return Ok(session.record(Event::Unchanged { unit: name.into() })?);
     }
@@ -115,31 +113,23 @@ pub async fn commit(
 
     if worktree.slot.hooks().exist() {
         worktree.show(session, &tree, parent).await?;
-        if let Some(hooks) = worktree.slot.hooks().prepare(&message)? {
-            let seconds = session.limits().hook_seconds;
-            let command =
-                Command { script: &hooks.script, read: hooks.read, seconds, ..Command::default() };
-            let outcome = worktree.run(session, command).await?;
+        if let Some(outcome) = run_hooks(session, worktree, &message).await? {
             // A formatter's edits are kept, whether or not it then refuses.
+            let status = outcome.status;
             let undone;
-            (tree, undone) = permitted(pipeline, name, unit, worktree).await?;
+            (tree, undone) = permitted(pipeline, name, unit, worktree.slot.snapshot().await?)?;
             session.record(Event::Hooked {
                 unit: name.into(),
-                status: outcome.status,
+                status,
                 tree: tree.clone(),
                 undone,
             })?;
-            if outcome.status != 0 {
-                return refuse(failure(
-                    "The repository's commit hook refused the commit: it",
-                    &outcome,
-                ));
+            if status != 0 {
+                let what = "The repository's commit hook refused the commit: it";
+                return refuse(failure(what, &outcome));
             }
-            message = session
-                .recorder
-                .secrets
-                .redact(&text::visible(&worktree.slot.hooks().message()?))
-                .into_owned();
+            let edited = worktree.slot.hooks().message()?;
+            message = session.recorder.secrets.redact(&text::visible(&edited)).into_owned();
         }
     }
 
@@ -157,9 +147,19 @@ pub async fn commit(
     }
     let subject = message.lines().next().unwrap_or_default().into();
     let commit = Commit { task: task.clone(), id, tree, subject };
-    Ok(session.record(Event::Committed {
-        unit: name.into(),
-        commit,
-        findings: tampering(session.project(), red_test(pipeline), &changes),
-    })?)
+    let findings = tampering(session.project(), red_test(pipeline), &changes);
+    Ok(session.record(Event::Committed { unit: name.into(), commit, findings })?)
+}
+
+/// Runs the repository's commit hooks, if it has any, on what the worktree shows.
+pub async fn run_hooks(
+    session: &Session,
+    worktree: &mut Worktree,
+    message: &str,
+) -> Result<Option<Outcome>> {
+    let Some(hooks) = worktree.slot.hooks().prepare(message)? else { return Ok(None) };
+    let seconds = session.limits().hook_seconds;
+    let command =
+        Command { script: &hooks.script, read: hooks.read, seconds, ..Command::default() };
+    worktree.run(session, command).await.map(Some)
 }

@@ -20,12 +20,8 @@ pub fn add_case(pipeline: &Pipeline, brief: &mut Brief, name: &str, unit: &Unit,
     if role != Role::QualityReviewer && (!case.is_planned() || case.route == Route::Builder) {
         let own = [format!("task-{name}.md"), format!("context-{name}.md")];
         brief.documents.retain(|document| !own.contains(&document.name));
-        brief.documents.push(Document::new(
-            &own[0],
-            "task",
-            &brief.task_subject,
-            charge(pipeline, &case),
-        ));
+        let text = charge(pipeline, &case);
+        brief.documents.push(Document::new(&own[0], "task", &brief.task_subject, text));
     }
     if role != unit.role {
         return;
@@ -33,29 +29,24 @@ pub fn add_case(pipeline: &Pipeline, brief: &mut Brief, name: &str, unit: &Unit,
     brief.host_findings = case.matters.iter().map(|it| it.finding.clone()).collect();
     brief.change.clone_from(&case.origin.change);
     if let Some(said) = case.said.as_ref().filter(|_| role == Role::Judge) {
-        brief.documents.push(Document::new(
-            "ruling.md",
-            "context",
-            "What you said before",
-            said.clone(),
-        ));
+        let about = "What you said before";
+        brief.documents.push(Document::new("ruling.md", "context", about, said.clone()));
     }
     if case.matters.iter().any(|matter| !matter.edits.is_empty()) {
         let edits: Vec<_> = case.matters.iter().map(|matter| &matter.edits).collect();
-        let (about, edits) = ("The tool's edits for each finding", serde_json::json!(edits));
+        let (about, edits) = ("The tool's edits for each finding", json!(edits));
         brief.documents.push(Document::new("edits.json", "edits", about, edits.to_string()));
     }
     if case.origin.in_review {
         let fact = "The change was rejected, and is not on the branch.";
         brief.extras.push(("in_review".into(), fact.into()));
     }
-    if role == Role::Warden {
-        add_proof_checks(pipeline, brief, &case.origin.task);
+    if role != Role::Warden {
+        return;
     }
+    add_proof_checks(pipeline, brief, &case.origin.task);
     pipeline.read(|state| {
-        let Some(tests) = state.verified.as_ref().filter(|_| role == Role::Warden) else {
-            return;
-        };
+        let Some(tests) = &state.verified else { return };
         let result = match tests.result {
             TestResult::NotRun => "not run",
             _ if state.refutes(tests) => "fail",
@@ -125,7 +116,7 @@ pub fn add_proofs(pipeline: &Pipeline, brief: &mut Brief) {
 }
 
 /// Tells the Warden how the proofs of the task in doubt have fared.
-pub fn add_proof_checks(pipeline: &Pipeline, brief: &mut Brief, task: &str) {
+fn add_proof_checks(pipeline: &Pipeline, brief: &mut Brief, task: &str) {
     let Some(proofs) = pipeline.read(|state| state.docket.proofs_of(task).cloned()) else { return };
     let result = if proofs.findings().next().is_none() { "accepted" } else { "rejected" };
     brief.extras.push(("proof_check".into(), result.into()));

@@ -11,6 +11,8 @@ mod unit;
 
 use std::{collections::BTreeSet, sync::Arc};
 
+use tokio::sync::Mutex;
+
 use crate::{
     error::Result,
     events::{Stage, Task, Work},
@@ -19,33 +21,29 @@ use crate::{
     state::{Case, State},
 };
 pub use brief::tests_document;
-pub use seats::Seats;
-pub use tasks::Tasks;
+use seats::Seats;
+use tasks::Tasks;
 pub use ticks::Ticks;
-pub use unit::carry;
+pub use unit::{carry, checkout};
 
 /// All that the steps of a session's units work with.
 pub struct Pipeline {
     pub session: Session,
-    pub executor: Arc<dyn Executor>,
+    executor: Arc<dyn Executor>,
     /// As the session found it. `tasks` also has those that were added since.
     pub work: Arc<Work>,
     pub tasks: Tasks,
     pub seats: Seats,
     pub stages: Vec<Stage>,
     /// Held from a rebase to the join that follows it, over any repair: no task is overtaken twice.
-    pub joining: tokio::sync::Mutex<()>,
+    joining: Mutex<()>,
 }
 
 impl Pipeline {
     pub fn new(session: Session, executor: Arc<dyn Executor>, stages: Vec<Stage>) -> Arc<Self> {
         let work = session.recorder.read(|state| Arc::clone(&state.work));
-        let (tasks, seats, joining) = (
-            Tasks::new(Arc::clone(&work)),
-            Seats::new(&session.settings),
-            tokio::sync::Mutex::default(),
-        );
-        Arc::new(Self { session, executor, work, tasks, seats, stages, joining })
+        let (tasks, seats) = (Tasks::new(Arc::clone(&work)), Seats::new(&session.settings));
+        Arc::new(Self { session, executor, work, tasks, seats, stages, joining: Mutex::default() })
     }
 
     pub fn read<T>(&self, look: impl FnOnce(&State) -> T) -> T {

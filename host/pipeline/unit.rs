@@ -103,6 +103,15 @@ async fn consult(
     Ok(())
 }
 
+/// The files that a unit's next dispatch starts from, and the commit that is HEAD for it.
+pub fn checkout(unit: &Unit) -> (&str, &str) {
+    // An author works on top of the task's parent; a reviewer sees exactly the candidate.
+    match *unit.review.step() {
+        Step::Write(position) => (candidate::draft(unit), unit.parent(position)),
+        _ => (unit.head(), unit.head()),
+    }
+}
+
 async fn dispatch(
     pipeline: &Pipeline,
     name: &str,
@@ -112,16 +121,10 @@ async fn dispatch(
 ) -> Stopping<()> {
     let session = &pipeline.session;
     let agent = session.agent(chosen)?;
-    // An author works on top of the task's parent; a reviewer sees exactly the candidate.
-    let (rev, head, ticked_plan) = match *unit.review.step() {
-        Step::Write(position) => {
-            (unit.draft.as_deref().unwrap_or(unit.head()), unit.parent(position), None)
-        }
-        _ => (
-            unit.head(),
-            unit.head(),
-            pipeline.ticks()?.ticked_plan(&unit.base, unit.head(), &unit.tasks)?,
-        ),
+    let (rev, head) = checkout(unit);
+    let ticked_plan = match unit.review.step() {
+        Step::Write(_) => None,
+        _ => pipeline.ticks()?.ticked_plan(&unit.base, head, &unit.tasks)?,
     };
     let started = match unit.open {
         Some(number) => dispatch::take_up(session, number, agent)?,
@@ -134,18 +137,10 @@ async fn dispatch(
                 }
                 tree = Some(session.repo()?.trees().id(rev)?);
             }
-            let attempt = unit
-                .attempts
-                .get(&(chosen.into(), unit.task().into()))
-                .map_or(1, |before| before + 1);
-            Some(dispatch::start(
-                session,
-                name,
-                agent,
-                attempt,
-                brief(pipeline, name, unit, agent.identity.role),
-                tree,
-            )?)
+            let earlier = unit.attempts.get(&(chosen.into(), unit.task().into()));
+            let attempt = earlier.map_or(1, |before| before + 1);
+            let brief = brief(pipeline, name, unit, agent.identity.role);
+            Some(dispatch::start(session, name, agent, attempt, brief, tree)?)
         }
     };
     let Some(started) = started else { return Ok(()) };
@@ -172,10 +167,7 @@ async fn restore(session: &Session, unit: &Unit, worktree: &mut Worktree) -> Sto
         return Ok(());
     }
     let saved = unit.saved.as_deref().filter(|_| unit.is_in_worktree());
-    let head = match *unit.review.step() {
-        Step::Write(position) => unit.parent(position),
-        _ => unit.head(),
-    };
+    let (_, head) = checkout(unit);
     worktree.show(session, saved.unwrap_or(unit.head()), head).await
 }
 

@@ -3,8 +3,7 @@
 //! Each pattern needs a word to be set off as a tag, since "Mark the job as done" and "Ask the user
 //! for a name" are ordinary work.
 
-use super::lines::Line;
-use super::syntax;
+use super::{lines::Line, syntax};
 use crate::pattern::pattern;
 
 macro_rules! finished {

@@ -1,7 +1,6 @@
 //! Plans in each dialect, and the traps that authors set.
 
-use proptest::prelude::*;
-use proptest::test_runner::RngSeed;
+use proptest::{prelude::*, test_runner::RngSeed};
 
 use super::*;
 use crate::error::ErrorKind;

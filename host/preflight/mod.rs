@@ -8,7 +8,7 @@ use crate::{
     agents::{Post, Roster},
     checks::proofs,
     config::{REPOSITORY_FILE, seconds},
-    context::{Environment, HostContext, Options},
+    context::{Environment, HostContext},
     ecosystems,
     error::{Doing, Error, Result},
     events::{Goal, Role},
@@ -55,12 +55,8 @@ impl Diagnoses {
     }
 
     fn warn(&mut self, name: &'static str, says: impl Into<String>, fix: &str) {
-        self.0.push(Diagnosis {
-            name,
-            status: Health::Warn,
-            says: says.into(),
-            fix: Some(fix.into()),
-        });
+        let (says, fix) = (says.into(), Some(fix.into()));
+        self.0.push(Diagnosis { name, status: Health::Warn, says, fix });
     }
 
     /// Goes on with the value, or notes the failure.
@@ -70,7 +66,7 @@ impl Diagnoses {
 }
 
 /// Asks no model and fetches nothing.
-pub async fn check_up(env: &Environment, options: &Options) -> Vec<Diagnosis> {
+pub async fn check_up(env: &Environment, offline: bool, unsandboxed: bool) -> Vec<Diagnosis> {
     let mut checks = Diagnoses::default();
     checks.add("git", git::version(&env.vars).await);
     let Some(host) = checks.need("configuration", HostContext::open(env.clone())) else {
@@ -81,9 +77,9 @@ pub async fn check_up(env: &Environment, options: &Options) -> Vec<Diagnosis> {
         checks.add("repository", describe_start(&host).await);
         checks.add("identity", repo.check_identity().await.map(|()| "git can commit".into()));
     }
-    let clis = check_agents(&host, &mut checks, options.offline);
+    let clis = check_agents(&host, &mut checks, offline);
     check_commands(&host, &mut checks);
-    if let Some(sandbox) = checks.need("sandbox", host.sandbox(options.unsandboxed)) {
+    if let Some(sandbox) = checks.need("sandbox", host.sandbox(unsandboxed)) {
         check_protection(&mut checks, &sandbox);
         check_programs(&host, &mut checks, &sandbox).await;
         check_lean(&host, &mut checks, &sandbox).await;
@@ -174,9 +170,8 @@ async fn check_lean(host: &HostContext, checks: &mut Diagnoses, sandbox: &Sandbo
         return checks.add("lean", Ok("not on PATH; only proofs need it".into()));
     }
     let goal = Goal { theorem: "trial".into(), statement: "True".into(), ..Goal::default() };
-    match proofs::verify(host, sandbox, &goal, "theorem trial : True := trivial", "trial.lean")
-        .await
-    {
+    let source = "theorem trial : True := trivial";
+    match proofs::verify(host, sandbox, &goal, source, "trial.lean").await {
         Ok((verdict, version)) if verdict.is_accepted() => {
             checks.add("lean", Ok(format!("{version}; a trial proof was accepted")));
         }

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, HashMap};
 
 use serde::Serialize;
 
-use super::report::{Blocked, TestSummary};
+use super::{TestSummary, amounts, report::Blocked};
 use crate::{
     events::{
         Flaw, Goal, Identity, ProofCheck, Role, Status, Stop, TESTER_TASK, TrackRecord, Usage,
@@ -146,7 +146,7 @@ pub fn stats(state: &State, stop: Option<&Stop>) -> String {
         tasks_total: state.work.tasks.len(),
         tests: TestSummary::of(state.tests.as_ref()),
         blocked: stop.map(|stop| Blocked::new(stop, state)),
-        seconds: state.millis as f64 / 1e3,
+        seconds: amounts::seconds(state.millis),
         total: totals(&state.dispatches.iter().collect::<Vec<_>>()),
         agents: agents.collect(),
         tasks: state.work.tasks.iter().map(|it| task(&it.id, it.title.clone())).collect(),
@@ -199,6 +199,6 @@ fn totals(dispatches: &[&Dispatch]) -> Totals {
         provider_retries: dispatches.iter().map(|dispatch| dispatch.retries).sum(),
         tokens: spending.tokens,
         dollars: spending.cost(),
-        seconds: dispatches.iter().map(|dispatch| dispatch.millis).sum::<i64>() as f64 / 1e3,
+        seconds: amounts::seconds(dispatches.iter().map(|dispatch| dispatch.millis).sum()),
     }
 }

@@ -1,7 +1,7 @@
 //! The `[capabilities]` table of a manifest or a consent file, read against the catalog.
 
 use indexmap::IndexMap;
-use serde::{Serialize, Serializer};
+use serde::Serialize;
 use toml::{Spanned, Value};
 
 use super::{
@@ -20,8 +20,10 @@ const ALWAYS_WRITTEN: [&str; 9] =
 /// The table as it was written.
 pub(super) type Unchecked = IndexMap<Spanned<String>, Value>;
 
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, Serialize)]
+#[serde(transparent)]
 pub struct Capabilities {
+    #[serde(skip)]
     pub(super) catalog: Catalog,
     pub(super) asked: Grant,
 }
@@ -63,12 +65,6 @@ impl Capabilities {
     pub fn interfaces(&self) -> Vec<&'static str> {
         let open = self.catalog.iter().filter(|it| it.is_open_to(&self.asked));
         ["types"].into_iter().chain(open.map(|it| it.interface)).collect()
-    }
-}
-
-impl Serialize for Capabilities {
-    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        self.asked.serialize(serializer)
     }
 }
 

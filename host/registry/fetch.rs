@@ -2,18 +2,19 @@
 
 use std::{path::PathBuf, time::Duration};
 
-use anyhow::{anyhow, bail, ensure};
+use anyhow::{anyhow, ensure};
 use reqwest::{Client, Response, Url, redirect::Policy};
 
 use super::{
     Catalog, Plugin,
     oci::Session,
     plugin::MAX_PLUGIN_BYTES,
-    source::{Reference, Source, check_hop, is_loopback},
+    source::{Reference, Source, check_hop},
     text::printable,
 };
 use crate::error::{Error, Result};
 use crate::files::too_large;
+use crate::web::{client_builder, is_loopback};
 
 const MAX_REDIRECTS: usize = 5;
 const CONNECT_DEADLINE: Duration = Duration::from_secs(30);
@@ -88,7 +89,7 @@ fn client(first: &Url, deadline: Duration) -> anyhow::Result<Client> {
             Err(cause) => attempt.error(cause),
         }
     });
-    let builder = crate::web::client_builder()
+    let builder = client_builder()
         .redirect(redirects)
         .referer(false)
         .connect_timeout(CONNECT_DEADLINE)
@@ -112,9 +113,7 @@ pub(super) async fn body(mut response: Response, limit: u64) -> anyhow::Result<V
     ensure!(response.content_length().is_none_or(|length| length <= limit), too_large(limit));
     let mut bytes = Vec::new();
     while let Some(chunk) = response.chunk().await.map_err(without_url)? {
-        if (bytes.len() + chunk.len()) as u64 > limit {
-            bail!(too_large(limit));
-        }
+        ensure!((bytes.len() + chunk.len()) as u64 <= limit, too_large(limit));
         bytes.extend_from_slice(&chunk);
     }
     Ok(bytes)

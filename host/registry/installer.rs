@@ -209,7 +209,7 @@ impl Installer {
     /// The build that each name stands for here.
     pub fn list(&self) -> Result<Vec<Entry>> {
         let pins = self.lock()?.plugins;
-        let all = self.registry.all()?.into_iter();
+        let all = self.registry.installed()?.plugins.into_iter();
         let defaults = all.filter_map(|(name, mut builds)| Some((name, builds.pop()?)));
         let builds: BTreeMap<_, _> = defaults.chain(pins.clone()).collect();
         let entries = builds.into_iter().map(|(name, build)| {

@@ -2,16 +2,17 @@
 
 use std::{
     fmt,
-    net::IpAddr,
     path::{Path, PathBuf},
-    sync::LazyLock,
 };
 
-use regex::Regex;
 use reqwest::Url;
 
 use super::text::{is_plain, printable};
-use crate::error::{Error, Result};
+pub(super) use crate::web::is_loopback;
+use crate::{
+    error::{Error, Result},
+    pattern::pattern,
+};
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Source {
@@ -29,15 +30,6 @@ pub struct Reference {
     /// Of the OCI manifest, with its `sha256:`.
     pub(super) digest: Option<String>,
 }
-
-static REFERENCE: LazyLock<Regex> = LazyLock::new(|| {
-    let part = "[a-z0-9]+(?:(?:[._]|__|-+)[a-z0-9]+)*";
-    let tag = "[A-Za-z0-9_][A-Za-z0-9._-]{0,127}";
-    let pattern = format!(
-        r"^oci://([a-z0-9.:\[\]-]+)/({part}(?:/{part})*)(?::({tag}))?(?:@(sha256:[0-9a-f]{{64}}))?$"
-    );
-    Regex::new(&pattern).expect("the pattern is valid")
-});
 
 impl Source {
     /// A relative path is taken from `base`.
@@ -81,7 +73,12 @@ impl fmt::Display for Source {
 
 impl Reference {
     pub fn parse(text: &str) -> Result<Self> {
-        let parts = REFERENCE.captures(text).ok_or_else(|| {
+        const PART: &str = "[a-z0-9]+(?:(?:[._]|__|-+)[a-z0-9]+)*";
+        const TAG: &str = "[A-Za-z0-9_][A-Za-z0-9._-]{0,127}";
+        let reference = pattern!(&format!(
+            r"^oci://([a-z0-9.:\[\]-]+)/({PART}(?:/{PART})*)(?::({TAG}))?(?:@(sha256:[0-9a-f]{{64}}))?$"
+        ));
+        let parts = reference.captures(text).ok_or_else(|| {
             Error::input(
                 "that is not an OCI reference",
                 "write it in lower case as oci://HOST/REPOSITORY[:TAG]",
@@ -99,12 +96,6 @@ impl fmt::Display for Reference {
         self.tag.iter().try_for_each(|tag| write!(f, ":{tag}"))?;
         self.digest.iter().try_for_each(|digest| write!(f, "@{digest}"))
     }
-}
-
-pub(super) fn is_loopback(url: &Url) -> bool {
-    let host = url.host_str().unwrap_or_default();
-    host == "localhost"
-        || host.trim_matches(['[', ']']).parse().is_ok_and(|ip: IpAddr| ip.is_loopback())
 }
 
 /// Whether a request may go to `url`.

@@ -32,11 +32,11 @@ pub struct Registry {
 
 #[derive(Debug, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
-struct Installed {
+pub(super) struct Installed {
     version: u32,
     /// The builds that the user consented to, by name. The last is used where no lock says.
     #[serde(default)]
-    plugins: BTreeMap<String, Vec<Pin>>,
+    pub plugins: BTreeMap<String, Vec<Pin>>,
 }
 
 impl Registry {
@@ -79,11 +79,7 @@ impl Registry {
 
     /// The builds of `name` that the user consented to, the default one last.
     pub(super) fn builds(&self, name: &str) -> Result<Vec<Pin>> {
-        Ok(self.all()?.remove(name).unwrap_or_default())
-    }
-
-    pub(super) fn all(&self) -> Result<BTreeMap<String, Vec<Pin>>> {
-        Ok(self.installed()?.plugins)
+        Ok(self.installed()?.plugins.remove(name).unwrap_or_default())
     }
 
     /// Waits until no other process is changing the store.
@@ -121,7 +117,7 @@ impl Registry {
         self.folder.join("installed.toml")
     }
 
-    fn installed(&self) -> Result<Installed> {
+    pub(super) fn installed(&self) -> Result<Installed> {
         let path = self.list_path();
         let text = match fs::read_to_string(&path) {
             Err(error) if error.kind() == io::ErrorKind::NotFound => {

@@ -52,6 +52,10 @@ fn describe(turn: &Turn) -> String {
     }
 }
 
+fn diverged(what: String, recorded: Turn, actual: &Turn) -> Checked {
+    Err(Divergence::new(what, describe(&recorded), describe(actual)).into())
+}
+
 impl Walk<'_> {
     pub fn dispatched(
         &mut self,
@@ -68,19 +72,9 @@ impl Walk<'_> {
             .ok_or_else(|| damaged(format!("it lacks the component of `{}`", identity.name)))?;
         let guest = Guest::start(&agent.compiled, &carrier, session.limits(), started);
         let (unit, agent) = (unit.into(), identity.name.clone());
-        self.playing.insert(
-            dispatch,
-            Playing {
-                unit,
-                agent,
-                guest,
-                carrier,
-                head,
-                call: None,
-                answer: None,
-                handlers: Handlers::default(),
-            },
-        );
+        let (call, answer, handlers) = (None, None, Handlers::default());
+        let playing = Playing { unit, agent, guest, carrier, head, call, answer, handlers };
+        self.playing.insert(dispatch, playing);
         Ok(())
     }
 
@@ -91,12 +85,7 @@ impl Walk<'_> {
             Turn::Call(call) if call == recorded => playing.call = Some(call),
             turn => {
                 let what = format!("a call by {}", playing.agent);
-                return Err(Divergence::new(
-                    what,
-                    describe(&Turn::Call(recorded)),
-                    describe(&turn),
-                )
-                .into());
+                return diverged(what, Turn::Call(recorded), &turn);
             }
         }
         self.result.matched.calls += 1;
@@ -180,9 +169,8 @@ impl Walk<'_> {
         match playing.next().await? {
             Turn::Ended(Ok(report)) if report == *recorded => self.result.matched.reports += 1,
             turn => {
-                let (what, recorded) =
-                    (format!("{}'s report", playing.agent), Turn::Ended(Ok(recorded.clone())));
-                return Err(Divergence::new(what, describe(&recorded), describe(&turn)).into());
+                let what = format!("{}'s report", playing.agent);
+                return diverged(what, Turn::Ended(Ok(recorded.clone())), &turn);
             }
         }
         Ok(())
@@ -198,11 +186,8 @@ impl Walk<'_> {
                 Turn::Ended(Err(_)) => {}
                 Turn::Ended(Ok(report)) if !report.status.fits(playing.carrier.role) => {}
                 turn => {
-                    let (what, recorded) = (
-                        format!("{}'s end", playing.agent),
-                        Turn::Ended(Err(Failure::new(cause, error.into()))),
-                    );
-                    return Err(Divergence::new(what, describe(&recorded), describe(&turn)).into());
+                    let recorded = Turn::Ended(Err(Failure::new(cause, error.into())));
+                    return diverged(format!("{}'s end", playing.agent), recorded, &turn);
                 }
             }
         }

@@ -48,11 +48,8 @@ pub async fn export(host: &HostContext, id: &IterId, path: &Path) -> Result<Expo
     }
     let (repo, folder, secrets) = (host.repo()?, host.store()?.folder(id), host.secrets());
     let start = host.state(id)?.start;
-    if repo
-        .trees()
-        .read_file(&start, ".gitmodules", files::MAX_BYTES)?
-        .is_some_and(|file| !file.is_empty())
-    {
+    let submodules = repo.trees().read_file(&start, ".gitmodules", files::MAX_BYTES)?;
+    if submodules.is_some_and(|file| !file.is_empty()) {
         return Err(Error::input(
             "a recording cannot hold the files of submodules, and this repository has some",
             format!("replay it here: `triumvir replay {id}`"),
@@ -103,10 +100,8 @@ pub async fn export(host: &HostContext, id: &IterId, path: &Path) -> Result<Expo
     };
     let mut files = masker.files;
     files.push((EVENTS_FILE.into(), Some(events.into_bytes())));
-    files.push((
-        HEADER_FILE.into(),
-        Some(format!("{:#}\n", serde_json::json!(header)).into_bytes()),
-    ));
+    let header = format!("{:#}\n", serde_json::json!(header));
+    files.push((HEADER_FILE.into(), Some(header.into_bytes())));
 
     let scratch = scratch(host)?;
     let packer = scratch_repo(host, &scratch.0, repo.is_sha256()).await?;

@@ -31,7 +31,7 @@ pub struct Header {
     pub shallow: BTreeSet<String>,
 }
 
-pub(super) async fn import(host: &HostContext, path: &Path, scratch: &Path) -> Result<Recording> {
+pub async fn import(host: &HostContext, path: &Path, scratch: &Path) -> Result<Recording> {
     let unfit = |why: &dyn std::fmt::Display| {
         Error::input(
             format!("{} is not a usable recording: {why}", path.display()),

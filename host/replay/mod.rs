@@ -156,13 +156,11 @@ async fn walk(
     scratch: &Path,
     allowances: Allowances,
 ) -> Result<Replayed> {
-    let walked = tokio::select! {
-        walked = Walk::new(host, recording, scratch, allowances)?.finish() => walked,
-        () = host.env.interrupt.cancelled() => Err(Error::interrupted()),
-    };
+    let walk = Walk::new(host, recording, scratch, allowances)?;
+    let walked = host.env.interrupt.run_until_cancelled(walk.finish()).await;
     sandbox::wait_until_idle(&scratch.join(walk::GUARD), seconds(host.config.limits.git_seconds))
         .await?;
-    walked
+    walked.ok_or_else(Error::interrupted)?
 }
 
 /// Beside the worktrees of runs, because builds can outgrow a temporary file system.

@@ -7,11 +7,8 @@ use crate::{
     checks::{self, Candidate, proofs, suite},
     config::REPOSITORY_FILE,
     events::{Commit, Proofs, Tests},
-    pipeline::candidate,
-    proof, records,
-    review::Step,
-    session::Command,
-    text,
+    pipeline::{candidate, checkout},
+    proof, records, text,
 };
 
 const DIFF_BYTES: usize = 1 << 20;
@@ -21,12 +18,7 @@ impl Walk<'_> {
     pub async fn enter(&mut self, name: &str, tree: Option<&str>) -> Checked<Option<String>> {
         let Some(tree) = tree else { return Ok(None) };
         let unit = self.unit(name)?;
-        let (rev, head) = match *unit.review.step() {
-            Step::Write(position) => {
-                (unit.draft.as_deref().unwrap_or(unit.head()), unit.parent(position))
-            }
-            _ => (unit.head(), unit.head()),
-        };
+        let (rev, head) = checkout(&unit);
         self.unsettled.remove(name);
         self.same_tree("the tree that an agent starts from", tree, rev)?;
         let session = &self.pipeline.session;
@@ -51,27 +43,22 @@ impl Walk<'_> {
         let (session, unit) = (&self.pipeline.session, self.unit(name)?);
         let position = unit.tasks.iter().position(|task| task == unit.task()).unwrap_or(0);
         let worktree = self.worktrees.get(session, unit.slot.as_deref())?;
-        worktree
-            .show(session, unit.draft.as_deref().unwrap_or(unit.head()), unit.parent(position))
-            .await?;
+        worktree.show(session, candidate::draft(&unit), unit.parent(position)).await?;
         let message =
             records::subject(&self.result.iter, unit.task(), &self.pipeline.title(unit.task()));
-        let Some(hooks) = worktree.slot.hooks().prepare(&message)? else {
+        let Some(outcome) = candidate::run_hooks(session, worktree, &message).await? else {
             self.assume("what the commit hooks did, as they are not here".into());
             return Ok(());
         };
-        let seconds = session.limits().hook_seconds;
-        let command =
-            Command { script: &hooks.script, read: hooks.read, seconds, ..Command::default() };
-        let outcome = worktree.run(session, command).await?;
         same_status("the commit hooks", Some(status), Some(outcome.status), outcome.output)?;
-        let (tree, _) = candidate::permitted(&self.pipeline, name, &unit, worktree).await?;
+        let left = worktree.slot.snapshot().await?;
+        let (tree, _) = candidate::permitted(&self.pipeline, name, &unit, left)?;
         self.same_tree("the tree that the commit hooks left", recorded, &tree)
     }
 
     pub fn committed(&mut self, name: &str, commit: &Commit) -> Checked {
         let unit = self.unit(name)?;
-        let draft = unit.draft.as_deref().unwrap_or(unit.head());
+        let draft = candidate::draft(&unit);
         let tree = self.pipeline.ticks()?.ticked(draft, std::slice::from_ref(&commit.task))?;
         self.same_commit(commit, &tree)
     }
@@ -87,12 +74,8 @@ impl Walk<'_> {
         commits.iter().try_for_each(|commit| self.need(&commit.id))?;
         let unit = self.unit(name)?;
         if commits.len() != unit.commits.len() {
-            return Err(Divergence::new(
-                "the number of rebased commits",
-                commits.len(),
-                unit.commits.len(),
-            )
-            .into());
+            let what = "the number of rebased commits";
+            return Err(Divergence::new(what, commits.len(), unit.commits.len()).into());
         }
         let (mut tree, mut clean, mut conflicted) = (base.to_owned(), base.to_owned(), false);
         for (position, (old, new)) in unit.commits.iter().zip(commits).enumerate() {
@@ -124,25 +107,16 @@ impl Walk<'_> {
         };
         let output = session.recorder.blobs.get(&tests.output)?;
         let what = format!("the tests of {}", text::abbreviated(commit));
-        same_status(
-            &what,
-            recorded.status,
-            tests.status,
-            if output.is_empty() { tests.gist } else { output },
-        )?;
+        let said = if output.is_empty() { tests.gist } else { output };
+        same_status(&what, recorded.status, tests.status, said)?;
         self.result.matched.test_runs += usize::from(tests.status.is_some());
         Ok(())
     }
 
     pub async fn proved(&mut self, recorded: &Proofs) -> Checked {
         let (pipeline, task) = (&self.pipeline, text::line(&recorded.task));
-        if pipeline
-            .session
-            .resources
-            .sandbox
-            .as_ref()
-            .is_some_and(|sandbox| proof::require(sandbox).is_err())
-        {
+        let sandbox = pipeline.session.resources.sandbox.as_ref();
+        if sandbox.is_some_and(|sandbox| proof::require(sandbox).is_err()) {
             self.assume(format!("the check of task {task}'s proofs, as Lean is not here"));
             return Ok(());
         }
@@ -166,17 +140,11 @@ impl Walk<'_> {
     pub async fn retested(&mut self, recorded: &Tests) -> Checked {
         let (start, onto) =
             self.pipeline.read(|state| (state.start.clone(), state.foundation().to_owned()));
+        let repo = &self.recording.repo;
         // No ref keeps the commit of a merge that was refused, and a recording leaves out the base.
         let why = if self.need(&recorded.commit).and(self.need(&onto)).is_err() {
             "whose commit is not here"
-        } else if self
-            .recording
-            .repo
-            .diffs()
-            .paths(&start, &onto)?
-            .iter()
-            .any(|path| path == REPOSITORY_FILE)
-        {
+        } else if repo.diffs().paths(&start, &onto)?.iter().any(|path| path == REPOSITORY_FILE) {
             "which may have had another command"
         } else {
             return self.tested(None, recorded).await;
@@ -187,10 +155,8 @@ impl Walk<'_> {
 
     fn same_commit(&mut self, commit: &Commit, tree: &str) -> Checked {
         self.need(&commit.id)?;
-        let (what, held) = (
-            format!("the tree of task {}'s commit", commit.task),
-            self.recording.repo.trees().id(&commit.id)?,
-        );
+        let what = format!("the tree of task {}'s commit", commit.task);
+        let held = self.recording.repo.trees().id(&commit.id)?;
         if held != commit.tree {
             return Err(Divergence::new(what, &commit.tree, held).into());
         }
@@ -207,11 +173,8 @@ impl Walk<'_> {
             return Ok(());
         }
         let diff = repo.diffs().patch(recorded, &actual, &counts, DIFF_BYTES).ok().flatten();
-        Err(Divergence {
-            diff,
-            ..Divergence::new(what, format!("tree {recorded}"), format!("tree {actual}"))
-        }
-        .into())
+        let (expected, actual) = (format!("tree {recorded}"), format!("tree {actual}"));
+        Err(Divergence { diff, ..Divergence::new(what, expected, actual) }.into())
     }
 }
 

@@ -18,7 +18,7 @@ use crate::{
     executors::Local,
     git::Slot,
     pipeline::Pipeline,
-    registry::{Catalog, Plugin, Terms},
+    registry::{Plugin, Terms},
     runtime::{Engine, Scope},
     sandbox::Sandbox,
     session::{
@@ -34,7 +34,6 @@ pub const GUARD: &str = "guard";
 pub struct Walk<'h> {
     host: &'h HostContext,
     allowances: Allowances,
-    catalog: Catalog,
     engine: Engine,
     pub recording: Recording,
     pub blobs: Blobs,
@@ -94,7 +93,6 @@ impl<'h> Walk<'h> {
         Ok(Self {
             host,
             allowances,
-            catalog: host.env.imports.catalog,
             engine: host.env.engine(1)?,
             blobs: Blobs::new(&recording.folder, host.secrets()),
             pipeline: Pipeline::new(session, Arc::new(Local), Vec::new()),
@@ -130,10 +128,8 @@ impl<'h> Walk<'h> {
                 continue;
             }
             let replanned = matches!(record.event, Event::Planned { .. });
-            self.pipeline
-                .session
-                .record(record.event)
-                .map_err(|cause| damaged(format!("event {line}: {cause}")))?;
+            let applied = self.pipeline.session.record(record.event);
+            applied.map_err(|cause| damaged(format!("event {line}: {cause}")))?;
             self.pipeline.read(|state| self.pipeline.tasks.catch_up(&state.work));
             if replanned {
                 self = self.with_session(|_| {})?;
@@ -234,7 +230,8 @@ impl<'h> Walk<'h> {
         bytes: Vec<u8>,
         settings: &SessionSettings,
     ) -> Result<LoadedAgent> {
-        let plugin = Plugin::parse(self.catalog, &text::line(&identity.plugin), bytes.into())?;
+        let catalog = self.host.env.imports.catalog;
+        let plugin = Plugin::parse(catalog, &text::line(&identity.plugin), bytes.into())?;
         let grant = plugin.manifest.grant(Terms::widest(identity.role));
         Ok(LoadedAgent {
             identity: identity.clone(),

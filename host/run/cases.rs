@@ -91,7 +91,7 @@ async fn hear_case(pipeline: &Pipeline, case: &Case) -> Stopping<()> {
             }
             Route::Warden => {
                 if proofs::are_stale(session, &case.origin.task) {
-                    proofs::record(&pipeline.session, &case.origin.task).await?;
+                    proofs::record(session, &case.origin.task).await?;
                 }
                 session
                     .record(Event::Verified { tests: suite::run_clean(session, &base).await? })?;

@@ -6,7 +6,7 @@ mod cases;
 mod groups;
 mod late_agents;
 mod opening;
-pub mod resume;
+mod resume;
 mod round;
 mod schedule;
 mod single;

@@ -3,6 +3,7 @@
 use std::collections::{HashMap, HashSet};
 
 use crate::{
+    checks::same_code,
     context::Options,
     error::{Error, Result},
     events::{Choice, Event, Role, Source, Stage, TESTER_TASK, Task, Work},
@@ -46,11 +47,8 @@ pub fn carry_over(work: &mut Work, earlier: Option<&State>, input: &Input) -> Re
         work.tasks.extend(after);
     }
     if let Input::Task { agent, text } = input {
-        if let Some(open) = work
-            .tasks
-            .iter()
-            .find(|task| earlier.is_some_and(|state| state.finished(&task.id).is_none()))
-        {
+        let is_open = |task: &&Task| earlier.is_some_and(|it| it.finished(&task.id).is_none());
+        if let Some(open) = work.tasks.iter().find(is_open) {
             let message = format!("task {} of that iteration is unfinished", open.id);
             return Err(Error::input(
                 message,
@@ -248,11 +246,8 @@ pub fn inspect_branch(repo: &Repo, id: &IterId, state: &State) -> Result<Moved> 
 }
 
 pub fn settle_branch(session: &Session, moved: Moved) -> Result<()> {
-    let (repo, branch, tip) = (
-        session.repo()?,
-        session.id.branch_ref(),
-        session.recorder.read(|state| state.tip.clone()),
-    );
+    let (repo, branch) = (session.repo()?, session.id.branch_ref());
+    let tip = session.recorder.read(|state| state.tip.clone());
     session.recorder.sync()?;
     match moved {
         Moved::No => Ok(()),
@@ -273,12 +268,7 @@ pub fn settle_branch(session: &Session, moved: Moved) -> Result<()> {
             if !repo.history().is_ancestor(&tip, &commit)? {
                 repo.refs().save(&session.id.saved_ref(&tip), &tip)?;
             }
-            if repo
-                .diffs()
-                .paths(&tip, &commit)?
-                .iter()
-                .all(|path| session.project().is_record(path))
-            {
+            if same_code(session, &tip, &commit)? {
                 return session.record(Event::Kept { commit });
             }
             let range = format!("{}..{}", text::abbreviated(&tip), text::abbreviated(&commit));

@@ -6,7 +6,7 @@ use tokio_util::sync::CancellationToken;
 
 use super::{cases::hear, schedule::Scheduler};
 use crate::{
-    checks::{baseline, suite},
+    checks::{baseline, same_code, suite},
     config::seconds,
     error::Result,
     events::{Event, Reason, Resume, Role, Source, Stop, TESTER_TASK, TestResult, Writes},
@@ -86,13 +86,7 @@ async fn work_through(pipeline: &Arc<Pipeline>, scheduler: &mut Scheduler) -> St
 async fn verify(pipeline: &Pipeline) -> Stopping<()> {
     let (tip, verified) = pipeline.read(|state| (state.tip.clone(), state.verified.clone()));
     if let Some(earlier) = verified.filter(|tests| tests.result != TestResult::Red)
-        && pipeline
-            .session
-            .repo()?
-            .diffs()
-            .paths(&earlier.commit, &tip)?
-            .iter()
-            .all(|path| pipeline.session.project().is_record(path))
+        && same_code(&pipeline.session, &earlier.commit, &tip)?
     {
         return Ok(());
     }
@@ -116,26 +110,22 @@ pub async fn conclude(pipeline: &Pipeline, mut stop: Option<Stop>) -> Result<Sum
     let units: Vec<_> = pipeline.read(|state| state.units.keys().cloned().collect());
     if let Some(stop) = &mut stop
         && matches!(stop.reason, Reason::Interrupted | Reason::Budget)
+        && stop.task.is_none()
     {
-        stop.task = stop
-            .task
-            .take()
-            .or_else(|| pipeline.read(|state| Some(state.units.values().next()?.task().into())));
+        stop.task = pipeline.read(|state| Some(state.units.values().next()?.task().into()));
     }
     for unit in &units {
         // The worktree still has the work, so a failure here loses nothing yet.
         if let Err(error) = session.put_aside(unit, false).await {
-            session
-                .recorder
-                .remark(format!("The work on task {unit} is only in its worktree: {error}"))?;
+            let remark = format!("The work on task {unit} is only in its worktree: {error}");
+            session.recorder.remark(remark)?;
         }
     }
     let mut stop = session.recorder.secrets.scrub(stop)?;
     let journalled = commit_records(pipeline, stop.as_ref()).await;
     if let Err(error) = &journalled {
-        session
-            .recorder
-            .remark(format!("The journal could not be committed at one stop: {error}"))?;
+        let remark = format!("The journal could not be committed at one stop: {error}");
+        session.recorder.remark(remark)?;
         stop.get_or_insert_with(|| error.clone().into());
     }
     session.record(Event::Ended { stop: stop.clone(), journalled: journalled.is_ok() })?;
@@ -154,10 +144,8 @@ async fn commit_records(pipeline: &Pipeline, stop: Option<&Stop>) -> Result<()> 
     };
     let (tip, files) = pipeline.read(|state| {
         let journal = file(records::journal_path(state), records::journal(state, stop));
-        (
-            state.tip.clone(),
-            [journal, file(records::stats_path(state), records::stats(state, stop))],
-        )
+        let stats = file(records::stats_path(state), records::stats(state, stop));
+        (state.tip.clone(), [journal, stats])
     });
     let tree = repo.trees().edit(&tip, &files)?;
     let commit =

@@ -29,9 +29,9 @@ pub struct Scheduler {
     pub running: JoinSet<(String, Option<Worktree>, Stopping<()>)>,
     pub idle: BTreeMap<String, Worktree>,
     /// The worktrees that running units hold. A unit that has finished may not have returned its own.
-    pub lent: BTreeSet<String>,
+    lent: BTreeSet<String>,
     /// Whether any agent of a post looks at the repository.
-    pub reads: HashMap<String, bool>,
+    reads: HashMap<String, bool>,
     /// The running units, each with its place in the graph, if it is in that.
     places: HashMap<String, Option<usize>>,
     backlog: Backlog,

@@ -5,8 +5,7 @@ use crate::{
     capabilities::Place,
     context::{HostContext, Options},
     error::{Error, Result},
-    events::Grant,
-    events::{Brief, Denial, Document, Event, Identity, Reason, Report, Role, Stop},
+    events::{Brief, Denial, Document, Grant, Identity, Report, Stop},
     executors::dispatch,
     registry::Plugin,
     session::{Resources, Scratch, Session, Worktree, settings_for},
@@ -72,22 +71,14 @@ pub async fn dispatch(
     let session = &scratch.session;
 
     let mut printed = String::new();
-    let answer = tokio::select! { answer = answer(session, &single.agent, &single.task, single.change, head, &mut printed) => answer,
-        () = host.env.interrupt.cancelled() => Err(Stop::new(Reason::Interrupted, "", "")),
-    };
+    let answering = answer(session, &single.agent, &single.task, single.change, head, &mut printed);
+    let answer = host.env.interrupt.run_until_cancelled(answering).await;
     scratch.clear().await?;
-    if answer.as_ref().is_err_and(|stop| stop.reason == Reason::Interrupted) {
-        return Err(Error::interrupted());
-    }
+    let answer = answer.ok_or_else(Error::interrupted)?;
     let (denials, spending) =
         session.recorder.read(|state| (state.denials.clone(), state.spending));
-    Ok(Reply {
-        agent: session.agent(&single.agent)?.identity.clone(),
-        answer,
-        denials,
-        spending,
-        printed,
-    })
+    let agent = session.agent(&single.agent)?.identity.clone();
+    Ok(Reply { agent, answer, denials, spending, printed })
 }
 
 pub async fn answer(
@@ -99,15 +90,7 @@ pub async fn answer(
     printed: &mut String,
 ) -> Result<Report, Stop> {
     let (agent, title) = (session.agent(name)?, title_of(task));
-    let (tasks, base) = (vec![UNIT.into()], head.clone().unwrap_or_default());
-    session.recorder.note(Event::Begun {
-        unit: UNIT.into(),
-        tasks,
-        role: Role::Worker,
-        stages: Vec::new(),
-        base,
-        slot: None,
-    })?;
+    session.recorder.note(dispatch::lone_unit(UNIT, head.clone().unwrap_or_default()))?;
     let mut brief = Brief {
         mode: "single".into(),
         task_id: UNIT.into(),
@@ -115,24 +98,18 @@ pub async fn answer(
         change,
         ..Brief::default()
     };
-    let mut worktree = None;
-    if let Some(head) = &head {
-        worktree.insert(Worktree::open(session, UNIT)?).show(session, head, head).await?;
-        brief.documents = standing(
-            session.repo()?,
-            brief.change.as_ref().map_or(head, |change| &change.0),
-            session.project(),
-        );
+    let (mut worktree, mut place) = (None, None);
+    if let Some(head) = head {
+        let worktree = worktree.insert(Worktree::open(session, UNIT)?);
+        worktree.show(session, &head, &head).await?;
+        let base = brief.change.as_ref().map_or(&head, |change| &change.0);
+        brief.documents = standing(session.repo()?, base, session.project());
+        place = Some(Place { worktree, head, ticked_plan: None });
         brief.scene_set =
             "This is a question about the repository. Nothing that you change is kept.".into();
     }
     brief.documents.push(Document::new("task.md", "task", &title, task.into()));
     let started = dispatch::start(session, UNIT, agent, 1, brief, None)?;
-    let place = worktree.as_mut().zip(head).map(|(worktree, head)| Place {
-        worktree,
-        head,
-        ticked_plan: None,
-    });
     let report = dispatch::carry_out(session, started, agent, place, printed).await?;
     report.ok_or_else(|| Error::unexpected("the dispatch has no report").into())
 }

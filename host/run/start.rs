@@ -13,8 +13,7 @@ use crate::{
     config::seconds,
     context::{HostContext, Options},
     error::{Error, Result},
-    events::Grant,
-    events::{Role, Source, Stage, Work, Writes},
+    events::{Grant, Role, Source, Stage, Work, Writes},
     executors,
     git::{Slot, StartPoint},
     records::{self, Summary},
@@ -203,11 +202,8 @@ fn equip(
     settings.models = roster.models();
     settings.posts = roster.contested(id)?;
     let mut resources = Resources::new(host, roster.agents)?;
-    settings.agents = resources
-        .agents
-        .iter()
-        .map(|(name, agent)| (name.clone(), agent.identity.clone()))
-        .collect();
+    let agents = resources.agents.iter();
+    settings.agents = agents.map(|(name, agent)| (name.clone(), agent.identity.clone())).collect();
     let proves = work.tasks.iter().any(|task| !task.proofs.is_empty());
     if writes || proves || resources.agents.values().any(|agent| agent.grant.has(Grant::EXEC)) {
         resources.allow_commands(host, settings, options)?;
@@ -220,10 +216,9 @@ async fn start_point(host: &HostContext, id: &IterId, options: &Options) -> Resu
     let repo = host.repo()?;
     let base = options.base.clone().or_else(|| host.config.project.base.clone());
     let base = base.map_or_else(|| repo.branches().default(), Ok)?;
-    let point = tokio::select! {
-        point = repo.branches().start_point(&base, !options.no_network) => point?,
-        () = host.env.interrupt.cancelled() => return Err(Error::interrupted()),
-    };
+    let finding = repo.branches().start_point(&base, !options.no_network);
+    let point =
+        host.env.interrupt.run_until_cancelled(finding).await.ok_or_else(Error::interrupted)??;
     repo.submodules().check(&point.commit).await?;
     // Another clone may have merged an iteration with this id today.
     let journal = records::journal_of(&host.config.project.journals, &today(), &id.to_string());

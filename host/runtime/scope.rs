@@ -48,7 +48,7 @@ impl Scope {
         if self.may_read(path) {
             Ok(())
         } else {
-            Err(self.unasked(format!("reading `{path}`"), "read"))
+            Err(self.unasked(format!("reading `{path}`"), Grant::READ))
         }
     }
 
@@ -64,7 +64,7 @@ impl Scope {
             _ if self.write.patterns().is_empty() => {
                 "that takes `capabilities.write` in its manifest, and an iteration (--iter)".into()
             }
-            _ => return Err(self.unasked(resource(), "write")),
+            _ => return Err(self.unasked(resource(), Grant::WRITE)),
         };
         Err(self.deny(resource(), why))
     }

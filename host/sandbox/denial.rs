@@ -4,14 +4,11 @@
 //! grants exclude it while the user could use it.
 
 use std::path::{Component, Path};
-use std::sync::LazyLock;
 
-use regex::Regex;
 use rustix::fs::{Access, access};
 
-use super::request::Grants;
-use super::{AllowedBy, Denial};
-use crate::ecosystems::needs;
+use super::{AllowedBy, Denial, request::Grants};
+use crate::{ecosystems::needs, pattern::pattern};
 
 const UNREACHABLE: [&str; 7] = [
     "network is unreachable",
@@ -86,11 +83,8 @@ fn judge(path: &Path, writing: bool, absent: bool, grants: &Grants) -> Option<De
 
 /// The last absolute path in a line, other than the name of the program that complains.
 fn last_path(line: &str) -> Option<&Path> {
-    static PATH: LazyLock<Regex> = LazyLock::new(|| {
-        Regex::new(r#"['"`‘](/[^'"`’]+)['"`’]|: (/[^:]+):| (/[^ :,)]+)"#)
-            .expect("the pattern is valid")
-    });
-    let found = PATH.captures_iter(line).last()?;
+    let paths = pattern!(r#"['"`‘](/[^'"`’]+)['"`’]|: (/[^:]+):| (/[^ :,)]+)"#);
+    let found = paths.captures_iter(line).last()?;
     Some(Path::new(found.iter().skip(1).flatten().next()?.as_str()))
 }
 

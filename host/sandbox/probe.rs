@@ -1,7 +1,6 @@
 //! Chooses a back end, and learns its gaps, by running a command that tries things.
 
-use std::fs;
-use std::time::Duration;
+use std::{fs, time::Duration};
 
 use super::request::{Confinement, Grants};
 use super::{Backend, Job, Sandbox, Settings, launch};

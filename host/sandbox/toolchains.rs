@@ -21,19 +21,17 @@ const ETC: &str = "alternatives ca-certificates crypto-policies debian_version f
     os-release passwd protocols resolv.conf services terminfo timezone";
 
 /// The user's folders that no grant may contain.
-pub struct PrivateFolders {
-    folders: Vec<PathBuf>,
-}
+pub struct PrivateFolders(Vec<PathBuf>);
 
 impl PrivateFolders {
     pub fn new(folders: impl IntoIterator<Item = PathBuf>) -> Self {
         let both_names = |folder: PathBuf| folder.canonicalize().into_iter().chain([folder]);
-        Self { folders: folders.into_iter().flat_map(both_names).collect() }
+        Self(folders.into_iter().flat_map(both_names).collect())
     }
 
     /// Whether `path` exists and can be shown without showing a private folder.
     pub fn allows(&self, path: &Path) -> bool {
-        let is_clear = |real: PathBuf| !self.folders.iter().any(|own| own.starts_with(&real));
+        let is_clear = |real: PathBuf| !self.0.iter().any(|own| own.starts_with(&real));
         path.is_absolute() && path.canonicalize().is_ok_and(is_clear)
     }
 }
@@ -43,11 +41,10 @@ pub fn system() -> Vec<PathBuf> {
     let mut paths: Vec<PathBuf> = named.map(PathBuf::from).collect();
     // Containers keep checkouts in /usr/src, and Cargo's credentials in /usr/local.
     paths.extend(children(Path::new("/usr"), |name| !matches!(name, "src" | "local" | "etc")));
+    let prefixes: Vec<_> = needed(|it| it.etc_prefixes).chain(["ld-musl"]).collect();
     let is_public = |name: &str| {
         ETC.split_whitespace().any(|public| public == name)
-            || needed(|it| it.etc_prefixes)
-                .chain(["ld-musl"])
-                .any(|prefix| name.starts_with(prefix))
+            || prefixes.iter().any(|prefix| name.starts_with(prefix))
     };
     paths.extend(["/etc", "/usr/etc"].iter().flat_map(|etc| children(Path::new(etc), is_public)));
     paths

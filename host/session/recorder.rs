@@ -15,6 +15,9 @@ use crate::{
     store::{Blobs, Log, QUICK_BYTES, Secrets, Tape},
 };
 
+/// The variable that has the process kill itself after so many events.
+pub const KILL_AFTER_EVENT: &str = "TRIUMVIR_KILL_AFTER_EVENT";
+
 pub struct Recorder {
     inner: Mutex<Inner>,
     /// Held from an event that gives the branch a new tip until the branch is there.
@@ -56,7 +59,7 @@ impl Recorder {
     }
 
     pub fn record(&self, event: Event) -> Result<()> {
-        self.append(&mut self.inner.lock(), event)
+        self.write(&mut self.inner.lock(), &[stamped(event)], 0)
     }
 
     /// Records an event that has no effect outside this process. It reaches the disk with the next
@@ -98,7 +101,7 @@ impl Recorder {
     ) -> Result<Result<(), E>> {
         let mut inner = self.inner.lock();
         match decide(&inner.state) {
-            Ok(event) => self.append(&mut inner, event).map(Ok),
+            Ok(event) => self.write(&mut inner, &[stamped(event)], 0).map(Ok),
             Err(refusal) => Ok(Err(refusal)),
         }
     }
@@ -111,10 +114,6 @@ impl Recorder {
         } else {
             self.record(Event::Remarked { text })
         }
-    }
-
-    fn append(&self, inner: &mut Inner, event: Event) -> Result<()> {
-        self.write(inner, &[stamped(event)], 0)
     }
 
     /// Up to `may_wait` bytes are left for a later write.
@@ -193,6 +192,3 @@ pub fn refuse_checked_out(repo: &Repo, branch: &str) -> Result<()> {
         ))
     })
 }
-
-/// The variable that has the process kill itself after so many events.
-pub const KILL_AFTER_EVENT: &str = "TRIUMVIR_KILL_AFTER_EVENT";

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::{Session, Worktree};
-use crate::{error::Result, events::Event};
+use crate::{error::Result, events::Event, text};
 
 impl Session {
     /// Commits work that no check has passed, with the user's keys taken out of it.
@@ -46,11 +46,8 @@ impl Session {
             let candidate = repo.trees().id(unit.head())?;
             let commit = match draft.filter(|tree| *tree != candidate) {
                 Some(tree) => {
-                    let subject = format!(
-                        "iter {}.{}: unfinished attempt",
-                        self.id,
-                        crate::text::line(unit.task())
-                    );
+                    let task = text::line(unit.task());
+                    let subject = format!("iter {}.{task}: unfinished attempt", self.id);
                     self.commit_redacted(&tree, unit.head(), &subject)?
                 }
                 None => unit.head().into(),

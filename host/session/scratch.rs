@@ -35,10 +35,8 @@ impl Scratch {
         recorder.record(opened(&settings)?)?;
         let [slots, guard] = ["work", "guard"].map(|name| folder.path().join(name));
         let id = IterId::parse("dispatch")?;
-        Ok(Self {
-            session: Session::new(id, recorder, settings, resources, slots, guard),
-            _folder: folder,
-        })
+        let session = Session::new(id, recorder, settings, resources, slots, guard);
+        Ok(Self { session, _folder: folder })
     }
 
     /// Removes the worktrees, once no command is left in them.

@@ -33,11 +33,10 @@ fn fetched_path(session: &Session, worktree: &Worktree) -> PathBuf {
 
 fn fetched(session: &Session, worktree: &Worktree, command: &str) -> Vec<String> {
     let stored = files::read(&fetched_path(session, worktree)).unwrap_or_default();
-    let fetched = serde_json::from_slice::<Fetched>(&stored).ok();
-    fetched
-        .filter(|fetched| fetched.command == command)
-        .map(|fetched| fetched.trees)
-        .unwrap_or_default()
+    match serde_json::from_slice::<Fetched>(&stored) {
+        Ok(fetched) if fetched.command == command => fetched.trees,
+        _ => Vec::new(),
+    }
 }
 
 fn remember(
@@ -51,7 +50,7 @@ fn remember(
 }
 
 /// The first setup runs on the user's own code, so no agent's code gets the network by it.
-pub async fn first(session: &Session, worktree: &mut Worktree) -> Stopping<()> {
+pub(super) async fn first(session: &Session, worktree: &mut Worktree) -> Stopping<()> {
     let Some(grant) = &session.resources.setup else { return Ok(()) };
     if !fetched(session, worktree, &grant.command).is_empty() {
         return Ok(());

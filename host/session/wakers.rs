@@ -12,14 +12,12 @@ pub struct Wakers(Mutex<HashMap<String, Arc<Notify>>>);
 impl Wakers {
     /// Take it before looking for what to wait for: a wake in between is then kept.
     pub fn of(&self, task: &str) -> Arc<Notify> {
-        let mut wakers = self.0.lock();
-        Arc::clone(wakers.entry(task.into()).or_default())
+        Arc::clone(self.0.lock().entry(task.into()).or_default())
     }
 
     pub fn wake(&self, tasks: &[String]) {
         for task in tasks {
-            let wakers = self.0.lock();
-            wakers.get(task).inspect(|waker| waker.notify_one());
+            self.0.lock().get(task).inspect(|waker| waker.notify_one());
         }
     }
 }

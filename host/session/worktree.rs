@@ -22,7 +22,7 @@ pub struct Worktree {
     pub copies: Vec<String>,
     /// The tree that the files are known to hold, and the commit that is HEAD for commands.
     shows: Option<(String, String)>,
-    pub failed_setup: Option<Failure>,
+    pub(super) failed_setup: Option<Failure>,
 }
 
 #[derive(Default)]
@@ -52,7 +52,7 @@ impl Worktree {
         Ok(worktree)
     }
 
-    pub fn copy_in(&mut self, session: &Session) -> Result<()> {
+    pub(super) fn copy_in(&mut self, session: &Session) -> Result<()> {
         self.copies = self.slot.copies().lend(&session.project().copy)?;
         for path in &self.copies {
             let contents = files::read(&session.repo()?.root().join(path)).unwrap_or_default();
@@ -78,11 +78,8 @@ impl Worktree {
 
     /// Runs a command in the sandbox. Its output holds none of the user's keys.
     pub async fn run(&mut self, session: &Session, command: Command<'_>) -> Result<Outcome> {
-        let sandbox = session
-            .resources
-            .sandbox
-            .as_ref()
-            .ok_or_else(|| Error::unexpected("there is no sandbox"))?;
+        let sandbox = session.resources.sandbox.as_ref();
+        let sandbox = sandbox.ok_or_else(|| Error::unexpected("there is no sandbox"))?;
         self.touch();
         let (slot, access) = (&self.slot, self.slot.access());
         let job = Job {

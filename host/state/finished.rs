@@ -4,7 +4,7 @@ use std::{collections::HashMap, ops::Deref};
 
 use crate::events::{Commit, Report, Status};
 
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, Default)]
 pub struct Finished {
     pub task: String,
     pub how: How,
@@ -19,9 +19,10 @@ pub struct Finished {
     pub files: Vec<String>,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, serde::Serialize)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, serde::Serialize)]
 #[serde(rename_all = "snake_case")]
 pub enum How {
+    #[default]
     Done,
     DoneByCaller,
     Skipped,
@@ -29,16 +30,7 @@ pub enum How {
 
 impl Finished {
     pub(super) fn bare(task: &str, how: How) -> Self {
-        Self {
-            task: task.into(),
-            how,
-            commit: None,
-            claim: None,
-            verdicts: Vec::new(),
-            reviewed: None,
-            notes: Vec::new(),
-            files: Vec::new(),
-        }
+        Self { task: task.into(), how, ..Self::default() }
     }
 }
 

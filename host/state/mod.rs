@@ -3,7 +3,6 @@
 mod docket;
 mod finished;
 mod ledger;
-mod merge;
 mod progress;
 mod proofs;
 mod routing;
@@ -18,8 +17,8 @@ use std::{
 
 use crate::{
     events::{
-        Choice, Denial, Event, Finding, Goal, Record, Settings, Stop, TESTER_TASK, TestResult,
-        Tests, Work,
+        Choice, Denial, Event, Finding, Goal, Proposal, Record, Settings, Stop, TESTER_TASK,
+        TestResult, Tests, Work,
     },
     team::proof::OUTPUT,
 };
@@ -28,8 +27,6 @@ use docket::Docket;
 use finished::FinishedTasks;
 pub use finished::{Finished, How};
 pub use ledger::{Dispatch, Spending};
-use merge::Merge;
-use routing::Around;
 pub use shared::Outcome;
 use shared::Shared;
 pub use staffing::{Chosen, Failure, Staffing};
@@ -106,6 +103,26 @@ pub enum Ending {
     Discarded,
 }
 
+/// How far a merge has come.
+#[derive(Debug, Clone)]
+pub struct Merge {
+    pub proposal: Proposal,
+    pub retest: Option<Tests>,
+    /// The base may have moved to the proposal.
+    pub landing: bool,
+    pub wrapped_up: bool,
+}
+
+/// What the docket, the staffing and the shared part may know of the rest of the state.
+struct Around<'a> {
+    work: &'a Work,
+    units: &'a BTreeMap<String, Unit>,
+    dispatches: &'a [Dispatch],
+    finished: &'a FinishedTasks,
+    /// The latest run on a clean checkout, if it refutes a claim.
+    red: Option<&'a Tests>,
+}
+
 impl State {
     pub fn branch(&self) -> String {
         format!("iter/{}", self.iter)
@@ -131,7 +148,7 @@ impl State {
         self.pass_time(record);
         let finished = self.finished.len();
         match &record.event {
-            Event::Started { iter, date, base, commit, .. } => {
+            Event::Started { iter, date, base, commit } => {
                 (self.iter, self.date, self.base) = (iter.clone(), date.clone(), base.clone());
                 (self.start, self.tip, self.head) =
                     (commit.clone(), commit.clone(), commit.clone());
@@ -181,7 +198,11 @@ impl State {
             }
             Event::Merged => self.ending = Ending::Merged,
             Event::Discarded { .. } => (self.ending, self.merge) = (Ending::Discarded, None),
-            Event::Merging { proposal } => self.merge = Some((**proposal).clone().into()),
+            Event::Merging { proposal } => {
+                let proposal = (**proposal).clone();
+                self.merge =
+                    Some(Merge { proposal, retest: None, landing: false, wrapped_up: false });
+            }
             Event::Retested { tests } => self.merging()?.retest = Some(tests.clone()),
             Event::Landing { .. } => self.merging()?.landing = true,
             Event::WrappedUp => self.merging()?.wrapped_up = true,
@@ -195,15 +216,7 @@ impl State {
             | Event::Failed { .. } => self.apply_to_dispatch(record)?,
             event => self.apply_to_unit(event)?,
         }
-        self.apply_to_docket(&record.event);
-        self.staffing.apply(&record.event, &self.units, &self.dispatches);
-        self.shared.apply(
-            &record.event,
-            &self.work,
-            &self.units,
-            &self.dispatches,
-            &self.finished,
-        )?;
+        self.apply_to_parts(&record.event)?;
         for done in &self.finished[finished.min(self.finished.len())..] {
             // What a task has proposed becomes work once it is done.
             if let Some(tasks) = self.shared.leave(&done.task) {
@@ -299,15 +312,19 @@ impl State {
         asked.or_else(|| Goal::fixed_in(&self.shared.knowledge, theorem))
     }
 
-    fn apply_to_docket(&mut self, event: &Event) {
+    fn apply_to_parts(&mut self, event: &Event) -> Result<(), String> {
         let is_report = matches!(event, Event::Reported { .. });
         let red = self.verified.as_ref().filter(|tests| is_report && self.refutes(tests));
-        let (work, units, dispatches) = (&*self.work, &self.units, &*self.dispatches);
-        if self.docket.apply(event, &Around { work, units, dispatches, red }) {
+        let Self { work, units, dispatches, finished, .. } = self;
+        let around = Around { work, units, dispatches, finished, red };
+        self.staffing.apply(event, &around);
+        self.shared.apply(event, &around)?;
+        if self.docket.apply(event, &around) {
             for id in self.docket.idle(&self.finished) {
                 self.finish(Finished::bare(&id, How::Done));
             }
             self.docket.catch_up(&self.finished, &self.head);
         }
+        Ok(())
     }
 }

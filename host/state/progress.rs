@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use super::{Finished, How, Spending, State, ledger::Dispatch, unit::Unit};
+use super::{Dispatch, Finished, How, Spending, State, Unit};
 use crate::{
     events::{Event, Finding, Record, Remote, Rules, Source, TestResult},
     review::{Review, Step},

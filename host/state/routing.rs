@@ -1,27 +1,17 @@
 //! How findings become cases, and how the rulings and checks on them move the registers.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::HashSet;
 
 use super::{
-    Case, Unit,
+    Around, Case, Unit,
     docket::{Docket, Origin},
     finished::FinishedTasks,
-    ledger::Dispatch,
 };
 use crate::{
-    events::{Choice, Event, Finding, Matter, Report, Route, Source, Status, Tests, Work},
+    events::{Choice, Event, Finding, Matter, Report, Route, Source, Status, Work},
     review::Step,
     team::triage::{Check, Ruling, Tick},
 };
-
-/// What the docket may know of the rest of the state.
-pub(super) struct Around<'a> {
-    pub work: &'a Work,
-    pub units: &'a BTreeMap<String, Unit>,
-    pub dispatches: &'a [Dispatch],
-    /// The latest run on a clean checkout, if it refutes a claim.
-    pub red: Option<&'a Tests>,
-}
 
 impl Docket {
     /// Follows an event that the rest of the state has taken. Says whether it can end a case.
@@ -111,13 +101,8 @@ impl Docket {
         let goes_on = |unit: &&Unit| !matches!(unit.review.step(), Step::Stop(..));
         let grave = |found: &&Finding| Route::in_plan(found) == Some(Route::Judge);
         if let Some(unit) = around.units.get(name).filter(goes_on) {
-            self.raise(
-                around.work,
-                name,
-                unit,
-                report.findings.iter().filter(grave).collect(),
-                true,
-            );
+            let findings = report.findings.iter().filter(grave).collect();
+            self.raise(around.work, name, unit, findings, true);
         }
     }
 
@@ -157,7 +142,7 @@ impl Docket {
             let own: Vec<_> =
                 matters.extract_if(.., |it| Route::of(&it.finding) == route).collect();
             if !own.is_empty() {
-                self.open_case(work, route, own, origin.clone(), None);
+                self.open_case(work, route, own, origin, None);
             }
         }
     }
@@ -167,7 +152,7 @@ impl Docket {
         work: &Work,
         route: Route,
         matters: Vec<Matter>,
-        origin: Origin,
+        origin: &Origin,
         said: Option<String>,
     ) {
         let agent = route.role().name();
@@ -178,7 +163,8 @@ impl Docket {
                 break id;
             }
         };
-        self.open.push(Case { id, route, agent: agent.into(), matters, origin, said });
+        let (agent, origin) = (agent.into(), origin.clone());
+        self.open.push(Case { id, route, agent, matters, origin, said });
     }
 
     fn rule(&mut self, around: &Around, case: &Case, report: &Report) {
@@ -196,18 +182,13 @@ impl Docket {
                 (other.route, &other.origin.task) == (Route::Builder, &case.origin.task)
                     && !around.units.contains_key(&other.id)
             });
+            let matters = case.matters.clone();
             match waiting {
                 Some(repair) => {
-                    repair.matters.extend(case.matters.iter().cloned());
+                    repair.matters.extend(matters);
                     repair.said = said;
                 }
-                None => self.open_case(
-                    around.work,
-                    Route::Builder,
-                    case.matters.clone(),
-                    case.origin.clone(),
-                    said,
-                ),
+                None => self.open_case(around.work, Route::Builder, matters, &case.origin, said),
             }
         } else if let Some(open) = self.open.iter_mut().find(|open| open.id == case.id) {
             open.said = said;
@@ -220,7 +201,6 @@ impl Docket {
         if !report.status.is_final() {
             return;
         }
-
         let unproved = self.proofs_of(&case.origin.task).and_then(|it| it.findings().next());
         let failure = match around.red {
             _ if unproved.is_some() => unproved.map(|finding| finding.to_string()),

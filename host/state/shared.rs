@@ -3,11 +3,11 @@
 //! Each change is one event, so the log's order is the broker's order. The fold also keeps the
 //! answer to each task's latest change: a call that a crash cut off finds it, and is not repeated.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::HashMap;
 
-use super::{Unit, finished::FinishedTasks, ledger::Dispatch};
+use super::{Around, Dispatch};
 use crate::{
-    events::{Answer, Change, Event, Fault, Provenance, TESTER_TASK, Task, Work},
+    events::{Answer, Change, Event, Fault, Provenance, TESTER_TASK, Task},
     team::{
         broker::{Broker, CallEnd, Refusal},
         knowledge::{Knowledge, Rejection},
@@ -52,14 +52,9 @@ impl Shared {
         tasks.for_each(|task| _ = broker.register(task));
     }
 
-    pub(super) fn apply(
-        &mut self,
-        event: &Event,
-        work: &Work,
-        units: &BTreeMap<String, Unit>,
-        dispatches: &[Dispatch],
-        finished: &FinishedTasks,
-    ) -> Result<(), String> {
+    /// Follows an event that the rest of the state has taken.
+    pub(super) fn apply(&mut self, event: &Event, around: &Around) -> Result<(), String> {
+        let Around { work, units, dispatches, finished, .. } = around;
         self.stirred.clear();
         let open_tasks = || {
             let known = work.tasks.iter().map(|task| &task.id).chain(units.keys());

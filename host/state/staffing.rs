@@ -1,10 +1,10 @@
 //! Who was given what and why, who failed, and the record that each agent earns by it.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::HashMap;
 
 use serde::Serialize;
 
-use super::{Unit, ledger::Dispatch};
+use super::{Around, Dispatch};
 use crate::{
     events::{Assignment, Candidate, Cause, Event, Pairing, TrackRecord},
     review::Step,
@@ -92,12 +92,7 @@ impl Staffing {
     }
 
     /// Follows an event that the rest of the state has taken.
-    pub(super) fn apply(
-        &mut self,
-        event: &Event,
-        units: &BTreeMap<String, Unit>,
-        dispatches: &[Dispatch],
-    ) {
+    pub(super) fn apply(&mut self, event: &Event, Around { units, dispatches, .. }: &Around) {
         let name = match event {
             Event::Assigned { unit, post, assignment } => {
                 let holders = &mut self.hands.entry(unit.clone()).or_default().holders;

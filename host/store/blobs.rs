@@ -62,11 +62,8 @@ impl Blobs {
         }
         let name = digest(json.as_bytes());
         self.put_bytes(&name, json.as_bytes())?;
-        Ok(Kept {
-            blob: Blob::Stored { sha256: name, bytes: bytes as u64, older: None },
-            value,
-            bytes,
-        })
+        let blob = Blob::Stored { sha256: name, bytes: bytes as u64, older: None };
+        Ok(Kept { blob, value, bytes })
     }
 
     pub fn get<T: DeserializeOwned + Clone>(&self, blob: &Blob<T>) -> Result<T> {

@@ -32,7 +32,7 @@ fn patiently<T>(bytes: usize, write: impl FnOnce() -> T) -> T {
 pub struct IterId(String);
 
 impl IterId {
-    pub const MAX_CHARS: usize = 40;
+    const MAX_CHARS: usize = 40;
 
     pub fn parse(id: &str) -> Result<Self> {
         let safe = id.len() <= Self::MAX_CHARS

@@ -7,8 +7,7 @@ use reqwest::Url;
 use reqwest::header::{HeaderMap, HeaderName, HeaderValue};
 use serde::{Deserialize, Serialize};
 
-use super::message::CONNECTION_HEADERS;
-use super::{Failure, check_host, hosts, is_loopback};
+use super::{Failure, check_host, hosts, is_loopback, message::CONNECTION_HEADERS};
 use crate::error::{Error, Result};
 
 const MAX_SECRET_BYTES: usize = 8 << 10;

@@ -42,13 +42,8 @@ pub fn read_findings(host: &HostContext, given: &Path) -> Result<Work> {
         let title = format!("Triage {} in {place}", text::count(matters.len(), "finding"));
         let list: String = matters.iter().map(|it| format!("- {}\n", it.finding)).collect();
         let matters = serde_json::to_string(&matters).doing("store the findings")?;
-        let task = Task::new(
-            &format!("{number}"),
-            &title,
-            Role::Builder.name(),
-            Role::Builder,
-            list.into(),
-        );
+        let (id, role) = (format!("{number}"), Role::Builder);
+        let task = Task::new(&id, &title, role.name(), role, list.into());
         tasks.push(Task { context: Some(matters.into()), ..task });
     }
     let title = format!("Findings in {}", given.file_name().unwrap_or_default().display());
@@ -79,10 +74,8 @@ fn from_root(host: &HostContext, root: &Path, file: String) -> String {
 fn linted(host: &HostContext, file: &str) -> Option<String> {
     let repo = host.repo().ok()?;
     let path = repo.root().join(file);
-    repo.trees()
-        .read_file("HEAD", file, usize::MAX)
-        .ok()?
-        .filter(|_| host.locate(&path) == file)?;
+    let tracked = repo.trees().read_file("HEAD", file, usize::MAX).ok()?;
+    tracked.filter(|_| host.locate(&path) == file)?;
     String::from_utf8(files::read(&path).ok()?).ok()
 }
 

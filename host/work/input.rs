@@ -20,7 +20,6 @@ use crate::{
 };
 
 const USUAL_CONSTRAINT: &str = "minimal fix, no surrounding cleanup";
-const IMPLEMENTER: &str = "implementer";
 
 #[derive(Debug, Clone)]
 pub enum Input {
@@ -186,13 +185,7 @@ fn load_plan(
             needs,
             phase: task.phase.clone(),
             human: task.human,
-            ..Task::new(
-                &task.id,
-                &task.title,
-                IMPLEMENTER,
-                Role::Implementer,
-                task.text.clone().into(),
-            )
+            ..for_implementer(&task.id, &task.title, task.text.clone())
         },
     );
     let stem = || given.file_stem().unwrap_or_default().to_string_lossy().into();
@@ -225,6 +218,10 @@ fn load_plan(
         doubts: plan.warnings.iter().map(doubt).collect(),
         ..Loaded::default()
     })
+}
+
+fn for_implementer(id: &str, title: &str, text: String) -> Task {
+    Task::new(id, title, Role::Implementer.name(), Role::Implementer, text.into())
 }
 
 /// Each task's needs among the `wanted` ones. A task that is left out hands its own needs on.
@@ -295,7 +292,7 @@ pub fn load_mini(
         .replace("test_", "")
         .replace("_test", "");
     let work = Work {
-        tasks: vec![Task::new("1", &title, IMPLEMENTER, Role::Implementer, text.into())],
+        tasks: vec![for_implementer("1", &title, text)],
         source: Source::Mini { red_test, cause: cause.into(), constraint: constraint.into() },
         title,
         ..Work::default()

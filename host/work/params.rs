@@ -38,7 +38,7 @@ pub enum Kind {
 
 impl Workflow {
     /// The work for the caller's `NAME=VALUE` flags, with the files that they name.
-    pub fn bind(self, host: &HostContext, options: &Options) -> Result<Loaded> {
+    pub(super) fn bind(self, host: &HostContext, options: &Options) -> Result<Loaded> {
         let (mut texts, mut inputs) = (Values::new(), BTreeMap::new());
         for flag in &options.params {
             let known = flag.split_once('=').filter(|(name, _)| self.params.contains_key(*name));

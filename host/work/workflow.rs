@@ -67,9 +67,9 @@ struct Entry {
 pub struct Workflow {
     pub work: Work,
     pub margins: Vec<Margin>,
-    pub params: BTreeMap<String, Param>,
-    pub iter: Option<String>,
-    pub jobs: Option<usize>,
+    pub(super) params: BTreeMap<String, Param>,
+    pub(super) iter: Option<String>,
+    pub(super) jobs: Option<usize>,
 }
 
 /// What only `plan` needs to know of a task.

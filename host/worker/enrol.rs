@@ -9,7 +9,7 @@ use crate::{
     context::HostContext,
     error::{Error, Result},
     events::Identity,
-    executors::{Ask, Dispatch, Job},
+    executors::workers::{Ask, Dispatch, Job},
     files,
     registry::Plugin,
     store, text,

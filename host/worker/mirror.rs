@@ -7,7 +7,7 @@ use crate::{
     cluster::{Link, Parcel},
     config::seconds,
     error::{Error, Result},
-    executors::{Ask, Job, workers::messages::MOST_KNOWN},
+    executors::workers::{Ask, Job, MOST_KNOWN},
     files,
     git::Repo,
 };
@@ -59,11 +59,7 @@ impl Worker {
         repo.transfer().take_after(&job.likeness)?;
         let known_file = repo.common_dir().join("known-commits");
         let listed = files::read_short_text(&known_file).unwrap_or_default();
-        let known = listed
-            .lines()
-            .filter(|commit| repo.refs().has_commit(commit))
-            .map(Into::into)
-            .collect();
-        Ok(Mirror { repo, known, known_file })
+        let known = listed.lines().filter(|commit| repo.refs().has_commit(commit));
+        Ok(Mirror { known: known.map(Into::into).collect(), repo, known_file })
     }
 }

@@ -24,7 +24,6 @@ use crate::{
 };
 use mirror::Mirrors;
 use slot::WorkerSlot;
-pub use uplink::Uplink;
 
 const LONGEST_NAME: usize = 80;
 
@@ -42,24 +41,24 @@ pub struct WorkerOptions {
     pub say: Arc<dyn Fn(&str) + Send + Sync>,
 }
 
-pub struct Worker {
-    pub options: WorkerOptions,
-    pub host: HostContext,
-    pub nats: Nats,
-    pub limits: Limits,
-    pub sandbox: Sandbox,
-    pub engine: Arc<Engine>,
+struct Worker {
+    options: WorkerOptions,
+    host: HostContext,
+    nats: Nats,
+    limits: Limits,
+    sandbox: Sandbox,
+    engine: Arc<Engine>,
     /// No other process uses it.
-    pub folder: PathBuf,
-    pub mirrors: Mirrors,
-    pub tally: Mutex<Tally>,
+    folder: PathBuf,
+    mirrors: Mirrors,
+    tally: Mutex<Tally>,
 }
 
 #[derive(Default)]
-pub struct Tally {
+struct Tally {
     /// What each busy slot is doing.
-    pub busy: BTreeMap<usize, String>,
-    pub finished: u64,
+    busy: BTreeMap<usize, String>,
+    finished: u64,
 }
 
 /// Works until it is interrupted.
@@ -110,7 +109,7 @@ async fn claim_folder(env: &Environment) -> Result<(PathBuf, Lock)> {
 }
 
 impl Worker {
-    pub fn say(&self, line: &str) {
+    fn say(&self, line: &str) {
         (self.options.say)(&self.host.secrets().redact(&text::line(line)));
     }
 

@@ -11,7 +11,7 @@ use crate::{
     config::{Project, seconds},
     error::{Doing, Error, Result},
     events::{Role, Writes},
-    executors::{Ask, Job, Work},
+    executors::workers::{Ask, Job, Work},
     git::Slot,
     sandbox,
     session::{Recorder, Resources, Session, SessionSettings, SetupGrant},
@@ -151,9 +151,8 @@ impl WorkerSlot {
         if let Work::Dispatch(wanted) = &job.work {
             let known = resources.agents.get(&wanted.agent.name);
             if known.is_none_or(|agent| enrol::check_same(agent, wanted).is_err()) {
-                resources
-                    .agents
-                    .insert(wanted.agent.name.clone(), worker.enrol(job, wanted, link).await?);
+                let agent = worker.enrol(job, wanted, link).await?;
+                resources.agents.insert(wanted.agent.name.clone(), agent);
             }
         }
         Ok(())

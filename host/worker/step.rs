@@ -2,13 +2,16 @@
 
 use std::path::Path;
 
-use super::Uplink;
+use super::uplink::Uplink;
 use crate::{
     capabilities::Place,
     checks,
     error::{Error, Result},
-    events::{Blob, Event, Record, Role, Status, Writes},
-    executors::{Ask, Dispatch, Ending, Files, Job, Work, dispatch},
+    events::{Blob, Event, Record, Status, Writes},
+    executors::{
+        dispatch,
+        workers::{Ask, Dispatch, Ending, Files, Job, Work},
+    },
     session::{Session, Stopping, Worktree, setup},
     store::{self, Blobs, Log, Secrets},
 };
@@ -32,14 +35,7 @@ pub fn write_past(folder: &Path, job: &Job, secrets: &Secrets) -> Result<()> {
             for document in wanted.documents.iter().map(String::as_bytes) {
                 blobs.put_bytes(&store::digest(document), document)?;
             }
-            events.push(Event::Begun {
-                unit: unit.clone(),
-                tasks: vec![unit.clone()],
-                role: Role::Worker,
-                stages: Vec::new(),
-                base: job.foundation.clone(),
-                slot: None,
-            });
+            events.push(dispatch::lone_unit(&unit, job.foundation.clone()));
             let (agent, carrier) = (wanted.agent.clone(), blobs.put(&wanted.carrier)?);
             events.push(Event::Dispatched { dispatch, unit, agent, tree: None, carrier });
             for ((call, answer), seq) in wanted.tape.iter().zip(0..) {
@@ -80,10 +76,10 @@ pub async fn carry_out(session: &Session, uplink: &Uplink, job: &Job, slot: &str
 async fn dispatch(
     session: &Session,
     wanted: &Dispatch,
-    mut site: Option<(&mut Worktree, &Files)>,
+    mut checkout: Option<(&mut Worktree, &Files)>,
 ) -> Stopping<Ending> {
     let (agent, mut place) = (session.agent(&wanted.agent.name)?, None);
-    if let Some((worktree, files)) = &mut site {
+    if let Some((worktree, files)) = &mut checkout {
         worktree.show(session, &files.commit, &files.head).await?;
         let (head, ticked_plan) = (files.head.clone(), files.ticked_plan.clone());
         place = Some(Place { worktree, head, ticked_plan });
@@ -102,7 +98,7 @@ async fn dispatch(
     // As before staging on one machine: a lock file that setup updates is part of the change.
     let is_blocked =
         matches!(&ending, Ending::Reported(report) if report.status == Status::Blocked);
-    if let Some((worktree, files)) = site
+    if let Some((worktree, files)) = checkout
         && wanted.agent.role.writes() != Writes::Nothing
         && !is_blocked
     {

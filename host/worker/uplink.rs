@@ -17,7 +17,7 @@ use crate::{
     context::Observer,
     error::Result,
     events::{Answer, Call, Event, Usage},
-    executors::{Ask, Entry, Request, can_be_served_again},
+    executors::workers::{Ask, Entry, Request, can_be_served_again},
     git::Slot,
     session::{Coordinator, Session},
 };

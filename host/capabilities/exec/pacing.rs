@@ -26,7 +26,7 @@ pub struct Pacing {
 
 impl Pacing {
     /// Comes before a command is logged, so that a run which stops here resumes here.
-    pub async fn await_turn(&mut self, at: &mut Caller<'_>, external: &External) -> Stopping<()> {
+    pub async fn await_turn(&mut self, at: &Caller<'_>, external: &External) -> Stopping<()> {
         let (session, dispatch) = (at.session, at.number);
         // The host cannot know what a run will spend, only that something is left to spend.
         let least = Usage { output: 1, ..Usage::default() };
@@ -65,10 +65,6 @@ impl Pacing {
                 "the command met a rate limit; the host waits before it runs the next one".into(),
             ));
         }
-        Served {
-            answer,
-            bill: Some(Bill { usage: signals.usage, dollars: None }),
-            reservation: None,
-        }
+        Served { bill: Some(Bill { usage: signals.usage, dollars: None }), ..answer.into() }
     }
 }

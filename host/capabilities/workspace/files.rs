@@ -14,7 +14,7 @@ use ignore::gitignore::{Gitignore, GitignoreBuilder};
 
 use crate::{
     config::Globs,
-    events::{Answer, Fault, Hit},
+    events::{Answer, Denial, Fault, Grant, Hit},
     git::names_git,
     runtime::Scope,
     store::Secrets,
@@ -47,12 +47,12 @@ impl<'a> Files<'a> {
     }
 
     pub fn read(&self, path: &str) -> Result<Vec<u8>, Fault> {
-        let real = self.locate(path, |path| self.scope.check_read(path).map_err(Fault::Denied))?;
+        let real = self.locate(path, Scope::check_read)?;
         self.contents(&real, FILE_BYTES)
     }
 
     pub fn write(&self, path: &str, contents: &[u8]) -> Result<(), Fault> {
-        let real = self.locate(path, |path| self.scope.check_write(path).map_err(Fault::Denied))?;
+        let real = self.locate(path, Scope::check_write)?;
         if contents.len() > FILE_BYTES {
             return Err(too_large(&real, FILE_BYTES));
         }
@@ -70,7 +70,7 @@ impl<'a> Files<'a> {
         let path = self.scope.normalize(path)?;
         let (folder, name) = path.rsplit_once('/').unwrap_or(("", &path));
         let real = join(&self.resolve(folder)?, name);
-        self.check(&path, &real, |path| self.scope.check_write(path).map_err(Fault::Denied))?;
+        self.check(&path, &real, Scope::check_write)?;
         self.root.remove_file(&real).map_err(|cause| failed(&real, &cause))
     }
 
@@ -138,25 +138,18 @@ impl<'a> Files<'a> {
         Ok(Answer::Hits { hits, truncated })
     }
 
-    fn locate(
-        &self,
-        path: &str,
-        allowed: impl Fn(&str) -> Result<(), Fault>,
-    ) -> Result<String, Fault> {
+    fn locate(&self, path: &str, allowed: Rule) -> Result<String, Fault> {
         let path = self.scope.normalize(path)?;
-        allowed(&path)?;
+        allowed(self.scope, &path).map_err(Fault::Denied)?;
         let real = self.resolve(&path)?;
         self.check(&path, &real, allowed).map(|()| real)
     }
 
     /// A grant must cover a path both as it is spelled and where its links lead.
-    fn check(
-        &self,
-        path: &str,
-        real: &str,
-        allowed: impl Fn(&str) -> Result<(), Fault>,
-    ) -> Result<(), Fault> {
-        allowed(path).and_then(|()| allowed(real))?;
+    fn check(&self, path: &str, real: &str, allowed: Rule) -> Result<(), Fault> {
+        allowed(self.scope, path)
+            .and_then(|()| allowed(self.scope, real))
+            .map_err(Fault::Denied)?;
         if self.is_copy(real) {
             let why = "files from `project.copy` are for the project's commands only";
             return Err(Fault::Denied(self.scope.deny(format!("`{path}`"), why)));
@@ -198,20 +191,22 @@ impl<'a> Files<'a> {
     /// Visits the readable, unignored files below `under`, and says whether it stopped early.
     fn walk(&self, under: &str, visit: &mut Visit) -> Result<bool, Fault> {
         if !self.scope.reads_anything() {
-            return Err(Fault::Denied(self.scope.unasked("the worktree's files", "read")));
+            return Err(Fault::Denied(self.scope.unasked("the worktree's files", Grant::READ)));
         }
-        let mut walk =
-            Walk { workspace: self, under: Path::new(under), rules: Vec::new(), visited: 0 };
+        let mut walk = Walk { files: self, under: Path::new(under), rules: Vec::new(), visited: 0 };
         Ok(walk.enter("", visit).is_break())
     }
 }
+
+/// The scope's word on reading or on writing a path.
+type Rule = fn(&Scope, &str) -> Result<(), Denial>;
 
 /// Takes a path, and whether it is a regular file.
 type Visit<'a> = dyn FnMut(&str, bool) -> ControlFlow<()> + 'a;
 
 /// The `ignore` crate's own walker would open a `.gitignore` that is a pipe or a link.
 struct Walk<'a> {
-    workspace: &'a Files<'a>,
+    files: &'a Files<'a>,
     under: &'a Path,
     rules: Vec<Gitignore>,
     visited: usize,
@@ -219,9 +214,9 @@ struct Walk<'a> {
 
 impl Walk<'_> {
     fn enter(&mut self, folder: &str, visit: &mut Visit) -> ControlFlow<()> {
-        let workspace = self.workspace;
+        let files = self.files;
         let mut rules = GitignoreBuilder::new(Path::new("/").join(folder));
-        let lines = workspace.contents(&join(folder, ".gitignore"), 1 << 16).unwrap_or_default();
+        let lines = files.contents(&join(folder, ".gitignore"), 1 << 16).unwrap_or_default();
         for line in String::from_utf8_lossy(&lines).trim_start_matches('\u{feff}').lines() {
             // Git passes over a malformed line too.
             _ = rules.add_line(None, line);
@@ -229,7 +224,7 @@ impl Walk<'_> {
         self.rules.push(rules.build().unwrap_or_else(|_| Gitignore::empty()));
 
         let entries =
-            workspace.root.read_dir(Path::new(".").join(folder)).into_iter().flatten().flatten();
+            files.root.read_dir(Path::new(".").join(folder)).into_iter().flatten().flatten();
         let mut entries: Vec<_> = entries
             .filter_map(|entry| {
                 Some((entry.file_name().into_string().ok()?, entry.file_type().ok()?))
@@ -252,7 +247,7 @@ impl Walk<'_> {
             }
             if kind.is_dir() {
                 self.enter(&path, visit)?;
-            } else if inside && workspace.scope.may_read(&path) && !workspace.is_copy(&path) {
+            } else if inside && files.scope.may_read(&path) && !files.is_copy(&path) {
                 visit(&path, kind.is_file())?;
             }
         }

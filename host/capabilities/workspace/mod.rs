@@ -66,7 +66,9 @@ impl Capability for Workspace {
             Call::Write { path, .. } | Call::Remove { path } => {
                 scope.check_write(&scope.normalize(path)?)
             }
-            Call::Read { .. } if !scope.reads_anything() => Err(Self::denial(at.agent, "")),
+            Call::Read { .. } if at.place.is_none() && !scope.reads_anything() => {
+                Err(Self::denial(at.agent, ""))
+            }
             Call::Read { path } => scope.check_read(&scope.normalize(path)?),
             // Their answers leave out what may not be read.
             Call::List { .. } | Call::Search { .. } => Ok(()),

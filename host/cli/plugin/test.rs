@@ -47,15 +47,9 @@ fn setting(given: &str) -> Result<(String, String), &'static str> {
 
 impl Test {
     pub async fn run(self, context: &Context) -> Result<ExitCode> {
-        let path = super::path(context, &self.plugin);
-        let plugin = Plugin::read(
-            context.env.imports.catalog,
-            &if path.is_dir() {
-                authoring::built_path(context.env.imports.catalog, &path)?
-            } else {
-                path
-            },
-        )?;
+        let (catalog, path) = (context.env.imports.catalog, super::path(context, &self.plugin));
+        let path = if path.is_dir() { authoring::built_path(catalog, &path)? } else { path };
+        let plugin = Plugin::read(catalog, &path)?;
         plugin.vet()?;
         let manifest = &plugin.manifest;
         let role = self.role.unwrap_or(manifest.roles[0]);

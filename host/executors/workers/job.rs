@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use serde::Serialize;
 
 use super::{
-    Ask, Ending, Entry, Files, Job, Request, Work, messages::MOST_KNOWN, pool::WorkerPool,
+    Ask, Ending, Entry, Files, Job, MOST_KNOWN, Request, Work, pool::WorkerPool,
     verifier::CallVerifier,
 };
 use crate::{
@@ -203,6 +203,7 @@ impl<'d> RemoteJob<'d> {
                 Work::Check { name: (*name).into(), candidate: (*candidate).clone(), last }
             }
         };
+        let setup = session.resources.setup.as_ref();
         Ok(Job {
             iter: session.id.to_string(),
             unit: self.unit.into(),
@@ -210,11 +211,7 @@ impl<'d> RemoteJob<'d> {
             limits: session.limits().clone(),
             offline: session.settings.offline,
             no_network: session.settings.no_network,
-            new_dependencies: session
-                .resources
-                .setup
-                .as_ref()
-                .is_some_and(|grant| grant.new_dependencies),
+            new_dependencies: setup.is_some_and(|grant| grant.new_dependencies),
             foundation: self.foundation(),
             likeness: self.pool.likeness.clone(),
             commits: self.commits(),
@@ -248,10 +245,8 @@ impl<'d> RemoteJob<'d> {
             history = Some(self.pool.share_history(repo, &foundation).await?);
             known.push(&foundation);
         }
-        let bundle = repo
-            .transfer()
-            .bundle_since(&Vec::from_iter(wanted.iter().map(String::as_str)), &known)
-            .await?;
+        let wanted = Vec::from_iter(wanted.iter().map(String::as_str));
+        let bundle = repo.transfer().bundle_since(&wanted, &known).await?;
         let bytes = (bundle.len() + history.as_ref().map_or(0, |it| it.1)) as u64;
         self.note(Remote::Sent { worker: worker.into(), bytes })?;
         Ok(Parcel { value: history.map(|it| it.0), bundle })

@@ -6,7 +6,7 @@
 //! always one that a crash could have left, and any worker, or this machine, can resume from it.
 
 mod job;
-pub mod messages;
+mod messages;
 mod pool;
 mod verifier;
 
@@ -22,8 +22,8 @@ use crate::{
     session::{Session, Stopping, Worktree},
 };
 use job::{RemoteJob, Step};
-pub use messages::{Ask, Dispatch, Ending, Entry, Files, Job, Request, Work};
-pub use pool::WorkerPool;
+pub use messages::{Ask, Dispatch, Ending, Entry, Files, Job, MOST_KNOWN, Request, Work};
+pub(super) use pool::WorkerPool;
 use verifier::CallVerifier;
 
 /// Whether a call that has no answer yet can have left the files in doubt.
@@ -42,9 +42,39 @@ impl Executor for WorkerPool {
         unit: &'a str,
         started: Started,
         agent: &'a LoadedAgent,
-        place: Option<Place<'a>>,
+        mut place: Option<Place<'a>>,
     ) -> BoxFuture<'a, Stopping<()>> {
-        Box::pin(send_dispatch(self, session, unit, started, agent, place))
+        Box::pin(async move {
+            let (dispatch, writes) =
+                (started.number, agent.identity.role.writes() != Writes::Nothing);
+            let ticked_plan = place.as_mut().and_then(|place| place.ticked_plan.take());
+            let verifier = CallVerifier::new(session, agent, started)?;
+            // The rest is for a dispatch that an earlier session began on this machine.
+            if verifier.waiting().is_some_and(|call| !can_be_served_again(call)) {
+                let why = "it was cut off here, and starts again on a worker";
+                return Ok(session.take_back(dispatch, why)?);
+            }
+            let mut files = None;
+            if let Some(Place { worktree, head, .. }) = place {
+                if writes && !worktree.slot.is_new() {
+                    let news = Remote::Mirrored { tree: worktree.slot.snapshot().await? };
+                    session.record(Event::Remote { unit: unit.into(), news })?;
+                    worktree.vacate()?;
+                }
+                let saved = session.recorder.read(|state| state.units.get(unit)?.saved.clone());
+                let tree = session
+                    .repo()?
+                    .trees()
+                    .id(saved.as_ref().filter(|_| writes).unwrap_or(&head))?;
+                let commit = match tree == session.repo()?.trees().id(&head)? {
+                    true => head.clone(),
+                    false => session.commit_redacted(&tree, &head, "Work in progress")?,
+                };
+                files = Some(Files { commit, head, ticked_plan });
+            }
+            let step = Step::Dispatch(Box::new(verifier));
+            self.send(RemoteJob::new(session, self, unit, files, step)).await.map(drop)
+        })
     }
 
     fn check<'a>(
@@ -57,47 +87,11 @@ impl Executor for WorkerPool {
     ) -> BoxFuture<'a, Stopping<Evidence>> {
         Box::pin(async move {
             let (commit, head) = (candidate.commit.clone(), candidate.commit.clone());
-            let files = messages::Files { commit, head, ticked_plan: None };
+            let files = Files { commit, head, ticked_plan: None };
             let step = Step::Check { name: check.name(), candidate };
             let evidence =
                 self.send(RemoteJob::new(session, self, unit, Some(files), step)).await?;
             Ok(evidence.ok_or_else(|| Error::unexpected("a worker's check has no result"))?)
         })
     }
-}
-
-async fn send_dispatch(
-    pool: &WorkerPool,
-    session: &Session,
-    unit: &str,
-    started: Started,
-    agent: &LoadedAgent,
-    mut place: Option<Place<'_>>,
-) -> Stopping<()> {
-    let (dispatch, writes) = (started.number, agent.identity.role.writes() != Writes::Nothing);
-    let ticked_plan = place.as_mut().and_then(|place| place.ticked_plan.take());
-    let verifier = CallVerifier::new(session, agent, started)?;
-    // The rest is for a dispatch that an earlier session began on this machine.
-    if verifier.waiting().is_some_and(|call| !can_be_served_again(call)) {
-        let why = "it was cut off here, and starts again on a worker";
-        return Ok(session.take_back(dispatch, why)?);
-    }
-    let mut files = None;
-    if let Some(Place { worktree, head, .. }) = place {
-        if writes && !worktree.slot.is_new() {
-            let news = Remote::Mirrored { tree: worktree.slot.snapshot().await? };
-            session.record(Event::Remote { unit: unit.into(), news })?;
-            worktree.vacate()?;
-        }
-        let saved = session.recorder.read(|state| state.units.get(unit)?.saved.clone());
-        let tree =
-            session.repo()?.trees().id(saved.as_ref().filter(|_| writes).unwrap_or(&head))?;
-        let commit = match tree == session.repo()?.trees().id(&head)? {
-            true => head.clone(),
-            false => session.commit_redacted(&tree, &head, "Work in progress")?,
-        };
-        files = Some(messages::Files { commit, head, ticked_plan });
-    }
-    let step = Step::Dispatch(Box::new(verifier));
-    pool.send(RemoteJob::new(session, pool, unit, files, step)).await.map(drop)
 }

@@ -11,7 +11,7 @@ use crate::{
     cluster::{self, Address, JobBoard, JobUpdate, Nats, OpenJob, unique_name},
     config::seconds,
     context::{HostContext, Options},
-    error::{Error, Result},
+    error::Result,
     events::{Reason, Remote, Stop},
     files,
     git::{Likeness, Repo},
@@ -183,10 +183,7 @@ impl WorkerPool {
         let name = format!("history/{}/{start}", self.repository);
         let pack = async {
             let fix = "raise `limits.git_seconds`, or work in a shallow clone";
-            repo.transfer()
-                .bundle_since(&[start], &[])
-                .await
-                .map_err(|error: Error| error.with_fix(fix))
+            repo.transfer().bundle_since(&[start], &[]).await.map_err(|error| error.with_fix(fix))
         };
         let size = self.share(&name, pack).await?;
         Ok((name, size))

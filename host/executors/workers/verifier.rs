@@ -39,7 +39,7 @@ pub struct Progress {
 
 impl<'d> CallVerifier<'d> {
     pub fn new(session: &'d Session, agent: &'d LoadedAgent, started: Started) -> Result<Self> {
-        let (Started { number, carrier, recorded, .. }, blobs) = (started, &session.recorder.blobs);
+        let (Started { number, carrier, recorded }, blobs) = (started, &session.recorder.blobs);
         let (mut answered, mut waiting) = (Vec::new(), None);
         let (caller, mut handlers) =
             (Caller::new(session, agent, number, &carrier, None), Handlers::default());

@@ -39,9 +39,7 @@ impl Hooks<'_> {
 
     /// The folder of the user's commit hooks, and those that are in it.
     fn find(self) -> Option<(PathBuf, Vec<(&'static str, &'static str)>)> {
-        let configured = self.slot.repo.configured_path("core.hookspath");
-        let dir = configured.unwrap_or_else(|| self.slot.repo.common_dir().join("hooks"));
-        let dir = dir.canonicalize().ok()?;
+        let dir = self.slot.repo.hooks_folder().canonicalize().ok()?;
         // Husky has a stub for every hook in `_`, which runs the real one from the folder above.
         let husky = dir.parent().filter(|_| dir.ends_with("_") && dir.join("h").is_file());
         let present = |name: &str| {
@@ -54,14 +52,13 @@ impl Hooks<'_> {
     /// The user's own commit hooks, set up to judge all changes since the last checkout's `head`.
     pub fn prepare(self, message: &str) -> Result<Option<HookScript>> {
         let Some((dir, hooks)) = self.find() else { return Ok(None) };
+        let (repo, private) = (&self.slot.repo, self.slot.private());
 
         // An agent's own commits or settings must not hide anything from the hooks.
         let head = self.slot.state.lock().head.clone();
-        self.slot
-            .private()
-            .rebuild(&head.ok_or("nothing is checked out").doing("run the hooks")?)?;
-        self.slot.private().link()?;
-        let file = self.slot.private().path().join(MESSAGE_FILE);
+        private.rebuild(&head.ok_or("nothing is checked out").doing("run the hooks")?)?;
+        private.link()?;
+        let file = private.path().join(MESSAGE_FILE);
         disk::create(&file, format!("{}\n", message.trim_end()))?;
 
         let mut script = format!("set -e\nexport GIT_EDITOR=:\nmessage={}\n", quoted(&file)?);
@@ -73,10 +70,7 @@ impl Hooks<'_> {
             read.extend(hook.canonicalize());
         }
         // Hooks kept at the top of the checkout must not expose all of it.
-        read.retain(|path| {
-            !self.slot.repo.root().starts_with(path)
-                && !self.slot.repo.common_dir().starts_with(path)
-        });
+        read.retain(|path| !repo.root().starts_with(path) && !repo.common_dir().starts_with(path));
         read.dedup_by(|path, kept| path.starts_with(kept));
         Ok(Some(HookScript { script, read }))
     }

@@ -161,10 +161,8 @@ impl Slot {
             }
         }
         self.fill_submodules(&tree).await?;
-        self.note_staged(Some(Staged {
-            tree: tree.clone(),
-            pristine_at: Stamp::now(&self.folder),
-        }));
+        let pristine_at = Stamp::now(&self.folder);
+        self.note_staged(Some(Staged { tree: tree.clone(), pristine_at }));
 
         self.private().rebuild(head)?;
         if self.repo.trees().id(head)? != tree {

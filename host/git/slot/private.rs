@@ -5,8 +5,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
 use super::Slot;
-use crate::error::Result;
-use crate::git::disk;
+use crate::{error::Result, git::disk};
 
 /// Settings that say how files map to blobs. They hold no secret and name no program.
 const SHARED_SETTINGS: &[&str] =
@@ -72,10 +71,8 @@ impl<'a> PrivateDir<'a> {
             return Ok(tags);
         }
         let tags = self.slot.repo.refs().list("refs/tags/")?;
-        Ok(self
-            .slot
-            .tags
-            .get_or_init(|| tags.iter().map(|(name, id)| format!("{id} {name}\n")).collect()))
+        let lines = tags.iter().map(|(name, id)| format!("{id} {name}\n"));
+        Ok(self.slot.tags.get_or_init(|| lines.collect()))
     }
 
     /// What the host ignores beyond `.gitignore`, so that `git status` agrees with a snapshot.

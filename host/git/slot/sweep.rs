@@ -1,9 +1,6 @@
 //! Clears a slot's tree of what git must not meet there.
 
-use std::collections::BTreeSet;
-use std::fs;
-use std::os::unix::ffi::OsStrExt;
-use std::path::Path;
+use std::{collections::BTreeSet, fs, os::unix::ffi::OsStrExt, path::Path};
 
 use super::Slot;
 use crate::error::{Doing, Result};

@@ -31,14 +31,14 @@ pub(super) trait Assembler: Send {
 
 #[derive(Debug, Clone, Copy)]
 pub(super) enum Ending {
-    ReplyEnd(ReplyEnd),
+    Stop(ReplyEnd),
     /// The model goes on when it is sent its own words.
     Paused,
 }
 
 impl From<ReplyEnd> for Ending {
     fn from(stop: ReplyEnd) -> Self {
-        Self::ReplyEnd(stop)
+        Self::Stop(stop)
     }
 }
 

@@ -89,17 +89,13 @@ fn a_host_speaks_from_the_first_version_up_to_its_own() {
 #[test]
 fn our_checks_take_an_older_component_and_refuse_a_newer_one() {
     let (old, new) = (plugin(&source("0.1.0"), "0.1.0"), plugin(&grown("0.1.1"), "0.1.1"));
+    let catalog = crate::capabilities::imports().catalog;
     for (bytes, version) in [(old, "0.1.0"), (new.clone(), "0.1.1")] {
-        let plugin =
-            Plugin::parse_for(crate::capabilities::imports().catalog, "0.1.1", "a", bytes.into())
-                .unwrap();
+        let plugin = Plugin::parse_for(catalog, "0.1.1", "a", bytes.into()).unwrap();
         assert_eq!(plugin.wit_version(), version);
         assert!(plugin.interfaces().unwrap().contains(&"log"));
     }
-    let refusal =
-        Plugin::parse_for(crate::capabilities::imports().catalog, "0.1.0", "a", new.into())
-            .unwrap_err()
-            .to_string();
+    let refusal = Plugin::parse_for(catalog, "0.1.0", "a", new.into()).unwrap_err().to_string();
     assert!(refusal.ends_with("triumvir:agent 0.1.1, and this Triumvir speaks 0.1.0"), "{refusal}");
 }
 

@@ -10,8 +10,7 @@ use std::process::Command;
 
 use rustix::fs::{MemfdFlags, memfd_create};
 
-use super::landlock::hide_abstract_sockets;
-use super::seccomp::Filter;
+use super::{landlock::hide_abstract_sockets, seccomp::Filter};
 use crate::sandbox::request::Request;
 
 /// The request's shell under `bwrap`, whose own environment stays as empty as the supervisor's:

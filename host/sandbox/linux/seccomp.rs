@@ -1,7 +1,6 @@
 //! The system call filter: it closes what neither Landlock nor namespaces cover.
 
-use std::collections::BTreeMap;
-use std::io;
+use std::{collections::BTreeMap, io};
 
 use libc::{c_int, c_long};
 use seccompiler::SeccompCmpOp::{Eq, MaskedEq, Ne};

@@ -20,9 +20,7 @@ use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::unix::pipe;
 use tokio::signal::unix::{SignalKind, signal};
 
-use self::disk::Disk;
-use self::output::Clipped;
-use self::processes::ProcessTree;
+use self::{disk::Disk, output::Clipped, processes::ProcessTree};
 use super::Outcome;
 use super::request::{Confinement, Limits, Reply, Request};
 use crate::error::{Doing, Error, Result};

@@ -2,11 +2,10 @@
 //!
 //! Without `/proc` there are no members to weigh, and only the command's process group is ended.
 
-use std::collections::HashMap;
-use std::os::unix::fs::MetadataExt;
-use std::process::Command;
-use std::time::Duration;
-use std::{fs, io, thread};
+use std::{
+    collections::HashMap, fs, io, os::unix::fs::MetadataExt, process::Command, thread,
+    time::Duration,
+};
 
 use rustix::io::Errno;
 use rustix::process::{self, Pid, Signal, WaitOptions};
