@@ -66,7 +66,7 @@ pub struct Stop {
     pub reason: Reason,
     /// The worker's words, or the raw error.
     pub says: String,
-    pub next: Advice,
+    pub next: Box<Advice>,
 }
 
 /// What to do about a stop: a command between two pieces of text, or only text.
@@ -90,7 +90,7 @@ pub enum Resume {
 
 impl Stop {
     pub fn new(reason: Reason, says: impl Into<String>, next: impl Into<Advice>) -> Self {
-        Self { task: None, reason, says: says.into(), next: next.into() }
+        Self { task: None, reason, says: says.into(), next: Box::new(next.into()) }
     }
 }
 

@@ -70,7 +70,7 @@ pub async fn hear(pipeline: &Pipeline) -> Stopping<()> {
             (Route::Judge, Reason::WorkerBlocked) => {
                 let overrule = format!(", or overrule it with `--skip {id}`");
                 let next = Resume::Answer.between("answer the Judge with ", &overrule);
-                Stop { reason: Reason::Halted, next, ..stop }
+                Stop { reason: Reason::Halted, next: next.into(), ..stop }
             }
             _ => Stop { task, ..stop },
         })?;

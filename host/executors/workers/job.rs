@@ -264,8 +264,8 @@ fn on_worker(worker: &str, stop: Stop) -> Stop {
         Reason::Budget => Stop::new(stop.reason, says, "restart that worker with a higher --limit"),
         Reason::NeedsGrant => {
             let rest = stop.next.rest + "; the worker must allow it too";
-            Stop::new(stop.reason, says, Advice { rest, ..stop.next })
+            Stop::new(stop.reason, says, Advice { rest, ..*stop.next })
         }
-        _ => Stop::new(Reason::Infra, says, stop.next),
+        _ => Stop::new(Reason::Infra, says, *stop.next),
     }
 }
