@@ -38,6 +38,9 @@ fn read_plugin(host: &HostContext, agent: &str, name: &str, is_trusted: bool) ->
     // The repository's lock file does not choose which build gets the user's grants.
     let lock = if is_trusted { None } else { host.lock_file()? };
     host.env.registry().resolve(name, lock.as_deref()).map_err(|error| {
+        if error.is_newer() {
+            return error;
+        }
         let fix = error.fix().unwrap_or_default();
         let fix = format!(
             "{fix}; or set `plugin` under [agents.{agent}]. The built-in agents are {}",

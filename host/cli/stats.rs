@@ -2,7 +2,7 @@
 
 use std::process::ExitCode;
 
-use super::{Context, table::table};
+use super::{Context, status::left_out, table::table};
 use crate::{
     context::totals,
     error::Result,
@@ -40,7 +40,8 @@ impl Command {
             true => "There are no iterations to add up.\n".into(),
             false => self.render(&totals),
         };
-        said.extend(unreadable.iter().map(|error| format!("Left out: {}\n", text::line(error))));
+        said.extend(unreadable.iter().map(left_out));
+        let unreadable: Vec<_> = unreadable.iter().map(ToString::to_string).collect();
         context.report(&said, &Stats { version: 1, totals, unreadable }).map(|()| ExitCode::SUCCESS)
     }
 

@@ -5,7 +5,7 @@ use std::{collections::BTreeSet, process::ExitCode};
 use super::{Context, table::table};
 use crate::{
     cluster::Address,
-    error::Result,
+    error::{Error, Result},
     records::{Standing, amounts},
     text,
 };
@@ -34,7 +34,7 @@ impl Command {
                     servers.extend(state.settings.nats.clone().filter(|_| owned));
                     states.push((state.at, Standing::new(&state, owned)));
                 }
-                Err(error) => unreadable.push(error.to_string()),
+                Err(error) => unreadable.push(error),
             }
         }
         states.sort_by_key(|(at, _)| std::cmp::Reverse(*at));
@@ -44,7 +44,8 @@ impl Command {
             true => "There are no iterations yet. `triumvir run PLAN` starts one.\n".into(),
             false => render(&iterations),
         };
-        said.extend(unreadable.iter().map(|error| format!("Left out: {}\n", text::line(error))));
+        said.extend(unreadable.iter().map(left_out));
+        let unreadable: Vec<_> = unreadable.iter().map(ToString::to_string).collect();
         let mut json =
             serde_json::json!({"version": 1, "iterations": iterations, "unreadable": unreadable});
         let recorded = || servers.iter().flat_map(|server| Address::parse(server)).collect();
@@ -101,4 +102,10 @@ fn registers(now: &Standing) -> Option<String> {
             hold.as_deref().unwrap_or("none")
         )
     })
+}
+
+/// The line for an iteration that cannot be read. `show` has the longer advice for a damaged one.
+pub(super) fn left_out(error: &Error) -> String {
+    let fix = error.fix().filter(|_| error.is_newer()).map(|fix| format!("; {fix}"));
+    format!("Left out: {}{}\n", text::line(&error.to_string()), fix.unwrap_or_default())
 }

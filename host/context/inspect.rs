@@ -78,7 +78,7 @@ pub fn story(host: &HostContext, id: &IterId, detail: &Detail) -> Result<Story> 
 }
 
 /// Over the named iterations, or else over all. Also gives the errors of logs that were left out.
-pub fn totals(host: &HostContext, named: &[String]) -> Result<(Totals, Vec<String>)> {
+pub fn totals(host: &HostContext, named: &[String]) -> Result<(Totals, Vec<Error>)> {
     let store = host.store()?;
     let mut ids = named.iter().map(|name| store.find(name)).collect::<Result<Vec<_>>>()?;
     let mut folders = Vec::new();
@@ -92,7 +92,7 @@ pub fn totals(host: &HostContext, named: &[String]) -> Result<(Totals, Vec<Strin
     for (name, folder) in folders {
         match store::fold(&folder) {
             Ok(state) => totals.add(&name, &state),
-            Err(error) if named.is_empty() => unreadable.push(error.to_string()),
+            Err(error) if named.is_empty() => unreadable.push(error),
             Err(error) => return Err(error),
         }
     }

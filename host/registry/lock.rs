@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{
     manifest::{check_name, check_version},
-    text::{format_version, from_versioned_toml, is_plain},
+    text::{from_versioned_toml, is_plain, unreadable},
 };
 use crate::error::{Doing, Error, Result};
 use crate::files;
@@ -44,17 +44,7 @@ impl Lock {
             lock.plugins.iter().try_for_each(|(name, pin)| pin.check(name))?;
             Ok(lock)
         });
-        checked.map_err(|cause| {
-            let fix = match format_version(text) {
-                Ok(version) if version > VERSION => "upgrade Triumvir".into(),
-                // Serde has no other way to say so.
-                _ if cause.contains("unknown field") => {
-                    format!("upgrade Triumvir if a newer release wrote it; if not, {RESTORE}")
-                }
-                _ => RESTORE.into(),
-            };
-            Error::input(format!("{LOCK_FILE} cannot be read: {cause}"), fix)
-        })
+        checked.map_err(|cause| unreadable(LOCK_FILE, text, VERSION, &cause, RESTORE))
     }
 
     /// The text of the lock file in a repository's root, if it has one.

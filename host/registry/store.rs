@@ -17,7 +17,7 @@ use super::{
     Catalog, Plugin,
     lock::{LOCK_FILE, Lock, Pin},
     plugin::digest,
-    text::{from_versioned_toml, printable},
+    text::{from_versioned_toml, printable, unreadable},
 };
 use crate::error::{Doing, Error, Result};
 use crate::files;
@@ -131,12 +131,8 @@ impl Registry {
             }
             Ok(installed)
         });
-        checked.map_err(|cause| {
-            Error::input(
-                format!("{} cannot be read: {cause}", path.display()),
-                "move it aside and install your plugins again",
-            )
-        })
+        let mend = "move it aside and install your plugins again";
+        checked.map_err(|cause| unreadable(&path.to_string_lossy(), &text, VERSION, &cause, mend))
     }
 }
 

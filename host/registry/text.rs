@@ -2,7 +2,10 @@
 
 use serde::de::DeserializeOwned;
 
-use crate::text::{is_hidden, short};
+use crate::{
+    error::Error,
+    text::{is_hidden, short},
+};
 
 /// The most characters of foreign text that a message quotes.
 const MAX_QUOTED: usize = 400;
@@ -56,8 +59,22 @@ pub(super) fn from_versioned_toml<T: DeserializeOwned>(
     from_toml(text)
 }
 
+/// Why the stored `file` with this `text` was refused. `mend` is the fix if it is damaged.
+pub(super) fn unreadable(file: &str, text: &str, expected: u32, cause: &str, mend: &str) -> Error {
+    let message = format!("{file} cannot be read: {cause}");
+    match format_version(text) {
+        Ok(version) if version > expected => Error::newer(message),
+        // Serde has no other way to say so.
+        _ if cause.contains("unknown field") => Error::input(
+            message,
+            format!("upgrade Triumvir if a newer release wrote it; if not, {mend}"),
+        ),
+        _ => Error::input(message, mend),
+    }
+}
+
 /// The `version` of a stored file, whatever else it holds.
-pub(super) fn format_version(text: &str) -> Result<u32, String> {
+fn format_version(text: &str) -> Result<u32, String> {
     #[derive(serde::Deserialize)]
     struct Header {
         version: u32,

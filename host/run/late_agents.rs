@@ -2,15 +2,12 @@
 
 use std::sync::Arc;
 
-use super::{cases::is_ready_for, opening::session_notes, round};
+use super::{cases::is_ready_for, opening::session_notes};
 use crate::{
     agents::{Post, Roster},
     context::{HostContext, Options},
-    error::{Doing, Result},
+    error::Result,
     events::{Grant, Route, Stage},
-    executors::Executor,
-    pipeline::Pipeline,
-    records::Summary,
     session::{Session, SessionSettings, settings::opened},
 };
 
@@ -21,33 +18,8 @@ fn reopen(session: &mut Session, settings: SessionSettings) -> Result<()> {
     notes.into_iter().try_for_each(|note| session.recorder.remark(note))
 }
 
-/// Runs round after round: one ends when there are cases to hear, and the next begins with them.
-pub async fn run_rounds(
-    host: &HostContext,
-    mut session: Session,
-    executor: Arc<dyn Executor>,
-    mut stages: Vec<Stage>,
-    options: &Options,
-) -> Result<Summary> {
-    loop {
-        let enrolled = enrol_for_cases(host, &mut session, &mut stages, options);
-        let pipeline = Pipeline::new(session, Arc::clone(&executor), stages.clone());
-        if let Err(error) = enrolled {
-            return round::conclude(&pipeline, Some(error.into())).await;
-        }
-        // As a task, the scheduler shares a thread with the units that it wakes.
-        let (own, interrupt) = (Arc::clone(&pipeline), host.env.interrupt.clone());
-        let round = tokio::spawn(async move { round::complete(&own, &interrupt).await });
-        if let Some(summary) = round.await.doing("finish the iteration")?? {
-            return Ok(summary);
-        }
-        session =
-            Arc::into_inner(pipeline).ok_or("it is in use").doing("begin a new round")?.session;
-    }
-}
-
 /// A session's agents are fixed, so more of them take a new one.
-fn enrol_for_cases(
+pub fn enrol_for_cases(
     host: &HostContext,
     session: &mut Session,
     stages: &mut Vec<Stage>,

@@ -1,24 +1,51 @@
-//! One round of an iteration: what comes before its tasks, and after them.
+//! The rounds of an iteration: what comes before the tasks of each, and after them.
 
 use std::{sync::Arc, time::Duration};
 
 use tokio_util::sync::CancellationToken;
 
-use super::{cases::hear, schedule::Scheduler};
+use super::{cases::hear, late_agents::enrol_for_cases, schedule::Scheduler};
 use crate::{
     checks::{baseline, same_code, suite},
     config::seconds,
-    error::Result,
-    events::{Event, Reason, Resume, Role, Source, Stop, TESTER_TASK, TestResult, Writes},
+    context::{HostContext, Options},
+    error::{Doing, Result},
+    events::{Event, Reason, Resume, Role, Source, Stage, Stop, TESTER_TASK, TestResult, Writes},
+    executors::Executor,
     git::Slot,
     pipeline::{Pipeline, carry},
     records::{self, Summary},
-    session::{Stopping, Worktree},
+    session::{Session, Stopping, Worktree},
 };
+
+/// Runs round after round: one ends when there are cases to hear, and the next begins with them.
+pub async fn run_rounds(
+    host: &HostContext,
+    mut session: Session,
+    executor: Arc<dyn Executor>,
+    mut stages: Vec<Stage>,
+    options: &Options,
+) -> Result<Summary> {
+    loop {
+        let enrolled = enrol_for_cases(host, &mut session, &mut stages, options);
+        let pipeline = Pipeline::new(session, Arc::clone(&executor), stages.clone());
+        if let Err(error) = enrolled {
+            return conclude(&pipeline, Some(error.into())).await;
+        }
+        // As a task, the scheduler shares a thread with the units that it wakes.
+        let (own, interrupt) = (Arc::clone(&pipeline), host.env.interrupt.clone());
+        let round = tokio::spawn(async move { complete(&own, &interrupt).await });
+        if let Some(summary) = round.await.doing("finish the iteration")?? {
+            return Ok(summary);
+        }
+        session =
+            Arc::into_inner(pipeline).ok_or("it is in use").doing("begin a new round")?.session;
+    }
+}
 
 /// Works until everything is done or something stops it, and writes the records.
 /// Gives nothing if there are cases to hear first.
-pub async fn complete(
+async fn complete(
     pipeline: &Arc<Pipeline>,
     interrupt: &CancellationToken,
 ) -> Result<Option<Summary>> {
@@ -105,7 +132,7 @@ async fn verify(pipeline: &Pipeline) -> Stopping<()> {
     Ok(())
 }
 
-pub async fn conclude(pipeline: &Pipeline, mut stop: Option<Stop>) -> Result<Summary> {
+async fn conclude(pipeline: &Pipeline, mut stop: Option<Stop>) -> Result<Summary> {
     let session = &pipeline.session;
     let units: Vec<_> = pipeline.read(|state| state.units.keys().cloned().collect());
     if let Some(stop) = &mut stop

@@ -3,9 +3,9 @@
 use std::sync::Arc;
 
 use super::{
-    late_agents::run_rounds,
     opening::{record_resumption, record_start, session_notes, today},
     resume,
+    round::run_rounds,
 };
 use crate::{
     agents::{Post, Roster},

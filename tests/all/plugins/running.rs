@@ -81,6 +81,19 @@ fn a_plugin_for_another_interface_version_is_refused_before_a_branch_exists() {
 }
 
 #[test]
+fn plugin_files_from_a_newer_release_ask_only_for_an_upgrade() {
+    let (user, _) = planner("write a.txt a");
+    for file in ["../.local/share/triumvir/plugins/installed.toml", "triumvir.lock"] {
+        let stored = user.read(file);
+        user.write(file, stored.replace("version = 1\n", "version = 2\n"));
+        for command in ["plugin list", "run plan.md --offline"] {
+            user.run(command).exits(2).says("fix: upgrade Triumvir\n");
+        }
+        user.write(file, stored);
+    }
+}
+
+#[test]
 fn replacing_a_plugin_during_a_run_changes_nothing() {
     let (user, plugin) = planner("ask now\nwrite a.txt a");
     let stored = user.stored(&plugin);
