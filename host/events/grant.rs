@@ -1,12 +1,14 @@
 //! What an agent may do, by the keys of a manifest's `[capabilities]`.
 
+use std::sync::Arc;
+
 use indexmap::IndexMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 /// What a manifest asks for, or what is left of that under the role's ceiling.
 #[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
-pub struct Grant(pub IndexMap<String, Granted>);
+pub struct Grant(Arc<IndexMap<String, Granted>>);
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(untagged)]
@@ -14,6 +16,21 @@ pub enum Granted {
     Flag(bool),
     /// Globs or hosts.
     List(Vec<String>),
+}
+
+impl Granted {
+    pub fn gives(&self) -> bool {
+        match self {
+            Self::Flag(given) => *given,
+            Self::List(entries) => !entries.is_empty(),
+        }
+    }
+}
+
+impl From<IndexMap<String, Granted>> for Grant {
+    fn from(entries: IndexMap<String, Granted>) -> Self {
+        Self(entries.into())
+    }
 }
 
 impl Grant {
@@ -27,7 +44,7 @@ impl Grant {
     pub const HTTP: &str = "http";
 
     pub fn has(&self, key: &str) -> bool {
-        self.0.get(key) == Some(&Granted::Flag(true)) || !self.list(key).is_empty()
+        self.0.get(key).is_some_and(Granted::gives)
     }
 
     pub fn list(&self, key: &str) -> &[String] {
@@ -39,11 +56,11 @@ impl Grant {
 
     /// The keys that give something.
     pub fn keys(&self) -> impl Iterator<Item = &str> {
-        self.0.keys().map(String::as_str).filter(|key| self.has(key))
+        self.0.iter().filter(|(_, granted)| granted.gives()).map(|(key, _)| key.as_str())
     }
 
     pub fn withdraw(&mut self, key: &str) {
-        match self.0.get_mut(key) {
+        match Arc::make_mut(&mut self.0).get_mut(key) {
             Some(Granted::Flag(given)) => *given = false,
             Some(Granted::List(entries)) => entries.clear(),
             None => {}

@@ -29,6 +29,9 @@ use crate::{
     store::Kept,
 };
 
+/// A document this short stays in its carrier, and is searched for keys with the rest of that.
+const SHORT_BYTES: u64 = 2048;
+
 /// A dispatch that has its number, and may have a past.
 pub struct Started {
     pub number: u32,
@@ -68,7 +71,8 @@ pub fn start(
         brief.documents.insert(0, document);
     }
     let blobs = &session.recorder.blobs;
-    brief.documents.iter_mut().try_for_each(|document| blobs.shelve(&mut document.text))?;
+    let texts = brief.documents.iter_mut().map(|document| &mut document.text);
+    texts.filter(|text| text.bytes() > SHORT_BYTES).try_for_each(|text| blobs.shelve(text))?;
     let (role, grant, settings) =
         (agent.identity.role, agent.grant.clone(), agent.settings.clone());
     let Kept { value: carrier, blob: stored, .. } =

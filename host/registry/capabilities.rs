@@ -31,7 +31,7 @@ pub struct Capabilities {
 impl Capabilities {
     /// `text` is the file that `table` came from.
     pub(super) fn read(catalog: Catalog, mut table: Unchecked, text: &str) -> Result<Self, String> {
-        let (mut asked, requests) = (Grant::default(), catalog.iter().flat_map(|it| it.requests));
+        let (mut asked, requests) = (IndexMap::new(), catalog.iter().flat_map(|it| it.requests));
         for request in requests.clone() {
             let given = match (table.shift_remove_entry(request.key), request.shape) {
                 (Some((key, value)), shape) => {
@@ -44,13 +44,16 @@ impl Capabilities {
                 (None, Shape::Flag(_)) => Granted::Flag(false),
                 (None, _) => Granted::List(Vec::new()),
             };
-            asked.0.insert(request.key.into(), given);
-            check(request, asked.list(request.key))?;
-            if !asked.has(request.key) && !ALWAYS_WRITTEN.contains(&request.key) {
-                asked.0.pop();
+            if let Granted::List(entries) = &given {
+                check(request, entries)?;
+            }
+            if given.gives() || ALWAYS_WRITTEN.contains(&request.key) {
+                asked.insert(request.key.into(), given);
             }
         }
-        let Some(key) = table.keys().next() else { return Ok(Self { catalog, asked }) };
+        let Some(key) = table.keys().next() else {
+            return Ok(Self { catalog, asked: asked.into() });
+        };
         let known: Vec<_> = requests.map(|request| request.key).collect();
         let why = format!("unknown field `{key}`, expected one of `{}`", known.join("`, `"));
         Err(on_line(text, key.span().start, &why))
