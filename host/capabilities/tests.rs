@@ -72,3 +72,13 @@ fn a_call_that_is_not_understood_is_refused_and_taken_for_a_change() {
         assert_eq!(effect(&call), Effect::Files);
     }
 }
+
+#[test]
+fn a_stored_call_is_the_same_however_its_json_was_laid_out() {
+    let stored = |json| serde_json::from_str::<Call>(json).unwrap();
+    let made = Call::new(json!({"log": {"head": "HEAD", "count": 1}}));
+    let spaced = stored("{ \"l\\u006fg\": {\n\"count\": 1, \"head\": \"HEAD\" } }");
+    assert_eq!((&spaced, spaced.name()), (&made, "history.log"));
+    assert!(!serde_json::to_string(&spaced).unwrap().contains('\n'));
+    assert_ne!(stored(r#"{"log":{"head":"HEAD","count":2}}"#), made);
+}

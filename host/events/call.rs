@@ -4,8 +4,11 @@ use std::sync::Arc;
 
 use base64::{Engine, prelude::BASE64_STANDARD};
 use schemars::JsonSchema;
-use serde::{Deserialize, Serialize, de::DeserializeOwned};
-use serde_json::Value;
+use serde::{Deserialize, Deserializer, Serialize, de::DeserializeOwned};
+use serde_json::{
+    Value,
+    value::{RawValue, to_raw_value},
+};
 
 use super::{
     ChangedFile, Delegate, Envelope, Fact, LogEntry, Message, Reply, Response, Tool, ToolResult,
@@ -43,28 +46,42 @@ const TEAM_NAMES: &[(&str, &str)] = &[
 ];
 
 /// A call to any capability, as `{tag: arguments}`. The capability has the type of its own calls.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
-pub struct Call(Arc<Value>);
+// Compact JSON, so that a call is encoded once however often it is written.
+#[derive(Debug, Clone, Serialize, JsonSchema)]
+pub struct Call(#[schemars(with = "Value")] Arc<RawValue>);
 
 impl Call {
     pub fn new(call: impl Serialize) -> Self {
-        Self(serde_json::to_value(call).unwrap_or_default().into())
+        Self(to_raw_value(&call).unwrap_or_default().into())
     }
 
     /// The call, if it is one of `T`'s.
     pub fn read<T: DeserializeOwned>(&self) -> Option<T> {
-        T::deserialize(&*self.0).ok()
+        serde_json::from_str(self.0.get()).ok()
     }
 
     /// The WIT interface and function, as in `workspace.read`.
     pub fn name(&self) -> &str {
-        let (call, names) = match self.0.get("team") {
-            Some(call) => (call, TEAM_NAMES),
-            None => (&*self.0, NAMES),
+        let mut strings = self.0.get().split('"').skip(1).step_by(2);
+        let (tag, names) = match strings.next().unwrap_or_default() {
+            "team" => (strings.next().unwrap_or_default(), TEAM_NAMES),
+            tag => (tag, NAMES),
         };
-        let first_key = || Some(call.as_object()?.keys().next()?.as_str());
-        let tag = call.as_str().or_else(first_key).unwrap_or_default();
         names.iter().find(|it| it.0 == tag).map_or(tag, |it| it.1)
+    }
+}
+
+/// Another release may have written the same fields in another order.
+impl PartialEq for Call {
+    fn eq(&self, other: &Self) -> bool {
+        self.0.get() == other.0.get() || self.read::<Value>() == other.read()
+    }
+}
+
+/// Raw JSON cannot be read from inside a tagged enum, and need not be compact.
+impl<'de> Deserialize<'de> for Call {
+    fn deserialize<D: Deserializer<'de>>(from: D) -> Result<Self, D::Error> {
+        Value::deserialize(from).map(Self::new)
     }
 }
 
