@@ -18,7 +18,7 @@ fn project(rig: &Rig) -> Result<Site<'_>> {
     let site = rig.site()?;
     site.write("AGENTS.md", tree::read("README.md")?)?;
     site.write("docs/DESIGN.md", tree::read("docs/architecture.md")?)?;
-    let sources = tree::files("host/iteration")?.into_iter().take(20);
+    let sources = tree::files("host/git")?.into_iter().take(20);
     for (number, path) in sources.enumerate() {
         site.write(&format!("src/{number}.rs"), tree::read(&path)?)?;
     }
