@@ -61,8 +61,7 @@ pub fn are_stale(session: &Session, task: &str) -> bool {
 
 pub async fn check(session: &Session, task: &str) -> Result<Proofs> {
     let commit = session.recorder.read(|state| state.head.clone());
-    let sandbox = session.resources.sandbox.as_ref();
-    let sandbox = sandbox.ok_or_else(|| Error::unexpected("there is no sandbox"))?;
+    let sandbox = session.sandbox()?;
     let (folder, timeout) = (session.slots.join("proofs"), seconds(session.limits().proof_seconds));
     Slot::remove(&folder)?;
     let checker =

@@ -79,6 +79,10 @@ impl Role {
         }
     }
 
+    pub fn may_write(self) -> bool {
+        self.writes() != Writes::Nothing
+    }
+
     pub fn reviews(self) -> bool {
         matches!(self, Self::SpecReviewer | Self::QualityReviewer | Self::Reviewer)
     }

@@ -8,10 +8,10 @@ use std::{
 use reqwest::Url;
 
 use super::text::{is_plain, printable};
-pub(super) use crate::web::is_loopback;
 use crate::{
     error::{Error, Result},
     pattern::pattern,
+    web::is_loopback,
 };
 
 #[derive(Debug, Clone, PartialEq, Eq)]

@@ -3,7 +3,7 @@
 #[cfg(test)]
 mod tests;
 
-use crate::events::{Finding, Reason, Report, Role, Rules, Stage, Status, TestResult, Writes};
+use crate::events::{Finding, Reason, Report, Role, Rules, Stage, Status, TestResult};
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Step {
@@ -102,7 +102,7 @@ impl Review {
                 self.questions.clear();
                 self.claims.truncate(task);
                 self.claims.push(report.clone());
-                let writes = self.author.writes() != Writes::Nothing;
+                let writes = self.author.may_write();
                 self.step = if writes { Step::Commit(task) } else { Step::Done };
             }
             (_, Step::Review(position)) => {

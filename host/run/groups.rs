@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use crate::{
     error::{Doing, Error, Result},
-    events::{Group, Task, Writes},
+    events::{Group, Task},
     pipeline::Pipeline,
     state::State,
     team::Graph,
@@ -55,7 +55,7 @@ fn group<'a>(pipeline: &'a Pipeline, state: &State) -> Result<Vec<Vec<&'a Task>>
             pipeline.work.group == Group::Phase
                 && (&first.phase, &first.agent, &first.team, &first.parent)
                     == (&task.phase, &task.agent, &task.team, &task.parent)
-                && task.role.writes() != Writes::Nothing
+                && task.role.may_write()
                 && !(first.human || task.human || under_way.contains_key(&first.id))
         });
         let group = match under_way.get(&task.id) {

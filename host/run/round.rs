@@ -10,7 +10,7 @@ use crate::{
     config::seconds,
     context::{HostContext, Options},
     error::{Doing, Result},
-    events::{Event, Reason, Resume, Role, Source, Stage, Stop, TESTER_TASK, TestResult, Writes},
+    events::{Event, Reason, Resume, Role, Source, Stage, Stop, TESTER_TASK, TestResult},
     executors::Executor,
     git::Slot,
     pipeline::{Pipeline, carry},
@@ -87,7 +87,7 @@ async fn work_through(pipeline: &Arc<Pipeline>, scheduler: &mut Scheduler) -> St
     let delegates =
         delegates.flat_map(|post| pipeline.session.staff(post)).map(|it| it.identity.role);
     let mut roles = pipeline.work.tasks.iter().map(|task| task.role).chain(delegates);
-    let writes = roles.any(|role| role.writes() != Writes::Nothing);
+    let writes = roles.any(|role| role.may_write());
     if writes && pipeline.read(|state| state.baseline.is_none()) {
         let mut worktree = Worktree::open(&pipeline.session, &pipeline.free_slot())?;
         baseline::record(&pipeline.session, &mut worktree).await?;

@@ -11,7 +11,7 @@ use super::{cases::refer, groups};
 use crate::{
     agents::LoadedAgent,
     error::{Doing, Error, Result},
-    events::{Event, Pairing, Q16, Reason, Resume, Role, Stage, Stop, TESTER_TASK, Task, Writes},
+    events::{Event, Pairing, Q16, Reason, Resume, Role, Stage, Stop, TESTER_TASK, Task},
     pipeline::{Pipeline, carry},
     session::{Recorder, Stopping, Worktree},
     state::State,
@@ -140,7 +140,7 @@ impl Scheduler {
             None => {
                 let unfilled = || Error::unexpected(format!("no agent is enrolled as `{post}`"));
                 let role = pipeline.session.staff(post).next().ok_or_else(unfilled)?.identity.role;
-                let writes = role.writes() != Writes::Nothing;
+                let writes = role.may_write();
                 let looks = |it: &LoadedAgent| it.grant.needs_worktree();
                 let any = || pipeline.session.staff(post).any(looks);
                 let reads = *self.reads.entry(post.into()).or_insert_with(any);
@@ -192,7 +192,7 @@ fn entry(pipeline: &Pipeline, group: &[&Task]) -> Result<Entry> {
     };
     if pipeline.session.settings.jobs > 1 {
         footprint.goal = first.goal().map(Into::into);
-        for task in group.iter().filter(|task| task.role.writes() != Writes::Nothing) {
+        for task in group.iter().filter(|task| task.role.may_write()) {
             footprint.files.extend(match task.files.is_empty() {
                 true => written::files(&pipeline.session.recorder.blobs.get(&task.text)?),
                 false => task.files.iter().cloned().collect(),

@@ -13,7 +13,7 @@ use crate::{
     config::seconds,
     context::{HostContext, Options},
     error::{Error, Result},
-    events::{Grant, Role, Source, Stage, Work, Writes},
+    events::{Grant, Role, Source, Stage, Work},
     executors,
     git::{Slot, StartPoint},
     records::{self, Summary},
@@ -186,7 +186,7 @@ fn equip(
     let mut roster = Roster::on(engine.into(), host, &settings.project, settings.offline)?;
     roster.for_workers = settings.nats.is_some();
     roster.fill_for(work)?;
-    let writes = roster.posts.values().any(|(role, _)| role.writes() != Writes::Nothing);
+    let writes = roster.posts.values().any(|(role, _)| role.may_write());
     let mut stages = Vec::new();
     if writes {
         for agent in &settings.stages {

@@ -21,7 +21,7 @@ use crate::{
     events::{self, Cause, Event, Stop, Usage},
     git::Repo,
     model::Price,
-    sandbox,
+    sandbox::{self, Sandbox},
     store::IterId,
 };
 pub use budget::{Budget, Promise, Reservation};
@@ -71,6 +71,10 @@ impl Session {
             .agents
             .get(name)
             .ok_or_else(|| Error::unexpected(format!("agent `{name}` is not enrolled")))
+    }
+
+    pub fn sandbox(&self) -> Result<&Sandbox> {
+        self.resources.sandbox.as_ref().ok_or_else(|| Error::unexpected("there is no sandbox"))
     }
 
     pub fn limits(&self) -> &Limits {

@@ -9,7 +9,7 @@ use super::{
 use crate::{
     agents::External,
     config::seconds,
-    error::{Error, Result},
+    error::Result,
     files,
     git::Slot,
     sandbox::{Job, Outcome},
@@ -78,8 +78,7 @@ impl Worktree {
 
     /// Runs a command in the sandbox. Its output holds none of the user's keys.
     pub async fn run(&mut self, session: &Session, command: Command<'_>) -> Result<Outcome> {
-        let sandbox = session.resources.sandbox.as_ref();
-        let sandbox = sandbox.ok_or_else(|| Error::unexpected("there is no sandbox"))?;
+        let sandbox = session.sandbox()?;
         self.touch();
         let (slot, access) = (&self.slot, self.slot.access());
         let job = Job {

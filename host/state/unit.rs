@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use crate::{
-    events::{Commit, Finding, Role, Tests, Writes},
+    events::{Commit, Finding, Role, Tests},
     review::{Review, Step},
 };
 
@@ -63,7 +63,7 @@ impl Unit {
     }
 
     pub(super) fn is_writing(&self) -> bool {
-        self.role.writes() != Writes::Nothing && matches!(self.review.step(), Step::Write(_))
+        self.role.may_write() && matches!(self.review.step(), Step::Write(_))
     }
 
     pub fn host_findings(&self) -> Vec<Finding> {

@@ -10,7 +10,7 @@ use crate::{
     cluster::{DrawnTicket, Link},
     config::{Project, seconds},
     error::{Doing, Error, Result},
-    events::{Role, Writes},
+    events::Role,
     executors::workers::{Ask, Job, Work},
     git::Slot,
     sandbox,
@@ -110,8 +110,7 @@ impl WorkerSlot {
         resources.repo = Ok(worker.mirror(repository, &job, link).await?);
 
         let slot = if role == Some(Role::Warden) { CLEAN } else { "work" };
-        let files =
-            job.files.as_ref().filter(|_| role.is_some_and(|it| it.writes() != Writes::Nothing));
+        let files = job.files.as_ref().filter(|_| role.is_some_and(|it| it.may_write()));
         let author = files.map(|files| (slots.join(slot), files.commit.clone()));
         let (uplink, observer) = Uplink::new(Arc::clone(link), author);
         let uplink = Arc::new(uplink);

@@ -7,7 +7,7 @@ use crate::{
     capabilities::Place,
     checks,
     error::{Error, Result},
-    events::{Blob, Event, Record, Status, Writes},
+    events::{Blob, Event, Record, Status},
     executors::{
         dispatch,
         workers::{Ask, Dispatch, Ending, Files, Job, Work},
@@ -99,7 +99,7 @@ async fn dispatch(
     let is_blocked =
         matches!(&ending, Ending::Reported(report) if report.status == Status::Blocked);
     if let Some((worktree, files)) = checkout
-        && wanted.agent.role.writes() != Writes::Nothing
+        && wanted.agent.role.may_write()
         && !is_blocked
     {
         setup::refresh(session, worktree, Some((&agent.scope, &files.head))).await?;

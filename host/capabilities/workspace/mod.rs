@@ -9,7 +9,7 @@ use super::capability::{Caller, Capability, Effect, Served};
 use crate::{
     agents::LoadedAgent,
     config::bytes,
-    events::{Answer, Bytes, Denial, Fault, FileCall as Call, Grant, Hit, Writes},
+    events::{Answer, Bytes, Denial, Fault, FileCall as Call, Grant, Hit},
     files::aside,
     registry::{Barred, Descriptor, Manifest, Request, Shows, Terms},
     runtime::{Fallible, GuestState, Linker, Whole, ask, wit::workspace as wit},
@@ -29,7 +29,7 @@ const WRITE: Request = Request::globs(Grant::WRITE, |glob| match glob {
 });
 
 fn write_ceiling(manifest: &Manifest, terms: Terms) -> Option<Barred> {
-    (terms.read_only || terms.role.writes() == Writes::Nothing).then(|| {
+    (terms.read_only || !terms.role.may_write()).then(|| {
         let roles: Vec<_> = manifest.roles.iter().map(|role| role.name()).collect();
         let asks = format!("write files, which no {} may", roles.join(" or "));
         Barred { asks, fix: "remove `write` from plugin.toml" }

@@ -18,7 +18,7 @@ use crate::{
     capabilities::{Effect, Place, effect},
     checks::{Candidate, Check, Evidence},
     error::Error,
-    events::{Call, Event, Remote, Writes},
+    events::{Call, Event, Remote},
     session::{Session, Stopping, Worktree},
 };
 use job::{RemoteJob, Step};
@@ -45,14 +45,13 @@ impl Executor for WorkerPool {
         mut place: Option<Place<'a>>,
     ) -> BoxFuture<'a, Stopping<()>> {
         Box::pin(async move {
-            let (dispatch, writes) =
-                (started.number, agent.identity.role.writes() != Writes::Nothing);
             let ticked_plan = place.as_mut().and_then(|place| place.ticked_plan.take());
             let verifier = CallVerifier::new(session, agent, started)?;
+            let writes = verifier.writes();
             // The rest is for a dispatch that an earlier session began on this machine.
             if verifier.waiting().is_some_and(|call| !can_be_served_again(call)) {
                 let why = "it was cut off here, and starts again on a worker";
-                return Ok(session.take_back(dispatch, why)?);
+                return Ok(session.take_back(verifier.number, why)?);
             }
             let mut files = None;
             if let Some(Place { worktree, head, .. }) = place {

@@ -6,7 +6,7 @@ use crate::{
     capabilities::{Caller, Effect, Handlers, effect},
     config::bytes,
     error::{Error, Result},
-    events::{Answer, Blob, Call, Carrier, Event, Writes},
+    events::{Answer, Blob, Call, Carrier, Event},
     executors::dispatch::Started,
     model::Price,
     session::{Session, Stopping},
@@ -63,7 +63,7 @@ impl<'d> CallVerifier<'d> {
     }
 
     pub fn writes(&self) -> bool {
-        self.agent.identity.role.writes() != Writes::Nothing
+        self.agent.identity.role.may_write()
     }
 
     pub fn price(&self) -> Option<Price> {

@@ -21,8 +21,9 @@ use super::{
     fetch::{body, without_url},
     lock::is_sha256,
     plugin::{MAX_PLUGIN_BYTES, digest, outline},
-    source::{Reference, check_hop, is_loopback},
+    source::{Reference, check_hop},
 };
+use crate::web::is_loopback;
 
 const MANIFEST_TYPE: &str = "application/vnd.oci.image.manifest.v1+json";
 const CONFIG_TYPE: &str = "application/vnd.wasm.config.v0+json";

@@ -22,7 +22,9 @@ pub fn record(mut record: Value, version: u32) -> serde_json::Result<Record> {
             blob.entry("older").or_insert(json!(Older { version, field: field.into() }));
         }
     }
-    record.as_object_mut().map(|fields| fields.insert("version".into(), VERSION.into()));
+    if let Value::Object(fields) = &mut record {
+        fields.insert("version".into(), VERSION.into());
+    }
     serde_json::from_value(record)
 }
 
