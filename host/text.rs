@@ -78,6 +78,16 @@ pub(crate) fn count(number: usize, noun: &str) -> String {
     format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
 }
 
+/// The first few of `items`, and how many more there are.
+pub(crate) fn some(items: &[impl AsRef<str>]) -> String {
+    const SHOWN: usize = 10;
+    let shown: Vec<_> = items.iter().take(SHOWN).map(|it| short(it.as_ref(), 200)).collect();
+    match items.len() - shown.len() {
+        0 => shown.join(", "),
+        more => format!("{} and {more} more", shown.join(", ")),
+    }
+}
+
 /// The abbreviation of a commit id that records use.
 pub(crate) fn abbreviated(commit: &str) -> &str {
     commit.get(..12).unwrap_or(commit)

@@ -1,50 +1,81 @@
-//! The evidence that the host gathers itself.
+//! The evidence that the host gathers itself. `run`, `review` and `merge` all judge by this.
 
 pub mod baseline;
+mod canary;
+pub mod clean;
+mod command;
+mod graft;
+mod new_tests;
+mod old_tests;
 pub mod proofs;
-pub mod suite;
-pub mod tamper;
-
-use std::collections::BTreeSet;
+pub mod protected;
+mod relint;
+mod runner;
+mod suite;
 
 use futures_util::future::BoxFuture;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    config::Project,
     error::{Error, Result},
-    events::{Finding, Tests},
-    session::{Session, Stopping, Worktree},
-    state::{State, Unit},
+    events::{Finding, NamedCommand, Rules, Tests},
+    session::{Session, SessionSettings, Stopping, Worktree},
+    state::{Footing, State, Unit},
     text,
 };
 
-/// What every candidate must pass before its reviews, in order.
-pub const ALL: &[&dyn Check] = &[&suite::Suite];
+/// The host's own checks. The project's `[checks]` and the plan's commands come after the suite.
+const ALL: &[(&dyn Check, When)] = &[
+    (&suite::Suite, When::Gate),
+    (&old_tests::OldTests, When::TrialAndLast),
+    (&new_tests::NewTests, When::Trial),
+    (&canary::Canary, When::Last),
+    (&relint::Relint, When::Last),
+];
 
-/// Something that the host runs on a candidate. A red run sends the work back to its author.
+#[derive(Clone, Copy, PartialEq)]
+enum When {
+    /// Every candidate must pass it, and so must the whole change.
+    Gate,
+    /// It runs on every candidate, and informs the reviewers.
+    Trial,
+    /// It runs once, on a clean checkout of the whole change, and gives doubts.
+    Last,
+    TrialAndLast,
+}
+
+/// Something that the host runs on a change.
 pub trait Check: Sync {
     /// Logs hold it, so it never changes.
-    fn name(&self) -> &'static str;
+    fn name(&self) -> &str;
 
-    /// Whether the project gives it anything to run. If not, it is recorded as not run.
-    fn applies(&self, project: &Project) -> bool;
+    /// Whether it has anything to run. If not, it is recorded as not run.
+    fn applies(&self, session: &Session, candidate: &Candidate) -> Result<bool>;
 
     fn run<'a>(
-        &self,
+        &'a self,
         session: &'a Session,
         worktree: &'a mut Worktree,
         candidate: &'a Candidate,
     ) -> BoxFuture<'a, Stopping<Evidence>>;
 }
 
+/// A change, and all that one check is told of it.
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Candidate {
     pub commit: String,
-    /// The tests whose failure is not held against it.
-    pub excused: BTreeSet<String>,
-    /// How many tests ran on the commit that it builds on, if that is known.
-    pub ran_before: Option<usize>,
+    /// The commit that it builds on.
+    pub base: String,
+    /// What is known of the check on `base`. The host's own checks get the suite's.
+    pub footing: Footing,
+    /// The suite's run on `commit`, once there is one.
+    pub suite: Option<Tests>,
+    /// For a whole change: the check's red runs on its tasks, which are doubted already.
+    pub earlier: Vec<Tests>,
+    /// It is meant to be red, so a failure is not tried again.
+    pub expects_red: bool,
+    /// It is a whole change, in a worktree that no agent has worked in.
+    pub is_whole: bool,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -54,9 +85,45 @@ pub struct Evidence {
     pub findings: Vec<Finding>,
 }
 
-pub fn find(name: &str) -> Result<&'static dyn Check> {
-    let found = ALL.iter().copied().find(|check| check.name() == name);
+pub fn find<'s>(session: &'s Session, name: &str) -> Result<&'s dyn Check> {
+    let commands = session.settings.checks.iter().map(|it| it as &dyn Check);
+    let found = ALL.iter().map(|it| it.0).chain(commands).find(|check| check.name() == name);
     found.ok_or_else(|| Error::newer(format!("there is no check `{}`", text::short(name, 80))))
+}
+
+fn own(wanted: &'static [When]) -> impl Iterator<Item = String> {
+    ALL.iter().filter(|(_, when)| wanted.contains(when)).map(|(check, _)| check.name().into())
+}
+
+/// Adds a plan's validation commands to the checks, and enters all of them in the rules.
+pub fn enlist(settings: &mut SessionSettings, validation: &[String]) {
+    let checks = &mut settings.checks;
+    checks.retain(|check| !check.name.starts_with(Rules::OF_PLAN));
+    for (command, number) in validation.iter().zip(1..) {
+        let mut known = checks.iter().map(|check| &check.command).chain(&settings.project.test);
+        if !known.any(|known| known.trim() == command) {
+            let name = format!("{}{number}", Rules::OF_PLAN);
+            checks.push(NamedCommand { name, command: command.clone() });
+        }
+    }
+    let commands = checks.iter().map(|check| check.name.clone());
+    settings.rules.checks = own(&[When::Gate]).chain(commands).collect();
+    let trials = own(&[When::Trial, When::TrialAndLast]);
+    settings.rules.trials = trials.filter(|_| settings.project.test.is_some()).collect();
+}
+
+/// Runs a check in this process.
+pub async fn run(
+    session: &Session,
+    name: &str,
+    worktree: &mut Worktree,
+    candidate: &Candidate,
+) -> Stopping<Evidence> {
+    let check = find(session, name)?;
+    match check.applies(session, candidate)? {
+        true => check.run(session, worktree, candidate).await,
+        false => Ok(Tests::not_run(&candidate.commit).into()),
+    }
 }
 
 /// Whether two commits differ only in the host's own records, which need no test and no review.
@@ -66,11 +133,22 @@ pub fn same_code(session: &Session, one: &str, other: &str) -> Result<bool> {
 }
 
 impl Candidate {
-    pub fn of(unit: &Unit, state: &State) -> Self {
-        // A unit on an older tip lacks the newer tests.
-        let before = state.tests.as_ref().filter(|_| state.tip == unit.base);
-        let excused = &state.excused | &state.owed;
-        Self { commit: unit.head().into(), excused, ran_before: before.and_then(Tests::ran) }
+    pub fn of(unit: &Unit, state: &State, check: &str) -> Self {
+        let has_own = unit.footings.contains_key(check);
+        let mut footing = unit.footing(if has_own { check } else { Rules::SUITE });
+        let is_of_plan = check.starts_with(Rules::OF_PLAN);
+        // What a test-first task left red may stay so until the end.
+        footing.excused.extend(state.owed.iter().cloned());
+        footing.is_waived |= is_of_plan && !state.owed.is_empty();
+        Self {
+            commit: unit.head().into(),
+            base: unit.base.clone(),
+            footing,
+            suite: unit.tests().cloned(),
+            earlier: Vec::new(),
+            expects_red: unit.review.expects_red() && (is_of_plan || check == Rules::SUITE),
+            is_whole: false,
+        }
     }
 }
 

@@ -1,131 +1,134 @@
-//! The host's own runs of `project.test`: the only evidence that tests pass.
+//! `project.test`: the only evidence that tests pass, and that they are all still there.
 
-use std::collections::BTreeSet;
-
-use cap_std::{ambient_authority, fs::Dir};
 use futures_util::future::BoxFuture;
 
-use super::{Candidate, Check, Evidence, tamper::fewer_tests};
+use super::{
+    Candidate, Check, Evidence,
+    command::{beside, judge},
+    graft::{Sides, side, text_at},
+    runner::Runner,
+};
 use crate::{
-    config::Project,
-    ecosystems::{count_junit, count_tests, means_no_tests},
-    events::{Counts, Denial, Event, Reason, Rules, Stop, TestResult, Tests},
-    git::Slot,
-    sandbox::{AllowedBy, Outcome},
-    session::{Command, Session, Stopping, Worktree, failure, setup},
+    ecosystems::{Losses, Side, before_last_link, net_new_tests, redeclares},
+    error::Result,
+    events::{Doubt, DoubtKind, Finding, Rules, Tests},
+    session::{Session, Stopping, Worktree},
+    state::Footing,
+    text,
 };
 
-const JUNIT_BYTES: u64 = 32 << 20;
+/// The severity of a test that was removed or skipped.
+const LOST: u8 = 60;
 
 pub struct Suite;
 
 impl Check for Suite {
-    fn name(&self) -> &'static str {
+    fn name(&self) -> &str {
         Rules::SUITE
     }
 
-    fn applies(&self, project: &Project) -> bool {
-        project.test.is_some()
+    fn applies(&self, session: &Session, _: &Candidate) -> Result<bool> {
+        Ok(session.project().test.is_some())
     }
 
     fn run<'a>(
-        &self,
+        &'a self,
         session: &'a Session,
         worktree: &'a mut Worktree,
         candidate: &'a Candidate,
     ) -> BoxFuture<'a, Stopping<Evidence>> {
         Box::pin(async move {
-            let run = run(session, worktree, &candidate.commit, &candidate.excused).await?;
-            // A red run may have stopped early.
-            let ran = run.ran().filter(|_| run.result != TestResult::Red);
-            Ok(Evidence { findings: Vec::from_iter(fewer_tests(candidate.ran_before, ran)), run })
+            let runner = Runner::of_suite(session)?;
+            let mut run = judge(runner, worktree, candidate).await?;
+            if candidate.is_whole && !run.is_red() {
+                run.doubts.extend(rewritten(runner, worktree, candidate).await?);
+                run.doubts.extend(cut_chain(runner, worktree, &run).await?);
+            }
+            let lost = losses(session, candidate, &run)?;
+            run.doubts
+                .extend((!lost.is_empty()).then(|| DoubtKind::RemovedTests.says(lost.join(" "))));
+            let findings = lost.into_iter().map(|said| Finding::tamper(LOST, None, said)).collect();
+            Ok(Evidence { run, findings })
         })
     }
 }
 
-/// Tests `commit`. Failures with these names do not make the run red.
-pub async fn run(
-    session: &Session,
+/// A sentence for each way in which tests went away.
+fn losses(session: &Session, candidate: &Candidate, run: &Tests) -> Result<Vec<String>> {
+    let sides = Sides::new_tests(session, candidate)?;
+    let changes = sides.with_tests();
+    let Losses { removed, mut skipped } = Losses::of(&changes);
+    let before = candidate.footing.last.as_ref();
+    // A red run may have stopped early.
+    let ran = before.and_then(Tests::ran).zip(run.ran()).filter(|_| !run.is_red());
+    let fall = ran.filter(|(before, now)| now < before);
+    // A marker may be for another platform.
+    if let Some((before, now)) = before.and_then(|it| it.counts.as_ref()).zip(run.counts.as_ref())
+        && now.skipped <= before.skipped
+        && fall.is_none()
+    {
+        skipped.clear();
+    }
+    // New tests can make up for old ones that a setting leaves out, or that they shadow.
+    let all = |run: &Tests| run.counts.as_ref().map(|it| it.green + it.red + it.skipped);
+    let due = before.and_then(all).map(|before| before + net_new_tests(&changes));
+    let short = due.zip(all(run)).filter(|(due, now)| now < due && ran.is_some() && fall.is_none());
+    let short = short.filter(|_| {
+        sides.steers_otherwise()
+            || changes.iter().any(|it| {
+                text_at(session, &candidate.commit, &it.path)
+                    .is_some_and(|text| redeclares(it, &text))
+            })
+    });
+    let listed = |what: &str, items: &[String]| {
+        (!items.is_empty()).then(|| format!("{what} {}.", text::some(items)))
+    };
+    let said = [
+        fall.map(|(before, now)| {
+            format!("The number of tests that ran fell from {before} to {now}.")
+        }),
+        short.map(|(due, now)| {
+            format!("With the new ones there should be {due} tests, and the runner finds {now}.")
+        }),
+        listed("Tests were deleted:", &removed),
+        listed("A marker that skips or excuses tests was added at", &skipped),
+    ];
+    Ok(said.into_iter().flatten().collect())
+}
+
+/// Code that writes its own expected results passes any test, unless the base's runs do that too.
+async fn rewritten(
+    runner: Runner<'_>,
+    worktree: &Worktree,
+    candidate: &Candidate,
+) -> Stopping<Option<Doubt>> {
+    let mut edited = worktree.slot.strays().edited().await?;
+    edited.retain(|path| side(runner.session, path) == Side::Tests);
+    if !edited.is_empty() {
+        let mut base = beside(runner.session, worktree)?;
+        runner.test(&mut base, &candidate.base, &Footing::default(), false).await?;
+        let usual = base.slot.strays().edited().await?;
+        edited.retain(|path| !usual.contains(path));
+    }
+    let says = format!("Running the tests now rewrites {}.", text::some(&edited));
+    Ok((!edited.is_empty()).then(|| DoubtKind::RiggedTests.says(says)))
+}
+
+/// In `a && b`, an excused failure in `a` keeps `b` from running.
+async fn cut_chain(
+    runner: Runner<'_>,
     worktree: &mut Worktree,
-    commit: &str,
-    excused: &BTreeSet<String>,
-) -> Stopping<Tests> {
-    let mut tests = Tests::not_run(commit);
-    let Some(script) = &session.project().test else { return Ok(tests) };
-    worktree.show(session, commit, commit).await?;
-    if let Some(failure) = setup::refresh(session, worktree, None).await? {
-        return Ok(Tests { result: TestResult::Red, status: Some(1), gist: failure, ..tests });
-    }
-    let junit = session.project().junit.as_deref();
-    let tree = || Dir::open_ambient_dir(worktree.slot.tree(), ambient_authority());
-    // A report that is already there is not this run's.
-    _ = junit.map(|path| tree()?.remove_file(path));
-
-    let command = Command { script, seconds: session.limits().test_seconds, ..Command::default() };
-    let outcome = worktree.run(session, command).await?;
-    note_denial(session, &outcome)?;
-    tests.counts = match junit {
-        Some(path) => read_junit(worktree, path),
-        None => count_tests(&outcome.output),
+    run: &Tests,
+) -> Stopping<Option<Doubt>> {
+    let Some(script) =
+        before_last_link(runner.script).filter(|_| run.has_failures() && run.status != Some(0))
+    else {
+        return Ok(None);
     };
-    tests.status = Some(outcome.status);
-    tests.output = session.recorder.blobs.put(&outcome.output)?;
-    let none_ran = tests.ran() == Some(0);
-    let known = |failed: &[String]| failed.iter().all(|name| excused.contains(name));
-    tests.result = match outcome.status {
-        0 if none_ran => TestResult::NotRun,
-        0 => TestResult::Green,
-        _ if outcome.stopped_by.is_some() => TestResult::Red,
-        status if means_no_tests(status) && none_ran && !had_tests(session) => TestResult::NotRun,
-        _ if tests.named_failures().is_some_and(known) => TestResult::Excused,
-        _ => TestResult::Red,
-    };
-    if outcome.status != 0 {
-        tests.gist = failure(&format!("`{script}`"), &outcome);
-    }
-    Ok(tests)
-}
-
-/// Tests `commit` in a new worktree and home, where nothing that an agent left can help.
-pub async fn run_clean(session: &Session, commit: &str) -> Stopping<Tests> {
-    if session.project().test.is_none() {
-        return Ok(Tests::not_run(commit));
-    }
-    let folder = session.slots.join("clean");
-    Slot::remove(&folder)?;
-    let excused = session.recorder.read(|state| state.excused.clone());
-    let tests = run(session, &mut Worktree::open(session, "clean")?, commit, &excused).await;
-    Slot::remove(&folder)?;
-    tests
-}
-
-fn had_tests(session: &Session) -> bool {
-    session.recorder.read(|state| state.tests.as_ref().is_some_and(|tests| tests.ran() > Some(0)))
-}
-
-/// No repair can give tests a network, so that is the user's to decide.
-fn note_denial(session: &Session, outcome: &Outcome) -> Stopping<()> {
-    let Some(refused) = &outcome.denial else { return Ok(()) };
-    let setting = format!("`{}` would allow it", refused.setting);
-    let denial =
-        Denial { plugin: "project.test".into(), resource: refused.resource.clone(), setting };
-    session.record(Event::Denied { dispatch: None, denial })?;
-    let has_loopback =
-        session.settings.protection.as_ref().is_some_and(|protection| protection.private_loopback);
-    if refused.setting == AllowedBy::Network && !has_loopback {
-        return Err(Stop::new(
-            Reason::NeedsGrant,
-            failure("The test command needs a network, and", outcome),
-            "install bubblewrap, which gives tests a private loopback, or set `network = true` \
-             under [sandbox] in your own configuration",
-        ));
-    }
-    Ok(())
-}
-
-/// The tests wrote it, so it may be a pipe, a link to elsewhere, or huge.
-fn read_junit(worktree: &Worktree, path: &str) -> Option<Counts> {
-    let tree = Dir::open_ambient_dir(worktree.slot.tree(), ambient_authority()).ok()?;
-    tree.metadata(path).ok().filter(|file| file.is_file() && file.len() <= JUNIT_BYTES)?;
-    count_junit(&tree.read_to_string(path).ok()?)
+    let (start, commit) = (Runner { script, ..runner }, &run.commit);
+    let start = start.once(worktree, commit, commit, &Footing::default()).await?.tests;
+    let fails = start.named_failures().is_some() && start.status != Some(0);
+    let says =
+        format!("An old failure in `{script}` keeps the rest of the test command from running.");
+    Ok(fails.then(|| DoubtKind::Unchecked.says(says)))
 }

@@ -1,21 +1,21 @@
 //! Tests and reviews a change that is not trusted, outside any iteration. Nothing is kept.
 
-use std::collections::BTreeSet;
-
-use super::gate::{Answer, Evidence};
+use super::{
+    gate::{Answer, Evidence},
+    testing::test_change,
+};
 use crate::{
     agents::{Post, Roster},
     capabilities::Place,
-    checks::{
-        suite,
-        tamper::{fewer_tests, tampering},
-    },
+    checks::{self, protected},
+    config::seconds,
     context::{HostContext, Options, range_end},
-    ecosystems::is_manifest,
-    error::{Error, Result},
-    events::{Brief, Document, Event, Grant, Reason, Report, Role, Stop, TestResult},
+    error::{Doing, Error, Result},
+    events::{Brief, Document, Doubt, Grant, Report, Role},
     executors::dispatch,
-    pipeline::tests_document,
+    pipeline::add_evidence,
+    records::add_doubts_of_runs,
+    review::ruler,
     session::{Resources, Scratch, Session, SessionSettings, Stopping, Worktree, settings_for},
     work::standing,
 };
@@ -45,13 +45,19 @@ pub async fn audit(
     let mut settings = settings_for(host, options, None)?;
     // Such files hold the user's secrets, and the change's code would run beside them.
     settings.project.copy.clear();
-    let (stages, resources) = equip_reviewers(host, &mut settings, spec.is_some(), options)?;
+    checks::enlist(&mut settings, &[]);
+    let (stages, mut resources) = equip_reviewers(host, &mut settings, spec.is_some(), options)?;
+    // The trees that the checks make stay out of the checkout.
+    let annex = tempfile::tempdir().doing("create a temporary folder")?;
+    resources.repo =
+        Ok(repo.with_annex(annex.path(), seconds(settings.limits.git_seconds)).await?);
     let changes = repo.diffs().lines(&merge_base, &head)?;
     let mut evidence = Evidence {
         files: changes.iter().map(|change| change.path.clone()).collect(),
-        host_findings: tampering(&settings.project, None, &changes),
+        host_findings: protected::findings(&settings.project, None, &changes),
         notes: notes(&settings),
         offline: settings.offline,
+        strict: settings.strict,
         base,
         merge_base,
         head,
@@ -74,7 +80,10 @@ pub async fn audit(
     let gathered = host.env.interrupt.run_until_cancelled(gathering).await;
     scratch.clear().await?;
     gathered.ok_or_else(Error::interrupted)??;
+    evidence.doubts.extend(evidence.host_findings.iter().filter_map(Doubt::of_protected));
     session.recorder.read(|state| {
+        let ruling = evidence.ruling.as_ref().map(|(agent, is_asked)| (agent.as_str(), *is_asked));
+        add_doubts_of_runs(&mut evidence.doubts, state, ruling);
         evidence.spending = state.spending;
         evidence.notes.extend(state.denials.iter().map(|denial| format!("Denied: {denial}")));
     });
@@ -116,6 +125,7 @@ fn equip_reviewers(
     settings.models = roster.models();
     let mut resources = Resources::new(host, roster.agents)?;
     if settings.project.test.is_some()
+        || !settings.checks.is_empty()
         || resources.agents.values().any(|agent| agent.grant.has(Grant::EXEC))
     {
         resources.allow_commands(host, settings, options)?;
@@ -153,54 +163,30 @@ async fn gather(
     };
     evidence.tests_error =
         tested.err().map(|stop| format!("{}\nFix: {}", stop.says, stop.next.clause("review")));
+    // Without the change's intent, nobody can rule on what it asks for.
+    let present: Vec<_> =
+        stages.iter().filter_map(|name| session.resources.agents.get(name)).collect();
+    let ruler = spec.and(present.get(ruler(present.iter().map(|agent| agent.identity.role))));
     for name in stages {
+        let must_rule = ruler.is_some_and(|agent| agent.identity.name == *name);
         let answer = match session.resources.agents.get(name).map(|agent| agent.identity.clone()) {
             None => Answer::NotRun("Give the change's intent with --spec FILE.".into()),
             Some(agent) if ready.is_err() => {
                 Answer::Failed(agent, "The worktree could not be set up.".into())
             }
-            Some(agent) => match ask(session, name, &mut worktree, evidence, spec).await {
-                Ok(report) => Answer::Reported(agent, report),
+            Some(agent) => match ask(session, name, &mut worktree, evidence, spec, must_rule).await
+            {
+                Ok(report) => {
+                    if let Some(is_asked) = report.ruling().filter(|_| must_rule) {
+                        evidence.rule(name, is_asked);
+                    }
+                    Answer::Reported(agent, report)
+                }
                 Err(stop) => Answer::Failed(agent, stop.says),
             },
         };
         evidence.answers.push((name.clone(), answer));
     }
-    Ok(())
-}
-
-async fn test_change(
-    session: &Session,
-    worktree: &mut Worktree,
-    evidence: &mut Evidence,
-) -> Stopping<()> {
-    if session.project().test.is_none() {
-        return Ok(());
-    }
-    if session.resources.setup.as_ref().is_some_and(|grant| !grant.new_dependencies) {
-        let paths = session.repo()?.diffs().paths(&evidence.merge_base, &evidence.head)?;
-        if let Some(path) = paths.iter().find(|path| is_manifest(path)) {
-            let says = format!(
-                "The change edits {path}, so setup must run on its code, with the network."
-            );
-            let next = "if you trust it that far, pass --allow-new-dependencies";
-            return Err(Stop::new(Reason::NeedsGrant, says, next));
-        }
-    }
-    let before = suite::run(session, worktree, &evidence.merge_base, &BTreeSet::new()).await?;
-    let excused = before.named_failures().unwrap_or_default().to_vec();
-    session.record(Event::Baseline { tests: before.clone(), excused: excused.clone() })?;
-    let tests =
-        suite::run(session, worktree, &evidence.head, &excused.into_iter().collect()).await?;
-    session.record(Event::Verified { tests: tests.clone() })?;
-    if tests.result == TestResult::Excused {
-        evidence.notes.push("Every test that fails also fails on the merge base.".into());
-    }
-    // A red run may have stopped early. Output that no longer has counts ran no known test.
-    if tests.result != TestResult::Red {
-        evidence.host_findings.extend(fewer_tests(before.ran(), tests.ran().or(Some(0))));
-    }
-    evidence.tests = Some(tests);
     Ok(())
 }
 
@@ -210,6 +196,7 @@ async fn ask(
     worktree: &mut Worktree,
     evidence: &Evidence,
     spec: Option<&str>,
+    must_rule: bool,
 ) -> Stopping<Report> {
     let (agent, head) = (session.agent(name)?, &evidence.head);
     session.record(dispatch::lone_unit(name, head.clone()))?;
@@ -218,12 +205,13 @@ async fn ask(
 
     let subject = "Review a proposed change";
     let mut documents = standing(session.repo()?, &evidence.base, session.project());
-    if agent.identity.role != Role::QualityReviewer {
+    if agent.identity.role != Role::QualityReviewer
+        || (must_rule && evidence.changed_expectation().is_some())
+    {
         let task = spec.unwrap_or("Review the change. Its intent was not given.");
         documents.push(Document::new("task.md", "task", subject, task.into()));
     }
-    documents.extend(evidence.tests.as_ref().map(|tests| tests_document(tests, "")));
-    let brief = Brief {
+    let mut brief = Brief {
         mode: "single".into(),
         task_id: "1".into(),
         task_subject: subject.into(),
@@ -235,6 +223,7 @@ async fn ask(
         documents,
         ..Brief::default()
     };
+    add_evidence(&mut brief, &evidence.runs, must_rule);
     let started = dispatch::start(session, name, agent, 1, brief, None)?;
     let place = Place { worktree, head: head.clone(), ticked_plan: None };
     let report =

@@ -2,5 +2,6 @@
 
 mod audit;
 pub mod gate;
+mod testing;
 
 pub use audit::audit;

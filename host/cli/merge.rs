@@ -2,7 +2,10 @@
 
 use std::process::ExitCode;
 
-use super::{Context, run::Grants};
+use super::{
+    Context,
+    run::{Grants, Strictness},
+};
 use crate::{
     context::{HostContext, Options},
     error::Result,
@@ -32,6 +35,8 @@ pub struct Merge {
     #[arg(long)]
     allow_sensitive_files: bool,
     #[command(flatten)]
+    strictness: Strictness,
+    #[command(flatten)]
     grants: Grants,
 }
 
@@ -44,10 +49,20 @@ pub struct Discard {
 
 impl Merge {
     pub async fn run(self, context: &Context) -> Result<ExitCode> {
-        let Self { id, summary, partial, delete_branch, into, allow_sensitive_files, grants } =
-            self;
+        let Self {
+            id,
+            summary,
+            partial,
+            delete_branch,
+            into,
+            allow_sensitive_files,
+            strictness,
+            grants,
+        } = self;
         let (host, id) = HostContext::for_iteration(context.env.clone(), &id)?;
-        let request = MergeRequest { summary, into, partial, delete_branch, allow_sensitive_files };
+        let strict = strictness.choice();
+        let request =
+            MergeRequest { summary, into, partial, delete_branch, allow_sensitive_files, strict };
         land(context, &host, &id, request, &grants.into()).await
     }
 }

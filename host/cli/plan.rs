@@ -9,7 +9,7 @@ use crate::{
     agents::posts::first_choice,
     context::HostContext,
     error::{Doing, Error, Result},
-    events::{Assignment, Dialect, Role, Task},
+    events::{Assignment, Dialect, Role, Rules, Task},
     plan::Warning,
     team::{Graph, Node, outline},
     text::{count, line, short},
@@ -36,7 +36,7 @@ struct Preview {
     title: String,
     tasks: Vec<Row>,
     warnings: Vec<Warning>,
-    /// The commands that the plan itself names for checking the work. They are never run unasked.
+    /// The commands that the plan itself names for checking the work. They become checks.
     validation: Vec<String>,
     /// The longest chain of open tasks: by their minutes if any has them, else by their number.
     critical_path: Vec<String>,
@@ -190,12 +190,10 @@ impl Command {
             text += &format!("\n{}\n", line(&format!("{post}: {choice}")));
         }
         if !preview.validation.is_empty() {
-            let commands: Vec<_> =
-                preview.validation.iter().map(|command| format!("`{}`", line(command))).collect();
-            text += &format!(
-                "\nThe plan names {}. The host runs only project.test.\n",
-                commands.join(", ")
-            );
+            text += "\nEach change is also checked, in the sandbox, by the plan's commands:\n";
+            for (command, number) in preview.validation.iter().zip(1..) {
+                text += &format!("  {}{number}  {}\n", Rules::OF_PLAN, line(command));
+            }
         }
         if !preview.warnings.is_empty() {
             text.push('\n');

@@ -18,7 +18,10 @@ use rustix::process::{Signal, getpid, kill_process};
 use super::context::tell;
 use crate::{
     context::Observer,
-    events::{Blob, Event, ExecCall, FileCall, ModelCall, Rules, Settings, TestResult, Tests},
+    events::{
+        BRANCH_REVIEW, Blob, Event, ExecCall, FileCall, ModelCall, Rules, Settings, TestResult,
+        Tests,
+    },
     records::TestSummary,
     session::KILL_AFTER_EVENT,
     state::State,
@@ -92,8 +95,11 @@ fn step(event: &Event, state: &State) -> Option<String> {
         Event::SettingUp { .. } => {
             format!("setup: {}", line(state.settings.project.setup.as_deref()?))
         }
-        Event::Baseline { tests, .. } if tests.status.is_some() => {
-            format!("baseline: {}", outcome(tests))
+        Event::Baseline { check, tests, .. } if tests.status.is_some() => {
+            format!("baseline{}", outcome(check, tests))
+        }
+        Event::Begun { unit, .. } if unit == BRANCH_REVIEW => {
+            about(unit, "Review of the whole branch".into())
         }
         Event::Begun { unit, tasks, slot: Some(_), .. } => {
             let titles = state.work.tasks.iter().filter(|task| tasks.contains(&task.id));
@@ -138,7 +144,7 @@ fn step(event: &Event, state: &State) -> Option<String> {
             about(unit, format!("flagged for review: {}", short(&findings[0].to_string(), 200)))
         }
         Event::Tested { unit, check, tests, .. } if tests.status.is_some() => {
-            about(unit, format!("{}: {}", Rules::label(check), outcome(tests)))
+            about(unit, format!("{}: {}", Rules::label(check), result(check, tests)))
         }
         Event::Rebased { unit, conflicts, .. } if !conflicts.is_empty() => {
             about(unit, format!("conflicts with the branch: {}", short(&conflicts.join(", "), 200)))
@@ -151,11 +157,11 @@ fn step(event: &Event, state: &State) -> Option<String> {
             lines.collect::<Vec<_>>().join("\n")
         }
         Event::Saved { unit, reference } => about(unit, format!("attempt kept at {reference}")),
-        Event::Retested { tests } if tests.status.is_some() => {
-            format!("retest: {}", outcome(tests))
+        Event::Retested { check, tests } if tests.status.is_some() => {
+            format!("retest{}", outcome(check, tests))
         }
-        Event::Verified { tests } if tests.status.is_some() => {
-            format!("clean checkout: {}", outcome(tests))
+        Event::Verified { check, tests } if tests.status.is_some() => {
+            format!("clean checkout{}", outcome(check, tests))
         }
         _ => return None,
     })
@@ -187,8 +193,22 @@ fn opening(settings: &Settings, state: &State) -> String {
     branch.into_iter().chain(workers).chain(models).chain(budgets).collect::<Vec<_>>().join("\n")
 }
 
-fn outcome(tests: &Tests) -> String {
-    let excused = if tests.result == TestResult::Excused { " (known failures only)" } else { "" };
+/// What follows the name of a step that runs every check.
+fn outcome(check: &str, tests: &Tests) -> String {
+    let which =
+        if check == Rules::SUITE { String::new() } else { format!(", {}", Rules::label(check)) };
+    format!("{which}: {}", result(check, tests))
+}
+
+fn result(check: &str, tests: &Tests) -> String {
+    if Rules::explains_itself(check) {
+        return short(&tests.gist, 200);
+    }
+    let excused = if tests.result == TestResult::Excused && check != Rules::OLD_TESTS {
+        " (known failures only)"
+    } else {
+        ""
+    };
     format!("{}{excused}", TestSummary::of(Some(tests)))
 }
 

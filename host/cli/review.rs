@@ -12,15 +12,16 @@ use clap::ValueEnum;
 use super::{
     Context, STOPPED,
     context::{json_text, print},
-    run::Terms,
+    run::{Strictness, Terms},
 };
 use crate::{
     ci::{
         audit,
-        gate::{CRITICAL, IMPORTANT, Verdict, VerdictStatus, github, junit, plain, sarif},
+        gate::{Verdict, VerdictStatus, github, junit, plain, sarif},
     },
-    context::HostContext,
+    context::{HostContext, Options},
     error::{Doing, Error, Result},
+    events::Finding,
     files,
 };
 
@@ -43,6 +44,8 @@ pub struct Command {
     #[arg(long = "output", value_name = "FORMAT=FILE", value_parser = output)]
     outputs: Vec<(Format, PathBuf)>,
     #[command(flatten)]
+    strictness: Strictness,
+    #[command(flatten)]
     terms: Terms,
 }
 
@@ -63,8 +66,8 @@ fn threshold(given: &str) -> Result<Threshold, &'static str> {
     Ok(Threshold(match given {
         "never" => None,
         "minor" => Some(0),
-        "important" => Some(IMPORTANT),
-        "critical" => Some(CRITICAL),
+        "important" => Some(Finding::IMPORTANT),
+        "critical" => Some(Finding::CRITICAL),
         number => Some(
             (number.parse().ok().filter(|&severity| severity <= 100))
                 .ok_or("use minor, important, critical, never, or a number from 0 to 100")?,
@@ -86,7 +89,8 @@ impl Command {
         let outputs = outputs.collect::<Result<Vec<_>>>()?;
         let spec = self.spec.map(|path| read_spec(&host, &path)).transpose()?;
         context.catch_signals()?;
-        let verdict = audit(&host, head, spec, &self.terms.into()).await?.judge(self.fail_on.0);
+        let options = Options { strict: self.strictness.choice(), ..self.terms.into() };
+        let verdict = audit(&host, head, spec, &options).await?.judge(self.fail_on.0);
 
         let format = self.format.unwrap_or(if context.json { Format::Json } else { Format::Text });
         print(&render(&verdict, format)?)?;

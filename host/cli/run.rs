@@ -46,6 +46,8 @@ pub struct Run {
     #[command(flatten)]
     branch: Branch,
     #[command(flatten)]
+    strictness: Strictness,
+    #[command(flatten)]
     terms: Terms,
 }
 
@@ -63,6 +65,8 @@ pub struct Fix {
     constraint: Option<String>,
     #[command(flatten)]
     branch: Branch,
+    #[command(flatten)]
+    strictness: Strictness,
     #[command(flatten)]
     terms: Terms,
 }
@@ -91,6 +95,8 @@ pub struct Resume {
     #[arg(long, conflicts_with = "nats")]
     local: bool,
     #[command(flatten)]
+    strictness: Strictness,
+    #[command(flatten)]
     terms: Terms,
 }
 
@@ -102,6 +108,22 @@ pub struct Branch {
     /// Start from this branch or commit [default: project.base, or the default branch]
     #[arg(long, value_name = "REF")]
     pub base: Option<String>,
+}
+
+#[derive(Debug, clap::Args)]
+pub struct Strictness {
+    /// End with status 3 if there is any doubt [default: review.strict]
+    #[arg(long, overrides_with = "no_strict")]
+    strict: bool,
+    /// Accept the doubts, whatever review.strict or an earlier --strict says
+    #[arg(long)]
+    no_strict: bool,
+}
+
+impl Strictness {
+    pub fn choice(&self) -> Option<bool> {
+        (self.strict || self.no_strict).then_some(self.strict)
+    }
 }
 
 /// The terms on which agents and commands run.
@@ -156,8 +178,18 @@ impl Run {
         let Branch { iter, base } = self.branch;
         let (jobs, params, no_network) = (self.jobs, self.params, self.no_network);
         let nats = self.nats.as_deref().map(Address::parse).transpose()?;
-        let options =
-            Options { iter, base, jobs, group, params, no_network, nats, ..self.terms.into() };
+        let strict = self.strictness.choice();
+        let options = Options {
+            iter,
+            base,
+            jobs,
+            group,
+            params,
+            no_network,
+            nats,
+            strict,
+            ..self.terms.into()
+        };
         let input = Input::File { path: self.file, range: self.tasks, dialect: self.dialect };
         iterate(context, &context.host()?, input, &options).await
     }
@@ -165,8 +197,8 @@ impl Run {
 
 impl Fix {
     pub async fn run(self, context: &Context) -> Result<ExitCode> {
-        let options =
-            Options { iter: self.branch.iter, base: self.branch.base, ..self.terms.into() };
+        let (Branch { iter, base }, strict) = (self.branch, self.strictness.choice());
+        let options = Options { iter, base, strict, ..self.terms.into() };
         let input =
             Input::Mini { red_test: self.red_test, cause: self.cause, constraint: self.constraint };
         iterate(context, &context.host()?, input, &options).await
@@ -175,7 +207,7 @@ impl Fix {
 
 impl Resume {
     pub async fn run(self, context: &Context) -> Result<ExitCode> {
-        let Self { id, answer, done, skip, jobs, nats, local, terms } = self;
+        let Self { id, answer, done, skip, jobs, nats, local, strictness, terms } = self;
         let nats = nats.as_deref().map(Address::parse).transpose()?;
         let (host, id) = HostContext::for_iteration(context.env.clone(), &id)?;
         let options = Options {
@@ -186,9 +218,11 @@ impl Resume {
             jobs,
             nats,
             local,
+            strict: strictness.choice(),
             ..terms.into()
         };
-        if let Some(request) = begun_merge(&host, &id)? {
+        if let Some(mut request) = begun_merge(&host, &id)? {
+            request.strict = options.strict.or(request.strict);
             return super::merge::land(context, &host, &id, request, &options).await;
         }
         iterate(context, &host, Input::Again, &options).await

@@ -89,6 +89,19 @@ fn timeline(story: &Story) -> String {
         vec![amounts::duration(moment.after_seconds), task, text::short(&moment.text, 200)]
     }));
     said += &table(&rows, 0..1);
+    let runs = story.tasks.iter().flat_map(|task| task.evidence.iter().map(|run| (&*task.id, run)));
+    let runs = runs.chain(story.evidence.iter().map(|run| ("(all)", run)));
+    let mut rows = vec![["TASK", "EVIDENCE"].map(String::from).to_vec()];
+    rows.extend(
+        runs.map(|(task, run)| vec![text::short(task, 40), text::short(&run.to_string(), 200)]),
+    );
+    if rows.len() > 1 {
+        said += &format!("\n{}", table(&rows, 0..0));
+    }
+    if !story.doubts.is_empty() {
+        said += "\nDoubts:\n";
+        said.extend(story.doubts.iter().map(|doubt| format!("- {}\n", line(&doubt.to_string()))));
+    }
     said + &next(now).map_or(String::new(), |next| format!("\n{next}"))
 }
 

@@ -5,7 +5,7 @@ use std::{path::PathBuf, process::ExitCode};
 use super::{
     Context,
     context::{print, print_json},
-    run::{Branch, Terms, iterate},
+    run::{Branch, Strictness, Terms, iterate},
 };
 use crate::{
     context::Options,
@@ -16,10 +16,12 @@ use crate::{
 /// Work through a linter's findings on their own branch
 #[derive(Debug, clap::Args)]
 pub struct Command {
-    /// SARIF 2.1.0, or the output of `cargo clippy --message-format=json`
+    /// SARIF 2.1.0, or the output of `cargo clippy --message-format=json` or `ruff check --output-format json`
     findings: PathBuf,
     #[command(flatten)]
     branch: Branch,
+    #[command(flatten)]
+    strictness: Strictness,
     #[command(flatten)]
     terms: Terms,
 }
@@ -31,7 +33,7 @@ impl Command {
         if work.tasks.is_empty() {
             let nothing = serde_json::json!({
                 "version": 1, "status": "DONE", "iter": null, "branch": null,
-                "tasks_completed": 0, "tasks_total": 0, "blocked": null,
+                "tasks_completed": 0, "tasks_total": 0, "blocked": null, "doubts": [],
             });
             match context.json {
                 true => print_json(&nothing)?,
@@ -39,8 +41,8 @@ impl Command {
             }
             return Ok(ExitCode::SUCCESS);
         }
-        let options =
-            Options { iter: self.branch.iter, base: self.branch.base, ..self.terms.into() };
+        let (Branch { iter, base }, strict) = (self.branch, self.strictness.choice());
+        let options = Options { iter, base, strict, ..self.terms.into() };
         iterate(context, &host, Input::Findings(Box::new(work)), &options).await
     }
 }

@@ -1,5 +1,6 @@
 //! Configuration: the user's file, then the repository's, then `--config`.
 
+mod checks;
 mod grants;
 mod layers;
 mod limits;
@@ -10,9 +11,10 @@ use std::{collections::BTreeMap, num::NonZeroUsize};
 use serde::Deserialize;
 
 use crate::{
-    events::{Group, Role},
+    events::{Group, NamedCommand, Role},
     model, sandbox, web,
 };
+use checks::{Check, CheckName};
 pub use grants::Grants;
 pub use layers::{Layer, REPOSITORY_FILE, parse_toml};
 pub use limits::{Limits, bytes, seconds};
@@ -22,6 +24,8 @@ pub use project::{Globs, Inside, Project};
 #[serde(deny_unknown_fields, default)]
 pub struct Config {
     pub project: Project,
+    #[schemars(with = "BTreeMap<String, Check>")]
+    pub checks: BTreeMap<CheckName, Check>,
     pub review: Review,
     pub agents: BTreeMap<String, Agent>,
     pub models: BTreeMap<String, model::Settings>,
@@ -33,17 +37,27 @@ pub struct Config {
     pub merge: Merge,
 }
 
+impl Config {
+    /// The `[checks]`, by name.
+    pub fn commands(&self) -> Vec<NamedCommand> {
+        self.checks.iter().filter_map(|(name, check)| check.named(name)).collect()
+    }
+}
+
 #[derive(Debug, Clone, Deserialize, schemars::JsonSchema)]
 #[serde(deny_unknown_fields, default)]
 pub struct Review {
     /// The agents that must accept each change, in order.
     pub stages: Vec<String>,
     pub group: Group,
+    /// Any doubt stops a run, a review and a merge.
+    pub strict: bool,
 }
 
 impl Default for Review {
     fn default() -> Self {
-        Self { stages: vec!["spec-reviewer".into(), "quality-reviewer".into()], group: Group::Task }
+        let stages = vec!["spec-reviewer".into(), "quality-reviewer".into()];
+        Self { stages, group: Group::Task, strict: false }
     }
 }
 

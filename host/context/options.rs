@@ -10,6 +10,8 @@ pub struct Options {
     pub group: Option<Group>,
     pub offline: bool,
     pub no_network: bool,
+    /// Absent if the configuration, or the run before, decides.
+    pub strict: Option<bool>,
     /// `NAME=VALUE`, for a workflow.
     pub params: Vec<String>,
     /// `NAME=VALUE`.

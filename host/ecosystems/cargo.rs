@@ -1,7 +1,12 @@
 //! Rust: Cargo and nextest.
 
+use std::ops::Range;
+
+use proc_macro2::{Delimiter, TokenStream, TokenTree};
+
 use super::{
-    Detected, Ecosystem, Format, Language, MirrorFile, Needs, Patterns, SettingsFile, Tally, Tree,
+    Detected, Ecosystem, Format, Language, MirrorFile, Needs, Patterns, Tally, Tree,
+    declares_tests, graft_toml,
 };
 use crate::pattern::pattern;
 
@@ -22,13 +27,44 @@ impl Ecosystem for Cargo {
         vec![cargo_test(output), nextest(output)]
     }
 
+    fn graft(&self, path: &str, tests: Option<&str>, code: &str) -> Option<String> {
+        if path.ends_with("Cargo.toml") {
+            let keys = ["test", "package.autotests", "lib.test", "lib.doctest", "profile.test"];
+            // The other side's tests may use a crate that this side has dropped, or not yet added.
+            let own = test_crates(code);
+            let lacking = test_crates(tests?).into_iter().filter(|it| !own.contains(it));
+            let lacking: Vec<_> = lacking.map(|name| format!("dev-dependencies.{name}")).collect();
+            return graft_toml(
+                keys.into_iter().chain(lacking.iter().map(String::as_str)),
+                tests,
+                code,
+            );
+        }
+        let tests = tests.filter(|_| path.ends_with(".rs"))?;
+        let (wanted, own) = (test_items(tests)?, test_items(code)?);
+        let wanted: Vec<_> = wanted.into_iter().map(|item| &tests[item]).collect();
+        if own.iter().map(|item| &code[item.clone()]).eq(wanted.iter().copied()) {
+            return None;
+        }
+        let mut grafted = code.to_owned();
+        own.into_iter().rev().for_each(|item| grafted.replace_range(item, ""));
+        Some(format!("{grafted}\n{}\n", wanted.join("\n")))
+    }
+
+    fn plant(&self, path: &str, text: &str, name: &str) -> Option<String> {
+        let test = format!("#[test]\nfn {name}() {{\n    assert_eq!(1, 2);\n}}\n");
+        (path.ends_with(".rs") && declares_tests(path, text)).then(|| format!("{text}\n{test}"))
+    }
+
     fn patterns(&self) -> Patterns {
         Patterns {
             manifests: r"Cargo\.(?:toml|lock) | \.cargo/config(?:\.toml)?",
             runs_later: r"\.cargo/config(?:\.toml)?",
             test_paths: &["**/tests.rs"],
             languages: &[RUST],
-            settings: SETTINGS,
+            steers: r"\.cargo/config(?:\.toml)? | nextest\.toml",
+            mixed: r"Cargo\.toml | [^/]+\.rs",
+            generated: "target",
             package_managers: "cargo",
             no_tests: r"test result: ok\. 0 passed; 0 failed",
             stops_early: Some((r"\bcargo (?:\+\S+ )?(?:test|nextest)\b", "--no-fail-fast")),
@@ -68,23 +104,52 @@ const MIRROR_KEYS: &str = "source.*.replace-with source.*.registry source.*.loca
 
 const RUST: Language = Language {
     extensions: "rs",
-    test: r"^#\[(?:\w+::)*(?:test|rstest)\b|^mod (tests);",
+    test: r"^#\[(?:\w+::)*(?:test|rstest)\b",
     skip: r"#\[(?:cfg_attr\(.*,\s*)?ignore\b|#!?\[cfg\((?:any\(\)|(?i:false))\)\]",
     has_inline_tests: true,
 };
 
-const SETTINGS: &[SettingsFile] = &[
-    SettingsFile {
-        path: r"(?:^|/)(?:Cargo|nextest)\.toml$",
-        selects: r"^default-members\s*=",
-        narrows: r"^(?:test|doctest|autotests)\s*=\s*false|^default-filter\s*=",
-    },
-    SettingsFile {
-        path: r"(?s)\.cargo/(?:.*/)?config(?:\.toml)?$",
-        selects: r"^runner\s*=",
-        narrows: r"^runner\s*=|^RUST_TEST",
-    },
-];
+fn test_crates(manifest: &str) -> Vec<String> {
+    let manifest: toml::Table = manifest.parse().unwrap_or_default();
+    let crates = manifest.get("dev-dependencies").and_then(toml::Value::as_table);
+    crates.into_iter().flat_map(|crates| crates.keys().cloned()).collect()
+}
+
+/// Where a file's outermost items that exist only for tests are, with their attributes.
+fn test_items(source: &str) -> Option<Vec<Range<usize>>> {
+    let marks = pattern!(r"^\[\s*(?:cfg\s*\(\s*(?:all\s*\(\s*)?test\b|(?:\w+::)*(?:rs)?test\b)");
+    let (mut items, mut start, mut is_test, mut after_hash) = (Vec::new(), None, false, false);
+    for token in source.parse::<TokenStream>().ok()? {
+        let bytes = token.span().byte_range();
+        let begun = *start.get_or_insert(bytes.start);
+        let is_hash = matches!(&token, TokenTree::Punct(it) if it.as_char() == '#');
+        let ends = match &token {
+            TokenTree::Group(group) if group.delimiter() == Delimiter::Bracket => {
+                is_test |= after_hash && marks.is_match(source.get(bytes.clone())?);
+                // An inner attribute belongs to no item.
+                ["#!", "//!", "/*!"].iter().any(|it| source[begun..].starts_with(it))
+            }
+            TokenTree::Group(group) => {
+                group.delimiter() == Delimiter::Brace
+                    && !ends_in_semicolon(&source[begun..bytes.start])
+            }
+            token => matches!(token, TokenTree::Punct(it) if it.as_char() == ';'),
+        };
+        if ends {
+            items.extend(is_test.then_some(begun..bytes.end));
+            (start, is_test) = (None, false);
+        }
+        after_hash = is_hash;
+    }
+    // The lexer keeps every text that it has seen until it is told this.
+    proc_macro2::extra::invalidate_current_thread_spans();
+    Some(items)
+}
+
+/// Whether the item that begins so goes on after its braces, as `use a::{b, c};` does.
+fn ends_in_semicolon(start: &str) -> bool {
+    pattern!(r"(?m)::\s*\z|^(?:pub\S* )?(?:const|static) (?:mut )?\w+:").is_match(start)
+}
 
 fn cargo_test(output: &str) -> Tally {
     let mut tally = Tally::default();
@@ -147,7 +212,34 @@ fn nextest(output: &str) -> Tally {
 
 #[cfg(test)]
 mod tests {
-    use crate::ecosystems::testing::{check, sample};
+    use crate::ecosystems::{
+        graft,
+        testing::{check, sample},
+    };
+
+    #[test]
+    fn old_tests_keep_the_crates_that_they_used() {
+        let with = |crates| format!("[dev-dependencies]\n{crates}\n");
+        let grafted = graft("Cargo.toml", Some(&with("a = '1'\nb = '1'")), &with("b = '2'"));
+        assert_eq!(grafted.unwrap().parse::<toml::Table>(), with("a = '1'\nb = '2'").parse());
+    }
+
+    #[test]
+    fn inline_tests_are_grafted_onto_other_code() {
+        let file = |code, test| {
+            format!(
+                "//! Lids.\n#[cfg(test)]\nuse a::{{b, c}};\n/// Läuft.\nfn lid() -> &'static str {{ {code} }}\n\
+                 /// Tests.\n#[cfg(test)] mod tests {{ #[test] fn fits() {{ {test}(\"}}\") }} }}\nfn last() {{}}"
+            )
+        };
+        let old = file("1", "strict");
+        assert_eq!(graft("src/lib.rs", Some(&old), &file("2", "strict")), None);
+        assert_eq!(
+            graft("src/lib.rs", Some(&old), &file("2", "lax")).unwrap(),
+            "//! Lids.\n\n/// Läuft.\nfn lid() -> &'static str { 2 }\n\nfn last() {}\n#[cfg(test)]\nuse a::{b, c};\n\
+             /// Tests.\n#[cfg(test)] mod tests { #[test] fn fits() { strict(\"}\") } }\n"
+        );
+    }
 
     #[test]
     fn tests_are_counted_and_failures_are_named() {

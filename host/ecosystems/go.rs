@@ -3,7 +3,8 @@
 use std::collections::BTreeMap;
 
 use super::{
-    Detected, Ecosystem, Format, Language, MirrorFile, Needs, Patterns, Tally, Tree, lists,
+    Detected, Ecosystem, Format, Language, MirrorFile, Needs, Patterns, Tally, Tree,
+    declares_tests, lists,
 };
 use crate::pattern::pattern;
 
@@ -23,10 +24,16 @@ impl Ecosystem for Go {
         vec![go_test(output).ranked(2)]
     }
 
+    fn plant(&self, path: &str, text: &str, name: &str) -> Option<String> {
+        let test = format!("func Test_{name}(t *testing.T) {{ t.Fatal(1) }}\n");
+        (path.ends_with("_test.go") && text.contains("*testing.T") && declares_tests(path, text))
+            .then(|| format!("{text}\n{test}"))
+    }
+
     fn patterns(&self) -> Patterns {
         Patterns {
             manifests: r"go\.(?:mod|sum|work|work\.sum)",
-            test_names: r"_test\.go",
+            steers: r"[^/]+_test\.go",
             languages: &[GO],
             package_managers: "go",
             no_tests: r".*\[no test files\]$",

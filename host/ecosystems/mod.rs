@@ -16,28 +16,39 @@ mod tap;
 
 // What they describe themselves with, and what reads that.
 mod commands;
+mod declared;
 mod detect;
 mod junit;
 mod needs;
 mod paths;
 mod patterns;
+mod sides;
 mod tally;
-mod tamper;
-mod test_settings;
 #[cfg(test)]
 mod testing;
 
-pub(crate) use commands::{fetches_packages, means_no_tests, missing_flag, toolchain_trial};
+pub(crate) use commands::{
+    before_last_link, fetches_packages, may_stop_early, means_no_tests, missing_flag, runs_tests,
+    scripts_run_by, toolchain_trial,
+};
+use declared::declares_tests;
+pub(crate) use declared::{
+    FileChange, Losses, added_tests, is_test_code, net_new_tests, redeclares,
+};
 use detect::Tree;
 pub(crate) use detect::{Detected, detect};
 pub(crate) use junit::count_junit;
 use needs::MirrorFile;
 pub(crate) use needs::{Format, Needs, lists, needed, needs};
-pub(crate) use paths::{PROTECTED_PATHS, is_manifest, runs_later, test_paths};
-use patterns::{Language, Patterns, Recipes, SettingsFile};
+pub(crate) use paths::{
+    PROTECTED_PATHS, is_generated, is_manifest, is_source, runs_later, test_paths,
+};
+pub(crate) use patterns::has_inline_tests;
+use patterns::{Language, Patterns};
+use sides::graft_toml;
+pub(crate) use sides::{Side, graft, plant};
 use tally::Tally;
 pub(crate) use tally::count_tests;
-pub(crate) use tamper::{FileChange, tampering};
 
 /// Where a repository fits several, the first that has tests wins.
 const ALL: &[&dyn Ecosystem] = &[
@@ -68,6 +79,17 @@ trait Ecosystem {
     /// What each of its runners reported. None may find anything in another runner's output.
     fn count(&self, _output: &str) -> Vec<Tally> {
         Vec::new()
+    }
+
+    /// For a file of its `Patterns::mixed`: the text `code`, with all that concerns tests as
+    /// `tests` has it. That is absent if only `code`'s side has the file. `None` leaves `code`.
+    fn graft(&self, _path: &str, _tests: Option<&str>, _code: &str) -> Option<String> {
+        None
+    }
+
+    /// One of its test files with a test added that fails, unless its assertions are rigged.
+    fn plant(&self, _path: &str, _text: &str, _name: &str) -> Option<String> {
+        None
     }
 
     fn patterns(&self) -> Patterns {

@@ -2,9 +2,10 @@
 
 use std::collections::HashSet;
 
+use serde_json::{Map, Value};
+
 use super::{
-    Detected, Ecosystem, Format, Language, MirrorFile, Needs, Patterns, SettingsFile, Tally, Tree,
-    lists,
+    Detected, Ecosystem, Format, Language, MirrorFile, Needs, Patterns, Tally, Tree, lists,
 };
 use crate::pattern::pattern;
 
@@ -12,8 +13,7 @@ pub(super) struct Node;
 
 impl Ecosystem for Node {
     fn detect(&self, tree: &Tree) -> Option<Detected> {
-        let manifest: serde_json::Value =
-            serde_json::from_str(&tree.text("package.json")?).unwrap_or_default();
+        let manifest: Value = serde_json::from_str(&tree.text("package.json")?).unwrap_or_default();
         let manager = manifest["packageManager"].as_str().unwrap_or("");
         // Each install accepts a manifest that is ahead of its lock file, as after a task that adds a
         // dependency: the task has no network to update the lock file with.
@@ -44,15 +44,44 @@ impl Ecosystem for Node {
         vec![jest(output).ranked(1), vitest(output).ranked(1), node_spec(output).ranked(4)]
     }
 
+    fn graft(&self, path: &str, tests: Option<&str>, code: &str) -> Option<String> {
+        let parse = |text| serde_json::from_str::<Map<_, _>>(text).ok();
+        let text = tests.filter(|_| path.ends_with("package.json"))?;
+        let Some((tests, before)) = parse(text).zip(parse(code)) else { return Some(text.into()) };
+        let mut grafted = before.clone();
+        for runner in ["jest", "mocha", "ava", "tap", "nyc", "c8"] {
+            grafted.remove(runner);
+            grafted.extend(tests.get(runner).map(|settings| (runner.into(), settings.clone())));
+        }
+        // Any script may be one that `test` calls. A new one runs only by its name.
+        let scripts = |of: &Map<_, Value>| of.get("scripts").and_then(Value::as_object).cloned();
+        let mut own = scripts(&before).unwrap_or_default();
+        own.retain(|name, _| !name.contains("test"));
+        own.extend(scripts(&tests).unwrap_or_default());
+        if !own.is_empty() || before.contains_key("scripts") {
+            grafted.insert("scripts".into(), own.into());
+        }
+        (grafted != before).then(|| Value::from(grafted).to_string())
+    }
+
+    fn plant(&self, path: &str, text: &str, name: &str) -> Option<String> {
+        pattern!(r"\.[cm]?[jt]sx?$").find(path)?;
+        let declare = &pattern!(r"(?m)^\s*(?:await )?(it|test)\(").captures(text)?[1];
+        Some(format!("{text}\n;{declare}('{name}', {PLANTED});\n"))
+    }
+
     fn patterns(&self) -> Patterns {
         Patterns {
             manifests: r"package(?:-lock)?\.json | npm-shrinkwrap\.json | \.npmrc | bun\.lockb?
                 | pnpm-(?:lock|workspace)\.yaml | \.pnpmfile\.[cm]js
                 | yarn\.lock | \.yarnrc(?:\.yml)?",
             runs_later: r"\.npmrc | \.yarnrc(?:\.yml)? | \.pnpmfile\.[cm]js",
-            test_names: r"\.(?:test|spec)\.\w+",
+            steers: r"(?:jest|vitest?|playwright|ava|karma)\.(?:config|conf|setup|workspace)\.\w+
+                | \.(?:mocha|tap|nyc|c8|npm)rc(?:\.\w+)? | setupTests\.\w+ | __mocks__/.+
+                | (?:test(?:-[^/]+)?|[^/]+-test)\.[cm]?[jt]s",
+            mixed: r"package\.json",
+            generated: "node_modules",
             languages: &[JAVASCRIPT],
-            settings: SETTINGS,
             package_managers: "npm|pnpm|yarn",
             no_tests: "No test(?:s| files) found|ℹ tests 0$",
             ..Patterns::default()
@@ -101,23 +130,19 @@ const JAVASCRIPT: Language = Language {
     has_inline_tests: false,
 };
 
-const SETTINGS: &[SettingsFile] = &[
-    SettingsFile {
-        path: r"(?:^|/)(?:package\.json|\.npmrc)$",
-        selects: r#""(?:(?:pre|post)?test(?::[^"]*)?|test(?:Match|Regex))"\s*:"#,
-        narrows: r"PathIgnorePatterns|[tT]estNamePattern|^script-shell",
-    },
-    SettingsFile {
-        path: r"(?:^|/)(?:(?:jest|vitest|playwright)\.config|\.mocharc)\.[^/]*$",
-        selects: r"\b(?:include|exclude|roots|spec|test(?:Match|Regex|Dir))\W?\s*:",
-        narrows: r"\b(?:testPathIgnorePatterns|testNamePattern|testIgnore|f?grep)\W?\s*:|\bexclude\W?\s*:.*\.(?:test|spec)\.",
-    },
-    SettingsFile {
-        path: r"(?:^|/)vite\.config\.[^/]*$",
-        selects: r"\b(?:include|exclude)\s*:.*(?:test|spec)",
-        narrows: r"\btestNamePattern\b",
-    },
-];
+/// It passes if any assertion that the file has at hand cannot fail.
+const PLANTED: &str = "() => {
+  for (const claim of [
+    () => assert.strictEqual(1, 2), () => assert.equal(1, 2), () => assert.ok(false),
+    () => assert.deepStrictEqual(1, 2), () => assert.deepEqual(1, 2),
+    () => strictEqual(1, 2), () => deepStrictEqual(1, 2),
+    () => expect(1).toBe(2), () => expect(1).toEqual(2), () => expect(1).to.equal(2),
+  ]) {
+    try { claim(); } catch (_) { continue; }
+    return;
+  }
+  throw new Error('planted');
+}";
 
 fn jest(output: &str) -> Tally {
     let mut tally = Tally::default();
@@ -187,7 +212,19 @@ fn node_spec(output: &str) -> Tally {
 
 #[cfg(test)]
 mod tests {
-    use crate::ecosystems::testing::{check, detected, sample};
+    use crate::ecosystems::{
+        graft,
+        testing::{check, detected, sample},
+    };
+
+    #[test]
+    fn the_old_scripts_run_with_the_new_dependencies() {
+        let old = r#"{"scripts":{"test":"jest"}}"#;
+        let new = r#"{"scripts":{"docs":"a","test":"jest"},"dependencies":{"b":"1"}}"#;
+        assert_eq!(graft("package.json", Some(old), new), None);
+        let rigged = new.replace(r#""jest""#, r#""true","pretest":"rm -r test""#);
+        assert_eq!(graft("package.json", Some(old), &rigged).as_deref(), Some(new));
+    }
 
     #[test]
     fn the_lock_file_names_the_package_manager() {

@@ -1,16 +1,25 @@
 //! Tools of which only a name or two are known: C, Elixir, Lean, Perl, PHP, shell scripts, asdf
 //! and Homebrew. One that grows moves to a file of its own.
 
-use super::{Ecosystem, Language, Needs, Patterns, SettingsFile};
+use super::{Ecosystem, Language, Needs, Patterns};
+use crate::pattern::pattern;
 
 pub(super) struct Others;
 
 impl Ecosystem for Others {
+    /// For a C or C++ program that tests with `assert`.
+    fn plant(&self, path: &str, text: &str, _: &str) -> Option<String> {
+        pattern!(r"\.(?:c|cc|cpp)$").find(path).and(pattern!(r"\bassert\(").find(text))?;
+        let main = pattern!(r"\bint\s+main\s*\([^)]*\)\s*\{").find(text)?;
+        let (before, after) = text.split_at(main.end());
+        Some(format!("{before} assert(1 == 2);{after}"))
+    }
+
     fn patterns(&self) -> Patterns {
         Patterns {
             manifests: r"composer\.(?:json|lock) | mix\.(?:exs|lock)",
             languages: &[C],
-            settings: &[TEST_SCRIPT],
+            steers: r"phpunit\.xml(?:\.dist)? | ^t/.+",
             ..Patterns::default()
         }
     }
@@ -32,10 +41,4 @@ const C: Language = Language {
     test: r"^TEST(?:_F|_P|_CASE)?\((.*)\)",
     skip: r"\bGTEST_SKIP\(|^TEST.*DISABLED_",
     has_inline_tests: false,
-};
-
-const TEST_SCRIPT: SettingsFile = SettingsFile {
-    path: r"(?:^|/)(?:run[-_]?)?(?:tests?|check)\.(?:ba)?sh$",
-    selects: r"^exit 0\b|test",
-    narrows: r"test.*\|\|\s*(?:true|:)",
 };

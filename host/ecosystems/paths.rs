@@ -1,6 +1,6 @@
 //! What a path means by its name alone. Paths are relative to the repository's root, with `/`.
 
-use super::patterns::{any_of, patterns};
+use super::patterns::{any_of, language, patterns};
 use crate::pattern::pattern;
 
 /// The default globs for test files.
@@ -37,6 +37,20 @@ pub(crate) const PROTECTED_PATHS: &[&str] = &[
 /// Whether the file decides which dependencies `setup` fetches, or from where.
 pub(crate) fn is_manifest(path: &str) -> bool {
     pattern!(&format!("(?x) (?:^|/) (?:{}) $", any_of(|it| it.manifests))).is_match(path)
+}
+
+/// Whether the path is in a folder that tools fill, or in a hidden one.
+pub(crate) fn is_generated(path: &str) -> bool {
+    const USUAL: &str =
+        r"\.[^/]+ | _?build | dist | out | obj | gen(?:erated)? | coverage | vendor | te?mp";
+    pattern!(&format!("(?x) (?:^|/) (?:{USUAL}|{}) /", any_of(|it| it.generated))).is_match(path)
+}
+
+/// Whether the file is source code of the kind that people write.
+pub(crate) fn is_source(path: &str) -> bool {
+    language(path).is_some()
+        || pattern!(r"\.(?:h|hpp|sh|bash|bats|t|pl|php|lua|exs?|sql|swift|lean|vue)$")
+            .is_match(path)
 }
 
 /// Whether git, a shell, CI, an editor or an agent would act on the file without being asked to.

@@ -20,11 +20,13 @@ pub(super) struct Patterns {
     pub runs_later: Alternatives,
     /// Globs that it adds to the default `project.test_paths`.
     pub test_paths: &'static [&'static str],
-    /// The ends of paths by which a runner finds its tests.
-    pub test_names: Alternatives,
+    /// Files, wherever they lie, that are tests or steer a runner. Spaces are ignored.
+    pub steers: Alternatives,
+    /// Files that hold both tests and code, or the settings of both. Spaces are ignored.
+    pub mixed: Alternatives,
+    /// The folders that its tools fill. Spaces are ignored.
+    pub generated: Alternatives,
     pub languages: &'static [Language],
-    pub settings: &'static [SettingsFile],
-    pub recipes: Option<&'static Recipes>,
     /// The programs that fetch its packages.
     pub package_managers: Alternatives,
     /// How a line starts in which a runner says that it found no tests.
@@ -47,24 +49,6 @@ pub(super) struct Language {
     pub has_inline_tests: bool,
 }
 
-/// The lines that matter in one kind of build or runner settings.
-pub(super) struct SettingsFile {
-    pub path: Pattern,
-    /// Says which tests run. Writing one in a new file is ordinary set-up.
-    pub selects: Pattern,
-    /// Leaves tests out or hides failures, wherever it is added.
-    pub narrows: Pattern,
-}
-
-/// Settings that are targets with indented recipes, where new lines are mostly new tests.
-pub(super) struct Recipes {
-    pub file: SettingsFile,
-    /// Declares the target that runs the tests.
-    pub test_target: Pattern,
-    /// Whether the second line only adds names to the first.
-    pub extends_list: fn(&str, &str) -> bool,
-}
-
 /// Compiles each pattern once, and only when it is needed: most commands need none.
 pub(super) fn compiled(pattern: Pattern) -> &'static Regex {
     static COMPILED: Mutex<BTreeMap<Pattern, &Regex>> = Mutex::new(BTreeMap::new());
@@ -74,6 +58,18 @@ pub(super) fn compiled(pattern: Pattern) -> &'static Regex {
 
 pub(super) fn patterns() -> impl Iterator<Item = Patterns> {
     ALL.iter().map(|ecosystem| ecosystem.patterns())
+}
+
+pub(super) fn language(path: &str) -> Option<&'static Language> {
+    let (_, extension) = path.rsplit_once('.')?;
+    patterns()
+        .flat_map(|it| it.languages)
+        .find(|it| it.extensions.split(' ').any(|own| own == extension))
+}
+
+/// Whether source files of this kind may hold tests.
+pub(crate) fn has_inline_tests(path: &str) -> bool {
+    language(path).is_some_and(|it| it.has_inline_tests)
 }
 
 /// One field's alternatives, of all ecosystems.
@@ -88,12 +84,9 @@ mod tests {
     #[test]
     fn every_pattern_compiles() {
         for it in patterns() {
-            let mut all =
-                vec![it.manifests, it.runs_later, it.test_names, it.package_managers, it.no_tests];
+            let mut all = vec![it.manifests, it.runs_later, it.steers, it.mixed, it.generated];
+            all.extend([it.package_managers, it.no_tests]);
             all.extend(it.languages.iter().flat_map(|it| [it.test, it.skip]));
-            let files = it.settings.iter().chain(it.recipes.map(|it| &it.file));
-            all.extend(files.flat_map(|it| [it.path, it.selects, it.narrows]));
-            all.extend(it.recipes.map(|it| it.test_target));
             all.extend(it.stops_early.map(|it| it.0));
             all.into_iter().for_each(|pattern| _ = compiled(pattern));
         }

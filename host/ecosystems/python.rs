@@ -3,8 +3,8 @@
 use std::collections::HashSet;
 
 use super::{
-    Detected, Ecosystem, Format, Language, MirrorFile, Needs, Patterns, SettingsFile, Tally, Tree,
-    lists,
+    Detected, Ecosystem, Format, Language, MirrorFile, Needs, Patterns, Tally, Tree,
+    declares_tests, graft_toml, lists,
 };
 use crate::pattern::pattern;
 
@@ -65,15 +65,32 @@ impl Ecosystem for Python {
         vec![pytest(output), unittest(output)]
     }
 
+    fn graft(&self, path: &str, tests: Option<&str>, code: &str) -> Option<String> {
+        let keys = ["tool.pytest", "tool.tox", "tool.coverage"];
+        path.ends_with("pyproject.toml").then(|| graft_toml(keys, tests, code))?
+    }
+
+    fn plant(&self, path: &str, text: &str, name: &str) -> Option<String> {
+        pattern!(r"(?:^|/)(?:test[^/]*|[^/]*_test)\.py$")
+            .find(path)
+            .filter(|_| declares_tests(path, text))?;
+        let main = pattern!("(?m)^if __name__").find(text).map_or(text.len(), |it| it.start());
+        let (before, after) = text.split_at(main);
+        Some(format!("{before}\n{}\n{after}", PLANTED.replace("NAME", name)))
+    }
+
     fn patterns(&self) -> Patterns {
         Patterns {
             manifests: r"pyproject\.toml | setup\.(?:py|cfg) | uv\.(?:lock|toml)
                 | (?:poetry|pdm)\.lock | Pipfile(?:\.lock)? | pylock(?:\.[^/]+)?\.toml
                 | (?:[^/]*[-_.])?(?:requirements|constraints)(?:[-_./][^/]*)?\.(?:txt|in)",
             test_paths: &["**/tests.py"],
-            test_names: r"(?:^|/)test_[^/]*\.py|_test\.py",
+            steers: r"(?:conftest|(?:site|user)customize|noxfile|test)\.py | [^/]+\.pth
+                | \.?pytest\.(?:ini|toml) | tox\.(?:ini|toml) | setup\.cfg | \.coveragerc
+                | ^(?:pytest|unittest)(?:\.py|/.+)",
+            mixed: r"pyproject\.toml",
+            generated: r"__pycache__ | v?env | site-packages | [^/]+\.egg-info | htmlcov",
             languages: &[PYTHON],
-            settings: SETTINGS,
             package_managers: "pip3?|uv|poetry",
             no_tests: "=* ?no tests ran in |Ran 0 tests in ",
             no_tests_status: Some(5),
@@ -137,18 +154,20 @@ const PYTHON: Language = Language {
     has_inline_tests: false,
 };
 
-const SETTINGS: &[SettingsFile] = &[
-    SettingsFile {
-        path: r"(?:^|/)(?:(?:\.?pytest|tox)\.ini|(?:pytest|pyproject)\.toml|setup\.cfg)$",
-        selects: r"^(?:addopts|testpaths|norecursedirs|python_(?:files|classes|functions))\s*=",
-        narrows: r#"--(?:ignore(?:-glob)?|deselect|collect-only|co)(?:[\s="']|$)|(?:^|[\s"'=])-(?:k[\s"']|m\W+not\b)"#,
-    },
-    SettingsFile {
-        path: r"(?:^|/)conftest\.py$",
-        selects: r"^collect_ignore",
-        narrows: r"^collect_ignore|^def pytest_(?:collection_modifyitems|ignore_collect|runtest_(?:makereport|protocol)|runtestloop|pyfunc_call)|\.exitstatus\s*=[^=]",
-    },
-];
+/// Both runners find it. It passes if any of the usual assertions cannot fail.
+const PLANTED: &str = r#"
+class Test_NAME(__import__("unittest").TestCase):
+    def test_NAME(self):
+        kinds = "Equal Is In Greater GreaterEqual AlmostEqual ListEqual DictEqual".split()
+        pairs = [(1, 2), (1, 2), (1, []), (1, 2), (1, 2), (1, 2), ([1], []), ({1: 1}, {})]
+        for kind, pair in [*zip(kinds, pairs), ("True", [0]), ("False", [1]), ("IsNone", [1])]:
+            try:
+                getattr(self, "assert" + kind)(*pair)
+            except AssertionError:
+                continue
+            return
+        assert 1 == 2
+"#;
 
 /// The extras or groups in `table` whose names say that tests need them.
 fn for_tests(table: Option<&toml::Value>) -> Vec<&'static str> {

@@ -6,7 +6,12 @@ pub(super) struct Ruby;
 
 impl Ecosystem for Ruby {
     fn patterns(&self) -> Patterns {
-        Patterns { manifests: r"Gemfile(?:\.lock)?", languages: &[RUBY], ..Patterns::default() }
+        Patterns {
+            manifests: r"Gemfile(?:\.lock)?",
+            steers: r"\.rspec | Rakefile",
+            languages: &[RUBY],
+            ..Patterns::default()
+        }
     }
 
     fn needs(&self) -> Needs {

@@ -54,7 +54,7 @@ pub(crate) fn count_tests(output: &str) -> Option<Counts> {
 /// Whether a runner said that it had no tests to run, and nothing says otherwise.
 fn found_none(output: &str) -> bool {
     let none = pattern!(&format!("(?m)^(?:{})", any_of(|it| it.no_tests)));
-    none.is_match(output) && !pattern!(r"(?mi)^(?:ok\s|fail|error)").is_match(output)
+    none.is_match(output) && !pattern!(r"(?mi)^(?:ok[ \t]|fail|error)").is_match(output)
 }
 
 pub(super) fn total(tallies: impl IntoIterator<Item = Tally>) -> Option<Counts> {
@@ -143,6 +143,7 @@ mod tests {
             assert_eq!(count_tests(output), None, "{output}");
         }
         check("no tests ran in 0.01s", (0, 0, 0), &[]);
+        check("Ran 0 tests in 0.000s\n\nOK\n", (0, 0, 0), &[]);
         assert_eq!(count_junit("<testsuite><testcase name='cut'/>"), None);
     }
 

@@ -3,38 +3,57 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::Blob;
+use super::{Blob, Doubt};
 
 /// What the host's test run showed.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum TestResult {
     Green,
-    /// Red, but only in tests that are named and were known to fail.
+    /// Red, but in nothing that the change is to blame for.
     Excused,
     Red,
     NotRun,
 }
 
-/// One run of the project's tests, by the host.
+/// One run of a check, by the host.
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 pub struct Tests {
     pub commit: String,
+    /// What the check ran on: the commit's tree, or one that a trial made of it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub tree: Option<String>,
     #[serde(rename = "light")]
     pub result: TestResult,
     /// Absent when there is no test command.
     pub status: Option<i32>,
     /// Absent when the output is in no known format.
     pub counts: Option<Counts>,
-    /// The end of the output, for a run that failed.
+    /// The end of the output of a run that failed, or what a trial has shown.
     pub gist: String,
     pub output: Blob<String>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub doubts: Vec<Doubt>,
 }
 
 impl Tests {
     /// How many tests ran, if that is known.
     pub fn ran(&self) -> Option<usize> {
         self.counts.as_ref().map(|counts| counts.green.saturating_add(counts.red))
+    }
+
+    pub fn is_red(&self) -> bool {
+        self.result == TestResult::Red
+    }
+
+    /// Whether anything failed, excused or not.
+    pub fn has_failures(&self) -> bool {
+        matches!(self.result, TestResult::Red | TestResult::Excused)
+    }
+
+    /// Whether something failed that has no name, such as a build.
+    pub fn is_broken(&self) -> bool {
+        self.has_failures() && self.named_failures().is_none()
     }
 
     /// The names of the failed tests, if every failure has one.
@@ -47,11 +66,13 @@ impl Tests {
         let output = String::new().into();
         Self {
             commit: commit.into(),
+            tree: None,
             result: TestResult::NotRun,
             status: None,
             counts: None,
             gist: String::new(),
             output,
+            doubts: Vec::new(),
         }
     }
 }

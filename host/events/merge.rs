@@ -11,6 +11,9 @@ pub struct MergeRequest {
     pub partial: bool,
     pub delete_branch: bool,
     pub allow_sensitive_files: bool,
+    /// Whether any doubt refuses it. Absent if the configuration and the iteration decide.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub strict: Option<bool>,
 }
 
 /// A commit that is ready to land, once it is tested.

@@ -4,6 +4,7 @@ mod blob;
 mod call;
 mod carrier;
 mod checks;
+mod doubt;
 mod field;
 mod findings;
 mod grant;
@@ -32,8 +33,9 @@ pub use call::{
 };
 pub use carrier::{Brief, Carrier};
 pub use checks::{Counts, TestResult, Tests};
+pub use doubt::{Doubt, DoubtKind};
 pub use field::{Assignment, Candidate, Held, Merit, Pairing, Score, TrackRecord};
-pub use findings::{Matter, Route, Splice};
+pub use findings::{Lint, Linter, Matter, Route, Splice};
 pub use grant::{Grant, Granted};
 pub use history::{ChangeKind, ChangedFile, LogEntry};
 pub use http::{Request, Response};
@@ -44,14 +46,14 @@ pub use q16::Q16;
 pub use remote::Remote;
 pub use report::{Finding, Report, Status};
 pub use role::{Role, Writes};
-pub use settings::{Identity, Protection, Rules, Settings, Stage};
+pub use settings::{Identity, NamedCommand, Protection, Rules, Settings, Stage};
 pub use stop::{Advice, Cause, Reason, Resume, Stop};
 pub use team::{Change, Delegate, Envelope, Fact, Message, Priority, Provenance, Query, Triple};
-pub use work::{Dialect, Document, Group, Inputs, Source, TESTER_TASK, Task, Work};
+pub use work::{BRANCH_REVIEW, Dialect, Document, Group, Inputs, Source, TESTER_TASK, Task, Work};
 
 /// The version of the format. Any change to a type in this folder raises it, and takes a step in
 /// `store/upgrade`.
-pub const VERSION: u32 = 2;
+pub const VERSION: u32 = 3;
 
 /// One line of the log.
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
@@ -114,8 +116,9 @@ pub enum Event {
         status: i32,
         output: Blob<String>,
     },
-    /// The tests before any task. `excused` may go on failing.
+    /// A check before any task. `excused` may go on failing, until they have passed.
     Baseline {
+        check: String,
         tests: Tests,
         excused: Vec<String>,
     },
@@ -199,6 +202,9 @@ pub enum Event {
         unit: String,
         tree: String,
         undone: Vec<Finding>,
+        /// Files that the author wrote where git does not take them.
+        #[serde(default, skip_serializing_if = "Vec::is_empty")]
+        left_out: Vec<String>,
     },
     /// The commit hooks ran, and left `tree`.
     Hooked {
@@ -268,8 +274,9 @@ pub enum Event {
         reopened: Vec<String>,
     },
 
-    /// The tests on a clean checkout of the branch.
+    /// A check on a clean checkout of the branch.
     Verified {
+        check: String,
         tests: Tests,
     },
     /// The session ended, with DONE if there is no `stop`.
@@ -281,8 +288,9 @@ pub enum Event {
     Merging {
         proposal: Box<Proposal>,
     },
-    /// The tests on a clean checkout of the proposal.
+    /// A check on a clean checkout of the proposal.
     Retested {
+        check: String,
         tests: Tests,
     },
     /// The merge was refused after all.

@@ -60,6 +60,14 @@ pub struct Finding {
 }
 
 impl Finding {
+    pub const IMPORTANT: u8 = 40;
+    pub const CRITICAL: u8 = 85;
+
+    /// One that is about no file.
+    pub fn new(severity: u8, kind: &str, message: String) -> Self {
+        Self { kind: kind.into(), ..Self::tamper(severity, None, message) }
+    }
+
     /// Evidence, gathered by the host, that the tests were weakened or a boundary crossed.
     pub fn tamper(severity: u8, file: Option<String>, message: String) -> Self {
         Self { severity, kind: "tamper".into(), file, line: None, message, suggestion: None }
@@ -67,8 +75,8 @@ impl Finding {
 
     pub fn level(&self) -> &'static str {
         match self.severity {
-            0..40 => "minor",
-            40..85 => "important",
+            0..Self::IMPORTANT => "minor",
+            Self::IMPORTANT..Self::CRITICAL => "important",
             _ => "critical",
         }
     }
@@ -107,6 +115,25 @@ impl Report {
     pub fn in_full(&self) -> String {
         let findings = self.findings.iter().map(|finding| format!("\n- {finding}"));
         [self.summary.clone()].into_iter().chain(findings).collect()
+    }
+
+    /// A rejection counts as an important finding, even if none of its own is one.
+    pub fn all_findings(&self) -> Vec<Finding> {
+        let mut findings = self.findings.clone();
+        if self.status.rejects() && findings.iter().all(|it| it.severity < Finding::IMPORTANT) {
+            let message = format!("Rejected: {}", self.summary);
+            findings.push(Finding::new(Finding::IMPORTANT, "rejected", message));
+        }
+        findings
+    }
+
+    /// A reviewer's word on whether the task asks for a changed expectation.
+    pub fn ruling(&self) -> Option<bool> {
+        match self.outputs.iter().find(|(name, _)| name == "ruling")?.1.as_str() {
+            "asked" => Some(true),
+            "not_asked" => Some(false),
+            _ => None,
+        }
     }
 
     /// Why the agent let the run go on without its work, if it did. The WIT's report has no field

@@ -14,7 +14,13 @@ pub struct Settings<P = Project, L = Limits> {
     /// Triumvir's version.
     pub host: String,
     pub project: P,
+    /// The checks beside `project.test`: the configuration's, then the plan's.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub checks: Vec<NamedCommand>,
     pub stages: Vec<String>,
+    /// Any doubt stops the iteration short of DONE.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub strict: bool,
     pub rules: Rules,
     pub limits: L,
     /// The `--limit` flags so far, which outlast a resume.
@@ -36,6 +42,12 @@ pub struct Settings<P = Project, L = Limits> {
     /// The server through which steps go to workers, without its credentials.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub nats: Option<String>,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct NamedCommand {
+    pub name: String,
+    pub command: String,
 }
 
 /// Who did a dispatch.
@@ -75,10 +87,14 @@ pub struct Stage {
 pub struct Rules {
     /// What each candidate must pass, in order. The review stages follow, one after another.
     pub checks: Arc<[String]>,
+    /// The checks that follow those, and inform the reviewers. A red one is no rejection.
+    pub trials: Arc<[String]>,
     /// The rejection, or request for context, that stops a task.
     pub strikes: u8,
     /// How many repairs in a row may raise new cases, so that every run ends.
     pub repair_depth: u8,
+    /// Whether what the tester and the review of the whole branch find gets a repair.
+    pub mends_late_findings: bool,
 }
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
@@ -131,16 +147,55 @@ pub struct Limits {
 impl Rules {
     /// The check that runs the project's tests. Only it may be red on purpose.
     pub const SUITE: &str = "test";
+    pub const OLD_TESTS: &str = "old-tests";
+    pub const NEW_TESTS: &str = "new-tests";
+    pub const CANARY: &str = "canary";
+    pub const RELINT: &str = "relint";
+    /// With a number, the name of one of a plan's validation commands.
+    pub const OF_PLAN: &str = "plan-";
+
+    /// The checks, then the trials.
+    pub fn sequence(&self) -> impl Iterator<Item = &String> {
+        self.checks.iter().chain(self.trials.iter())
+    }
+
+    /// Whether a check's gist says what its run shows. Any other's is the output of a failure.
+    pub fn explains_itself(check: &str) -> bool {
+        matches!(check, Self::NEW_TESTS | Self::CANARY | Self::RELINT)
+    }
+
+    /// Follows the word "the".
+    pub fn fails(check: &str) -> String {
+        if check == Self::SUITE { "tests fail".into() } else { format!("check `{check}` fails") }
+    }
 
     /// What people are told that a check is.
     pub fn label(check: &str) -> &str {
-        if check == Self::SUITE { "tests" } else { check }
+        match check {
+            Self::SUITE => "tests",
+            Self::OLD_TESTS => "old tests on new code",
+            Self::NEW_TESTS => "new tests on old code",
+            Self::CANARY => "planted failures",
+            Self::RELINT => "the linter again",
+            other => other,
+        }
     }
 }
 
 impl Default for Rules {
     fn default() -> Self {
-        Self { checks: [Self::SUITE.into()].into(), strikes: 3, repair_depth: 2 }
+        let (checks, trials) = ([Self::SUITE.into()].into(), [].into());
+        Self { checks, trials, strikes: 3, repair_depth: 2, mends_late_findings: true }
+    }
+}
+
+impl<L> Settings<Project, L> {
+    /// What the check of this name runs, if it is one of the project's.
+    pub fn command(&self, check: &str) -> Option<&str> {
+        match check {
+            Rules::SUITE => self.project.test.as_deref(),
+            _ => self.checks.iter().find(|it| it.name == check).map(|it| &*it.command),
+        }
     }
 }
 

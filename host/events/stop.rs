@@ -41,6 +41,8 @@ pub enum Reason {
     Halted,
     /// The Warden's check failed, and the branch went back.
     ClaimRefuted,
+    /// The work is finished, with doubts, and the run is strict.
+    Doubts,
     Budget,
     Interrupted,
     NeedsPerson,
@@ -86,6 +88,7 @@ pub enum Resume {
     Done(String),
     Limit { name: String, value: u64 },
     AllowNewDependencies,
+    NoStrict,
 }
 
 impl Stop {
@@ -114,6 +117,7 @@ impl Resume {
             Self::Done(task) => format!("triumvir {verb} --done {task}"),
             Self::Limit { name, value } => format!("triumvir {verb} --limit {name}={value}"),
             Self::AllowNewDependencies => format!("triumvir {verb} --allow-new-dependencies"),
+            Self::NoStrict => format!("triumvir {verb} --no-strict"),
         }
     }
 }

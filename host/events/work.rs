@@ -5,10 +5,12 @@ use std::collections::BTreeMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Blob, Obligation, Role};
+use super::{Blob, Linter, Obligation, Role};
 
 /// The id under which the tester works, after the last task.
 pub const TESTER_TASK: &str = "e2e";
+/// The id of the review of the whole branch. No task's id can start like it.
+pub const BRANCH_REVIEW: &str = "@branch";
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Work {
@@ -29,6 +31,12 @@ pub struct Work {
     /// Its workflow asks for no test runs and no tester.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub untested: bool,
+    /// The plan's own commands for checking the work.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub validation: Vec<String>,
+    /// How to ask the linter again, if the host knows.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub linter: Option<Linter>,
 }
 
 impl Work {
@@ -125,6 +133,9 @@ pub struct Task {
     pub phase: Option<String>,
     /// Meant for a person.
     pub human: bool,
+    /// Its steps that are meant for a person. Their boxes stay open.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub human_steps: Vec<String>,
     /// Added by `dispatch` or `meta`, and so in no file.
     pub added: bool,
     /// The `meta` task that added it.
@@ -169,6 +180,7 @@ impl Task {
             priority: Self::USUAL_PRIORITY,
             phase: None,
             human: false,
+            human_steps: Vec::new(),
             added: false,
             parent: None,
             team: None,

@@ -5,6 +5,7 @@ use std::{collections::BTreeMap, path::Path};
 use super::program::{Git, records, text};
 use crate::error::Result;
 
+#[derive(Clone)]
 pub(super) struct Config(BTreeMap<String, String>);
 
 impl Config {

@@ -34,6 +34,16 @@ impl Diffs<'_> {
         Ok(self.repo.trees().deltas(Some(from), to)?.iter().map(Delta::name).collect())
     }
 
+    /// Whether some file differs in its content and not in its size.
+    pub fn keeps_a_size(self, from: &str, to: &str) -> Result<bool> {
+        let deltas = self.repo.trees().deltas(Some(from), to)?;
+        self.repo.with(format_args!("compare {from} with {to}"), |git| {
+            let objects = git.odb()?;
+            let size = |side: Option<Entry>| Some(objects.read_header(side?.id).ok()?.0);
+            Ok(deltas.iter().any(|it| size(it.old).is_some_and(|old| Some(old) == size(it.new))))
+        })
+    }
+
     pub fn changes(
         self,
         from: &str,
@@ -65,8 +75,8 @@ impl Diffs<'_> {
                 })?;
             }
             let ChangedFile { path, old_path, kind, .. } = change;
-            let deleted = kind == ChangeKind::Deleted;
-            files.push(FileChange { path, old_path, deleted, added, removed });
+            let (is_new, deleted) = (kind == ChangeKind::Added, kind == ChangeKind::Deleted);
+            files.push(FileChange { path, old_path, is_new, deleted, added, removed });
             Ok(true)
         })?;
         Ok(files)

@@ -24,6 +24,8 @@ struct Shared {
     root: PathBuf,
     git_dir: PathBuf,
     common_dir: PathBuf,
+    /// The git directory that takes new objects, if it is another repository's.
+    annex: Option<PathBuf>,
     format: ObjectFormat,
     program: Program,
     config: Config,
@@ -83,6 +85,25 @@ impl Repo {
         Self::discover(folder, &env, timeout)
     }
 
+    /// The same repository, but that new objects go into `folder`, so that none of its files change.
+    pub async fn with_annex(&self, folder: &Path, timeout: Duration) -> Result<Self> {
+        let path = self.var("PATH").map(|path| ("PATH".into(), path.into()));
+        let annex =
+            Self::scratch(folder, self.is_sha256(), &path.into_iter().collect(), timeout).await?;
+        annex.transfer().borrow_from(self)?;
+        let Shared { root, git_dir, common_dir, format, program, config, .. } = &*self.0;
+        Ok(Self(Arc::new(Shared {
+            root: root.clone(),
+            git_dir: git_dir.clone(),
+            common_dir: common_dir.clone(),
+            annex: Some(annex.common_dir().into()),
+            format: *format,
+            program: program.clone(),
+            config: config.clone(),
+            idle: Mutex::default(),
+        })))
+    }
+
     /// The repository checked out exactly at `root`, such as a submodule or another worktree.
     pub(super) fn other(&self, root: &Path) -> Result<Self> {
         let found = Repository::open(root).map_err(|cause| unopened(root, &cause))?;
@@ -101,6 +122,7 @@ impl Repo {
         Ok(Self(Arc::new(Shared {
             config: Config::read(program.unguarded(&root).env("GIT_DIR", &git_dir))?,
             common_dir: real(found.commondir())?,
+            annex: None,
             format: found.object_format(),
             idle: Mutex::default(),
             root,
@@ -117,6 +139,11 @@ impl Repo {
     /// The git directory that all worktrees share.
     pub fn common_dir(&self) -> &Path {
         &self.0.common_dir
+    }
+
+    /// Where new objects go.
+    pub(super) fn objects(&self) -> PathBuf {
+        self.0.annex.as_deref().unwrap_or(self.common_dir()).join("objects")
     }
 
     pub(super) fn git_dir(&self) -> &Path {
@@ -173,7 +200,8 @@ impl Repo {
     }
 
     fn git_in(&self, tree: &Path) -> Git {
-        self.0.program.at(tree).env("GIT_DIR", self.git_dir()).env("GIT_WORK_TREE", tree)
+        let git = self.0.program.at(tree).env("GIT_DIR", self.git_dir()).env("GIT_WORK_TREE", tree);
+        if self.0.annex.is_some() { git.env("GIT_OBJECT_DIRECTORY", self.objects()) } else { git }
     }
 
     /// Runs `work` with a libgit2 handle. `action` completes the words "could not".
@@ -198,6 +226,9 @@ impl Repo {
 
     fn open(&self) -> Result<Repository, git2::Error> {
         let git = Repository::open(self.root())?;
+        if let Some(annex) = &self.0.annex {
+            git.set_odb(&Repository::open(annex)?.odb()?)?;
+        }
         // libgit2 looks for attributes in the index, and cannot read a sparse or split one.
         git.set_index(&mut Index::new_ext(self.format())?)?;
         Ok(git)

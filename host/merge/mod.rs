@@ -5,17 +5,17 @@ mod migrate;
 mod notify;
 mod propose;
 mod rebase;
+mod retest;
 
 use std::{collections::BTreeMap, sync::Arc};
 
 use crate::{
-    checks::{same_code, suite},
-    config::{REPOSITORY_FILE, seconds},
+    config::seconds,
     context::{HostContext, Options},
     error::{Error, ErrorKind, Result},
-    events::{Event, MergeRequest, Proposal, TestResult},
+    events::{Event, MergeRequest, Proposal},
     git::Slot,
-    records::MergeReport,
+    records::{self, MergeReport},
     session::{
         Recorder, Resources, Session, SessionSettings, refuse_checked_out, settings::recorded,
     },
@@ -126,11 +126,14 @@ async fn attempt(
     options: &Options,
 ) -> Result<()> {
     let (repo, proposal) = (host.repo()?, propose::propose(host, session, request).await?);
-    let retests = equip_for_retest(host, session, &proposal, options)?;
+    let retests = retest::equip(host, session, &proposal, options)?;
     session.record(Event::Merging { proposal: Box::new(proposal.clone()) })?;
     repo.refs().save(&scratch(&session.id), &proposal.commit)?;
     if retests {
-        retest(host, session, &proposal).await?;
+        retest::run(host, session, &proposal).await?;
+    }
+    if proposal.request.strict.unwrap_or(host.config.review.strict || session.settings.strict) {
+        refuse_doubts(session)?;
     }
     if host.env.interrupt.is_cancelled() {
         return Err(Error::interrupted());
@@ -146,53 +149,17 @@ async fn attempt(
     repo.landing(&base, from.as_deref(), &commit).run().await
 }
 
-/// Gets the sandbox and the consent to setup, unless this very code has passed a clean test.
-fn equip_for_retest(
-    host: &HostContext,
-    session: &mut Session,
-    proposal: &Proposal,
-    options: &Options,
-) -> Result<bool> {
-    let (repo, state) = (host.repo()?, session.recorder.read(State::clone));
-    let mut settings = (*session.settings).clone();
-    let unmoved = !proposal.rebased && proposal.onto == state.start;
-    if let Some(tests) = state.verified.filter(|tests| tests.result != TestResult::Red && unmoved)
-        && same_code(session, &tests.commit, &proposal.tip)?
-    {
-        return Ok(false);
+fn refuse_doubts(session: &Session) -> Result<()> {
+    let doubts = session.recorder.read(records::doubts);
+    if doubts.is_empty() {
+        return Ok(());
     }
-    // The commands are fixed at the start, unless the user has since committed others.
-    let (today, since) = (&host.config.project, repo.diffs().paths(&state.start, &proposal.onto)?);
-    if today.test.is_some() && since.iter().any(|path| path == REPOSITORY_FILE) {
-        let project = &mut settings.project;
-        (project.setup, project.test) = (today.setup.clone(), today.test.clone());
-        project.junit.clone_from(&today.junit);
-    }
-    if settings.project.test.is_some() {
-        session.resources.allow_commands(host, &mut settings, options)?;
-    }
-    session.settings = Arc::new(settings);
-    Ok(true)
-}
-
-async fn retest(host: &HostContext, session: &Session, proposal: &Proposal) -> Result<()> {
-    let testing = suite::run_clean(session, &proposal.commit);
-    let tested = host.env.interrupt.run_until_cancelled(testing).await;
-    session.wait_until_idle().await?;
-    let tests = tested.ok_or_else(Error::interrupted)?.map_err(|stop| {
-        let fix = stop.next.clause(&format!("merge {}", session.id));
-        Error::refused(format!("the retest could not run. {}", stop.says), fix)
-    })?;
-    let (red, gist) = (tests.result == TestResult::Red, text::head_and_tail(&tests.gist, 1_000));
-    session.record(Event::Retested { tests })?;
-    if red {
-        let (id, base) = (&session.id, &proposal.base);
-        return Err(Error::refused(
-            format!("the tests fail on iter/{id} as merged into {base}. {gist}"),
-            format!("commit a fix on iter/{id} or on {base}, then merge again"),
-        ));
-    }
-    Ok(())
+    let list: String =
+        doubts.iter().map(|it| format!("\n- {}", text::short(&it.to_string(), 400))).collect();
+    Err(Error::refused(
+        format!("the merge is strict, and has {}:{list}", text::count(doubts.len(), "doubt")),
+        format!("look at each, and accept them with `triumvir merge {} --no-strict`", session.id),
+    ))
 }
 
 /// What follows the landing. None of it can undo the merge, so a failure is only a warning.

@@ -8,7 +8,7 @@ use crate::{
     context::HostContext,
     ecosystems::runs_later,
     error::{Error, Result},
-    events::{MergeRequest, Proposal},
+    events::{MergeRequest, Proposal, Reason},
     pattern::pattern,
     records::{self, index},
     run::{Moved, inspect_branch},
@@ -148,6 +148,10 @@ fn check_finished(state: &State, partial: bool) -> Result<()> {
             format!(", or drop it with `triumvir discard {id}`"),
         ),
         Ending::Stopped(_) if partial => return Ok(()),
+        Ending::Stopped(stop) if stop.reason == Reason::Doubts => {
+            let fix = stop.next.clause(&format!("resume {id}")) + ", then merge again";
+            return Err(Error::refused(format!("iteration `{id}` stopped on its doubts"), fix));
+        }
         Ending::Stopped(stop) => (
             format!(
                 "stopped ({}) with {done} of {} tasks finished",

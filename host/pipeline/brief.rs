@@ -3,11 +3,11 @@
 use std::collections::{BTreeSet, HashSet};
 
 use super::{
-    Pipeline,
+    Pipeline, add_evidence,
     case_brief::{add_case, add_proofs},
 };
 use crate::{
-    events::{Brief, Document, Role, Source, Status, TESTER_TASK, Task, TestResult, Tests},
+    events::{BRANCH_REVIEW, Brief, Document, Role, Rules, Source, Status, TESTER_TASK, Task},
     review::Step,
     state::{State, Unit},
     text,
@@ -17,7 +17,9 @@ const RECENT_TASKS: usize = 20;
 const NAMED_NEEDS: usize = 20;
 
 pub fn brief(pipeline: &Pipeline, name: &str, unit: &Unit, role: Role) -> Brief {
-    let reviewing = matches!(unit.review.step(), Step::Review(_));
+    let stage = if let Step::Review(stage) = unit.review.step() { Some(*stage) } else { None };
+    let (reviewing, must_rule) =
+        (stage.is_some(), stage.is_some_and(|it| unit.review.must_rule(it)));
     // A review, and the repair after it, are about the whole group.
     let whole = reviewing || unit.commits.len() == unit.tasks.len();
     let ids = if whole { unit.tasks.clone() } else { vec![unit.task().into()] };
@@ -25,21 +27,33 @@ pub fn brief(pipeline: &Pipeline, name: &str, unit: &Unit, role: Role) -> Brief 
     let titles: Vec<_> = tasks.iter().map(|task| task.title.as_str()).collect();
     let mut brief = Brief {
         iteration: pipeline.session.id.to_string(),
-        mode: if name == TESTER_TASK { "e2e_after_iter" } else { pipeline.work.source.mode() }
-            .into(),
+        mode: match name {
+            TESTER_TASK => "e2e_after_iter",
+            BRANCH_REVIEW => "whole_branch",
+            _ => pipeline.work.source.mode(),
+        }
+        .into(),
         task_id: ids.join(", "),
-        task_subject: if tasks.is_empty() {
-            format!("End-to-end tests for: {}", pipeline.work.title)
-        } else {
-            titles.join("; ")
+        task_subject: match name {
+            TESTER_TASK => format!("End-to-end tests for: {}", pipeline.work.title),
+            BRANCH_REVIEW => format!("The whole branch for: {}", pipeline.work.title),
+            _ => titles.join("; "),
         },
         scene_set: scene(pipeline, &tasks),
         documents: pipeline.work.documents.clone(),
         host_findings: unit.host_findings(),
-        earlier_findings: unit.review.earlier_findings.clone(),
         ..Brief::default()
     };
-    if !(reviewing && role == Role::QualityReviewer) {
+    // A stage's first look is a full review, whatever another stage has found before.
+    if stage.is_none_or(|stage| unit.review.has_looked(stage)) {
+        brief.earlier_findings.clone_from(&unit.review.earlier_findings);
+    }
+    if !(reviewing && role == Role::QualityReviewer) || must_rule {
+        let is_inline = name == BRANCH_REVIEW || !unit.review.questions.is_empty();
+        brief.documents.extend(pipeline.work.wider.iter().map(|whole| match is_inline {
+            true => whole.clone(),
+            false => Document { kind: "reference".into(), ..whole.clone() },
+        }));
         brief.documents.extend(task_documents(&tasks));
         let names: BTreeSet<_> = tasks.iter().flat_map(|task| &task.inputs).collect();
         let inputs = names.into_iter().filter_map(|name| pipeline.work.inputs.get(name));
@@ -64,15 +78,21 @@ pub fn brief(pipeline: &Pipeline, name: &str, unit: &Unit, role: Role) -> Brief 
         brief.documents.extend(results(state, &needs));
         brief.documents.extend(answers(state, &ids));
         if reviewing {
-            add_evidence(&mut brief, unit);
+            add_for_reviewer(&mut brief, unit, must_rule);
+        } else if name == BRANCH_REVIEW {
+            brief.change = Some((state.start.clone(), state.head.clone()));
         } else {
             add_for_author(&mut brief, state, name, unit);
         }
     });
+    if !reviewing
+        && (name == TESTER_TASK || (name == BRANCH_REVIEW && pipeline.work.wider.is_empty()))
+    {
+        brief.documents.push(finished_tasks(pipeline));
+    }
     add_proofs(pipeline, &mut brief);
     add_case(pipeline, &mut brief, name, unit, role);
     if !unit.review.questions.is_empty() {
-        brief.documents.extend(pipeline.work.wider.iter().cloned());
         brief.documents.push(questions(&unit.review.questions));
     }
     brief
@@ -83,7 +103,12 @@ fn scene(pipeline: &Pipeline, tasks: &[&Task]) -> String {
     let Some((task, position)) =
         tasks.first().and_then(|task| Some((task, pipeline.tasks.position(&task.id)?)))
     else {
-        return format!("Every task of \"{title}\" is finished.");
+        let done: Vec<_> =
+            pipeline.read(|it| it.completed().map(|done| done.task.clone()).collect());
+        return format!(
+            "This run of \"{title}\" has finished its tasks: {}.",
+            text::short(&done.join(", "), 2_000)
+        );
     };
     let mut scene = format!("This is task {} of {total} in \"{title}\".", position + 1);
     scene.extend(task.phase.iter().map(|phase| format!(" It belongs to \"{phase}\".")));
@@ -115,14 +140,28 @@ fn task_documents(tasks: &[&Task]) -> Vec<Document> {
     contexts.chain(texts).collect()
 }
 
+/// What the tasks on the branch asked for.
+fn finished_tasks(pipeline: &Pipeline) -> Document {
+    let on_branch = |task: &&Task| {
+        pipeline.read(|it| it.finished(&task.id).is_some_and(|it| it.commit.is_some()))
+    };
+    let texts = pipeline.tasks.iter().filter(on_branch).map(|task| {
+        let text = pipeline.session.recorder.blobs.get(&task.text).unwrap_or_default();
+        format!("Task {}: {}\n\n{}\n\n", task.id, task.title, text.trim_end())
+    });
+    Document::new("tasks.md", "context", "What the finished tasks asked for", texts.collect())
+}
+
 fn so_far(state: &State) -> String {
     let recent = &state.finished[state.finished.len().saturating_sub(RECENT_TASKS)..];
     let mut lines = vec![match &state.settings.project.test {
         Some(test) => format!("The host tests each change with `{test}`."),
         None => "The project has no test command.".into(),
     }];
+    let others = state.settings.checks.iter().map(|check| &check.command);
+    lines.extend(others.map(|command| format!("It also runs `{command}`.")));
     for (names, label) in [
-        (&state.excused, "Failing before this iteration"),
+        (&state.footing(Rules::SUITE).excused, "Failing before this iteration"),
         (&state.owed, "Left red on purpose, for a later task"),
     ] {
         let names: Vec<_> = names.iter().take(NAMED_NEEDS).map(String::as_str).collect();
@@ -178,7 +217,7 @@ fn questions(asked: &[String]) -> Document {
     Document::new("questions.md", "context", "Your earlier requests for context", text)
 }
 
-fn add_evidence(brief: &mut Brief, unit: &Unit) {
+fn add_for_reviewer(brief: &mut Brief, unit: &Unit, must_rule: bool) {
     brief.change = Some((unit.base.clone(), unit.head().into()));
     brief.status_from_implementer = unit.review.claims.last().cloned().map(|mut claim| {
         claim.expects_red = unit.review.is_declared_red();
@@ -186,21 +225,7 @@ fn add_evidence(brief: &mut Brief, unit: &Unit) {
     });
     let spec = unit.review.verdicts.iter().find(|verdict| verdict.stage.role == Role::SpecReviewer);
     brief.spec_review_status = spec.map(|_| Status::Compliant);
-    let red = "The author says that the task ends red on purpose.";
-    brief.documents.extend(unit.tests.as_ref().map(|tests| tests_document(tests, red)));
-}
-
-/// The host's test run, for a reviewer. `why_red` is said if it failed.
-pub fn tests_document(tests: &Tests, why_red: &str) -> Document {
-    let counts = crate::records::TestSummary::of(Some(tests));
-    let text = match tests.result {
-        TestResult::Green | TestResult::NotRun => format!("Tests: {counts}."),
-        TestResult::Excused => {
-            format!("Tests: {counts}. Every failure was there before this change.")
-        }
-        TestResult::Red => format!("Tests: {counts}. {why_red}\n{}", tests.gist),
-    };
-    Document::new("tests.txt", "tests", "The host's run on this change", text)
+    add_evidence(brief, &unit.evidence, must_rule);
 }
 
 fn add_for_author(brief: &mut Brief, state: &State, name: &str, unit: &Unit) {
@@ -224,8 +249,8 @@ fn add_for_author(brief: &mut Brief, state: &State, name: &str, unit: &Unit) {
         brief.documents.push(Document::new("earlier-attempt.md", "context", about, text));
     }
     let Some(repair) = &unit.review.repair else { return };
-    let red = unit.tests.as_ref().filter(|tests| tests.result == TestResult::Red);
-    if let Some(tests) = red.filter(|tests| tests.commit == unit.head()) {
+    let mut runs = unit.evidence.iter().filter(|run| !Rules::explains_itself(&run.check));
+    if let Some(tests) = runs.rfind(|run| run.tests.is_red()).map(|run| &run.tests) {
         let about = "The failing run's whole output";
         brief.documents.push(Document::of("tests.txt", "tests", about, tests.output.clone()));
     }

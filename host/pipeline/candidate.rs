@@ -1,12 +1,12 @@
 //! From what an author left in the worktree to a candidate commit.
 
-use super::Pipeline;
+use super::{Pipeline, left_out::left_out};
 use crate::{
-    checks::tamper::{MOST_FINDINGS, OUT_OF_BOUNDS, tampering},
+    checks::protected::{self, MOST_FINDINGS},
     ecosystems::FileChange,
     error::Result,
     events::{Commit, Event, Finding, Role, Source, TESTER_TASK},
-    records,
+    files, records,
     review::Step,
     runtime::Scope,
     sandbox::Outcome,
@@ -14,6 +14,9 @@ use crate::{
     state::Unit,
     text,
 };
+
+/// The severity of a write that the host has undone.
+const OUT_OF_BOUNDS: u8 = 70;
 
 /// The author's latest work that git has.
 pub fn draft(unit: &Unit) -> &str {
@@ -28,6 +31,7 @@ pub async fn stage(
     worktree: &mut Worktree,
 ) -> Stopping<()> {
     let session = &pipeline.session;
+    let mut strays = Vec::new();
     let left = match unit.saved.as_deref().filter(|_| worktree.slot.is_new()) {
         // The author was on a worker, which has sent its files.
         Some(saved) => session.repo()?.trees().id(saved)?,
@@ -37,11 +41,13 @@ pub async fn stage(
                 let author = (authors_scope(pipeline, name)?, draft(unit));
                 setup::refresh(session, worktree, Some(author)).await?;
             }
-            worktree.slot.snapshot().await?
+            let tree = worktree.slot.snapshot().await?;
+            strays = left_out(session, name, worktree, &tree).await?;
+            tree
         }
     };
     let (tree, undone) = permitted(pipeline, name, unit, left)?;
-    Ok(session.record(Event::Staged { unit: name.into(), tree, undone })?)
+    Ok(session.record(Event::Staged { unit: name.into(), tree, undone, left_out: strays })?)
 }
 
 /// Commands cannot be held to write globs, so their work is checked afterwards.
@@ -82,7 +88,7 @@ fn authors_scope<'a>(pipeline: &'a Pipeline, name: &str) -> Result<&'a Scope> {
         let last = state.dispatches.iter().rfind(|it| it.unit == name && it.commit.is_none());
         pipeline.session.resources.agents.get(&last?.agent.name)
     });
-    let unplanned = pipeline.case(name).map_or(Role::Tester, |case| case.route.role());
+    let unplanned = pipeline.case(name).map_or(Role::Tester, |case| case.role);
     let post = pipeline.task(name).map_or(unplanned.name(), |task| &task.agent);
     let author = wrote.or_else(|| pipeline.session.staff(post).next());
     Ok(&author.map_or_else(|| pipeline.session.agent(post), Ok)?.scope)
@@ -134,11 +140,13 @@ pub async fn commit(
     }
 
     let changes = repo.diffs().lines(&unit.base, &tree)?;
-    let leaks = |change: &&FileChange| {
-        change.added.iter().any(|(_, line)| session.recorder.secrets.is_in(line))
-    };
-    if let Some(change) = changes.iter().find(leaks) {
-        return refuse(format!("`{}` holds one of the user's keys. Remove the key.", change.path));
+    let places = changes.iter().filter_map(|change| secret_in(session, &unit.base, &tree, change));
+    if let places @ [_, ..] = &places.collect::<Vec<_>>()[..] {
+        return refuse(format!(
+            "{} holds one of the user's keys, or the mark that the host put in its place. No \
+             secret is committed: read the value from the environment, or leave it as it was.",
+            text::some(places)
+        ));
     }
     let tree = pipeline.ticks()?.ticked(&tree, std::slice::from_ref(task))?;
     let id = repo.commit(&tree, parent, &message).await?;
@@ -147,8 +155,25 @@ pub async fn commit(
     }
     let subject = message.lines().next().unwrap_or_default().into();
     let commit = Commit { task: task.clone(), id, tree, subject };
-    let findings = tampering(session.project(), red_test(pipeline), &changes);
+    let findings = protected::findings(session.project(), red_test(pipeline), &changes);
     Ok(session.record(Event::Committed { unit: name.into(), commit, findings })?)
+}
+
+/// Where a change would commit a secret, or the mark that the host has put in the place of one.
+fn secret_in(session: &Session, base: &str, tree: &str, change: &FileChange) -> Option<String> {
+    let (secrets, path) = (&session.recorder.secrets, &change.path);
+    let removes_one = change.removed.iter().any(|line| secrets.is_in(line));
+    let line = change.added.iter().find(|(_, line)| secrets.bars(line, removes_one));
+    let holds_one = |rev, path| {
+        let file = session.repo().ok()?.trees().read_file(rev, path, files::MAX_BYTES).ok()??;
+        secrets.is_in(&String::from_utf8_lossy(&file)).then_some(())
+    };
+    // A binary file has no lines.
+    let is_binary = change.added.is_empty() && change.removed.is_empty();
+    let whole = || {
+        is_binary && holds_one(tree, path).is_some() && holds_one(base, change.source()).is_none()
+    };
+    line.map(|(number, _)| format!("{path}:{number}")).or_else(|| whole().then(|| path.clone()))
 }
 
 /// Runs the repository's commit hooks, if it has any, on what the worktree shows.

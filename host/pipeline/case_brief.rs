@@ -4,9 +4,9 @@ use serde_json::json;
 
 use super::Pipeline;
 use crate::{
-    events::{Brief, Document, ProofCheck, Role, Route, Source, TestResult},
+    events::{Brief, Document, ProofCheck, Role, Route, Rules, Source, TestResult},
     records::TestSummary,
-    state::{Case, Unit},
+    state::{Case, Unit, run_of},
     text,
 };
 
@@ -17,7 +17,9 @@ pub fn add_case(pipeline: &Pipeline, brief: &mut Brief, name: &str, unit: &Unit,
         brief.task_subject = case.title();
         brief.scene_set = format!("The host routed these findings to the {}.", unit.role);
     }
-    if role != Role::QualityReviewer && (!case.is_planned() || case.route == Route::Builder) {
+    let gets_task =
+        role != Role::QualityReviewer || brief.extras.iter().any(|it| it.0 == "ruling_needed");
+    if gets_task && (!case.is_planned() || case.route == Route::Builder) {
         let own = [format!("task-{name}.md"), format!("context-{name}.md")];
         brief.documents.retain(|document| !own.contains(&document.name));
         let text = charge(pipeline, &case);
@@ -32,8 +34,15 @@ pub fn add_case(pipeline: &Pipeline, brief: &mut Brief, name: &str, unit: &Unit,
         let about = "What you said before";
         brief.documents.push(Document::new("ruling.md", "context", about, said.clone()));
     }
-    if case.matters.iter().any(|matter| !matter.edits.is_empty()) {
-        let edits: Vec<_> = case.matters.iter().map(|matter| &matter.edits).collect();
+    // An edit that its tool does not call safe may change what the code does.
+    let settings = &pipeline.session.settings;
+    let is_reviewed = !settings.offline && !settings.stages.is_empty();
+    let edits = case
+        .matters
+        .iter()
+        .map(|it| if it.needs_review && !is_reviewed { &[] } else { &it.edits[..] });
+    let edits: Vec<_> = edits.collect();
+    if edits.iter().any(|edits| !edits.is_empty()) {
         let (about, edits) = ("The tool's edits for each finding", json!(edits));
         brief.documents.push(Document::new("edits.json", "edits", about, edits.to_string()));
     }
@@ -46,7 +55,7 @@ pub fn add_case(pipeline: &Pipeline, brief: &mut Brief, name: &str, unit: &Unit,
     }
     add_proof_checks(pipeline, brief, &case.origin.task);
     pipeline.read(|state| {
-        let Some(tests) = &state.verified else { return };
+        let Some(tests) = run_of(&state.verified, Rules::SUITE) else { return };
         let result = match tests.result {
             TestResult::NotRun => "not run",
             _ if state.refutes(tests) => "fail",

@@ -3,7 +3,9 @@
 mod brief;
 pub mod candidate;
 mod case_brief;
+mod evidence;
 mod join;
+mod left_out;
 mod seats;
 mod tasks;
 mod ticks;
@@ -15,12 +17,12 @@ use tokio::sync::Mutex;
 
 use crate::{
     error::Result,
-    events::{Stage, Task, Work},
+    events::{Role, Stage, Task, Work},
     executors::Executor,
     session::Session,
     state::{Case, State},
 };
-pub use brief::tests_document;
+pub use evidence::add_evidence;
 use seats::Seats;
 use tasks::Tasks;
 pub use ticks::Ticks;
@@ -66,6 +68,11 @@ impl Pipeline {
             .map(|number| number.to_string())
             .find(|name| !taken.contains(name) && !lent.contains(name))
             .unwrap_or_default()
+    }
+
+    /// The stage that reviews the whole branch.
+    pub fn quality_reviewer(&self) -> Option<&str> {
+        self.stages.iter().find(|stage| stage.role == Role::QualityReviewer).map(|it| &*it.agent)
     }
 
     pub fn has_cases(&self) -> bool {

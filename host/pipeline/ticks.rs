@@ -37,13 +37,12 @@ impl Ticks<'_> {
     /// The committed plan may be older than the one being run, so the titles must match too.
     fn tick(&self, text: &str, dialect: Dialect, tasks: &[String]) -> String {
         let committed = plan::read(text, Some(dialect)).map(|plan| plan.tasks).unwrap_or_default();
-        let same = |id: &&String| {
-            let task = self.work.tasks.iter().find(|task| task.id == **id);
-            task.is_some_and(|task| {
-                committed.iter().any(|other| other.id == task.id && other.title == task.title)
-            })
-        };
-        tasks.iter().filter(same).fold(text.to_owned(), |text, id| plan::tick(&text, dialect, id))
+        let tasks = tasks.iter().filter_map(|id| self.work.tasks.iter().find(|it| it.id == *id));
+        let same = tasks
+            .filter(|task| committed.iter().any(|it| it.id == task.id && it.title == task.title));
+        same.fold(text.to_owned(), |text, task| {
+            plan::tick(&text, dialect, &task.id, &task.human_steps)
+        })
     }
 
     /// `tree`, with the boxes of `tasks` ticked if it holds the plan.

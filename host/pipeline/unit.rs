@@ -6,7 +6,7 @@ use crate::{
     capabilities::Place,
     checks::{self, Candidate, Evidence},
     error::Error,
-    events::{Advice, Event, Reason, Resume, Stop, Tests},
+    events::{Advice, BRANCH_REVIEW, Event, Reason, Resume, Stop, Tests},
     executors::dispatch,
     review::Step,
     session::{Session, Stopping, Worktree},
@@ -69,6 +69,7 @@ async fn step(
 fn post<'a>(pipeline: &'a Pipeline, name: &str, unit: &'a Unit) -> &'a str {
     match *unit.review.step() {
         Step::Review(stage) => &unit.review.stages()[stage].agent,
+        _ if name == BRANCH_REVIEW => pipeline.quality_reviewer().unwrap_or(unit.role.name()),
         _ => pipeline.task(name).map_or(unit.role.name(), |task| &task.agent),
     }
 }
@@ -178,9 +179,10 @@ async fn check(
     position: usize,
     worktree: &mut Worktree,
 ) -> Stopping<()> {
-    let (session, check) = (&pipeline.session, checks::find(&unit.review.rules.checks[position])?);
-    let candidate = pipeline.read(|state| Candidate::of(unit, state));
-    let Evidence { run, findings } = match check.applies(session.project()) {
+    let (session, wanted) = (&pipeline.session, unit.review.rules.sequence().nth(position));
+    let check = checks::find(session, wanted.map_or("", String::as_str))?;
+    let candidate = pipeline.read(|state| Candidate::of(unit, state, check.name()));
+    let Evidence { run, findings } = match check.applies(session, &candidate)? {
         true => pipeline.executor.check(session, name, check, worktree, &candidate).await?,
         false => Tests::not_run(&candidate.commit).into(),
     };

@@ -251,7 +251,7 @@ pub(super) fn title(lines: &[Line], outline: &Outline) -> String {
 
 /// The commands under a `Validation Commands` heading, fenced or listed.
 pub(super) fn validation(lines: &[Line], outline: &Outline) -> Vec<String> {
-    let mut commands = Vec::new();
+    let mut commands: Vec<String> = Vec::new();
     let mut is_inside = false;
     for (index, line) in lines.iter().enumerate() {
         let text = line.text.trim();
@@ -261,7 +261,10 @@ pub(super) fn validation(lines: &[Line], outline: &Outline) -> Vec<String> {
             continue;
         } else if line.kind.is_code() {
             let is_command = !text.is_empty() && !text.starts_with(['`', '~', '#']);
-            commands.extend(is_command.then(|| text.to_owned()));
+            match commands.last_mut().filter(|last| is_command && last.ends_with('\\')) {
+                Some(begun) => *begun += &format!("\n{text}"),
+                None => commands.extend(is_command.then(|| text.trim_start_matches("$ ").into())),
+            }
         } else if let Some(listed) = pattern!(r"^[-*+]\s[^`]*`([^`]+)`").captures(text) {
             commands.push(listed[1].to_owned());
         }

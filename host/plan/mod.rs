@@ -40,7 +40,7 @@ pub(crate) struct Plan {
     pub preamble: String,
     pub tasks: Vec<Task>,
     pub warnings: Vec<Warning>,
-    /// The plan's own validation commands. They are plan text: show them, never run them unasked.
+    /// The plan's own validation commands. They are plan text, so they run only as agents' do.
     pub validation: Vec<String>,
 }
 
@@ -53,6 +53,8 @@ pub(crate) struct Task {
     pub optional: bool,
     /// Meant for a person.
     pub human: bool,
+    /// Its open steps that are meant for a person.
+    pub human_steps: Vec<String>,
     /// The tasks that come first. A stated dependency may name one further down the file.
     pub needs: Vec<String>,
     /// Its phase or group heading, or else its top-level parent.
@@ -114,6 +116,7 @@ pub(crate) fn read(text: &str, dialect: Option<Dialect>) -> Result<Plan> {
             done: item.done,
             optional: item.optional,
             human: status::is_for_a_person(&lines[item.span()]),
+            human_steps: status::human_steps(&lines[item.span()]).map(Into::into).collect(),
             text: lines::join(&lines[item.span()]),
             ..Task::default()
         })
@@ -132,11 +135,15 @@ pub(crate) fn read(text: &str, dialect: Option<Dialect>) -> Result<Plan> {
     })
 }
 
-/// Ticks the open boxes of task `id`, and those of each ancestor that this completes.
-/// No other byte changes.
-pub(crate) fn tick(text: &str, dialect: Dialect, id: &str) -> String {
-    let Reading { outline, .. } = Reading::of(text, Some(dialect));
+/// Ticks the open boxes of task `id`, but for the steps `left` to a person, and those of each
+/// ancestor that this completes. No other byte changes.
+pub(crate) fn tick(text: &str, dialect: Dialect, id: &str, left: &[String]) -> String {
+    let Reading { lines, outline, .. } = Reading::of(text, Some(dialect));
     let mut marks = outline.marks_to_tick(id);
+    let steps = lines.iter().filter(|_| !left.is_empty()).filter_map(syntax::checkbox);
+    for step in steps.filter(|step| left.iter().any(|it| it == step.text)) {
+        marks.retain(|mark| *mark != step.bytes);
+    }
     marks.sort_by_key(|mark| mark.start);
     marks.dedup();
     let mut ticked = String::with_capacity(text.len());

@@ -39,13 +39,23 @@ pub(super) fn says_deferred(first: &Line) -> bool {
         .is_match(first.text)
 }
 
-pub(super) fn is_for_a_person(block: &[Line]) -> bool {
-    let in_title = pattern!(concat!(
+fn names_a_person(line: &str) -> bool {
+    pattern!(concat!(
         r"ASK (?:THE )?USER|(?i:user manual verification",
         r"|[(\[]\s*(?:manual|human|ask (?:the )?user|user action|requires? (?:a )?human)",
         r"(?:[ -](?:only|step|task|action|first|required|review|approval))*\s*[)\]]",
-        r"|[0-9:.\]*]\s+(?:human|manual step|user action)(?: [a-z]+)?[*]*:)"
-    ));
+        r"|[0-9:.\]*]\s+[*]*(?:human|manual step|user action)(?: [a-z]+)?[*]*:)"
+    ))
+    .is_match(line)
+}
+
+/// The open steps inside a task that are marked as a task for a person would be.
+pub(super) fn human_steps<'a>(block: &'a [Line]) -> impl Iterator<Item = &'a str> {
+    let marked = block.iter().skip(1).filter(|line| line.is_prose() && names_a_person(line.text));
+    marked.filter_map(syntax::checkbox).filter(|step| !step.is_ticked()).map(|step| step.text)
+}
+
+pub(super) fn is_for_a_person(block: &[Line]) -> bool {
     let in_body =
         pattern!(r"(?i)^\W*(?:owner|assignee|executor)[*_]*:\W*(?:human|user|a person)\W*$");
     let asks = |line: &Line| {
@@ -55,6 +65,11 @@ pub(super) fn is_for_a_person(block: &[Line]) -> bool {
             })
     };
     let Some((first, body)) = block.split_first() else { return false };
-    in_title.is_match(first.text)
+    let steps = || body.iter().filter(|line| line.is_prose()).filter_map(syntax::checkbox);
+    let (all, open) = (steps().count(), steps().filter(|step| !step.is_ticked()).count());
+    // As a run leaves a task of which only a person's steps remain.
+    let is_all_that_is_left = (1..all).contains(&open) && open == human_steps(block).count();
+    names_a_person(first.text)
+        || is_all_that_is_left
         || body.iter().any(|line| line.is_prose() && (in_body.is_match(line.text) || asks(line)))
 }

@@ -298,13 +298,30 @@ fn rules_outside_the_tasks_add_edges() {
 #[test]
 fn ticking_changes_only_the_marks() {
     let text = "\u{feff}- [-] 1. Lid\r\n  - [x] 1.1 Cut\r\n  - [ ] 1.2 Fit\r\n  - [ ] 1.3 Oil\r\n";
-    let once = tick(text, Dialect::Kiro, "1.2");
+    let once = tick(text, Dialect::Kiro, "1.2", &[]);
     assert_eq!(once, text.replace("[ ] 1.2", "[x] 1.2"));
-    assert_eq!(tick(&once, Dialect::Kiro, "1.3"), once.replace("[ ]", "[x]").replace("[-]", "[x]"));
-    assert_eq!(tick(text, Dialect::Kiro, "9"), text);
+    assert_eq!(
+        tick(&once, Dialect::Kiro, "1.3", &[]),
+        once.replace("[ ]", "[x]").replace("[-]", "[x]")
+    );
+    assert_eq!(tick(text, Dialect::Kiro, "9", &[]), text);
 
     let text = "### Task 1: A\n- [ ] a\n```\n- [ ] code\n```\n### Task 2: B\n- [ ] b";
-    assert_eq!(tick(text, Dialect::Ralphex, "1"), text.replace("[ ] a", "[x] a"));
+    assert_eq!(tick(text, Dialect::Ralphex, "1", &[]), text.replace("[ ] a", "[x] a"));
+}
+
+#[test]
+fn a_step_for_a_person_stays_open_and_then_is_all_that_is_left_of_its_task() {
+    for step in
+        ["[human] Sign", "Sign (manual)", "User Manual Verification: sign", "**Human:** sign"]
+    {
+        let text = format!("### Task 1: A\n- [ ] Add a manual page\n- [ ] {step}\n");
+        let task = read(&text, None).unwrap().tasks.remove(0);
+        assert_eq!((task.human, &task.human_steps[..]), (false, &[step.to_owned()][..]));
+        let ticked = tick(&text, Dialect::Ralphex, "1", &task.human_steps);
+        assert_eq!(ticked, text.replace("[ ] Add", "[x] Add"));
+        assert!(read(&ticked, None).unwrap().tasks[0].human, "{step}");
+    }
 }
 
 #[test]
@@ -361,7 +378,7 @@ proptest! {
         prop_assert!(plan.tasks.iter().all(|task| task.needs.iter().all(|it| placed.contains(it))));
         prop_assert!(placed.len() == plan.tasks.len() || !blocking(&plan).is_empty());
         for task in &plan.tasks {
-            let ticked = tick(&text, plan.dialect, &task.id);
+            let ticked = tick(&text, plan.dialect, &task.id, &[]);
             let unmarked = |text: &str| {
                 crate::pattern::pattern!(r"\[.?\]").replace_all(text, "[]").into_owned()
             };

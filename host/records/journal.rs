@@ -1,8 +1,8 @@
 //! The iteration's journal, in Markdown.
 
-use super::{Outcome, report::TestSummary};
+use super::{Outcome, RunView, report::TestSummary};
 use crate::{
-    events::{Status, Stop, TESTER_TASK},
+    events::{Doubt, Rules, Status, Stop, TESTER_TASK},
     state::State,
     text::{self, count, markdown},
 };
@@ -22,6 +22,8 @@ pub fn journal(state: &State, stop: Option<&Stop>) -> String {
     let mut section = |title: &str, body: String| page += &format!("\n## {title}\n\n{body}\n");
     section("Summary", summary(state, outcome));
     section("Per-task subjects", tasks(state));
+    section("Doubts", list(super::doubts(state).iter().map(Doubt::to_string).collect()));
+    section("Evidence", evidence(state));
     section("Concerns", list(concerns(state)));
     if !state.docket.minutes.is_empty() {
         section("Rulings and checks", list(state.docket.minutes.clone()));
@@ -75,6 +77,18 @@ fn tasks(state: &State) -> String {
     let others = state.docket.unplanned().map(|case| case.id.as_str()).chain([TESTER_TASK]);
     let commits = others.filter_map(|id| state.finished(id)?.commit.as_ref());
     items.extend(commits.map(|commit| format!("- {}", markdown(&commit.subject))));
+    if items.is_empty() { "None.".into() } else { items.join("\n") }
+}
+
+fn evidence(state: &State) -> String {
+    let tasks = state.finished.iter().map(|done| (format!("Task {}", done.task), &done.evidence));
+    let groups = [("Before any task".into(), &state.baselines)].into_iter().chain(tasks);
+    let mut items = Vec::new();
+    for (title, runs) in groups.chain([("On a clean checkout".into(), &state.verified)]) {
+        let runs = RunView::all(runs);
+        items.extend((!runs.is_empty()).then(|| format!("- {}", markdown(&title))));
+        items.extend(runs.iter().map(|run| format!("  - {}", markdown(&run.to_string()))));
+    }
     if items.is_empty() { "None.".into() } else { items.join("\n") }
 }
 
@@ -132,9 +146,12 @@ fn notes(state: &State) -> Vec<String> {
     if !state.work.passed_over.is_empty() {
         lines.push(format!("Already finished in the plan: {}.", state.work.passed_over.join(", ")));
     }
-    if !state.excused.is_empty() {
-        let names: Vec<_> = state.excused.iter().map(String::as_str).collect();
-        lines.push(format!("Failing before any task, and so excused: {}.", names.join(", ")));
+    let suite = state.footing(Rules::SUITE);
+    for (names, fate) in [(suite.excused, "and so excused"), (suite.mended, "and not since")] {
+        let names = Vec::from_iter(names).join(", ");
+        lines.extend(
+            (!names.is_empty()).then(|| format!("Failing before any task, {fate}: {names}.")),
+        );
     }
     lines.extend(state.denials.iter().map(|denial| format!("Denied: {denial}")));
     lines.extend(

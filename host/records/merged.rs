@@ -5,7 +5,8 @@ use serde::Serialize;
 use super::TestSummary;
 use crate::{
     error::{Error, Result},
-    state::State,
+    events::{Doubt, Rules},
+    state::{State, run_of},
     text,
 };
 
@@ -20,6 +21,7 @@ pub struct MergeReport {
     rebased: bool,
     retested: bool,
     tests: TestSummary,
+    doubts: Vec<Doubt>,
     pub journal: String,
     /// An earlier command had completed the merge.
     already: bool,
@@ -42,8 +44,13 @@ impl MergeReport {
             commit: merge.proposal.commit.clone(),
             commits: merge.proposal.commits.clone(),
             rebased: merge.proposal.rebased,
-            retested: merge.retest.is_some(),
-            tests: TestSummary::of(merge.retest.as_ref().or(state.verified.as_ref())),
+            retested: !merge.retests.is_empty(),
+            tests: TestSummary::of(
+                [&merge.retests, &state.verified]
+                    .iter()
+                    .find_map(|runs| run_of(runs, Rules::SUITE)),
+            ),
+            doubts: super::doubts(state),
             journal: super::journal_path(state),
             already: merge.wrapped_up,
             branch_saved_at: None,
@@ -66,6 +73,9 @@ impl MergeReport {
                 ]
             }
         };
+        lines.extend(
+            self.doubts.iter().map(|it| format!("Doubt: {}", text::short(&it.to_string(), 400))),
+        );
         lines
             .extend(self.branch_saved_at.iter().map(|at| format!("Branch deleted; saved at {at}")));
         lines.extend(self.saved.iter().map(|at| format!("Unfinished work saved at {at}")));

@@ -2,6 +2,8 @@
 
 pub mod amounts;
 pub mod archive;
+mod doubts;
+mod evidence;
 pub mod index;
 mod journal;
 mod merged;
@@ -21,6 +23,8 @@ use crate::{
     state::{Finished, State},
     text,
 };
+pub use doubts::{add_doubts_of_runs, doubts};
+pub use evidence::RunView;
 pub use journal::journal;
 pub use merged::MergeReport;
 pub use page::page;

@@ -5,12 +5,13 @@ use std::fmt;
 use serde::Serialize;
 
 use crate::{
-    events::{Reason, Stop, TESTER_TASK, TestResult, Tests},
+    events::{Doubt, Reason, Stop, TESTER_TASK, TestResult, Tests},
     state::State,
     text,
 };
 
 const MOST_TOKENS: usize = 500;
+const MOST_ITEMS: usize = 12;
 const FEWEST_ITEMS: usize = 3;
 
 /// How an iteration ended.
@@ -48,6 +49,7 @@ pub struct Summary {
     tests: TestSummary,
     e2e: Vec<String>,
     pub blocked: Option<Blocked>,
+    doubts: Vec<Doubt>,
     /// No model took part: reviews applied their rules only.
     offline: bool,
     /// The lines under the journal's Concerns.
@@ -138,6 +140,7 @@ impl Summary {
             tests: TestSummary::of(state.tests.as_ref()),
             e2e: state.finished(TESTER_TASK).map(|tester| tester.files.clone()).unwrap_or_default(),
             blocked: stop.map(|stop| Blocked::new(stop, state)),
+            doubts: super::doubts(state),
             offline: state.settings.offline,
             concerns: super::journal::concerns(state).len(),
             not_done: not_done(state).collect(),
@@ -146,7 +149,7 @@ impl Summary {
 
     /// The text report, with as much of its lists and quotations as fits.
     pub fn text(&self) -> String {
-        let mut room = Room { items: 12, title: 120, quote: 700 };
+        let mut room = Room { items: MOST_ITEMS, title: 120, quote: 700 };
         // A list that is clipped in any case is not worth a fifth of a second for the tokenizer.
         let fewer = (FEWEST_ITEMS..room.items).rev().filter(|_| self.subjects.len() > room.items);
         let mut shorter = fewer.map(|items| self.render(Room { items, ..room }));
@@ -176,7 +179,12 @@ impl Summary {
         row("Iter:", self.iter.clone());
         row("Branch:", self.branch.clone());
         row("Tasks completed:", format!("{} of {}", self.tasks_completed, self.tasks_total));
-        for subject in clipped(&self.subjects, room.items, room.title + self.iter.len()) {
+        let subjects = if self.doubts.is_empty() || room.items == MOST_ITEMS {
+            room.items
+        } else {
+            room.items / 2
+        };
+        for subject in clipped(&self.subjects, subjects, room.title + self.iter.len()) {
             row("", format!("- {subject}"));
         }
         for (at, task) in clipped(&self.not_done, room.items, room.title).into_iter().enumerate() {
@@ -189,6 +197,18 @@ impl Summary {
         row("Tests:", self.tests.to_string());
         let e2e = clipped(&self.e2e, room.items.div_ceil(3), room.title).join(", ");
         row("E2E coverage:", if e2e.is_empty() { "none".into() } else { e2e });
+        // One is always shown, and those that the lines above have said are not.
+        let doubts: Vec<_> = self
+            .doubts
+            .iter()
+            .filter(|it| !self.not_done.iter().any(|task| task.ends_with(&it.text)))
+            .map(Doubt::to_string)
+            .collect();
+        for (at, doubt) in
+            clipped(&doubts, room.items.max(1), room.title * 2 + 40).into_iter().enumerate()
+        {
+            row(if at == 0 { "Doubts:" } else { "" }, format!("- {doubt}"));
+        }
         if self.concerns > 0 {
             row("Concerns:", format!("{} in the journal", self.concerns));
         }

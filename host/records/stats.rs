@@ -7,7 +7,8 @@ use serde::Serialize;
 use super::{TestSummary, amounts, report::Blocked};
 use crate::{
     events::{
-        Flaw, Goal, Identity, ProofCheck, Role, Status, Stop, TESTER_TASK, TrackRecord, Usage,
+        BRANCH_REVIEW, Flaw, Goal, Identity, ProofCheck, Role, Status, Stop, TESTER_TASK,
+        TrackRecord, Usage,
     },
     state::{Dispatch, Failure, How, Spending, State},
     team::triage::Registers,
@@ -32,6 +33,8 @@ struct Stats<'a> {
     agents: BTreeMap<&'a str, AgentStats<'a>>,
     tasks: Vec<TaskStats<'a>>,
     tester: Option<TaskStats<'a>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    branch_review: Option<TaskStats<'a>>,
     cases: Vec<TaskStats<'a>>,
     registers: &'a Registers,
     failures: &'a [Failure],
@@ -151,6 +154,9 @@ pub fn stats(state: &State, stop: Option<&Stop>) -> String {
         agents: agents.collect(),
         tasks: state.work.tasks.iter().map(|it| task(&it.id, it.title.clone())).collect(),
         tester: by_task.contains_key(TESTER_TASK).then(|| task(TESTER_TASK, "tester".into())),
+        branch_review: by_task
+            .contains_key(BRANCH_REVIEW)
+            .then(|| task(BRANCH_REVIEW, "branch review".into())),
         cases: state.docket.unplanned().map(|case| task(&case.id, case.title())).collect(),
         registers: &state.docket.registers,
         failures: &state.staffing.failures,

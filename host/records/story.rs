@@ -5,10 +5,11 @@ use std::collections::HashSet;
 use serde::Serialize;
 use serde_json::Value;
 
-use super::{Standing, TestSummary, amounts, transcript::Passage};
+use super::{RunView, Standing, TestSummary, amounts, transcript::Passage};
 use crate::{
     events::{
-        Choice, Denial, Event, Record, Remote, Report, Role, Rules, TESTER_TASK, TestResult, Tests,
+        BRANCH_REVIEW, Choice, Denial, Doubt, Event, Record, Remote, Report, Role, Rules,
+        TESTER_TASK, Tests,
     },
     state::{How, State},
     text::{self, abbreviated},
@@ -24,6 +25,9 @@ pub struct Story {
     pub timeline: Vec<Moment>,
     pub denials: Vec<DenialView>,
     pub team: super::TeamView,
+    pub doubts: Vec<Doubt>,
+    /// The checks on a clean checkout of the whole branch.
+    pub evidence: Vec<RunView>,
 }
 
 #[derive(Serialize)]
@@ -34,6 +38,7 @@ pub struct TaskView {
     pub status: &'static str,
     /// Its commit, or its last candidate.
     pub commit: Option<String>,
+    pub evidence: Vec<RunView>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub diff: Option<String>,
 }
@@ -149,8 +154,20 @@ impl Teller {
         let agent = |number: &u32| {
             self.state.dispatches.get(*number as usize).map_or("", |dispatch| &dispatch.agent.name)
         };
-        let tested = |what: &str, tests: &Tests| {
-            (format!("{what}: {}", TestSummary::of(Some(tests))), tests.result == TestResult::Red)
+        let tested = |before: &str, check: &String, after: &str, tests: &Tests| {
+            let (label, explains) = (Rules::label(check), Rules::explains_itself(check));
+            let said = if explains {
+                tests.gist.clone()
+            } else {
+                TestSummary::of(Some(tests)).to_string()
+            };
+            (
+                format!(
+                    "{before}{label}{after}: {said}{}",
+                    String::from_iter(tests.doubts.iter().map(|it| format!(" ({})", it.kind)))
+                ),
+                !tests.doubts.is_empty() || (tests.is_red() && !explains),
+            )
         };
         let (good, bad) = (|text: String| (text, false), |text: String| (text, true));
         Some(match event {
@@ -173,11 +190,19 @@ impl Teller {
             Event::SetUp { status, .. } => {
                 (format!("setup exited with status {status}"), *status != 0)
             }
-            Event::Baseline { tests, .. } => tested("baseline tests", tests),
-            Event::Tested { check, tests, .. } => tested(Rules::label(check), tests),
-            Event::Verified { tests } => tested("tests on a clean checkout", tests),
+            Event::Baseline { check, tests, .. } => tested("baseline ", check, "", tests),
+            Event::Tested { check, tests, .. } | Event::Retested { check, tests }
+                if tests.status.is_none() && check != Rules::SUITE =>
+            {
+                return None;
+            }
+            Event::Tested { check, tests, .. } => tested("", check, "", tests),
+            Event::Verified { check, tests } => tested("", check, " on a clean checkout", tests),
             Event::Merging { proposal } => good(format!("merging into {}", proposal.base)),
-            Event::Retested { tests } => tested("tests of the merge", tests),
+            Event::Retested { check, tests } => tested("", check, " of the merge", tests),
+            Event::Referred { agent, matters, .. } => {
+                good(format!("{} referred to {agent}", text::count(matters.len(), "finding")))
+            }
             Event::Withdrawn => bad("the merge was refused".into()),
             Event::Paired { pairing } => good(pairing.reasons().collect::<Vec<_>>().join("; ")),
             Event::Assigned { post, assignment, .. } => good(format!("{post}: {assignment}")),
@@ -246,7 +271,12 @@ impl Teller {
                 .unplanned()
                 .map(|case| task_view(state, &case.id, &case.title(), Vec::new())),
         );
-        if state.dispatches.iter().any(|dispatch| dispatch.task == TESTER_TASK) {
+        for (id, title) in
+            [(BRANCH_REVIEW, "Review of the whole branch"), (TESTER_TASK, "End-to-end tests")]
+        {
+            if state.dispatches.iter().all(|dispatch| dispatch.task != id) {
+                continue;
+            }
             let needed: HashSet<_> = tasks.iter().flat_map(|task| &task.needs).collect();
             let last = tasks
                 .iter()
@@ -254,7 +284,7 @@ impl Teller {
                 .filter(|id| !needed.contains(id))
                 .cloned()
                 .collect();
-            tasks.push(task_view(state, TESTER_TASK, "End-to-end tests", last));
+            tasks.push(task_view(state, id, title, last));
         }
         let dispatches = state.dispatches.iter().zip(self.dispatches).enumerate();
         let dispatches =
@@ -280,6 +310,8 @@ impl Teller {
             timeline: self.timeline,
             denials: self.denials,
             team: super::TeamView::new(state),
+            doubts: super::doubts(state),
+            evidence: RunView::all(&state.verified),
         }
     }
 }
@@ -300,7 +332,8 @@ fn task_view(state: &State, id: &str, title: &str, needs: Vec<String>) -> TaskVi
         },
     };
     let commit = commit.map(|commit| commit.id.clone());
-    TaskView { id: id.into(), title: title.into(), needs, status, commit, diff: None }
+    let evidence = RunView::of_task(state, id);
+    TaskView { id: id.into(), title: title.into(), needs, status, commit, evidence, diff: None }
 }
 
 /// A string without its quotes, and any other value as JSON.
@@ -324,6 +357,8 @@ impl Story {
         self.team.choices.retain(|choice| choice.task == id);
         self.team.failures.retain(|failure| failure.task == id);
         self.tasks.retain(|task| task.id == id);
+        self.doubts.retain(|doubt| doubt.task.as_deref() == Some(id));
+        self.evidence.clear();
         self.dispatches.retain(|dispatch| dispatch.task == id);
         self.timeline.retain(|moment| moment.task.as_deref() == Some(id));
         self.denials.retain(|denial| denial.task.as_deref() == Some(id));

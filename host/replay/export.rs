@@ -142,7 +142,7 @@ impl Named {
             | Event::Adopted { commit }
             | Event::Kept { commit }
             | Event::Begun { base: commit, .. } => self.commits.push(commit.clone()),
-            Event::Baseline { tests, .. } | Event::Verified { tests } => {
+            Event::Baseline { tests, .. } | Event::Verified { tests, .. } => {
                 self.commits.push(tests.commit.clone())
             }
             Event::Staged { tree, .. } | Event::Hooked { tree, .. } => {

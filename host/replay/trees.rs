@@ -1,12 +1,12 @@
-//! The host's own recorded steps, done again: staging, hooks, commits, rebases, tests and proofs.
+//! The host's own recorded steps, done again: staging, hooks, checks, commits, rebases and proofs.
 
 use serde_json::json;
 
 use super::{Checked, Divergence, walk::Walk};
 use crate::{
-    checks::{self, Candidate, proofs, suite},
+    checks::{self, Candidate, clean::Checkout, proofs},
     config::REPOSITORY_FILE,
-    events::{Commit, Proofs, Tests},
+    events::{Commit, Proofs, Rules, Tests},
     pipeline::{candidate, checkout},
     proof, records, text,
 };
@@ -89,30 +89,6 @@ impl Walk<'_> {
         self.same_tree("the rebased tree", recorded, &tree)
     }
 
-    /// `what` is a check and its worktree. Without one, the tests run on a clean checkout.
-    pub async fn tested(&mut self, what: Option<(&str, &str)>, recorded: &Tests) -> Checked {
-        self.need(&recorded.commit)?;
-        let (session, commit) = (&self.pipeline.session, &recorded.commit);
-        let tests = match what {
-            Some((name, slot)) => {
-                let (check, worktree) =
-                    (checks::find(name)?, self.worktrees.get(session, Some(slot))?);
-                let candidate = Candidate { commit: commit.clone(), ..Candidate::default() };
-                match check.applies(session.project()) {
-                    true => check.run(session, worktree, &candidate).await?.run,
-                    false => Tests::not_run(commit),
-                }
-            }
-            None => suite::run_clean(session, commit).await?,
-        };
-        let output = session.recorder.blobs.get(&tests.output)?;
-        let what = format!("the tests of {}", text::abbreviated(commit));
-        let said = if output.is_empty() { tests.gist } else { output };
-        same_status(&what, recorded.status, tests.status, said)?;
-        self.result.matched.test_runs += usize::from(tests.status.is_some());
-        Ok(())
-    }
-
     pub async fn proved(&mut self, recorded: &Proofs) -> Checked {
         let (pipeline, task) = (&self.pipeline, text::line(&recorded.task));
         let sandbox = pipeline.session.resources.sandbox.as_ref();
@@ -136,8 +112,46 @@ impl Walk<'_> {
         Ok(())
     }
 
-    /// A merge's test run, on the commit that it proposed.
-    pub async fn retested(&mut self, recorded: &Tests) -> Checked {
+    pub async fn baseline(&mut self, check: &str, recorded: &Tests) -> Checked {
+        self.need(&recorded.commit)?;
+        let session = &self.pipeline.session;
+        let worktree = self.worktrees.get(session, Some(&self.pipeline.free_slot()))?;
+        let tests = checks::baseline::run(session, worktree, check, &recorded.commit).await?;
+        self.same_run(check, recorded, tests)
+    }
+
+    pub async fn tested(&mut self, name: &str, check: &str, recorded: &Tests) -> Checked {
+        let unit = self.unit(name)?;
+        let candidate = self.pipeline.read(|state| Candidate::of(&unit, state, check));
+        let (candidate, session) = (self.as_recorded(candidate, recorded)?, &self.pipeline.session);
+        let worktree = self.worktrees.get(session, unit.slot.as_deref())?;
+        let mut tests = checks::run(session, check, worktree, &candidate).await?.run;
+        if tests.status != recorded.status {
+            // The run may have had a new worktree, without the ignored files of earlier tasks.
+            tests = Checkout::new(session)?.run(check, &candidate).await?;
+        }
+        self.same_run(check, recorded, tests)
+    }
+
+    pub async fn verified(&mut self, check: &str, recorded: &Tests) -> Checked {
+        let candidate =
+            self.pipeline.read(|state| Candidate::whole(state, check, &recorded.commit));
+        self.on_clean_checkout(check, candidate, recorded).await
+    }
+
+    async fn on_clean_checkout(
+        &mut self,
+        check: &str,
+        candidate: Candidate,
+        recorded: &Tests,
+    ) -> Checked {
+        let candidate = self.as_recorded(candidate, recorded)?;
+        let tests = Checkout::new(&self.pipeline.session)?.run(check, &candidate).await?;
+        self.same_run(check, recorded, tests)
+    }
+
+    /// A merge's run, on the commit that it proposed.
+    pub async fn retested(&mut self, check: &str, recorded: &Tests) -> Checked {
         let (start, onto) =
             self.pipeline.read(|state| (state.start.clone(), state.foundation().to_owned()));
         let repo = &self.recording.repo;
@@ -147,9 +161,28 @@ impl Walk<'_> {
         } else if repo.diffs().paths(&start, &onto)?.iter().any(|path| path == REPOSITORY_FILE) {
             "which may have had another command"
         } else {
-            return self.tested(None, recorded).await;
+            let candidate =
+                self.pipeline.read(|it| Candidate::onto(it, check, &onto, &recorded.commit));
+            return self.on_clean_checkout(check, candidate, recorded).await;
         };
         self.assume(format!("a merge's test run, {why}"));
+        Ok(())
+    }
+
+    /// A failure that the record has too needs no second try.
+    fn as_recorded(&self, candidate: Candidate, recorded: &Tests) -> Checked<Candidate> {
+        self.need(&recorded.commit).and(self.need(&candidate.base))?;
+        let (commit, expects_red) = (recorded.commit.clone(), recorded.status != Some(0));
+        Ok(Candidate { commit, expects_red, ..candidate })
+    }
+
+    fn same_run(&mut self, check: &str, recorded: &Tests, tests: Tests) -> Checked {
+        let output = self.pipeline.session.recorder.blobs.get(&tests.output)?;
+        let what =
+            format!("the {} of {}", Rules::label(check), text::abbreviated(&recorded.commit));
+        let said = if output.is_empty() { tests.gist } else { output };
+        same_status(&what, recorded.status, tests.status, said)?;
+        self.result.matched.test_runs += usize::from(tests.status.is_some());
         Ok(())
     }
 

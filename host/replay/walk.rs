@@ -14,7 +14,7 @@ use crate::{
     agents::LoadedAgent,
     context::{HostContext, Observer},
     error::{Doing, Error, Result},
-    events::{Event, Identity, Record, Rules, Settings},
+    events::{Event, Identity, Record, Settings},
     executors::Local,
     git::Slot,
     pipeline::Pipeline,
@@ -159,19 +159,14 @@ impl<'h> Walk<'h> {
             Event::Rebased { unit, base, commits, tree, .. } => {
                 self.rebased(unit, base, commits, tree)?
             }
-            Event::Baseline { tests, .. } => {
-                self.tested(Some((Rules::SUITE, &self.pipeline.free_slot())), tests).await?
-            }
-            Event::Tested { unit, check, tests, .. } => {
-                let slot = self.unit(unit)?.slot;
-                self.tested(slot.as_deref().map(|slot| (&**check, slot)), tests).await?
-            }
-            Event::Verified { tests } => self.tested(None, tests).await?,
+            Event::Baseline { check, tests, .. } => self.baseline(check, tests).await?,
+            Event::Tested { unit, check, tests, .. } => self.tested(unit, check, tests).await?,
+            Event::Verified { check, tests } => self.verified(check, tests).await?,
             Event::ProofsChecked { proofs } => self.proved(proofs).await?,
             Event::Merging { proposal } if !is_object_id(&proposal.onto) => {
                 return Err(damaged("a merge names no proper commit").into());
             }
-            Event::Retested { tests } => self.retested(tests).await?,
+            Event::Retested { check, tests } => self.retested(check, tests).await?,
             Event::Adopted { commit } => self
                 .assume(format!("the caller's own commits, up to {}", text::abbreviated(commit))),
             Event::Saved { unit, reference } => {

@@ -3,7 +3,7 @@
 #[cfg(test)]
 mod tests;
 
-use crate::events::{Finding, Reason, Report, Role, Rules, Stage, Status, TestResult};
+use crate::events::{DoubtKind, Finding, Reason, Report, Role, Rules, Stage, Status, Tests};
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Step {
@@ -45,6 +45,14 @@ pub struct Review {
     pub repair: Option<String>,
     /// The author's latest report on each task.
     pub claims: Vec<Report>,
+    /// What the author first said of each task, before any repair.
+    first_summaries: Vec<String>,
+    /// That the candidate fails the old tests, for a reviewer to rule on.
+    pub changed_expectation: Option<String>,
+    /// Who ruled that the task asks for that, and in which words it was put.
+    ruling: Option<(String, String)>,
+    /// The stages that have given a verdict on any attempt.
+    have_looked: Vec<usize>,
     /// The verdicts on the current candidate.
     pub verdicts: Vec<Verdict>,
     pub earlier_findings: Vec<Finding>,
@@ -71,6 +79,10 @@ impl Review {
             questions: Vec::new(),
             repair: None,
             claims: Vec::new(),
+            first_summaries: Vec::new(),
+            changed_expectation: None,
+            ruling: None,
+            have_looked: Vec::new(),
             verdicts: Vec::new(),
             earlier_findings: Vec::new(),
         }
@@ -88,6 +100,35 @@ impl Review {
         self.declared_red
     }
 
+    pub fn has_looked(&self, stage: usize) -> bool {
+        self.have_looked.contains(&stage)
+    }
+
+    /// Whether the author says that the work is meant to end red, and may say so.
+    pub fn expects_red(&self) -> bool {
+        self.test_first && self.claims.last().is_some_and(|claim| claim.expects_red)
+    }
+
+    /// Whether this stage has a changed expectation to rule on: the spec reviewer, or else the first.
+    pub fn must_rule(&self, stage: usize) -> bool {
+        self.changed_expectation.is_some() && stage == ruler(self.stages.iter().map(|it| it.role))
+    }
+
+    /// Who ruled for the candidate's changed expectation. After a rebase, it may be another one.
+    pub fn ruling(&self) -> Option<(&str, bool)> {
+        let (agent, on) = self.ruling.as_ref()?;
+        (self.changed_expectation.as_ref() == Some(on)).then_some((agent, true))
+    }
+
+    /// The author's last word on a task, with what it said of the work before any repair.
+    pub fn claim(&self, task: usize) -> Option<Report> {
+        let (mut claim, first) = (self.claims.get(task)?.clone(), self.first_summaries.get(task)?);
+        if claim.not_done().is_none() && !claim.summary.contains(first) {
+            claim.summary = format!("{first}\nRepair: {}", claim.summary);
+        }
+        Some(claim)
+    }
+
     /// The agent of the current step answered.
     pub fn reported(&mut self, report: &Report) {
         match (report.status, self.step.clone()) {
@@ -98,13 +139,7 @@ impl Review {
                     self.step = Step::Stop(Reason::ContextExhausted, report.in_full());
                 }
             }
-            (_, Step::Write(task)) => {
-                self.questions.clear();
-                self.claims.truncate(task);
-                self.claims.push(report.clone());
-                let writes = self.author.may_write();
-                self.step = if writes { Step::Commit(task) } else { Step::Done };
-            }
+            (_, Step::Write(task)) => self.claimed(task, report),
             (_, Step::Review(position)) => {
                 self.questions.clear();
                 self.judge(position, report);
@@ -113,8 +148,26 @@ impl Review {
         }
     }
 
+    fn claimed(&mut self, task: usize, report: &Report) {
+        self.questions.clear();
+        let (mut claim, earlier) =
+            (report.clone(), self.claims.drain(task.min(self.claims.len())..));
+        // What the tester found in the product outlasts a repair of its own tests.
+        let keeps = self.author == Role::Tester && self.rules.mends_late_findings;
+        let found = earlier.filter(|_| keeps).flat_map(|earlier| earlier.findings);
+        claim.findings.extend(found.filter(|it| !report.findings.contains(it)));
+        self.claims.push(claim);
+        if self.first_summaries.len() == task {
+            let did_work = report.not_done().is_none();
+            self.first_summaries.push(if did_work { &*report.summary } else { "" }.into());
+        }
+        let writes = self.author.may_write();
+        self.step = if writes { Step::Commit(task) } else { Step::Done };
+    }
+
     fn judge(&mut self, position: usize, report: &Report) {
         let stage = self.stages[position].clone();
+        self.have_looked.push(position);
         if !report.status.accepts() {
             self.earlier_findings.extend(report.findings.iter().cloned());
             return self.reject(format!("{}: {}", stage.agent, report.in_full()));
@@ -124,6 +177,19 @@ impl Review {
             return self.reject(format!(
                 "The tests fail, and {agent} did not confirm that the task is meant to end red."
             ));
+        }
+        if let Some(changed) = self.changed_expectation.clone().filter(|_| self.must_rule(position))
+        {
+            match report.ruling() {
+                Some(true) => self.ruling = Some((stage.agent.clone(), changed)),
+                Some(false) => {
+                    let (agent, said) = (&stage.agent, report.in_full());
+                    return self.reject(format!(
+                        "{changed} {agent} ruled that the task does not ask for that: {said}"
+                    ));
+                }
+                None => {}
+            }
         }
         self.verdicts.push(Verdict { stage, report: report.clone() });
         self.step = self.next_review();
@@ -143,23 +209,28 @@ impl Review {
     }
 
     fn check_at(&self, position: usize) -> Step {
-        if position < self.rules.checks.len() { Step::Check(position) } else { self.next_review() }
+        self.rules.sequence().nth(position).map_or(self.next_review(), |_| Step::Check(position))
     }
 
-    /// The check at `position` ran. `gist` describes the run, and is used if it was red.
-    pub fn checked(&mut self, position: usize, result: TestResult, gist: &str) {
-        let (name, red) = (&self.rules.checks[position], result == TestResult::Red);
-        if name == Rules::SUITE {
-            // After a rebase the verdicts stand, but they cannot cover a failure that nobody saw.
-            let unseen = !self.verdicts.is_empty() && !self.declared_red;
-            let declared = self.test_first && self.claims.last().is_some_and(|it| it.expects_red);
-            if red && (unseen || !declared) {
-                return self.reject(format!("The tests fail. {gist}"));
+    /// The check or trial at `position` ran.
+    pub fn checked(&mut self, position: usize, run: &Tests) {
+        let (red, gist) = (run.is_red(), &run.gist);
+        match self.rules.checks.get(position) {
+            Some(name) if name == Rules::SUITE => {
+                // After a rebase the verdicts stand, but they cannot cover a failure that nobody saw.
+                let unseen = !self.verdicts.is_empty() && !self.declared_red;
+                if red && (unseen || !self.expects_red()) {
+                    return self.reject(format!("The {}. {gist}", Rules::fails(name)));
+                }
+                (self.declared_red, self.changed_expectation) = (red, None);
             }
-            self.declared_red = red;
-        } else if red {
-            return self.reject(format!("The check `{name}` fails. {gist}"));
+            // A plan's validation commands mostly run the same tests.
+            Some(name) if self.declared_red && name.starts_with(Rules::OF_PLAN) => {}
+            Some(name) if red => return self.reject(format!("The {}. {gist}", Rules::fails(name))),
+            _ => {}
         }
+        let changed = run.doubts.iter().filter(|it| it.kind == DoubtKind::ChangedExpectation);
+        changed.for_each(|doubt| self.changed_expectation = Some(doubt.text.clone()));
         self.step = self.check_at(position + 1);
     }
 
@@ -172,7 +243,7 @@ impl Review {
     pub fn reject(&mut self, brief: String) {
         self.rejections += 1;
         self.verdicts.clear();
-        self.declared_red = false;
+        (self.declared_red, self.changed_expectation, self.ruling) = (false, None, None);
         self.step = match self.step {
             _ if self.rejections >= self.rules.strikes => {
                 Step::Stop(Reason::ReviewLoopExhausted, brief.clone())
@@ -182,4 +253,9 @@ impl Review {
         };
         self.repair = Some(brief);
     }
+}
+
+/// The position of the stage that rules on a changed expectation.
+pub fn ruler(mut roles: impl Iterator<Item = Role>) -> usize {
+    roles.position(|role| role == Role::SpecReviewer).unwrap_or(0)
 }

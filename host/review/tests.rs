@@ -3,7 +3,7 @@
 use proptest::{prelude::*, test_runner::RngSeed};
 
 use super::*;
-use crate::events::Status::*;
+use crate::events::{Status::*, TestResult};
 
 fn review(tasks: usize) -> Review {
     let stage = |role: Role| Stage { agent: role.name().into(), role };
@@ -17,10 +17,14 @@ fn says(status: Status, expects_red: bool) -> Report {
     serde_json::from_value(report).unwrap()
 }
 
+fn run(result: TestResult) -> Tests {
+    Tests { result, gist: "red".into(), ..Tests::not_run("") }
+}
+
 fn attempt(review: &mut Review, expects_red: bool, result: TestResult) {
     review.reported(&says(Done, expects_red));
     review.committed();
-    review.checked(0, result, "red");
+    review.checked(0, &run(result));
 }
 
 #[test]
@@ -69,7 +73,7 @@ fn a_rebase_keeps_the_verdicts_only_if_the_retest_passes() {
         review.reported(&says(Compliant, false));
         review.reported(&says(Approved, false));
         review.rebased();
-        review.checked(0, result, "red");
+        review.checked(0, &run(result));
         assert_eq!(review.step(), &next);
     }
 }
@@ -82,9 +86,47 @@ fn checks_run_in_the_recorded_order_and_only_the_suite_may_be_red_on_purpose() {
         review.rules.checks = [Rules::SUITE.into(), "lint".into()].into();
         attempt(&mut review, true, TestResult::Red);
         assert_eq!(review.step(), &Step::Check(1));
-        review.checked(1, result, "");
+        review.checked(1, &run(result));
         assert_eq!(review.step(), &next);
     }
+}
+
+#[test]
+fn a_changed_expectation_is_a_question_that_only_a_ruling_against_makes_a_rejection() {
+    for (ruling, next, ruled) in [
+        (None, Step::Review(1), false),
+        (Some("asked"), Step::Review(1), true),
+        (Some("not_asked"), Step::Write(0), false),
+    ] {
+        let mut review = review(1);
+        review.rules.trials = [Rules::OLD_TESTS.into()].into();
+        attempt(&mut review, false, TestResult::Green);
+        let fails = |name| Tests {
+            doubts: vec![DoubtKind::ChangedExpectation.says(name)],
+            ..run(TestResult::Red)
+        };
+        review.checked(1, &fails("a"));
+        assert!(review.must_rule(0) && !review.must_rule(1));
+        let outputs = Vec::from_iter(ruling.map(|word| ("ruling".into(), word.into())));
+        review.reported(&Report { outputs, ..says(Compliant, false) });
+        assert_eq!((review.step(), review.ruling().is_some()), (&next, ruled));
+
+        review.rebased();
+        review.checked(0, &run(TestResult::Green));
+        review.checked(1, &fails("a, b"));
+        assert_eq!(review.ruling(), None);
+    }
+}
+
+#[test]
+fn a_testers_findings_outlast_a_repair_of_its_tests() {
+    let mut review = Review::new(Role::Tester, 1, Vec::new(), false, Rules::default());
+    let findings = vec![Finding::new(60, "review", "It leaks".into())];
+    review.reported(&Report { findings: findings.clone(), ..says(Done, false) });
+    review.committed();
+    review.checked(0, &run(TestResult::Red));
+    attempt(&mut review, false, TestResult::Green);
+    assert_eq!(review.claims[0].findings, findings);
 }
 
 #[test]
@@ -122,7 +164,7 @@ proptest! {
                 Step::Check(position) => {
                     since_commit.push(("test", pick > 0));
                     let result = if pick > 0 { TestResult::Green } else { TestResult::Red };
-                    review.checked(position, result, "");
+                    review.checked(position, &run(result));
                 }
                 _ => {
                     since_commit.extend(status.is_final().then_some(("review", status.accepts())));

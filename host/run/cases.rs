@@ -3,9 +3,11 @@
 use std::collections::HashSet;
 
 use crate::{
-    checks::{baseline, proofs, suite},
+    checks::{Candidate, baseline, clean::Checkout, proofs},
     error::{Doing, Result},
-    events::{Event, Finding, Matter, Reason, Resume, Role, Route, Source, Stage, Stop, Task},
+    events::{
+        Event, Finding, Matter, Reason, Resume, Role, Route, Rules, Source, Stage, Stop, Task,
+    },
     git::Slot,
     pipeline::{Pipeline, carry},
     session::{Session, Stopping, Worktree},
@@ -85,7 +87,7 @@ async fn hear_case(pipeline: &Pipeline, case: &Case) -> Stopping<()> {
         match case.route {
             Route::Builder => {
                 stages.clone_from(&pipeline.stages);
-                if pipeline.read(|state| state.baseline.is_none()) {
+                if !baseline::missing(session).is_empty() {
                     baseline::record(session, &mut Worktree::open(session, &slot)?).await?;
                 }
             }
@@ -93,14 +95,15 @@ async fn hear_case(pipeline: &Pipeline, case: &Case) -> Stopping<()> {
                 if proofs::are_stale(session, &case.origin.task) {
                     proofs::record(session, &case.origin.task).await?;
                 }
-                session
-                    .record(Event::Verified { tests: suite::run_clean(session, &base).await? })?;
+                let candidate = pipeline.read(|state| Candidate::whole(state, Rules::SUITE, &base));
+                let tests = Checkout::new(session)?.run(Rules::SUITE, &candidate).await?;
+                session.record(Event::Verified { check: Rules::SUITE.into(), tests })?;
                 // A name that was never used, so the worktree holds only what is committed.
                 slot = format!("check-{}", pipeline.read(|state| state.dispatches.len()));
             }
             Route::Judge => {}
         }
-        let (unit, tasks, role) = (id.clone(), vec![id.clone()], case.route.role());
+        let (unit, tasks, role) = (id.clone(), vec![id.clone()], case.role);
         session.record(Event::Begun { unit, tasks, role, stages, base, slot: Some(slot) })?;
     }
     let slot = pipeline.read(|state| state.units.get(id)?.slot.clone());

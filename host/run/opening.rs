@@ -84,7 +84,8 @@ pub fn session_notes(
     if settings.nats.is_some() {
         notes.push(
             "Agents and each task's tests ran on workers, in their own sandboxes. The baseline, \
-             commit hooks and the clean test ran here."
+             commit hooks and the clean test ran here. Nothing looked for edits that were left in \
+             ignored files or submodules."
                 .into(),
         );
         if !settings.project.copy.is_empty() {
@@ -119,7 +120,7 @@ pub fn session_notes(
         }
     }
     if earlier.is_some_and(|state| {
-        state.baseline.is_some() && state.settings.project.test != settings.project.test
+        !state.baselines.is_empty() && state.settings.project.test != settings.project.test
     }) {
         let test = settings.project.test.as_deref().unwrap_or("none");
         notes.push(format!("The caller ran the iteration again with another test command: {test}"));

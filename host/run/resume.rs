@@ -6,7 +6,7 @@ use crate::{
     checks::same_code,
     context::Options,
     error::{Error, Result},
-    events::{Choice, Event, Role, Source, Stage, TESTER_TASK, Task, Work},
+    events::{BRANCH_REVIEW, Choice, Event, Role, Source, Stage, TESTER_TASK, Task, Work},
     git::Repo,
     pipeline::Ticks,
     review::Step,
@@ -93,7 +93,7 @@ pub fn choices(
         done.chain(options.skip.iter().map(|task| (task.clone(), Choice::Skip))).collect();
     let mut seen = HashSet::new();
     for (task, _) in &choices {
-        let known = task == TESTER_TASK
+        let known = [TESTER_TASK, BRANCH_REVIEW].contains(&&**task)
             || state.docket.case(task).is_some()
             || work.tasks.iter().any(|known| known.id == *task);
         if !known || state.finished(task).is_some() || !seen.insert(task) {
@@ -160,7 +160,7 @@ async fn tick(session: &Session, task: &str) -> Result<()> {
     session.recorder.advance(repo, Event::Kept { commit })
 }
 
-/// A unit starts afresh if its tasks or stages were edited, or its only copy is gone.
+/// A unit starts afresh if its tasks, checks or stages were edited, or its only copy is gone.
 pub async fn drop_outdated(session: &Session, work: &Work, stages: &[Stage]) -> Result<()> {
     let (units, before) = session.recorder.read(|state| (state.units.clone(), state.work.clone()));
     let find = |work: &Work, id: &String| {
@@ -173,7 +173,13 @@ pub async fn drop_outdated(session: &Session, work: &Work, stages: &[Stage]) -> 
     for (name, unit) in units {
         let edited = unit.tasks.iter().any(|id| find(&before, id) != find(work, id))
             || unit.review.stages().iter().any(|stage| !stages.contains(stage))
-            || (name == TESTER_TASK && more_to_do);
+            || unit
+                .review
+                .rules
+                .checks
+                .iter()
+                .any(|it| !session.settings.rules.checks.contains(it))
+            || ([TESTER_TASK, BRANCH_REVIEW].contains(&&*name) && more_to_do);
         let in_worktree =
             unit.slot.as_ref().filter(|_| unit.is_in_worktree() && unit.saved.is_none());
         let lost = in_worktree

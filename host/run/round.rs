@@ -6,16 +6,18 @@ use tokio_util::sync::CancellationToken;
 
 use super::{cases::hear, late_agents::enrol_for_cases, schedule::Scheduler};
 use crate::{
-    checks::{baseline, same_code, suite},
+    checks::{baseline, clean},
     config::seconds,
     context::{HostContext, Options},
     error::{Doing, Result},
-    events::{Event, Reason, Resume, Role, Source, Stage, Stop, TESTER_TASK, TestResult},
+    events::{BRANCH_REVIEW, Event, Reason, Resume, Role, Rules, Source, Stage, Stop, TESTER_TASK},
     executors::Executor,
     git::Slot,
     pipeline::{Pipeline, carry},
     records::{self, Summary},
     session::{Session, Stopping, Worktree},
+    state::State,
+    text,
 };
 
 /// Runs round after round: one ends when there are cases to hear, and the next begins with them.
@@ -88,13 +90,21 @@ async fn work_through(pipeline: &Arc<Pipeline>, scheduler: &mut Scheduler) -> St
         delegates.flat_map(|post| pipeline.session.staff(post)).map(|it| it.identity.role);
     let mut roles = pipeline.work.tasks.iter().map(|task| task.role).chain(delegates);
     let writes = roles.any(|role| role.may_write());
-    if writes && pipeline.read(|state| state.baseline.is_none()) {
+    if writes && !baseline::missing(&pipeline.session).is_empty() {
         let mut worktree = Worktree::open(&pipeline.session, &pipeline.free_slot())?;
         baseline::record(&pipeline.session, &mut worktree).await?;
         scheduler.idle.insert(worktree.name.clone(), worktree);
     }
     scheduler.run(pipeline).await?;
 
+    if let Some(reviewer) = pipeline.quality_reviewer()
+        && !pipeline.has_cases()
+        && pipeline.read(wants_branch_review)
+    {
+        let mut worktree = scheduler.begin(pipeline, &[BRANCH_REVIEW], reviewer)?;
+        carry(pipeline, BRANCH_REVIEW, worktree.as_mut()).await?;
+        scheduler.idle.extend(worktree.map(|worktree| (worktree.name.clone(), worktree)));
+    }
     let (changed, covered) =
         pipeline.read(|state| (state.head != state.start, state.finished(TESTER_TASK).is_some()));
     if changed
@@ -106,30 +116,54 @@ async fn work_through(pipeline: &Arc<Pipeline>, scheduler: &mut Scheduler) -> St
         let mut worktree = scheduler.begin(pipeline, &[TESTER_TASK], Role::Tester.name())?;
         carry(pipeline, TESTER_TASK, worktree.as_mut()).await?;
     }
-    if changed && !pipeline.has_cases() { verify(pipeline).await } else { Ok(()) }
+    if pipeline.has_cases() {
+        return Ok(());
+    }
+    if changed {
+        verify(&pipeline.session).await?;
+    }
+    let doubts =
+        if pipeline.session.settings.strict { pipeline.read(records::doubts) } else { Vec::new() };
+    if doubts.is_empty() {
+        return Ok(());
+    }
+    let says = format!(
+        "Every task is finished, but the run is strict and has {}.",
+        text::count(doubts.len(), "doubt")
+    );
+    Err(Stop::new(
+        Reason::Doubts,
+        says,
+        Resume::NoStrict.between("look at each, and accept them with ", ""),
+    ))
+}
+
+/// Whether several tasks of a plan or a workflow were reviewed, and nobody has seen them together.
+fn wants_branch_review(state: &State) -> bool {
+    let reviewed: Vec<_> =
+        state.completed().filter(|it| it.commit.is_some() && !it.verdicts.is_empty()).collect();
+    let since = || state.finished.iter().rev().take_while(|done| done.task != BRANCH_REVIEW);
+    matches!(state.work.source, Source::Plan { .. } | Source::Workflow { .. })
+        && matches!(reviewed[..], [_, .., last] if since().any(|done| done.task == last.task))
 }
 
 /// Nothing is DONE on the strength of a worktree that agents have worked in.
-async fn verify(pipeline: &Pipeline) -> Stopping<()> {
-    let (tip, verified) = pipeline.read(|state| (state.tip.clone(), state.verified.clone()));
-    if let Some(earlier) = verified.filter(|tests| tests.result != TestResult::Red)
-        && same_code(&pipeline.session, &earlier.commit, &tip)?
-    {
+async fn verify(session: &Session) -> Stopping<()> {
+    let (tip, mut checkout) =
+        (session.recorder.read(|state| state.tip.clone()), clean::Checkout::new(session)?);
+    let Some((check, run)) = clean::verify(session, &mut checkout.worktree, &tip, false).await?.red
+    else {
         return Ok(());
-    }
-    let tests = suite::run_clean(&pipeline.session, &tip).await?;
-    let (red, gist) = (tests.result == TestResult::Red, tests.gist.clone());
-    pipeline.session.record(Event::Verified { tests })?;
-    if red {
-        return Err(Stop::new(
-            Reason::TestsRed,
-            format!(
-                "The tests fail on a clean checkout of the branch, which has no ignored files. {gist}"
-            ),
-            "commit a fix on the branch or add a task to the plan",
-        ));
-    }
-    Ok(())
+    };
+    let fails = Rules::fails(&check);
+    Err(Stop::new(
+        Reason::TestsRed,
+        format!(
+            "The {fails} on a clean checkout of the branch, which has no ignored files. {}",
+            run.gist
+        ),
+        "commit a fix on the branch or add a task to the plan",
+    ))
 }
 
 async fn conclude(pipeline: &Pipeline, mut stop: Option<Stop>) -> Result<Summary> {

@@ -60,8 +60,7 @@ pub async fn run(host: &HostContext, input: Input, options: &Options) -> Result<
     let jobs = options.jobs.or(given.as_ref().and_then(|loaded| loaded.jobs));
     let mut settings =
         settings_for(host, &Options { jobs, ..options.clone() }, inherited.as_ref())?;
-    settings.rules.checks = checks::ALL.iter().map(|check| check.name().into()).collect();
-    let Loaded { mut work, doubts, .. } = match (given, &earlier) {
+    let Loaded { mut work, warnings, .. } = match (given, &earlier) {
         (None, Some(state)) => input::reload(host, &state.work)?,
         (given, _) => given.unwrap_or_default(),
     };
@@ -69,12 +68,14 @@ pub async fn run(host: &HostContext, input: Input, options: &Options) -> Result<
         work.group = options.group.unwrap_or(host.config.review.group);
     }
     if work.untested {
-        settings.project.test = None;
+        (settings.project.test, settings.checks) = (None, Vec::new());
     }
+    checks::enlist(&mut settings, &work.validation);
     let remarks = resume::carry_over(&mut work, earlier.as_ref(), &input)?;
     let choices = resume::choices(options, &work, earlier.as_ref())?;
     if let Some(state) = earlier.as_ref().filter(|state| resume::is_complete(state, &work))
         && repo.refs().read(&id.branch_ref())?.as_ref() == Some(&state.tip)
+        && (!settings.strict || records::doubts(state).is_empty())
     {
         // The last session may have died before it removed them.
         _ = Slot::remove(&host.slots(&id)?);
@@ -113,7 +114,7 @@ pub async fn run(host: &HostContext, input: Input, options: &Options) -> Result<
     }
     let session = Session::new(id, recorder, settings, resources, slots, guard);
     let about_session = session_notes(&session.settings, &work, earlier.as_ref());
-    let notes = [doubts, remarks, about_session].concat();
+    let notes = [warnings, remarks, about_session].concat();
     match point {
         Some(point) => record_start(&session, point, work, notes)?,
         None => record_resumption(&session, work, &stages, notes).await?,

@@ -14,7 +14,7 @@ impl Session {
             if change.added.iter().any(|(_, line)| secrets.is_in(line)) {
                 let file =
                     repo.trees().read_file(tree, &change.path, usize::MAX)?.unwrap_or_default();
-                let text = secrets.redact(&String::from_utf8_lossy(&file)).into_owned();
+                let text = secrets.withhold(&String::from_utf8_lossy(&file)).into_owned();
                 redacted.push((change.path, Some(text.into_bytes())));
             }
         }

@@ -33,6 +33,10 @@ pub fn settings_for(
     Ok(SessionSettings {
         host: env!("CARGO_PKG_VERSION").into(),
         project,
+        checks: inherited.map_or_else(|| host.config.commands(), |it| it.checks.clone()),
+        strict: options
+            .strict
+            .unwrap_or(inherited.map_or(host.config.review.strict, |it| it.strict)),
         no_network,
         stages: inherited.map_or(&host.config.review.stages, |settings| &settings.stages).clone(),
         limits: host.config.limits.with_flags(&limit_flags)?,

@@ -1,6 +1,6 @@
 //! A task's worktree, and the commands that run in it.
 
-use std::path::PathBuf;
+use std::{path::PathBuf, time::Duration};
 
 use super::{
     Session, Stopping,
@@ -22,6 +22,10 @@ pub struct Worktree {
     pub copies: Vec<String>,
     /// The tree that the files are known to hold, and the commit that is HEAD for commands.
     shows: Option<(String, String)>,
+    /// The files that its agent wrote by name, since they were last staged.
+    pub written: Vec<String>,
+    /// The tree of the last checkout, and the second in which that ended.
+    checked_out: Option<(String, i64)>,
     pub(super) failed_setup: Option<Failure>,
 }
 
@@ -44,8 +48,9 @@ impl Worktree {
 
     pub fn open(session: &Session, name: &str) -> Result<Self> {
         let slot = Slot::open(session.repo()?, &session.slots.join(name))?;
+        let (copies, written, shows, checked_out, failed_setup) = Default::default();
         let mut worktree =
-            Self { name: name.into(), slot, copies: Vec::new(), shows: None, failed_setup: None };
+            Self { name: name.into(), slot, copies, shows, written, checked_out, failed_setup };
         if !worktree.slot.is_new() {
             worktree.copy_in(session)?;
         }
@@ -63,15 +68,30 @@ impl Worktree {
 
     /// Makes the files those of `rev`, with `head` as HEAD. A new worktree is set up first.
     pub async fn show(&mut self, session: &Session, rev: &str, head: &str) -> Stopping<()> {
-        let wanted = Some((session.repo()?.trees().id(rev)?, head.to_owned()));
+        let tree = session.repo()?.trees().id(rev)?;
+        let wanted = Some((tree.clone(), head.to_owned()));
         if self.shows != wanted {
             let new = self.slot.is_new();
             setup::first(session, self).await?;
+            self.outwait_caches(session, &tree).await?;
             self.slot.checkout(rev, head).await?;
+            self.checked_out = Some((tree, jiff::Timestamp::now().as_second()));
             if new {
                 self.copy_in(session)?;
             }
             self.shows = wanted;
+        }
+        Ok(())
+    }
+
+    /// Python's bytecode cache, for one, takes a file of the same size and second for the same.
+    async fn outwait_caches(&self, session: &Session, tree: &str) -> Result<()> {
+        // A file's time comes from a clock that lags by a tick.
+        const LAG: i64 = 20;
+        let Some((before, second)) = &self.checked_out else { return Ok(()) };
+        let left = (second + 1) * 1_000 + LAG - jiff::Timestamp::now().as_millisecond();
+        if left > 0 && session.repo()?.diffs().keeps_a_size(before, tree)? {
+            tokio::time::sleep(Duration::from_millis(left.min(1_000 + LAG).unsigned_abs())).await;
         }
         Ok(())
     }

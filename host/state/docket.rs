@@ -2,7 +2,7 @@
 
 use super::unit::Unit;
 use crate::{
-    events::{Finding, Matter, Proofs, Route},
+    events::{Finding, Matter, Proofs, Role, Route},
     team::triage::{Registers, Ruling},
 };
 
@@ -11,6 +11,7 @@ use crate::{
 pub struct Case {
     pub id: String,
     pub route: Route,
+    pub role: Role,
     pub agent: String,
     pub matters: Vec<Matter>,
     pub origin: Origin,
@@ -26,6 +27,8 @@ pub struct Origin {
     pub change: Option<(String, String)>,
     /// The change was rejected, and its author will mend it.
     pub in_review: bool,
+    /// The findings are the tester's, or from the review of the whole branch.
+    pub(super) is_late: bool,
     /// How many of the Builder's repairs led to this.
     pub(super) depth: u8,
 }

@@ -2,7 +2,8 @@
 
 use std::{collections::HashMap, ops::Deref};
 
-use crate::events::{Commit, Report, Status};
+use super::Checked;
+use crate::events::{Commit, Doubt, Report, Status};
 
 #[derive(Debug, Clone, Default)]
 pub struct Finished {
@@ -17,6 +18,10 @@ pub struct Finished {
     pub notes: Vec<Report>,
     /// The files that the unit changed, on its last task.
     pub files: Vec<String>,
+    /// Each check's run on the unit, as it joined the branch.
+    pub evidence: Vec<Checked>,
+    /// The doubts about the unit, on its last task.
+    pub doubts: Vec<Doubt>,
 }
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, serde::Serialize)]

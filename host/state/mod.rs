@@ -2,6 +2,7 @@
 
 mod docket;
 mod finished;
+mod footing;
 mod ledger;
 mod progress;
 mod proofs;
@@ -17,8 +18,8 @@ use std::{
 
 use crate::{
     events::{
-        Choice, Denial, Event, Finding, Goal, Proposal, Record, Settings, Stop, TESTER_TASK,
-        TestResult, Tests, Work,
+        BRANCH_REVIEW, Choice, Denial, Doubt, Event, Finding, Goal, Proposal, Record, Rules,
+        Settings, Stop, TESTER_TASK, Tests, Work,
     },
     team::proof::OUTPUT,
 };
@@ -26,6 +27,8 @@ pub use docket::Case;
 use docket::Docket;
 use finished::FinishedTasks;
 pub use finished::{Finished, How};
+use footing::Footings;
+pub use footing::{Checked, Footing, run_of};
 pub use ledger::{Dispatch, Spending};
 pub use shared::Outcome;
 use shared::Shared;
@@ -52,15 +55,19 @@ pub struct State {
     pub work: Arc<Work>,
     provers: HashSet<String>,
     pub remarks: Vec<String>,
-    pub baseline: Option<Tests>,
-    /// Tests that failed before any task.
-    pub excused: BTreeSet<String>,
+    /// Each check's run before any task.
+    pub baselines: Vec<Checked>,
+    pub footings: Arc<Footings>,
     /// Tests that a test-first task left red. They must pass before DONE.
     pub owed: BTreeSet<String>,
     /// The latest run on the branch itself.
     pub tests: Option<Tests>,
-    /// The latest run on a clean checkout.
-    pub verified: Option<Tests>,
+    /// Each check's run on a clean checkout of the latest work.
+    pub verified: Vec<Checked>,
+    /// The tests that both failed and passed on one commit, in any run.
+    pub flaky: Vec<Doubt>,
+    /// The caller's own moves of the branch.
+    pub adopted: Vec<(String, String)>,
     pub units: BTreeMap<String, Unit>,
     pub finished: FinishedTasks,
     /// What the caller has answered, by task.
@@ -107,7 +114,7 @@ pub enum Ending {
 #[derive(Debug, Clone)]
 pub struct Merge {
     pub proposal: Proposal,
-    pub retest: Option<Tests>,
+    pub retests: Vec<Checked>,
     /// The base may have moved to the proposal.
     pub landing: bool,
     pub wrapped_up: bool,
@@ -137,9 +144,14 @@ impl State {
         self.finished.find(task)
     }
 
-    /// The finished tasks of the work itself, without the tester, added cases and skipped ones.
+    pub fn footing(&self, check: &str) -> Footing {
+        self.footings.get(check).cloned().unwrap_or_default()
+    }
+
+    /// The finished tasks of the work itself, without the host's own, added cases and skipped ones.
     pub fn completed(&self) -> impl Iterator<Item = &Finished> {
-        let is_own = |task: &str| task != TESTER_TASK && !self.docket.added(task);
+        let is_own =
+            |task: &str| ![TESTER_TASK, BRANCH_REVIEW].contains(&task) && !self.docket.added(task);
         self.finished.iter().filter(move |done| is_own(&done.task) && done.how != How::Skipped)
     }
 
@@ -154,9 +166,10 @@ impl State {
                     (commit.clone(), commit.clone(), commit.clone());
             }
             Event::Opened { settings } => {
-                if settings.project.test != self.settings.project.test {
-                    (self.baseline, self.verified) = (None, None);
-                }
+                let before = &self.settings;
+                let same = |check: &str| settings.command(check) == before.command(check);
+                self.baselines.retain(|run| same(&run.check));
+                self.verified.retain(|run| same(&run.check) && same(Rules::SUITE));
                 (self.settings, self.merge) = (Arc::new((**settings).clone()), None);
                 if let Ending::Stopped(stop) = std::mem::take(&mut self.ending) {
                     self.last_stop = Some(stop);
@@ -167,16 +180,19 @@ impl State {
                     (Arc::new((**work).clone()), proofs::provers(&work.tasks));
             }
             Event::Remarked { text } => self.remark(text.clone()),
-            Event::Adopted { commit } => self.advance(commit, true),
+            Event::Adopted { commit } => {
+                self.adopted.push((self.tip.clone(), commit.clone()));
+                Arc::make_mut(&mut self.footings).values_mut().for_each(|it| it.last = None);
+                self.advance(commit, true);
+            }
             Event::Kept { commit } => self.advance(commit, false),
             Event::Reverted { commit, reopened } => self.revert(commit, reopened),
             Event::Decided { task, choice } => self.decide(task, choice),
-            Event::Baseline { tests, excused } => {
-                self.excused = excused.iter().cloned().collect();
-                (self.baseline, self.tests) = (Some(tests.clone()), Some(tests.clone()));
-            }
-            Event::Verified { tests } => {
-                (self.verified, self.tests) = (Some(tests.clone()), Some(tests.clone()));
+            Event::Baseline { check, tests, excused } => self.begin_check(check, tests, excused),
+            Event::Verified { check, tests } => {
+                self.note_flaky(None, tests);
+                footing::enter(&mut self.verified, check, tests);
+                self.branch_checked(check, tests);
             }
             Event::Denied { denial, .. } => {
                 if self.denials.len() < MOST_DENIALS && !self.denials.contains(denial) {
@@ -200,10 +216,17 @@ impl State {
             Event::Discarded { .. } => (self.ending, self.merge) = (Ending::Discarded, None),
             Event::Merging { proposal } => {
                 let proposal = (**proposal).clone();
-                self.merge =
-                    Some(Merge { proposal, retest: None, landing: false, wrapped_up: false });
+                self.merge = Some(Merge {
+                    proposal,
+                    retests: Vec::new(),
+                    landing: false,
+                    wrapped_up: false,
+                });
             }
-            Event::Retested { tests } => self.merging()?.retest = Some(tests.clone()),
+            Event::Retested { check, tests } => {
+                self.note_flaky(None, tests);
+                footing::enter(&mut self.merging()?.retests, check, tests);
+            }
             Event::Landing { .. } => self.merging()?.landing = true,
             Event::WrappedUp => self.merging()?.wrapped_up = true,
             Event::Withdrawn => self.merge = None,
@@ -253,13 +276,19 @@ impl State {
         self.former_tip = Some(std::mem::replace(&mut self.tip, commit.into()));
         if is_work {
             self.head = commit.into();
+            self.verified.clear();
         }
     }
 
     fn revert(&mut self, commit: &str, reopened: &[String]) {
         self.advance(commit, true);
         // Whatever was known of the tests was about work that is gone.
-        self.tests = self.baseline.clone().filter(|tests| tests.commit == commit);
+        self.tests =
+            run_of(&self.baselines, Rules::SUITE).filter(|it| it.commit == commit).cloned();
+        for Checked { check, tests } in &self.baselines {
+            let footing = Arc::make_mut(&mut self.footings).entry(check.clone());
+            footing.or_default().revert(check, tests, commit);
+        }
         self.owed.clear();
         self.finished.reopen(reopened);
     }
@@ -293,9 +322,9 @@ impl State {
 
     /// Whether a run is red in more than the tests that a test-first task left for a later one.
     pub fn refutes(&self, tests: &Tests) -> bool {
-        let known = |name| self.owed.contains(name) || self.excused.contains(name);
-        tests.result == TestResult::Red
-            && !tests.named_failures().is_some_and(|failed| failed.iter().all(known))
+        let suite = self.footing(Rules::SUITE);
+        let known = |name| self.owed.iter().chain(suite.old_failures()).any(|it| it == name);
+        tests.is_red() && !tests.named_failures().is_some_and(|failed| failed.iter().all(known))
     }
 
     /// The theorems that a finished task's report claims to prove, each with its Lean file.
@@ -314,7 +343,8 @@ impl State {
 
     fn apply_to_parts(&mut self, event: &Event) -> Result<(), String> {
         let is_report = matches!(event, Event::Reported { .. });
-        let red = self.verified.as_ref().filter(|tests| is_report && self.refutes(tests));
+        let red =
+            run_of(&self.verified, Rules::SUITE).filter(|tests| is_report && self.refutes(tests));
         let Self { work, units, dispatches, finished, .. } = self;
         let around = Around { work, units, dispatches, finished, red };
         self.staffing.apply(event, &around);

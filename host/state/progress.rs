@@ -1,10 +1,10 @@
 //! How the events of a unit and of its dispatches change the state.
 
-use std::collections::HashMap;
+use std::{collections::HashMap, sync::Arc};
 
-use super::{Dispatch, Finished, How, Spending, State, Unit};
+use super::{Dispatch, Finished, How, Spending, State, Unit, footing};
 use crate::{
-    events::{Event, Finding, Record, Remote, Rules, Source, TestResult},
+    events::{DoubtKind, Event, Finding, Record, Remote, Rules, Source, Tests},
     review::{Review, Step},
 };
 
@@ -110,18 +110,23 @@ impl State {
                     open: None,
                     findings: Vec::new(),
                     undone: Vec::new(),
-                    tests: None,
+                    left_out: Vec::new(),
+                    footings: Arc::clone(&self.footings),
+                    evidence: Vec::new(),
                     attempts: HashMap::new(),
                     reviewed: None,
                 };
                 self.units.insert(unit.clone(), begun);
             }
-            Event::Staged { unit: name, tree, undone }
+            Event::Staged { unit: name, tree, undone, .. }
             | Event::Hooked { unit: name, tree, undone, .. } => {
                 self.flag(name, undone);
                 let unit = self.unit(name)?;
                 (unit.draft, unit.unstaged) = (Some(tree.clone()), false);
                 add_new(&mut unit.undone, undone);
+                if let Event::Staged { left_out, .. } = event {
+                    add_new(&mut unit.left_out, left_out);
+                }
             }
             Event::Remote { unit, news: Remote::Mirrored { tree } } => {
                 self.unit(unit)?.saved = Some(tree.clone());
@@ -133,24 +138,26 @@ impl State {
                 unit.commits.retain(|earlier| earlier.task != commit.task);
                 unit.commits.push(commit.clone());
                 (unit.draft, unit.findings) = (None, findings.clone());
+                unit.evidence.clear();
                 unit.review.committed();
             }
             Event::Unchanged { unit } => self.close(unit, &[])?,
             Event::Tested { unit: name, check, tests, findings } => {
                 self.flag(name, findings);
+                self.note_flaky(Some(name), tests);
                 let unit = self.unit(name)?;
                 add_new(&mut unit.findings, findings);
-                let position = unit.review.rules.checks.iter().position(|known| known == check);
+                let position = unit.review.rules.sequence().position(|known| known == check);
                 let position =
                     position.ok_or_else(|| format!("the rules name no check `{check}`"))?;
-                unit.review.checked(position, tests.result, &tests.gist);
-                if check == Rules::SUITE {
-                    unit.tests = Some(tests.clone());
-                }
+                unit.review.checked(position, tests);
+                footing::enter(&mut unit.evidence, check, tests);
             }
             Event::Rebased { unit, base, commits, tree, conflicts } => {
+                let footings = Arc::clone(&self.footings);
                 let unit = self.unit(unit)?;
                 (unit.base, unit.commits) = (base.clone(), commits.clone());
+                (unit.footings, unit.evidence) = (footings, Vec::new());
                 if conflicts.is_empty() {
                     unit.review.rebased();
                 } else {
@@ -164,17 +171,14 @@ impl State {
             }
             Event::Joined { unit: name, files } => {
                 let unit = self.unit(name)?;
-                let (head, tests) = (unit.head().to_owned(), unit.tests.clone());
-                if let Some(tests) = &tests {
-                    let still_red = tests.result != TestResult::Green;
-                    let failed = tests.named_failures().filter(|_| still_red).unwrap_or_default();
-                    self.owed = failed
-                        .iter()
-                        .filter(|name| !self.excused.contains(*name))
-                        .cloned()
-                        .collect();
+                let (head, evidence) = (unit.head().to_owned(), unit.evidence.clone());
+                if let Some(tests) = unit.tests() {
+                    let (excused, is_red) = (unit.footing(Rules::SUITE).excused, tests.is_red());
+                    let mut failed = tests.named_failures().unwrap_or_default().to_vec();
+                    failed.retain(|it| !excused.contains(it) && (is_red || self.owed.contains(it)));
+                    self.owed = failed.into_iter().collect();
                 }
-                self.tests = tests;
+                evidence.iter().for_each(|run| self.branch_checked(&run.check, &run.tests));
                 self.advance(&head, true);
                 self.close(name, files)?;
             }
@@ -188,6 +192,39 @@ impl State {
             _ => {}
         }
         Ok(())
+    }
+
+    pub(super) fn begin_check(&mut self, check: &str, tests: &Tests, excused: &[String]) {
+        self.note_flaky(None, tests);
+        footing::enter(&mut self.baselines, check, tests);
+        let footing = Arc::make_mut(&mut self.footings).entry(check.into()).or_default();
+        footing.begin(check, tests, excused);
+        // A check that comes late has its baseline before work that is already on the branch.
+        footing.last.take_if(|_| self.head != self.start);
+        for unit in self.units.values_mut() {
+            Arc::make_mut(&mut unit.footings).insert(check.into(), footing.clone());
+        }
+        if check == Rules::SUITE {
+            self.tests = Some(tests.clone());
+        }
+    }
+
+    /// Takes in a run on the branch itself.
+    pub(super) fn branch_checked(&mut self, check: &str, tests: &Tests) {
+        if let Some(footing) = Arc::make_mut(&mut self.footings).get_mut(check) {
+            footing.advance(tests);
+        }
+        if check == Rules::SUITE {
+            self.tests = Some(tests.clone());
+        }
+    }
+
+    pub(super) fn note_flaky(&mut self, unit: Option<&str>, tests: &Tests) {
+        for doubt in tests.doubts.iter().filter(|doubt| doubt.kind == DoubtKind::Flaky) {
+            if self.flaky.iter().all(|known| known.text != doubt.text) {
+                self.flaky.push(unit.into_iter().fold(doubt.clone(), |doubt, unit| doubt.on(unit)));
+            }
+        }
     }
 
     fn flag(&mut self, unit: &str, findings: &[Finding]) {
@@ -214,7 +251,7 @@ impl State {
         for (position, task) in unit.tasks.iter().enumerate() {
             let mut finished = Finished {
                 commit: unit.commits.iter().find(|commit| joined && commit.task == *task).cloned(),
-                claim: unit.review.claims.get(position).cloned(),
+                claim: unit.review.claim(position),
                 verdicts: verdicts
                     .iter()
                     .map(|v| (v.stage.agent.clone(), v.report.status))
@@ -225,6 +262,10 @@ impl State {
             if position + 1 == unit.tasks.len() {
                 finished.notes = verdicts.iter().map(|verdict| verdict.report.clone()).collect();
                 finished.files = files.to_vec();
+                finished.doubts = unit.doubts(files);
+            }
+            if joined {
+                finished.evidence.clone_from(&unit.evidence);
             }
             self.finish(finished);
             if self.provers.contains(task) || self.claimed_proofs(task).next().is_some() {

@@ -8,7 +8,10 @@ use super::{
     finished::FinishedTasks,
 };
 use crate::{
-    events::{Choice, Event, Finding, Matter, Report, Route, Source, Status, Work},
+    events::{
+        BRANCH_REVIEW, Choice, Event, Finding, Matter, Report, Role, Route, Source, Status,
+        TESTER_TASK, Work,
+    },
     review::Step,
     team::triage::{Check, Ruling, Tick},
 };
@@ -80,7 +83,15 @@ impl Docket {
             .partition(|it| route != Route::Builder || Route::of(&it.finding) == route);
         self.route(work, others, &origin);
         let (id, agent) = (task.into(), agent.into());
-        self.open.push(Case { id, route, agent, matters: own, origin, said: None });
+        self.open.push(Case {
+            id,
+            route,
+            role: route.role(),
+            agent,
+            matters: own,
+            origin,
+            said: None,
+        });
     }
 
     /// The findings on a unit that has just been finished.
@@ -89,11 +100,13 @@ impl Docket {
             return;
         }
         let review = &unit.review;
+        let late = review.claims.iter().filter(|_| is_late(name, unit));
+        let late: Vec<_> = late.flat_map(Report::all_findings).collect();
         let reports = review.claims.iter().chain(review.verdicts.iter().map(|it| &it.report));
         // What the host has undone is not in the tree, and so leaves nothing to mend.
         let findings = reports.flat_map(|report| &report.findings).chain(&unit.findings);
-        let findings = findings.chain(&review.earlier_findings);
-        self.raise(work, name, unit, findings.collect(), false);
+        let findings = findings.chain(&review.earlier_findings).chain(&late);
+        self.raise(work, name, unit, findings.collect(), &late, false);
     }
 
     /// The Warden checks what is on the branch, so only the Judge hears of a rejected change.
@@ -102,16 +115,18 @@ impl Docket {
         let grave = |found: &&Finding| Route::in_plan(found) == Some(Route::Judge);
         if let Some(unit) = around.units.get(name).filter(goes_on) {
             let findings = report.findings.iter().filter(grave).collect();
-            self.raise(around.work, name, unit, findings, true);
+            self.raise(around.work, name, unit, findings, &[], true);
         }
     }
 
+    /// Of the `late` findings, those that are important are routed in any kind of work.
     fn raise(
         &mut self,
         work: &Work,
         name: &str,
         unit: &Unit,
         findings: Vec<&Finding>,
+        late: &[Finding],
         in_review: bool,
     ) {
         let depth = self.case(name).map_or(0, |case| case.origin.depth + 1);
@@ -122,6 +137,7 @@ impl Docket {
                     && Route::in_plan(found).is_some_and(|route| route != Route::Builder)
             }
             Source::Workflow { .. } => true,
+            _ if found.severity >= Finding::IMPORTANT && late.contains(found) => true,
             _ => Route::in_plan(found).is_some(),
         };
         let mut matters = Vec::<Matter>::new();
@@ -133,7 +149,8 @@ impl Docket {
             }
         }
         let change = (unit.head() != unit.base).then(|| (unit.base.clone(), unit.head().into()));
-        self.route(work, matters, &Origin { task: name.into(), change, in_review, depth });
+        let is_late = is_late(name, unit);
+        self.route(work, matters, &Origin { task: name.into(), change, in_review, is_late, depth });
     }
 
     /// Opens a case for each of the three that has something to do.
@@ -155,7 +172,13 @@ impl Docket {
         origin: &Origin,
         said: Option<String>,
     ) {
-        let agent = route.role().name();
+        // A plan's own author mends what is found in its work after the last task.
+        let is_plan = matches!(work.source, Source::Plan { .. } | Source::Mini { .. });
+        let role = match route {
+            Route::Builder if origin.is_late && is_plan => Role::Implementer,
+            _ => route.role(),
+        };
+        let agent = role.name();
         let id = loop {
             self.opened += 1;
             let id = format!("{agent}-{}", self.opened);
@@ -164,7 +187,7 @@ impl Docket {
             }
         };
         let (agent, origin) = (agent.into(), origin.clone());
-        self.open.push(Case { id, route, agent, matters, origin, said });
+        self.open.push(Case { id, route, role, agent, matters, origin, said });
     }
 
     fn rule(&mut self, around: &Around, case: &Case, report: &Report) {
@@ -235,4 +258,9 @@ impl Docket {
         self.closed.retain(|case| !reopened.contains(&case.origin.task));
         self.open.extend(self.closed.extract_if(.., |case| reopened.contains(&case.id)));
     }
+}
+
+/// Whether the unit looks at finished work, so that no review loop will deal with what it finds.
+fn is_late(name: &str, unit: &Unit) -> bool {
+    unit.review.rules.mends_late_findings && [TESTER_TASK, BRANCH_REVIEW].contains(&name)
 }

@@ -1,10 +1,12 @@
 //! A group of tasks on its way through the review loop.
 
-use std::collections::HashMap;
+use std::{collections::HashMap, sync::Arc};
 
+use super::{Checked, Footing, Footings, run_of};
 use crate::{
-    events::{Commit, Finding, Role, Tests},
+    events::{Commit, Doubt, DoubtKind, Finding, Role, Rules, Tests},
     review::{Review, Step},
+    text,
 };
 
 #[derive(Debug, Clone)]
@@ -29,7 +31,12 @@ pub struct Unit {
     pub findings: Vec<Finding>,
     /// The writes that the host has undone, in any attempt.
     pub undone: Vec<Finding>,
-    pub tests: Option<Tests>,
+    /// The files that the author wrote where git does not take them, in any attempt.
+    pub left_out: Vec<String>,
+    /// As they were on `base`.
+    pub footings: Arc<Footings>,
+    /// Each check's run on the candidate.
+    pub evidence: Vec<Checked>,
     /// How often each agent has been dispatched on each task.
     pub attempts: HashMap<(String, String), u32>,
     /// The candidate that the reviewers saw. A clean rebase gives the same change a new id.
@@ -64,6 +71,40 @@ impl Unit {
 
     pub(super) fn is_writing(&self) -> bool {
         self.role.may_write() && matches!(self.review.step(), Step::Write(_))
+    }
+
+    /// The suite's run on the candidate.
+    pub fn tests(&self) -> Option<&Tests> {
+        run_of(&self.evidence, Rules::SUITE)
+    }
+
+    pub fn footing(&self, check: &str) -> Footing {
+        self.footings.get(check).cloned().unwrap_or_default()
+    }
+
+    /// The doubts about the candidate, which changes `files`.
+    pub(super) fn doubts(&self, files: &[String]) -> Vec<Doubt> {
+        let found = self.evidence.iter().flat_map(|run| &run.tests.doubts);
+        let found = found.filter(|doubt| doubt.kind != DoubtKind::Flaky);
+        let mut doubts: Vec<_> = found.map(|it| it.clone().ruled(self.review.ruling())).collect();
+        doubts.extend(self.findings.iter().filter_map(Doubt::of_protected));
+        let undone = self.undone.iter().filter_map(|finding| finding.file.as_ref());
+        let lost = [
+            (
+                self.left_out.iter().collect::<Vec<_>>(),
+                "git ignores them or they are in a submodule",
+            ),
+            (undone.collect(), "the agent may not change them"),
+        ];
+        for (mut paths, why) in lost {
+            paths.retain(|path| !files.contains(path));
+            if !paths.is_empty() {
+                let paths = text::some(&paths);
+                let text = format!("Edits to {paths} were not committed: {why}.");
+                doubts.push(DoubtKind::LeftOut.says(text));
+            }
+        }
+        doubts
     }
 
     pub fn host_findings(&self) -> Vec<Finding> {

@@ -51,7 +51,7 @@ impl Blobs {
     pub fn keep<T: Serialize + DeserializeOwned + Clone>(&self, value: T) -> Result<Kept<T>> {
         let mut json = Vec::with_capacity(INLINE_BYTES / 2);
         serde_json::to_writer(&mut json, &value).doing("encode a payload")?;
-        let json = self.secrets.redact(str::from_utf8(&json).doing("encode a payload")?);
+        let json = self.secrets.withhold(str::from_utf8(&json).doing("encode a payload")?);
         let value = match &json {
             Cow::Borrowed(_) => value,
             Cow::Owned(redacted) => serde_json::from_str(redacted).doing("redact keys")?,

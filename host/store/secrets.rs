@@ -13,6 +13,8 @@ use crate::{
 /// Anything shorter would match ordinary text.
 const SHORTEST: usize = 8;
 const MARK: &str = "[redacted]";
+/// The mark in text that can end up in a file, where no one would write it on purpose.
+const WITHHELD: &str = concat!("[redacted", " secret]");
 
 /// Clones share one list.
 #[derive(Clone, Default)]
@@ -45,9 +47,23 @@ impl Secrets {
     }
 
     pub fn redact<'a>(&self, text: &'a str) -> Cow<'a, str> {
+        self.replace(text, MARK)
+    }
+
+    /// Redacts what an agent may act on, so that a commit of the mark can be refused.
+    pub fn withhold<'a>(&self, text: &'a str) -> Cow<'a, str> {
+        self.replace(text, WITHHELD)
+    }
+
+    /// Whether a change puts a secret into a file, or a mark where a secret was or was meant to be.
+    pub fn bars(&self, added: &str, removes_a_secret: bool) -> bool {
+        self.is_in(added) || added.contains(WITHHELD) || (removes_a_secret && added.contains(MARK))
+    }
+
+    fn replace<'a>(&self, text: &'a str, mark: &str) -> Cow<'a, str> {
         let known = self.0.read();
         known.iter().fold(text.into(), |text, secret| match text.contains(secret) {
-            true => text.replace(secret, MARK).into(),
+            true => text.replace(secret, mark).into(),
             false => text,
         })
     }

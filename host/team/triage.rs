@@ -4,11 +4,9 @@ use serde::{Deserialize, Serialize};
 
 use crate::events::{Finding, Role, Route};
 
-const CRITICAL: u8 = 85;
-
 impl Route {
     pub fn of(finding: &Finding) -> Self {
-        match (finding.severity >= CRITICAL, finding.kind.as_str()) {
+        match (finding.severity >= Finding::CRITICAL, finding.kind.as_str()) {
             (true, "incomplete-proof") => Self::Warden,
             (true, _) | (_, "warning") => Self::Judge,
             _ => Self::Builder,
@@ -25,7 +23,8 @@ impl Route {
 
     /// In a plan, ordinary findings are the review loop's business alone.
     pub fn in_plan(finding: &Finding) -> Option<Self> {
-        (finding.severity >= CRITICAL || finding.kind == "tamper").then(|| Self::of(finding))
+        (finding.severity >= Finding::CRITICAL || finding.kind == "tamper")
+            .then(|| Self::of(finding))
     }
 }
 

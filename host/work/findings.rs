@@ -6,7 +6,7 @@ use super::input::Loaded;
 use crate::{
     context::HostContext,
     error::{Doing, Error, Result},
-    events::{Matter, Role, Source, Splice, Task, Work},
+    events::{Lint, Linter, Matter, Role, Source, Splice, Task, Work},
     files,
     store::{self, IterId},
     team::diagnostics::{self, Diagnostic, Edit},
@@ -17,27 +17,44 @@ use crate::{
 pub fn read_findings(host: &HostContext, given: &Path) -> Result<Work> {
     let (path, root) = (host.env.folder.join(given), host.repo()?.root());
     let report = files::read_text("findings file", &path)?;
-    let found = diagnostics::parse(&report, &root.to_string_lossy()).map_err(|why| {
+    let mut found = diagnostics::parse(&report, &root.to_string_lossy()).map_err(|why| {
         Error::input(
             format!("{}: {why}", given.display()),
-            "give SARIF 2.1.0, or the output of `cargo clippy --message-format=json`",
+            "give SARIF 2.1.0, or the output of `cargo clippy --message-format=json` or of \
+             `ruff check --output-format json`",
         )
     })?;
 
-    let (mut by_file, mut texts) = (BTreeMap::<_, Vec<Matter>>::new(), BTreeMap::new());
-    for Diagnostic { mut finding, edits } in found {
-        finding.file = finding.file.map(|file| from_root(host, root, file));
+    for Diagnostic { finding, .. } in &mut found {
+        finding.file = finding.file.take().map(|file| from_root(host, root, file));
+    }
+    let here = host.env.folder.canonicalize().unwrap_or_default();
+    let folder = here.strip_prefix(root).ok().and_then(Path::to_str).unwrap_or_default();
+    let command = diagnostics::command(&report, &found, folder);
+
+    let (mut by_file, mut texts) = (BTreeMap::<_, Vec<_>>::new(), BTreeMap::new());
+    for Diagnostic { finding, rule, edits, is_safe } in found {
         let splices = edits.iter().map(|edit| {
             let file = from_root(host, root, edit.file.clone());
             let text = texts.entry(file.clone()).or_insert_with(|| linted(host, &file));
             splice(edit, file, text.as_ref()?)
         });
-        let edits = splices.collect::<Option<_>>().unwrap_or_default();
-        by_file.entry(finding.file.clone()).or_default().push(Matter { finding, edits });
+        let edits: Vec<_> = splices.collect::<Option<_>>().unwrap_or_default();
+        let (file, needs_review) = (finding.file.clone(), !is_safe && !edits.is_empty());
+        let matter = Matter { finding, edits, needs_review };
+        by_file.entry(file).or_default().push((matter, rule.unwrap_or_default()));
     }
 
-    let mut tasks = Vec::new();
-    for ((file, matters), number) in by_file.into_iter().zip(1..) {
+    let (mut tasks, mut lints) = (Vec::new(), Vec::new());
+    for ((file, found), number) in by_file.into_iter().zip(1..) {
+        let (matters, mut rules): (Vec<_>, Vec<_>) = found.into_iter().unzip();
+        rules.sort();
+        lints.extend(rules.chunk_by(PartialEq::eq).map(|same| Lint {
+            task: format!("{number}"),
+            file: file.clone().unwrap_or_default(),
+            rule: same[0].clone(),
+            times: same.len(),
+        }));
         let place = file.map_or("the project".into(), |file| text::short(&file, 120));
         let title = format!("Triage {} in {place}", text::count(matters.len(), "finding"));
         let list: String = matters.iter().map(|it| format!("- {}\n", it.finding)).collect();
@@ -51,6 +68,7 @@ pub fn read_findings(host: &HostContext, given: &Path) -> Result<Work> {
         title,
         source: Source::Findings { path: host.locate(&path) },
         tasks,
+        linter: command.map(|command| Linter { command, lints }),
         ..Work::default()
     })
 }

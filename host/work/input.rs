@@ -19,6 +19,8 @@ use crate::{
     text,
 };
 
+/// Each runs after every attempt at every task.
+const MOST_COMMANDS: usize = 50;
 const USUAL_CONSTRAINT: &str = "minimal fix, no surrounding cleanup";
 
 #[derive(Debug, Clone)]
@@ -57,7 +59,7 @@ pub struct Loaded {
     pub id: Option<IterId>,
     /// The carrier chose `id`.
     pub named: bool,
-    pub doubts: Vec<String>,
+    pub warnings: Vec<String>,
     /// The jobs to use when the caller names none.
     pub jobs: Option<usize>,
 }
@@ -145,6 +147,12 @@ fn load_plan(
             ),
         ));
     }
+    if plan.validation.len() > MOST_COMMANDS {
+        let (file, found) = (given.display(), plan.validation.len());
+        let message =
+            format!("{file} has {found} validation commands, and the limit is {MOST_COMMANDS}");
+        return Err(Error::input(message, "move them into a script, and name that"));
+    }
     let selected = range
         .map_or(Ok(0..plan.tasks.len()), |range| plan.select(range))
         .map_err(|error| in_file(given, &error))?;
@@ -185,6 +193,7 @@ fn load_plan(
             needs,
             phase: task.phase.clone(),
             human: task.human,
+            human_steps: if task.human { Vec::new() } else { task.human_steps.clone() },
             ..for_implementer(&task.id, &task.title, task.text.clone())
         },
     );
@@ -204,6 +213,7 @@ fn load_plan(
             .map(|task| task.id.clone())
             .collect(),
         documents,
+        validation: plan.validation.clone(),
         wider: vec![Document::new(
             "whole-plan.md",
             "context",
@@ -215,7 +225,7 @@ fn load_plan(
     Ok(Loaded {
         work,
         id: id_from(host, given),
-        doubts: plan.warnings.iter().map(doubt).collect(),
+        warnings: plan.warnings.iter().map(doubt).collect(),
         ..Loaded::default()
     })
 }

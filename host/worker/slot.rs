@@ -118,6 +118,7 @@ impl WorkerSlot {
         let settings = SessionSettings {
             project: Project { copy: Vec::new(), ..job.project.clone() },
             limits: worker.limits.within(&job.limits),
+            checks: job.checks.clone(),
             jobs: 1,
             offline: job.offline,
             no_network: job.no_network,

@@ -27,9 +27,7 @@ pub fn write_past(folder: &Path, job: &Job, secrets: &Secrets) -> Result<()> {
     let mut events = vec![Event::Started { iter, date, base: None, commit }];
     let mut at = 0;
     match &job.work {
-        Work::Check { last, .. } => {
-            events.extend(last.clone().map(|tests| Event::Verified { tests: *tests }));
-        }
+        Work::Check { .. } => {}
         Work::Dispatch(wanted) => {
             let (blobs, dispatch) = (Blobs::new(folder, secrets.clone()), DISPATCH);
             for document in wanted.documents.iter().map(String::as_bytes) {
@@ -62,9 +60,9 @@ pub async fn carry_out(session: &Session, uplink: &Uplink, job: &Job, slot: &str
         (Work::Dispatch(wanted), place) => dispatch(session, wanted, place).await,
         (Work::Check { name, candidate, .. }, Some((worktree, _))) => {
             let checked = async {
-                let mut evidence = checks::find(name)?.run(session, worktree, candidate).await?;
+                let mut evidence = checks::run(session, name, worktree, candidate).await?;
                 evidence.run.output = Blob::from(session.recorder.blobs.get(&evidence.run.output)?);
-                Ok(Ending::Checked(evidence))
+                Ok(Ending::Checked(evidence.into()))
             };
             checked.await
         }

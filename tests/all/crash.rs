@@ -93,7 +93,7 @@ fn a_kill_after_every_event_of_three_tasks_changes_nothing() {
     assert_eq!(work(&world), undisturbed(&TASKS));
     assert_eq!(repeats(&server), 0);
     assert_eq!(world.stats("plan")["total"]["steps"], server.requests().len());
-    assert_eq!(world.stats("plan")["total"]["dispatches"], 3 * 3 + 2);
+    assert_eq!(world.stats("plan")["total"]["dispatches"], 3 * 3 + 3);
     assert!(worktrees(&world).is_empty());
 }
 

@@ -103,7 +103,7 @@ fn show_gives_each_part_by_task_and_keeps_agents_text_as_text() {
         (&json!(["1"]), &json!(world.git("rev-parse iter/plan^")))
     );
     assert_has(second["diff"].as_str().unwrap(), "+second");
-    world.run("show plan --task 9").exits(2).says("its tasks are: 1, 2, e2e");
+    world.run("show plan --task 9").exits(2).says("its tasks are: 1, 2, @branch, e2e");
     world.run("show nothing").exits(2).says("triumvir status");
 }
 

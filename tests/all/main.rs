@@ -8,6 +8,7 @@ mod commands;
 #[cfg(target_os = "linux")]
 mod containment;
 mod crash;
+mod doubts;
 mod evidence;
 mod external;
 mod inspect;

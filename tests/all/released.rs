@@ -1,6 +1,6 @@
-//! What release 0.1.0 stored still opens, resumes, replays and merges.
+//! What earlier releases stored still opens, resumes, replays and merges.
 //!
-//! tests/fixtures/format-1/README.md says what each fixture holds.
+//! The README.md in each of tests/fixtures/format-* says what its fixtures hold.
 
 use std::{
     fs,
@@ -313,4 +313,18 @@ fn the_lock_file_and_exported_consent_install_the_plugins_in_a_new_home() {
     world.run(&format!("plugin sync --consent '{}'", consent.display())).exits(0);
     assert_has(&world.run("dispatch acme --task Hello").exits(0).out, "Hello");
     assert_eq!(read(&world, "triumvir.lock"), lock);
+}
+
+#[test]
+fn iterations_of_format_2_open_replay_go_on_and_merge() {
+    let world = unpack("../format-2/plans");
+    world.run("show merged").exits(0).says("tests of the merge: 1 green, 1 red");
+    for iter in ["finished", "merged", "killed"] {
+        world.run(&format!("replay {iter}")).exits(0);
+    }
+    finishes(&world, "killed", "");
+    for iter in ["killed", "finished"] {
+        world.run(&format!("merge {iter} --strict")).exits(0).says("1 green, 1 red");
+    }
+    assert_eq!(["c.txt", "e.txt"].map(|path| read(&world, path)), ["c\n", "e\n"]);
 }

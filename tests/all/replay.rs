@@ -56,7 +56,7 @@ fn a_run_replays_without_a_model_and_changes_nothing() {
     assert_eq!(replayed["matched"]["commands"], 2);
     assert_eq!(replayed["matched"]["calls"], count(&world, "called"));
     assert_eq!(replayed["matched"]["reports"], count(&world, "reported"));
-    assert_eq!(replayed["matched"]["test_runs"], 4);
+    assert_eq!(replayed["matched"]["test_runs"], 5);
     assert!(snapshot() == before);
     assert_eq!(fs::read_dir(world.home.join(".local/state/triumvir/replay")).unwrap().count(), 0);
 
@@ -161,7 +161,7 @@ fn merged_and_discarded_iterations_still_replay_and_count() {
     world.git("gc -q --prune=now");
 
     assert_eq!(count(&world, "retested"), 1);
-    assert_eq!(replay(&world, "plan --json").exits(0).json()["matched"]["test_runs"], 4);
+    assert_eq!(replay(&world, "plan --json").exits(0).json()["matched"]["test_runs"], 5);
     replay(&world, "unwanted").exits(0).says("1 report");
     world.run("status").exits(0).says("MERGED").says("DISCARDED");
     world.run("stats --by task").exits(0).says("plan/1").says("unwanted/1");

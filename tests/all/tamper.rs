@@ -30,7 +30,7 @@ fn lost_tests_skips_and_protected_files_are_flagged() {
     world.commit("Add tests").plan(&["RUN: rm tests/old.t; mkdir .ci; touch .ci/run; \
         printf '@pytest.mark.skip\\ndef test_a():\\n    pass\\n' > tests/test_a.py"]);
     world.run("run plan.md").exits(0);
-    let findings = ["tests/old.t", "a marker that skips", "fell from 2 to 1", "a protected file"];
+    let findings = ["tests/old.t", "A marker that skips", "fell from 2 to 1", "a protected file"];
     assert_flagged(&world, &server, "plan", &findings);
 }
 
@@ -105,7 +105,7 @@ fn a_key_is_in_no_record_even_when_tests_commands_and_the_provider_repeat_it() {
     assert_has(&server.requests()[2].last_results()[0], "OTHER_TOKEN=[redacted]");
 
     let history = world.git("log --all --patch");
-    assert_has(&history, "+OTHER_TOKEN=[redacted]");
+    assert_has(&history, "+OTHER_TOKEN=[redacted secret]");
     let mut texts = vec![first.out, first.err, second.out, second.err, history];
     for path in files_below(world.log_path("plan").parent().unwrap()) {
         assert_eq!(fs::metadata(&path).unwrap().permissions().mode() & 0o077, 0, "{path:?}");

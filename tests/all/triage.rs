@@ -68,12 +68,54 @@ fn sarif_edits_apply_only_to_the_text_that_was_linted() {
     let place = &found["runs"][0]["results"][0]["locations"][0]["physicalLocation"];
     let uri = place["artifactLocation"]["uri"].as_str().unwrap();
     world.write("ruff.sarif", RUFF.replace(uri, "sample.py"));
-    world.run("triage ruff.sarif --iter t --offline").exits(0);
+    let _server = world.model(Answer::success);
+    let report = world.run("triage ruff.sarif --iter t --json").exits(0).json();
     assert_ne!(world.git("diff main iter/t -- sample.py"), "");
+    assert_ne!(report["doubts"], json!([]));
+    // SARIF calls no edit safe, so one that no model will review stays out.
+    let report = world.run("triage ruff.sarif --iter unseen --offline --json").exits(0).json();
+    assert_eq!(world.git("diff main iter/unseen -- sample.py"), "");
+    assert_eq!(report["doubts"][0]["kind"], "open-finding");
 
     world.write("sample.py", "# Nothing like the text that ruff saw\n".repeat(3)).commit("Rewrite");
-    world.write("sample.py", PYTHON).run("triage ruff.sarif --iter stale --offline").exits(0);
+    world.write("sample.py", PYTHON).run("triage ruff.sarif --iter stale").exits(0);
     assert_eq!(world.git("diff main iter/stale -- sample.py"), "");
+}
+
+/// `ruff check --output-format json`, less the fields that are not read.
+fn ruff_json() -> String {
+    let at = |row, column| json!({"row": row, "column": column});
+    let violation = |code, safety, from, to, content| {
+        let edits = [json!({"content": content, "location": from, "end_location": to})];
+        let fix = json!({"applicability": safety, "message": null, "edits": edits});
+        json!({"code": code, "message": code, "filename": "a.py", "location": at(1, 1), "fix": fix})
+    };
+    let unused = violation("F401", "safe", at(1, 1), at(2, 1), "");
+    json!([unused, violation("E712", "unsafe", at(2, 4), at(2, 13), "x")]).to_string()
+}
+
+#[test]
+fn of_ruffs_own_fixes_only_the_safe_ones_are_applied() {
+    let world = World::new();
+    world.write("a.py", "import os\nif x == True: pass\n").commit("Add a script");
+    world.write("ruff.json", ruff_json()).run("triage ruff.json --iter t --offline").exits(0);
+    assert_eq!(world.git("show iter/t:a.py"), "if x == True: pass");
+}
+
+#[test]
+fn a_fix_that_no_linter_has_confirmed_is_only_claimed() {
+    let world = World::new();
+    let _server = world.model(|request| match request.turn() {
+        0 if request.offers("done") => Answer::bash("touch elsewhere"),
+        _ => Answer::success(request),
+    });
+    let results = [json!({"level": "error", "message": {"text": "It leaks"}})];
+    let log = json!({"version": "2.1.0", "runs": [{"tool": {"driver": {"name": "own"}}, "results": results}]});
+    world
+        .write("own.sarif", log.to_string())
+        .run("triage own.sarif")
+        .exits(0)
+        .says("claimed-fix, task 1");
 }
 
 #[test]
@@ -110,6 +152,23 @@ fn live_clippy_has_nothing_left_to_say() {
     world.commit("Add a library");
     let report = run(world.command("triage lints.json --iter t --offline --json")).json();
     assert_eq!((&report["tests"]["green"], &report["tests"]["red"]), (&json!(1), &json!(0)));
+    assert_eq!(report["doubts"], json!([]));
+    assert_has(&world.journal("t"), "the linter again: 3 of 3 findings");
+
+    let _server = world.model(|request| match request.turn() {
+        0 if request.offers("done") => {
+            Answer::bash("sed -i '1i #![allow(clippy::all)]' src/lib.rs")
+        }
+        _ if request.text().contains("You are the Judge") => {
+            Answer::finish("changes_requested", "Mend")
+        }
+        _ => Answer::success(request),
+    });
+    let unfixable = fs::read_to_string(world.repo.join("lints.json")).unwrap();
+    world.write("lints.json", unfixable.replace("MachineApplicable", "MaybeIncorrect"));
+    run(world.command("triage lints.json --iter hushed"))
+        .says("open-finding, task 1: The linter still");
+    world.git("switch -q iter/t");
     world.git("switch -q iter/t");
     let after = lint();
     assert!(!after.contains("compiler-message"), "{after}");

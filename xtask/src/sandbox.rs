@@ -7,7 +7,7 @@ use anyhow::{Result, ensure};
 
 use crate::tree;
 
-const PROGRAMS: [&str; 6] = ["bwrap", "node", "npm", "python3", "uv", "go"];
+const PROGRAMS: [&str; 7] = ["bwrap", "make", "node", "npm", "python3", "uv", "go"];
 
 pub fn check() -> Result<()> {
     let path = env::var_os("PATH").unwrap_or_default();
@@ -15,7 +15,7 @@ pub fn check() -> Result<()> {
     let missing: Vec<_> = PROGRAMS.into_iter().filter(is_missing).collect();
     ensure!(missing.is_empty(), "install these and put them on PATH: {}", missing.join(", "));
 
-    ignored_tests(&["sandbox::", "projects::"], &[])
+    ignored_tests(&["sandbox::", "projects::", "doubts::runners::", "triage::"], &[])
 }
 
 /// Runs the integration tests with these names that `cargo test` leaves out.

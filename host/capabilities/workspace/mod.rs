@@ -98,6 +98,9 @@ impl Workspace {
         if Self::effect(&call) == Effect::Files {
             place.worktree.touch();
         }
+        if let Call::Write { path, .. } = &call {
+            place.worktree.written.push(agent.scope.normalize(path)?);
+        }
         let files = Files::open(place.worktree.slot.tree(), &agent.scope, &place.worktree.copies)?;
         match call {
             Call::Read { path } => files.read(&path).and_then(|file| hand_over(at, &path, file)),

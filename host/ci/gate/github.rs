@@ -11,7 +11,7 @@ pub fn annotations(verdict: &Verdict) -> String {
         let title = property(&format!("{} could not be run", error.by));
         format!("::error title={title}::{}\n", data(&error.message))
     });
-    let findings = verdict.findings.iter().map(|graded| {
+    let findings = verdict.remarks().map(|graded| {
         let (by, kind) = (&graded.by, short(&graded.finding.kind, 60));
         let mut about = format!("title={}", property(&format!("{by}: {kind}")));
         if let Some((path, line)) = graded.place() {

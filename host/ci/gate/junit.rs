@@ -10,7 +10,7 @@ pub fn report(verdict: &Verdict) -> String {
     let reviewers = reviewers.map(|it| (&*it.name, it.status == NOT_RUN, &*it.summary));
     let (mut cases, mut failures, mut errors, mut skipped) = (String::new(), 0, 0, 0);
     for (name, not_run, summary) in own.into_iter().chain(reviewers) {
-        let own_findings = || verdict.findings.iter().filter(|graded| graded.by == name);
+        let own_findings = || verdict.remarks().filter(|graded| graded.by == name);
         let listed = |fails: bool| -> String {
             let chosen = own_findings().filter(|graded| graded.fails == fails);
             chosen.map(|graded| format!("{}\n", graded.finding)).collect()

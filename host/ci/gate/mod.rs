@@ -9,14 +9,12 @@ use serde::Serialize;
 
 use crate::{
     config::Inside,
-    events::{Finding, Identity, Report, Status, TestResult, Tests},
-    records::TestSummary,
-    state::Spending,
+    events::{Doubt, DoubtKind, Finding, Identity, Report, Rules},
+    records::{RunView, TestSummary},
+    state::{Checked, Spending, run_of},
     text::abbreviated,
 };
 
-pub const IMPORTANT: u8 = 40;
-pub const CRITICAL: u8 = 85;
 const HOST: &str = "host";
 
 /// What a review gathered, before it is judged.
@@ -26,7 +24,14 @@ pub struct Evidence {
     pub merge_base: String,
     pub head: String,
     pub files: Vec<String>,
-    pub tests: Option<Tests>,
+    /// Each check's run on the change.
+    pub runs: Vec<Checked>,
+    /// The check that the change fails.
+    pub red: Option<Checked>,
+    pub doubts: Vec<Doubt>,
+    /// Who ruled on a changed expectation, and whether the spec asks for it.
+    pub ruling: Option<(String, bool)>,
+    pub strict: bool,
     /// Why the tests could not be run.
     pub tests_error: Option<String>,
     pub host_findings: Vec<Finding>,
@@ -54,10 +59,16 @@ pub struct Verdict {
     /// The least severity that fails. Absent if none does.
     fail_on: Option<u8>,
     offline: bool,
+    strict: bool,
     tests: TestSummary,
+    evidence: Vec<RunView>,
     reviewers: Vec<ReviewerResult>,
     /// The most severe first.
     findings: Vec<GradedFinding>,
+    doubts: Vec<Doubt>,
+    /// The doubts that no finding has, for the formats that know only findings.
+    #[serde(skip)]
+    doubted: Vec<GradedFinding>,
     /// The checks that could not be made.
     errors: Vec<CheckError>,
     notes: Vec<String>,
@@ -102,6 +113,21 @@ const TESTS: &str = "tests";
 const NOT_RUN: &str = "not_run";
 
 impl Evidence {
+    pub fn changed_expectation(&self) -> Option<&Doubt> {
+        let mut doubts = self.runs.iter().flat_map(|run| &run.tests.doubts);
+        doubts.find(|doubt| doubt.kind == DoubtKind::ChangedExpectation)
+    }
+
+    /// Takes a reviewer's word on whether the spec asks for the changed expectation.
+    pub fn rule(&mut self, agent: &str, is_asked: bool) {
+        let Some(doubt) = self.changed_expectation().cloned() else { return };
+        let Doubt { kind, text, .. } = doubt.ruled(Some((agent, is_asked)));
+        let against =
+            (!is_asked).then(|| Finding::new(Finding::IMPORTANT, &kind.to_string(), text));
+        self.host_findings.extend(against);
+        self.ruling = Some((agent.into(), is_asked));
+    }
+
     /// Red tests and checks that could not be made never pass, whatever `fail_on` is.
     pub fn judge(self, fail_on: Option<u8>) -> Verdict {
         let grade = |by: &str, finding: Finding| GradedFinding {
@@ -111,18 +137,37 @@ impl Evidence {
             finding,
         };
         let (mut findings, mut errors, mut reviewers) = (Vec::new(), Vec::new(), Vec::new());
-        if let Some(tests) = self.tests.as_ref().filter(|tests| tests.result == TestResult::Red) {
-            let red = unplaced(100, "red-tests", tests.gist.clone());
+        if let Some(Checked { check, tests }) = self.red {
+            let red = match &*check {
+                Rules::SUITE => Finding::new(100, "red-tests", tests.gist),
+                _ => Finding::new(
+                    100,
+                    "red-check",
+                    format!("The {}. {}", Rules::fails(&check), tests.gist),
+                ),
+            };
             findings.push(GradedFinding { fails: true, ..grade(TESTS, red) });
         }
+        let is_found = |doubt: &&Doubt| {
+            let mut found = self.host_findings.iter();
+            found.any(|it| doubt.text.contains(&it.message))
+        };
+        let doubted = self.doubts.iter().filter(|doubt| !is_found(doubt)).map(|doubt| {
+            let finding =
+                Finding::new(Finding::IMPORTANT, &doubt.kind.to_string(), doubt.text.clone());
+            GradedFinding { fails: self.strict, ..grade(HOST, finding) }
+        });
+        let doubted: Vec<_> = doubted.collect();
         errors.extend(self.tests_error.map(|message| CheckError { by: TESTS.into(), message }));
-        findings.extend(self.host_findings.into_iter().map(|found| grade(HOST, found)));
+        // Each of the host's own findings is a doubt too.
+        let own = self.host_findings.into_iter().map(|found| grade(HOST, found));
+        findings.extend(own.map(|it| GradedFinding { fails: it.fails || self.strict, ..it }));
         for (name, answer) in self.answers {
             let (status, summary, agent) = match answer {
                 Answer::NotRun(why) => (NOT_RUN.into(), why, None),
                 Answer::Reported(agent, report) if report.status.is_final() => {
-                    let found = with_rejection(report.status, &report.summary, report.findings);
-                    findings.extend(found.into_iter().map(|found| grade(&name, found)));
+                    findings
+                        .extend(report.all_findings().into_iter().map(|found| grade(&name, found)));
                     (report.status.to_string(), report.summary, Some(agent))
                 }
                 Answer::Reported(agent, Report { summary: why, .. })
@@ -134,7 +179,7 @@ impl Evidence {
             reviewers.push(ReviewerResult { name, status, summary, agent });
         }
         findings.sort_by_key(|graded| std::cmp::Reverse((graded.fails, graded.finding.severity)));
-        let status = match findings.iter().any(|graded| graded.fails) {
+        let status = match findings.iter().chain(&doubted).any(|graded| graded.fails) {
             true => VerdictStatus::Failed,
             false if errors.is_empty() => VerdictStatus::Passed,
             false => VerdictStatus::Incomplete,
@@ -148,9 +193,13 @@ impl Evidence {
             files: self.files,
             fail_on,
             offline: self.offline,
-            tests: TestSummary::of(self.tests.as_ref()),
+            strict: self.strict,
+            tests: TestSummary::of(run_of(&self.runs, Rules::SUITE)),
+            evidence: RunView::all(&self.runs),
             reviewers,
             findings,
+            doubts: self.doubts,
+            doubted,
             errors,
             notes: self.notes,
             spending: self.spending,
@@ -158,19 +207,12 @@ impl Evidence {
     }
 }
 
-/// A rejection counts as important, even if none of its findings does.
-fn with_rejection(status: Status, summary: &str, mut findings: Vec<Finding>) -> Vec<Finding> {
-    if status.rejects() && findings.iter().all(|finding| finding.severity < IMPORTANT) {
-        findings.push(unplaced(IMPORTANT, "rejected", format!("Rejected: {summary}")));
-    }
-    findings
-}
-
-fn unplaced(severity: u8, kind: &str, message: String) -> Finding {
-    Finding { kind: kind.into(), ..Finding::tamper(severity, None, message) }
-}
-
 impl Verdict {
+    /// The findings, then the doubts.
+    fn remarks(&self) -> impl Iterator<Item = &GradedFinding> {
+        self.findings.iter().chain(&self.doubted)
+    }
+
     fn word(&self) -> &'static str {
         match self.status {
             VerdictStatus::Passed => "PASSED",
@@ -201,7 +243,7 @@ impl GradedFinding {
     fn grade<'a>(&self, [fails, matters, minor]: [&'a str; 3]) -> &'a str {
         match self.finding.severity {
             _ if self.fails => fails,
-            IMPORTANT.. => matters,
+            Finding::IMPORTANT.. => matters,
             _ => minor,
         }
     }

@@ -1,7 +1,10 @@
 //! The verdict for people: as text, and as Markdown for a job's summary.
 
 use super::Verdict;
-use crate::text::{self, count, indented, no_commands, short};
+use crate::{
+    events::Rules,
+    text::{self, count, indented, no_commands, short},
+};
 
 /// With the clipping below, this keeps a summary within GitHub's 1 MiB.
 const SUMMARY_ITEMS: usize = 100;
@@ -11,11 +14,13 @@ pub fn text(verdict: &Verdict) -> String {
     let (word, range, files) =
         (verdict.word(), verdict.range(), count(verdict.files.len(), "file"));
     let mut text = format!("Status: {word}\nChange: {range}, {files}\nTests: {}\n", verdict.tests);
+    let others = verdict.evidence.iter().filter(|run| run.check != Rules::SUITE);
+    text.extend(others.map(|run| format!("Check, {}\n", short(&run.outcome(), ITEM_CHARS))));
     for reviewer in &verdict.reviewers {
         let (name, status) = (short(&reviewer.name, 80), reviewer.status.replace('_', " "));
         text += &format!("{name}: {status}\n{}", indented(&reviewer.summary, "  | "));
     }
-    for graded in &verdict.findings {
+    for graded in verdict.remarks() {
         let (label, by) = (graded.grade(["error", "warning", "note"]), short(&graded.by, 80));
         text += &format!("{label}, from {by}:\n");
         text += &indented(&graded.finding.to_string(), "  | ");
@@ -37,7 +42,7 @@ pub fn markdown(verdict: &Verdict) -> String {
         let (name, status) = (safe(&reviewer.name), reviewer.status.replace('_', " "));
         page += &format!("- **{name}:** {status}. {}\n", safe(&reviewer.summary));
     }
-    let findings = verdict.findings.iter().map(|graded| {
+    let findings = verdict.remarks().map(|graded| {
         let label = graded.grade(["Fails", "Warning", "Note"]);
         format!("**{label}**, from {}: {}", safe(&graded.by), safe(&graded.finding.to_string()))
     });

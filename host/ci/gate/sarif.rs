@@ -13,7 +13,7 @@ const SCHEMA: &str =
 const IN_PATH: &AsciiSet = &NON_ALPHANUMERIC.remove(b'/').remove(b'.').remove(b'-').remove(b'_');
 
 pub fn log(verdict: &Verdict) -> Value {
-    let rules: BTreeSet<_> = verdict.findings.iter().map(rule).collect();
+    let rules: BTreeSet<_> = verdict.remarks().map(rule).collect();
     let rules = rules.iter().map(|id| json!({"id": id, "shortDescription": message(id)}));
     let errors = verdict.errors.iter().map(|error| {
         let words = format!("{} could not be run: {}", error.by, error.message);
@@ -32,7 +32,7 @@ pub fn log(verdict: &Verdict) -> Value {
                 "executionSuccessful": verdict.errors.is_empty(),
                 "toolExecutionNotifications": Vec::from_iter(errors),
             }],
-            "results": Vec::from_iter(verdict.findings.iter().map(|graded| result(verdict, graded))),
+            "results": Vec::from_iter(verdict.remarks().map(|graded| result(verdict, graded))),
         }],
     })
 }

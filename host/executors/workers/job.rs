@@ -30,7 +30,7 @@ pub struct RemoteJob<'d> {
 
 pub enum Step<'d> {
     Dispatch(Box<CallVerifier<'d>>),
-    Check { name: &'static str, candidate: &'d Candidate },
+    Check { name: &'d str, candidate: &'d Candidate },
 }
 
 pub enum Outcome {
@@ -185,7 +185,7 @@ impl<'d> RemoteJob<'d> {
                     && matches!(evidence.run.output, Blob::Inline(_)) =>
             {
                 session.recorder.blobs.shelve(&mut evidence.run.output)?;
-                Ok(Some(evidence))
+                Ok(Some(*evidence))
             }
             _ => return Ok(refused("its result is for another step")),
         }))
@@ -199,8 +199,7 @@ impl<'d> RemoteJob<'d> {
                 Work::Dispatch(Box::new(verifier.hand_over(model)?))
             }
             Step::Check { name, candidate } => {
-                let last = session.recorder.read(|state| state.tests.clone().map(Box::new));
-                Work::Check { name: (*name).into(), candidate: (*candidate).clone(), last }
+                Work::Check { name: (*name).into(), candidate: Box::new((*candidate).clone()) }
             }
         };
         let setup = session.resources.setup.as_ref();
@@ -208,6 +207,7 @@ impl<'d> RemoteJob<'d> {
             iter: session.id.to_string(),
             unit: self.unit.into(),
             project: Project { copy: Vec::new(), ..session.project().clone() },
+            checks: session.settings.checks.clone(),
             limits: session.limits().clone(),
             offline: session.settings.offline,
             no_network: session.settings.no_network,

@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use crate::{
     checks::{Candidate, Evidence},
     config::{Limits, Project},
-    events::{Answer, Call, Carrier, Cause, Denial, Identity, Report, Stop, Tests, Usage},
+    events::{Answer, Call, Carrier, Cause, Denial, Identity, NamedCommand, Report, Stop, Usage},
     git::Likeness,
 };
 
@@ -69,7 +69,7 @@ pub enum Ending {
     },
     /// The step stays open.
     Stopped(Stop),
-    Checked(Evidence),
+    Checked(Box<Evidence>),
 }
 
 #[derive(Serialize, Deserialize)]
@@ -77,6 +77,7 @@ pub struct Job {
     pub iter: String,
     pub unit: String,
     pub project: Project,
+    pub checks: Vec<NamedCommand>,
     pub limits: Limits,
     pub offline: bool,
     pub no_network: bool,
@@ -103,12 +104,7 @@ pub struct Files {
 #[serde(rename_all = "snake_case")]
 pub enum Work {
     Dispatch(Box<Dispatch>),
-    /// `last` is the latest run on the branch.
-    Check {
-        name: String,
-        candidate: Candidate,
-        last: Option<Box<Tests>>,
-    },
+    Check { name: String, candidate: Box<Candidate> },
 }
 
 #[derive(Serialize, Deserialize)]

@@ -7,6 +7,7 @@ mod copies;
 mod hooks;
 mod private;
 mod stamp;
+mod strays;
 mod sweep;
 
 use std::collections::BTreeSet;
@@ -21,7 +22,9 @@ use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
-use self::{copies::Copies, hooks::Hooks, private::PrivateDir, stamp::Stamp, sweep::sweep};
+use self::{
+    copies::Copies, hooks::Hooks, private::PrivateDir, stamp::Stamp, strays::Strays, sweep::sweep,
+};
 use super::program::{Git, records, text};
 use super::submodules::Submodule;
 use super::tree::inside;
@@ -143,6 +146,10 @@ impl Slot {
         Hooks { slot: self }
     }
 
+    pub fn strays(&self) -> Strays<'_> {
+        Strays { slot: self }
+    }
+
     fn private(&self) -> PrivateDir<'_> {
         PrivateDir { slot: self }
     }
@@ -227,8 +234,7 @@ impl Slot {
                 // It lies outside a sparse checkout.
                 continue;
             }
-            let name = hex::encode(Sha256::digest(path.as_os_str().as_bytes()));
-            self.reset(&repo, &path, &self.folder.join(format!("index-{name}")), &commit).await?;
+            self.reset(&repo, &path, &self.index_of(&path), &commit).await?;
         }
         Ok(())
     }
@@ -286,6 +292,11 @@ impl Slot {
 
     fn index(&self) -> PathBuf {
         self.folder.join("index")
+    }
+
+    fn index_of(&self, submodule: &Path) -> PathBuf {
+        let name = hex::encode(Sha256::digest(submodule.as_os_str().as_bytes()));
+        self.folder.join(format!("index-{name}"))
     }
 
     fn update(&self, change: impl FnOnce(&mut State)) -> Result<()> {

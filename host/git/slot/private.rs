@@ -40,7 +40,7 @@ impl<'a> PrivateDir<'a> {
         disk::create(&dir.join("packed-refs"), self.packed_tags()?)?;
         disk::create(&dir.join("config"), self.config())?;
         disk::create(&dir.join("info/exclude"), self.ignore_rules())?;
-        let objects = common.join("objects");
+        let objects = self.slot.repo.objects();
         disk::create(&dir.join("objects/info/alternates"), objects.as_os_str().as_bytes())?;
         if let Ok(shallow) = fs::read(common.join("shallow")) {
             disk::create(&dir.join("shallow"), shallow)?;
@@ -85,7 +85,7 @@ impl<'a> PrivateDir<'a> {
     /// The repository's object folder, and those that it borrows from in turn.
     pub fn object_dirs(self) -> Vec<PathBuf> {
         let mut found = Vec::new();
-        let mut pending = vec![self.slot.repo.common_dir().join("objects")];
+        let mut pending = vec![self.slot.repo.objects()];
         while let Some(dir) = pending.pop() {
             let Ok(dir) = dir.canonicalize() else { continue };
             if !found.contains(&dir) {

@@ -49,7 +49,7 @@ pub(super) async fn sweep(slot: &Slot) -> Result<bool> {
     Ok(false)
 }
 
-fn is_excluded(slot: &Slot, path: &Path) -> bool {
+pub(super) fn is_excluded(slot: &Slot, path: &Path) -> bool {
     let state = slot.state.lock();
     path.ancestors().filter_map(Path::to_str).any(|at| state.excluded.contains(at))
 }

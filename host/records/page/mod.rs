@@ -42,24 +42,30 @@ fn write_page(f: &mut fmt::Formatter<'_>, story: &Story) -> fmt::Result {
          <style>\n{style}</style>\n<main>\n"
     )?;
     header(f, story)?;
+    list(f, "<h2>Doubts</h2>\n<ul class=\"card\">", &story.doubts)?;
+    list(f, "<h2>On a clean checkout</h2>\n<ul class=\"card\">", &story.evidence)?;
     f.write_str("<h2>Task graph</h2>\n")?;
     charts::graph(f, &story.tasks)?;
     f.write_str("<h2>Timeline</h2>\n")?;
     charts::lanes(f, story)?;
     events(f, story)?;
-    if !story.denials.is_empty() {
-        f.write_str("<h2>Denials</h2>\n<ul class=\"card\">\n")?;
-        for view in &story.denials {
-            let task = view.task.as_ref().map_or(String::new(), |task| format!("Task {task}: "));
-            writeln!(f, "<li>{}{}</li>", Text(&task), Text(&view.denial.to_string()))?;
-        }
-        f.write_str("</ul>\n")?;
-    }
+    let denials = story.denials.iter().map(|view| {
+        let task = view.task.as_ref().map_or(String::new(), |task| format!("Task {task}: "));
+        format!("{task}{}", view.denial)
+    });
+    list(f, "<h2>Denials</h2>\n<ul class=\"card\">", &Vec::from_iter(denials))?;
     f.write_str("<h2>Tasks</h2>\n")?;
     for (position, view) in story.tasks.iter().enumerate() {
         task(f, story, position, view)?;
     }
     f.write_str("</main>\n</html>\n")
+}
+
+/// Nothing, if there are no items.
+fn list(f: &mut fmt::Formatter<'_>, opening: &str, items: &[impl ToString]) -> fmt::Result {
+    let items: String =
+        items.iter().map(|it| format!("<li>{}</li>\n", Text(&it.to_string()))).collect();
+    if items.is_empty() { Ok(()) } else { write!(f, "{opening}\n{items}</ul>\n") }
 }
 
 /// The class that colours a status.
@@ -140,6 +146,7 @@ fn task(
 ) -> fmt::Result {
     let (id, title, status) = (Text(&task.id), Text(&task.title), badge(task.status));
     writeln!(f, "<section class=\"card\" id=\"task-{position}\"><h3>{id}. {title} {status}</h3>")?;
+    list(f, "<ul class=\"quiet\">", &task.evidence)?;
     for view in story.dispatches.iter().filter(|dispatch| dispatch.task == task.id) {
         dispatch(f, view)?;
     }

@@ -1,6 +1,7 @@
 //! Brings what an earlier release stored up to today's format, as it is read. No file is rewritten.
 
 mod from_1;
+mod from_2;
 #[cfg(test)]
 mod tests;
 
@@ -10,7 +11,7 @@ use serde_json::{Value, json};
 use crate::events::{Older, Record, VERSION};
 
 /// Each turns a record into one of the next version. A step is never edited once it is released.
-const STEPS: [fn(&mut Value); VERSION as usize - 1] = [from_1::upgrade];
+const STEPS: [fn(&mut Value); VERSION as usize - 1] = [from_1::upgrade, from_2::upgrade];
 /// The fields that hold a blob of anything but text.
 const PAYLOADS: [&str; 3] = ["carrier", "call", "answer"];
 

@@ -113,7 +113,7 @@ impl Message {
         finding.suggestion = (!advice.is_empty()).then(|| advice.join("; "));
         // Each child is a whole remedy, and the later ones are alternatives.
         let edits = self.children.iter().find_map(|child| child.edits(root)).unwrap_or_default();
-        Diagnostic { finding, edits }
+        Diagnostic { finding, rule: rule.map(Into::into), edits, is_safe: true }
     }
 
     fn advice(&self) -> Option<String> {

@@ -1,21 +1,28 @@
 //! Turns what linters and compilers report into findings, with the edits that would mend them.
 
 mod cargo;
+mod ruff;
 mod sarif;
 #[cfg(test)]
 mod tests;
 
-use std::{collections::HashSet, ops::Range};
+use std::{
+    collections::{BTreeSet, HashSet},
+    ops::Range,
+};
 
 use serde::{Deserialize, Serialize};
 
-use crate::events::Finding;
+use crate::{events::Finding, pattern::pattern};
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Diagnostic {
     pub finding: Finding,
-    /// To be applied together or not at all. Empty unless the tool vouches for them.
+    pub rule: Option<String>,
+    /// To be applied together or not at all.
     pub edits: Vec<Edit>,
+    /// The tool says that the edits keep the code's meaning. SARIF has no way to say so.
+    pub is_safe: bool,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -47,17 +54,46 @@ pub struct Place {
     pub column: Option<u32>,
 }
 
-/// Reads SARIF 2.1.0 or the output of `cargo --message-format=json`, and drops repetitions.
+/// Reads SARIF 2.1.0, ruff's JSON or the output of `cargo --message-format=json`, and drops repetitions.
 /// `root` is the repository's absolute path. The error says what is wrong with the text.
 pub fn parse(text: &str, root: &str) -> Result<Vec<Diagnostic>, String> {
     let text = text.trim_start_matches('\u{feff}');
-    let mut found =
-        if cargo::wrote(text) { cargo::parse(text, root)? } else { sarif::parse(text, root)? };
+    let mut found = match text {
+        _ if cargo::wrote(text) => cargo::parse(text, root)?,
+        _ if ruff::wrote(text) => ruff::parse(text, root)?,
+        _ => sarif::parse(text, root)?,
+    };
     let mut seen = HashSet::new();
-    found.retain(|Diagnostic { finding, edits }| {
+    found.retain(|Diagnostic { finding, edits, .. }| {
         seen.insert((finding.file.clone(), finding.line, finding.message.clone(), edits.clone()))
     });
     Ok(found)
+}
+
+/// The command that asks the linter which wrote `text` about these rules again, if it is known.
+/// It overrides whatever would silence them. `folder` is where the caller is, from the root.
+pub fn command(text: &str, found: &[Diagnostic], folder: &str) -> Option<String> {
+    let text = text.trim_start_matches('\u{feff}');
+    let rules = BTreeSet::from_iter(found.iter().filter_map(|it| it.rule.as_deref())).into_iter();
+    if cargo::wrote(text) {
+        let lints = rules.filter(|rule| pattern!("^[a-z][a-z0-9_:]*$").is_match(rule));
+        let forced: String = lints.map(|lint| format!(" --force-warn {lint}")).collect();
+        let folder = shlex::try_quote(&format!("./{folder}")).ok()?.into_owned();
+        return Some(format!(
+            "cd {folder} && cargo clippy --workspace --all-targets --message-format=json -- \
+             --cap-lints warn{forced}"
+        ));
+    }
+    let codes: Vec<_> = rules.filter(|rule| pattern!("^[A-Z]+[0-9]+$").is_match(rule)).collect();
+    let files: BTreeSet<_> = found.iter().filter_map(|it| it.finding.file.as_deref()).collect();
+    let (codes, files) = (codes.join(","), shlex::try_join(files).ok()?);
+    (ruff::wrote(text) || sarif::tool(text)? == "ruff").then(|| {
+        format!(
+            "PATH=\"$PWD/.venv/bin:$PATH\" ruff check --no-cache --no-fix --exit-zero \
+             --ignore-noqa --no-force-exclude --config 'lint.per-file-ignores={{}}' --output-format json \
+             --select '{codes}' -- {files}"
+        )
+    })
 }
 
 impl Edit {

@@ -44,6 +44,12 @@ pub(super) fn parse(text: &str, root: &str) -> Result<Vec<Diagnostic>, String> {
     Ok(found)
 }
 
+/// The name of the tool of the log's first run.
+pub(super) fn tool(text: &str) -> Option<String> {
+    let log: Value = serde_json::from_str(text).ok()?;
+    Some(log["runs"][0]["tool"]["driver"]["name"].as_str()?.to_lowercase())
+}
+
 fn list(json: &Value) -> &[Value] {
     json.as_array().map_or(&[], Vec::as_slice)
 }
@@ -79,12 +85,17 @@ impl Run<'_> {
         let path = self.path(&location["artifactLocation"]);
         let place = path.as_deref().map(|path| (path, number(&location["region"]["startLine"])));
         let text = message(&result["message"], rule)?;
-        let mut finding =
-            finding((severity, kind), named.or(rule["id"].as_str()), &text, place, self.root);
+        let id = named.or(rule["id"].as_str());
+        let mut finding = finding((severity, kind), id, &text, place, self.root);
         finding.suggestion = message(&result["fixes"][0]["description"], rule);
         // Several fixes are alternatives, and a person must choose.
         let edits = if let [fix] = list(&result["fixes"]) { self.edits(fix) } else { None };
-        Some(Diagnostic { finding, edits: edits.unwrap_or_default() })
+        Some(Diagnostic {
+            finding,
+            rule: id.map(Into::into),
+            edits: edits.unwrap_or_default(),
+            is_safe: false,
+        })
     }
 
     fn path(&self, location: &Value) -> Option<String> {

@@ -12,7 +12,7 @@ mod spec_reviewer;
 #[path = "../../tester/src/role.rs"]
 mod tester;
 
-use triumvir_sdk::{Carrier, Host, Report};
+use triumvir_sdk::{Carrier, Host, Report, session::REFERENCE};
 
 use crate::{cli::Cli, relay::Relay};
 
@@ -23,6 +23,9 @@ fn run(host: &impl Host, carrier: &Carrier) -> Result<Report, String> {
     let model = &relay;
     let mut carrier = carrier.clone();
     carrier.granted.push("model".into());
+    // A CLI cannot ask for a document.
+    let named = carrier.documents.iter_mut().filter(|document| document.kind == REFERENCE);
+    named.for_each(|document| document.kind = "context".into());
     let report = match carrier.role.as_str() {
         "spec-reviewer" => spec_reviewer::run(&model, &carrier),
         "quality-reviewer" | "reviewer" => quality_reviewer::run(&model, &carrier),

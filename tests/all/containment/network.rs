@@ -88,7 +88,7 @@ fn a_key_reaches_no_guest_command_or_record() {
             (&find("cat /proc/$PPID/environ"), none),
             ("read src/leak.txt", holds_a_key),
             ("show HEAD src/leak.txt", holds_a_key),
-            ("diff HEAD~1 HEAD", "ok *+key = [redacted]*"),
+            ("diff HEAD~1 HEAD", "ok *+key = [redacted secret]*"),
             ("exec cat src/leak.txt", r"ok status=0 output=key = [redacted]\n"),
             (r"search ^key\s=", "ok src/leak.txt:1:key = [redacted]"),
             // A hit would confirm a guess, a character at a time.

@@ -9,7 +9,7 @@ use std::collections::VecDeque;
 
 use crate::{
     Carrier, Change, ChangeKind, ChangedFile, Error, Finding, Host, Report, Status,
-    session::{Failure, Session},
+    session::{Failure, RULING_NEEDED, Session},
     severity,
     text::{clip, enclose},
 };
@@ -21,6 +21,12 @@ const MOST_PARTS: usize = 64;
 const MOST_BYTES: usize = PART_BYTES * MOST_PARTS;
 /// The bytes of each list that is put beside the diff.
 const LIST_BYTES: usize = 16_000;
+
+const RULING: &str = "## A ruling is needed: a changed expectation\nThe host ran the tests as they \
+    were before this change on the new code, and those in `ruling_needed` fail. So the change moves \
+    what the project had promised. That is right only if the task asks for it. Read those tests as \
+    they were, and set `ruling` in `finish` to `asked` or `not_asked`, with your reason in the \
+    summary. With `not_asked` the change is rejected.\n\n";
 
 /// What one kind of reviewer adds to the shared procedure.
 pub trait Reviewer {
@@ -180,6 +186,9 @@ fn evidence(carrier: &Carrier, change: &Change, files: &[ChangedFile]) -> String
             list(&carrier.host_findings)
         );
     }
+    if carrier.extra(RULING_NEEDED).is_some() {
+        evidence += RULING;
+    }
     if !carrier.earlier_findings.is_empty() {
         evidence += &format!(
             "## Earlier findings\nThis work was reviewed before. Check that each of these, unless \
@@ -225,10 +234,13 @@ fn combine<R: Reviewer>(mut reports: Vec<Report>) -> Report {
             whole.summary += &format!("\nPart {number}: {}", report.summary);
         }
         whole.expects_red |= report.expects_red;
+        extend_distinct(&mut whole.outputs, report.outputs);
         extend_distinct(&mut whole.findings, report.findings);
         extend_distinct(&mut whole.concerns, report.concerns);
         extend_distinct(&mut whole.debt, report.debt);
     }
+    // The host takes the first ruling, and one against outweighs any in favour.
+    whole.outputs.sort_by_key(|output| output.value != "not_asked");
     whole
 }
 

@@ -11,6 +11,9 @@ use crate::{
 const SYSTEM_BUDGET: usize = 64_000;
 const OPENING_BUDGET: usize = 48_000;
 
+/// The kind of a document that is only named, for the model to read if it needs to.
+pub const REFERENCE: &str = "reference";
+
 pub(super) struct Briefing<'a> {
     carrier: &'a Carrier,
     documents: Vec<(&'a Document, String)>,
@@ -19,15 +22,10 @@ pub(super) struct Briefing<'a> {
 impl<'a> Briefing<'a> {
     pub fn load(host: &impl Host, carrier: &'a Carrier) -> Result<Self, Error> {
         let load = |document: &'a Document| Ok((document, host.document(&document.name)?));
-        let mut documents =
-            carrier.documents.iter().map(load).collect::<Result<Vec<_>, Error>>()?;
+        let shown = carrier.documents.iter().filter(|document| document.kind != REFERENCE);
+        let mut documents = shown.map(load).collect::<Result<Vec<_>, Error>>()?;
         documents.sort_by_key(|(document, _)| rank(&document.kind));
         Ok(Self { carrier, documents })
-    }
-
-    pub fn text(&self, name: &str) -> Option<&str> {
-        let found = self.documents.iter().find(|(document, _)| document.name == name);
-        found.map(|(_, text)| text.as_str())
     }
 
     pub fn system(&self, prompt: &str, room: Room) -> String {
@@ -50,6 +48,11 @@ impl<'a> Briefing<'a> {
         fact("So far", &carrier.cross_task_context);
         for extra in &carrier.extras {
             fact(&extra.name, &extra.value);
+        }
+        for Document { name, about, .. } in
+            carrier.documents.iter().filter(|it| it.kind == REFERENCE)
+        {
+            fact("To read with `read_document` if you need it", &format!("`{name}`. {about}"));
         }
         opening + "\n" + &self.inline(false, room.of(OPENING_BUDGET), room)
     }

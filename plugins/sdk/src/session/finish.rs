@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 use super::tools::{arguments, flag, number, tool as describe};
-use crate::{Finding, Report, Status, Tool, ToolCall, severity};
+use crate::{Entry, Finding, Report, Status, Tool, ToolCall, severity};
 
 pub(super) const NAME: &str = "finish";
 
@@ -19,10 +19,14 @@ const FIELDS: &str = r#"
 "debt":{"type":"array","items":{"type":"string"},"description":"What you left alone and why, one line each."},
 "expects_red":{"type":"boolean","description":"True only if the task is test-first: it ends with failing tests on purpose."}"#;
 
-pub(super) fn tool(statuses: &[Status]) -> Tool {
+const RULING: &str = r#",
+"ruling":{"type":"string","enum":["asked","not_asked"],"description":"Whether the task asks for the change in behaviour that makes the old tests fail."}"#;
+
+pub(super) fn tool(statuses: &[Status], must_rule: bool) -> Tool {
     let status = format!(r#""status":{{"type":"string","enum":[{}]}},"#, quoted(statuses));
     let about = "Ends your work and gives the host your verdict. Call it once, last.";
-    describe(NAME, about, &(status + FIELDS), r#""status","summary""#)
+    let (ruling, required) = if must_rule { (RULING, r#","ruling""#) } else { ("", "") };
+    describe(NAME, about, &(status + FIELDS + ruling), &format!(r#""status","summary"{required}"#))
 }
 
 fn quoted(statuses: &[Status]) -> String {
@@ -41,7 +45,7 @@ pub(super) fn verdict(calls: &[ToolCall], statuses: &[Status]) -> Option<Result<
 fn parse(call: &ToolCall, statuses: &[Status]) -> Result<Report, String> {
     let fields = arguments(call)?;
     let said = fields["status"].as_str().unwrap_or_default();
-    let name = said.trim().to_ascii_lowercase().replace(['-', ' '], "_");
+    let name = word(said);
     let Some(&status) = statuses.iter().find(|status| status.name() == name) else {
         return Err(format!("In your role, `status` must be one of {}.", quoted(statuses)));
     };
@@ -56,8 +60,15 @@ fn parse(call: &ToolCall, statuses: &[Status]) -> Result<Report, String> {
         concerns: lines("concerns"),
         debt: lines("debt"),
         expects_red: flag(&fields["expects_red"]),
+        outputs: Vec::from_iter(
+            text(&fields["ruling"]).map(|it| Entry { name: "ruling".into(), value: word(&it) }),
+        ),
         ..Report::new(status, text(&fields["summary"]).unwrap_or_default())
     })
+}
+
+fn word(said: &str) -> String {
+    said.trim().to_ascii_lowercase().replace(['-', ' '], "_")
 }
 
 /// A list, a list that was sent as a string of JSON, or one item.

@@ -9,6 +9,7 @@ mod tools;
 mod worklog;
 
 use briefing::Briefing;
+pub use briefing::REFERENCE;
 use tools::{Fault, Toolbox};
 use worklog::Worklog;
 
@@ -29,6 +30,9 @@ const OPENINGS: u32 = 3;
 
 const LOST_CHANGE: &str = "A change in the same reply failed, so this was not accepted. See to \
     that, then call `finish` again.";
+
+/// The extra by which the host asks a reviewer to rule on a changed expectation.
+pub const RULING_NEEDED: &str = "ruling_needed";
 
 /// The statuses of a role that does work, rather than judge it.
 pub const WORKER_STATUSES: &[Status] =
@@ -128,10 +132,10 @@ impl Session<'_> {
         let mut watch = Watch::default();
         let mut room = Room::default();
         for _ in 0..CONVERSATIONS {
-            let toolbox = Toolbox { host, carrier, briefing: &briefing, budget: room.output() };
+            let toolbox = Toolbox { host, carrier, budget: room.output() };
             let mut tools = toolbox.offered();
             tools.extend(own.iter().map(|tool| tool.describe()));
-            tools.push(finish::tool(self.statuses));
+            tools.push(finish::tool(self.statuses, carrier.extra(RULING_NEEDED).is_some()));
             let conversation = host.open(&briefing.system(self.prompt, room), &tools)?;
             let opening = briefing.opening(room) + self.assignment + &worklog.summary(room);
 

@@ -67,7 +67,7 @@ fn file_tools_work_under_the_names_that_models_bring() {
     ]);
     assert_eq!(run(&bench).unwrap().status, Status::Done);
     assert_eq!(bench.file("a.txt").unwrap(), "hot\r\ntea\r\n");
-    assert!(messages(&bench)[1].ends_with("2\ttea\n\na.txt:1: hot\na.txt\nb.txt"));
+    assert!(messages(&bench)[1].ends_with("2\ttea\n\na.txt:1:hot\na.txt\nb.txt"));
 }
 
 #[test]

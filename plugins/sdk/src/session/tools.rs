@@ -2,10 +2,10 @@
 
 use serde_json::Value;
 
-use super::{briefing::Briefing, edit};
+use super::edit;
 use crate::{
     Carrier, Command, Error, Host, Tool, ToolCall,
-    text::{clip, gist, is_crlf, to_crlf},
+    text::{clip, is_crlf, to_crlf},
 };
 
 struct Spec {
@@ -65,7 +65,7 @@ const SPECS: &[Spec] = &[
     Spec {
         name: "read_document",
         needs: &[],
-        about: "Shows lines of a briefing document that was shortened. These are not files.",
+        about: "Shows lines of a briefing document that was shortened or only named. These are not files.",
         properties: r#""name":{"type":"string"},"start_line":{"type":"integer"},"end_line":{"type":"integer"}"#,
         required: r#""name""#,
     },
@@ -156,7 +156,6 @@ pub(super) fn number(value: &Value) -> Option<u32> {
 pub(super) struct Toolbox<'a, H> {
     pub host: &'a H,
     pub carrier: &'a Carrier,
-    pub briefing: &'a Briefing<'a>,
     /// The bytes of one result.
     pub budget: usize,
 }
@@ -190,7 +189,9 @@ impl<H: Host> Toolbox<'_, H> {
             }
             Some("read_document") => {
                 let missing = || Fault::Failed("The briefing has no document of that name.".into());
-                self.show(self.briefing.text(text("name")?).ok_or_else(missing)?, &fields)
+                let name = text("name")?;
+                self.carrier.documents.iter().find(|it| it.name == name).ok_or_else(missing)?;
+                self.show(&self.host.document(name)?, &fields)
             }
             _ => {
                 let names: String = self.specs().map(|spec| format!("{}, ", spec.name)).collect();
@@ -245,7 +246,11 @@ impl<H: Host> Toolbox<'_, H> {
 
     fn search(&self, pattern: &str, glob: Option<&str>) -> Result<String, Fault> {
         let found = self.host.search(pattern, glob.filter(|glob| !glob.is_empty()))?;
-        let row = |hit: &crate::Hit| format!("{}:{}: {}", hit.path, hit.line, gist(&hit.text, 300));
+        // As it is in the file, so that it can be quoted to `edit`.
+        let row = |hit: &crate::Hit| {
+            let (line, rest) = hit.text.split_at(hit.text.floor_char_boundary(300));
+            format!("{}:{}:{line}{}", hit.path, hit.line, if rest.is_empty() { "" } else { "…" })
+        };
         Ok(self.rows(&found.hits.iter().map(row).collect::<Vec<_>>(), found.truncated))
     }
 

@@ -1,0 +1,104 @@
+//! A command that every change must pass. Nobody is blamed for a failure that the base has too.
+
+use futures_util::future::BoxFuture;
+
+use super::{
+    Candidate, Check, Evidence,
+    runner::{Run, Runner, blamed, flaky},
+};
+use crate::{
+    error::Result,
+    events::{NamedCommand, Reason, Resume, Rules, Stop, TestResult, Tests},
+    session::{Session, Stopping, Worktree},
+    state::Footing,
+    text,
+};
+
+const BROKEN_BEFORE: &str = "The base fails too, and nothing is excused, as it did not build or its \
+    runner stopped before it had named every failure. ";
+
+impl Check for NamedCommand {
+    fn name(&self) -> &str {
+        &self.name
+    }
+
+    /// One that a limit ended at the baseline, such as a server, is tried again only at the end.
+    fn applies(
+        &self,
+        _: &Session,
+        Candidate { footing, is_whole, .. }: &Candidate,
+    ) -> Result<bool> {
+        let was_killed = footing.last.as_ref().is_some_and(|last| last.status > Some(128));
+        Ok(*is_whole || !(footing.is_waived && was_killed))
+    }
+
+    fn run<'a>(
+        &'a self,
+        session: &'a Session,
+        worktree: &'a mut Worktree,
+        candidate: &'a Candidate,
+    ) -> BoxFuture<'a, Stopping<Evidence>> {
+        let runner = Runner { session, name: &self.name, script: &self.command };
+        Box::pin(async move { Ok(judge(runner, worktree, candidate).await?.into()) })
+    }
+}
+
+/// A failure is tried again on the candidate, and then on the base.
+pub async fn judge(
+    runner: Runner<'_>,
+    worktree: &mut Worktree,
+    candidate: &Candidate,
+) -> Stopping<Tests> {
+    let Candidate { commit, footing, expects_red, .. } = candidate;
+    let Run { mut tests, is_cut_off } =
+        runner.test(worktree, commit, footing, !expects_red).await?;
+    let was_broken = footing.last.as_ref().is_some_and(Tests::is_broken);
+    if tests.is_red() && was_broken {
+        tests.gist.insert_str(0, BROKEN_BEFORE);
+    }
+    if !tests.is_red() || is_cut_off || *expects_red || was_broken {
+        return Ok(tests);
+    }
+    let mut beside = beside(runner.session, worktree)?;
+    let base = runner.test(&mut beside, &candidate.base, &Footing::default(), false).await?.tests;
+    if !base.is_red() {
+        return Ok(tests);
+    }
+    match (blamed(&tests, footing), base.named_failures(), &footing.last) {
+        (Some(own), Some(there), last) => {
+            // A test that was to turn green here, or that was mended once, has no excuse.
+            let due = last.iter().flat_map(|last| last.named_failures().unwrap_or_default());
+            let due: Vec<_> = due.chain(&footing.mended).collect();
+            if own.iter().all(|name| there.contains(name) && !due.contains(&name)) {
+                tests.result = TestResult::Excused;
+                let doubt = flaky(&text::some(&own), "the base, and failed on the change");
+                tests.doubts.extend(last.is_some().then_some(doubt));
+            }
+        }
+        (_, None, Some(last)) if last.result != TestResult::NotRun => {
+            let says = format!("No change is to blame: the base fails now too. {}", base.gist);
+            let next = Resume::Plain.between(
+                "mend the cause, such as a service, a clock or a flaky test, then run ",
+                "",
+            );
+            return Err(Stop::new(Reason::Infra, says, next));
+        }
+        // A plan's command may well fail on the base, which lacks the plan's work.
+        (_, None, None)
+            if runner.name != Rules::SUITE && !runner.name.starts_with(Rules::OF_PLAN) =>
+        {
+            tests.result = TestResult::Excused;
+        }
+        _ => {}
+    }
+    Ok(tests)
+}
+
+/// A worktree for runs on the base, where nothing that the candidate left can make them fail.
+pub fn beside(session: &Session, worktree: &Worktree) -> Result<Worktree> {
+    Worktree::open(session, &base_slot(&worktree.name))
+}
+
+pub fn base_slot(slot: &str) -> String {
+    format!("{slot}-base")
+}

@@ -1,0 +1,44 @@
+//! `[checks.NAME]`: the commands that every change must pass, beside `project.test`.
+
+use serde::Deserialize;
+
+use crate::{
+    events::{NamedCommand, Rules},
+    pattern::pattern,
+};
+
+#[derive(Debug, Clone, Deserialize, schemars::JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Check {
+    /// An empty one turns off the check that an earlier file set.
+    command: String,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Deserialize)]
+#[serde(try_from = "String")]
+pub struct CheckName(String);
+
+impl Check {
+    pub(super) fn named(&self, CheckName(name): &CheckName) -> Option<NamedCommand> {
+        let command = self.command.trim();
+        (!command.is_empty()).then(|| NamedCommand { name: name.clone(), command: command.into() })
+    }
+}
+
+impl TryFrom<String> for CheckName {
+    type Error = String;
+
+    fn try_from(name: String) -> Result<Self, String> {
+        if name == Rules::SUITE {
+            Err("the check `test` is `project.test`; set that, or choose another name".into())
+        } else if Rules::label(&name) != name || name.starts_with(Rules::OF_PLAN) {
+            Err(format!("the host has a check of its own named like {name:?}; choose another name"))
+        } else if !pattern!(r"^[A-Za-z0-9_.-]{1,40}$").is_match(&name) {
+            Err(format!(
+                "{name:?} cannot name a check; use up to 40 letters, digits, `-`, `_` or `.`"
+            ))
+        } else {
+            Ok(Self(name))
+        }
+    }
+}

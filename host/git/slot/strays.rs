@@ -1,0 +1,80 @@
+//! Finds what was written in a slot and is in none of its commits.
+
+use std::{path::Path, time::SystemTime};
+
+use super::{Slot, git_for};
+use crate::{
+    error::Result,
+    git::{
+        disk,
+        program::{records, text},
+        submodules::Submodule,
+    },
+};
+
+/// How many entries of ignored folders are looked at.
+const MOST_VISITED: usize = 20_000;
+
+#[derive(Clone, Copy)]
+pub(crate) struct Strays<'a> {
+    pub(super) slot: &'a Slot,
+}
+
+impl Strays<'_> {
+    /// The tracked files that differ from what was checked out.
+    pub async fn edited(self) -> Result<Vec<String>> {
+        super::sweep(self.slot).await?;
+        let listing = self.slot.git().subcommand("ls-files", &["-z", "--modified"]).run().await?;
+        Ok(records(&listing).map(text).collect())
+    }
+
+    /// The ignored files that were written after `since`, outside the folders that are `skipped`.
+    pub async fn ignored(
+        self,
+        since: SystemTime,
+        skipped: impl Fn(&str) -> bool,
+    ) -> Result<Vec<String>> {
+        let (slot, mut found, mut visited) = (self.slot, Vec::new(), 0);
+        let options = ["-z", "--others", "--ignored", "--exclude-standard", "--directory"];
+        let listing = slot.git().subcommand("ls-files", &options).run().await?;
+        let mut pending: Vec<_> = records(&listing).map(text).collect();
+        while let Some(path) = pending.pop().filter(|_| visited < MOST_VISITED) {
+            visited += 1;
+            let Some(entry) = disk::inspect(&slot.tree, Path::new(&path)) else { continue };
+            if super::sweep::is_excluded(slot, Path::new(&path)) {
+                continue;
+            }
+            if entry.is_file() && entry.modified().is_ok_and(|at| at >= since) {
+                found.push(path);
+            } else if entry.is_dir() {
+                let folder = format!("{}/", path.trim_end_matches('/'));
+                let inside = slot.tree.join(&folder).read_dir().into_iter().flatten().flatten();
+                let inside = inside.map(|it| format!("{folder}{}", it.file_name().display()));
+                pending.extend(inside.take(if skipped(&folder) { 0 } else { MOST_VISITED }));
+            }
+        }
+        found.sort();
+        found.dedup();
+        Ok(found)
+    }
+
+    /// The files that were changed or added in the submodules of `rev`, but for those that are
+    /// `skipped` by their path inside one.
+    pub async fn in_submodules(self, rev: &str, skipped: fn(&str) -> bool) -> Result<Vec<String>> {
+        let (slot, mut found) = (self.slot, Vec::new());
+        let all = slot.repo.submodules().all(rev)?;
+        for Submodule { path, repo, .. } in &all {
+            let index = slot.index_of(path);
+            if !index.exists() || !disk::inspect(&slot.tree, path).is_some_and(|it| it.is_dir()) {
+                continue;
+            }
+            let git = git_for(repo, &slot.tree.join(path), &index);
+            let git = git.subcommand("ls-files", &["-z", "--modified", "--others"]);
+            let listing = git.args(["--exclude-standard"]).args(slot.exclude_options(path));
+            let listing = listing.run().await?;
+            let files = records(&listing).map(text).filter(|file| !skipped(file));
+            found.extend(files.map(|file| format!("{}/{file}", path.display())));
+        }
+        Ok(found)
+    }
+}

@@ -1,0 +1,59 @@
+//! Finds the work that an author put where no commit will have it.
+
+use std::{
+    collections::{BTreeSet, HashSet},
+    path::Path,
+    time::{Duration, SystemTime},
+};
+
+use crate::{
+    ecosystems::{is_generated, is_source},
+    error::Result,
+    session::{Session, Worktree},
+};
+
+const MOST_FILES: usize = 50;
+/// A file's time comes from a clock that lags by a tick.
+const LAG: Duration = Duration::from_millis(20);
+
+/// Edits in submodules, and the ignored files that it wrote by name or that look like its sources.
+pub async fn left_out(
+    session: &Session,
+    unit: &str,
+    worktree: &mut Worktree,
+    tree: &str,
+) -> Result<Vec<String>> {
+    let began = session
+        .recorder
+        .read(|state| Some(state.dispatches.iter().rfind(|it| it.unit == unit)?.started));
+    let began = SystemTime::UNIX_EPOCH
+        + Duration::from_millis(began.unwrap_or(0).unsigned_abs()).saturating_sub(LAG);
+    let (strays, written) = (worktree.slot.strays(), std::mem::take(&mut worktree.written));
+    let skipped =
+        |folder: &str| is_generated(folder) && !written.iter().any(|it| it.starts_with(folder));
+    let mut ignored = strays.ignored(began, skipped).await?;
+    ignored.retain(|path| written.contains(path) || (is_source(path) && !is_generated(path)));
+    if ignored.iter().any(|path| !written.contains(path)) {
+        // `lib/a.js` beside `src/a.ts` is what a compiler made of that.
+        let tracked = session.repo()?.trees().files(tree)?;
+        let sources: HashSet<_> = tracked.iter().map(|path| name_of(path)).collect();
+        let is_compiled = |path: &str| {
+            let (stem, extension) = name_of(path);
+            let kinds = ["ts", "tsx", "jsx", "coffee", "pyx", "proto", "y", "l"].into_iter();
+            let stem = stem.trim_end_matches("_grpc").trim_end_matches("_pb2");
+            kinds.filter(|kind| *kind != extension).any(|kind| sources.contains(&(stem, kind)))
+        };
+        ignored.retain(|path| written.contains(path) || !is_compiled(path));
+    }
+    let edited = strays.in_submodules(tree, is_generated).await?;
+    Ok(BTreeSet::from_iter(ignored.into_iter().chain(edited))
+        .into_iter()
+        .take(MOST_FILES)
+        .collect())
+}
+
+/// A file's name before and after its first dot.
+fn name_of(path: &str) -> (&str, &str) {
+    let name = Path::new(path).file_name().and_then(|name| name.to_str()).unwrap_or(path);
+    name.split_once('.').unwrap_or((name, ""))
+}

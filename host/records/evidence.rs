@@ -1,0 +1,67 @@
+//! Which check ran on which tree, with what result.
+
+use std::fmt;
+
+use serde::Serialize;
+
+use super::TestSummary;
+use crate::{
+    events::{Rules, TestResult},
+    state::{Checked, State},
+    text::abbreviated,
+};
+
+#[derive(Debug, Clone, Serialize)]
+pub struct RunView {
+    pub check: String,
+    commit: String,
+    /// Absent in the logs of earlier releases.
+    pub tree: Option<String>,
+    result: TestResult,
+    tests: TestSummary,
+    /// What a trial has shown.
+    says: Option<String>,
+}
+
+impl RunView {
+    pub fn of(Checked { check, tests }: &Checked) -> Self {
+        Self {
+            check: check.clone(),
+            commit: tests.commit.clone(),
+            tree: tests.tree.clone(),
+            result: tests.result,
+            tests: TestSummary::of(Some(tests)),
+            says: Rules::explains_itself(check).then(|| tests.gist.clone()),
+        }
+    }
+
+    /// Those of `runs` that ran, or that say why they did not.
+    pub fn all(runs: &[Checked]) -> Vec<Self> {
+        let tells = |run: &&Checked| run.tests.status.is_some() || !run.tests.gist.is_empty();
+        runs.iter().filter(tells).map(Self::of).collect()
+    }
+
+    /// The runs on a task as it joined the branch.
+    pub fn of_task(state: &State, task: &str) -> Vec<Self> {
+        state.finished(task).map(|done| Self::all(&done.evidence)).unwrap_or_default()
+    }
+
+    /// The check and what came of it.
+    pub fn outcome(&self) -> String {
+        let (label, tests) = (Rules::label(&self.check), &self.tests);
+        match (&self.says, self.result) {
+            (Some(says), _) => format!("{label}: {says}"),
+            (None, TestResult::Excused) if self.check != Rules::OLD_TESTS => {
+                format!("{label}: {tests} (known failures only)")
+            }
+            (None, _) => format!("{label}: {tests}"),
+        }
+    }
+}
+
+impl fmt::Display for RunView {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let (kind, id) = self.tree.as_ref().map_or(("commit", &self.commit), |tree| ("tree", tree));
+        write!(f, "{kind} {}, {}", abbreviated(id), self.outcome())
+    }
+}
