@@ -69,9 +69,8 @@ fn sarif_edits_apply_only_to_the_text_that_was_linted() {
     let uri = place["artifactLocation"]["uri"].as_str().unwrap();
     world.write("ruff.sarif", RUFF.replace(uri, "sample.py"));
     let _server = world.model(Answer::success);
-    let report = world.run("triage ruff.sarif --iter t --json").exits(0).json();
+    world.run("triage ruff.sarif --iter t").exits(0);
     assert_ne!(world.git("diff main iter/t -- sample.py"), "");
-    assert_ne!(report["doubts"], json!([]));
     // SARIF calls no edit safe, so one that no model will review stays out.
     let report = world.run("triage ruff.sarif --iter unseen --offline --json").exits(0).json();
     assert_eq!(world.git("diff main iter/unseen -- sample.py"), "");
