@@ -50,7 +50,7 @@ fn assert_as_on_one_machine(world: &World) {
     assert_eq!(subjects.iter().filter(|it| it.contains("Step")).count(), 4, "{subjects:?}");
     let reported = of_kind(&world.events("t"), "reported");
     let dispatches = BTreeSet::from_iter(reported.iter().map(|it| it["dispatch"].as_u64()));
-    assert_eq!((reported.len(), dispatches.len()), (13, 13), "each result counts once");
+    assert_eq!((reported.len(), dispatches.len()), (14, 14), "each result counts once");
     world.run("replay t").exits(0);
 }
 
@@ -149,7 +149,7 @@ fn one_budget_holds_for_all_workers_and_a_paused_run_goes_on_here() {
     world.run("resume t --local --jobs 3 --limit steps=5").exits(3);
     server.coordinate(&world, "resume t --limit steps=9").ended().exits(3);
     world.run("resume t --local --limit steps=99").exits(0);
-    assert_eq!(model.requests().len(), 4 * 4 + 1, "no reply was paid for twice");
+    assert_eq!(model.requests().len(), 4 * 4 + 2, "no reply was paid for twice");
     assert_as_on_one_machine(&world);
 }
 

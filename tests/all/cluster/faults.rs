@@ -57,7 +57,7 @@ fn another_worker_goes_on_from_where_a_killed_one_was() {
     gate.open();
     run.ended().exits(0).says("it was silent for 5 s");
 
-    assert_eq!(model.requests().len(), 4 * 4 + 1 + 1, "only the call under way is made again");
+    assert_eq!(model.requests().len(), 4 * 4 + 2 + 1, "only the call under way is made again");
     assert_as_on_one_machine(&world);
 }
 

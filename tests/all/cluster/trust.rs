@@ -70,17 +70,24 @@ fn a_workers_key_stays_with_it_and_a_tester_still_writes_only_tests() {
     });
     let (start, rest) = KEY.split_at(4);
     let model = world.model(move |request| match request.turn() {
-        0 if is_implementer(request) => Answer::bash(format!("echo {start}''{rest} | tee leak")),
+        0 if is_implementer(request) => Answer::bash(format!(
+            "if test -e leak; then echo mended; else echo {start}''{rest}; fi > new; mv new leak; cat leak"
+        )),
         0 if is_tester(request) => Answer::bash("echo true > tests/e2e.t; echo x > stray"),
         _ => Answer::success(request).with_text(KEY),
     });
     world.plan(&["Anything"]);
     let _workers = server.workers(1, Some(&model), "");
-    server.coordinate(&world, RUN).ended().exits(0).says("a tester writes only");
+    server
+        .coordinate(&world, RUN)
+        .ended()
+        .exits(0)
+        .says("leak:1 holds")
+        .says("a tester writes only");
 
     wait_for("the tester's command", || heard.lock().unwrap().contains("stray"));
     assert!(!heard.lock().unwrap().contains(KEY));
-    assert_eq!(world.git("show iter/t:leak"), "[redacted]");
+    assert_eq!(world.git("show iter/t:leak"), "mended");
     let files = world.files("iter/t");
     assert!(files.contains(&"tests/e2e.t".into()) && !files.contains(&"stray".into()));
 }
@@ -117,7 +124,7 @@ async fn misbehave(client: &Client, name: &str, request: &Value) {
     let ticket: Value = serde_json::from_slice(&drawn.payload).unwrap();
     drawn.double_ack().await.unwrap();
     for (turn, request) in [&json!({"tape": [], "ask": "claim"}), request].into_iter().enumerate() {
-        let (version, job) = (concat!(env!("CARGO_PKG_VERSION"), "+2"), &ticket["job"]);
+        let (version, job) = (concat!(env!("CARGO_PKG_VERSION"), "+3"), &ticket["job"]);
         let hail =
             json!({"version": version, "job": job, "worker": name, "lease": name, "turn": turn});
         let subject = format!("triumvir.runs.{}", word(&ticket["run"]));
