@@ -94,7 +94,7 @@ impl RunOptions {
         self
     }
 
-    /// How many independent tasks may run at once.
+    /// How many tasks are worked on at once. In a chain, the next starts while one is reviewed.
     pub fn jobs(mut self, jobs: usize) -> Self {
         self.inner.jobs = Some(jobs);
         self

@@ -22,7 +22,10 @@ macro_rules! agent {
             Role::Implementer | Role::Tester | Role::Builder => {
                 template!($folder, "/author.", $extension)
             }
-            Role::SpecReviewer | Role::QualityReviewer | Role::Reviewer => {
+            Role::SpecReviewer
+            | Role::QualityReviewer
+            | Role::CombinedReviewer
+            | Role::Reviewer => {
                 template!($folder, "/reviewer.", $extension)
             }
             Role::Worker | Role::Meta | Role::Warden | Role::Judge => {
@@ -91,7 +94,7 @@ fn manifest_template(role: Role) -> &'static str {
         Role::Implementer | Role::Builder => template!("roles/implementer.toml"),
         Role::SpecReviewer => template!("roles/spec-reviewer.toml"),
         Role::QualityReviewer => template!("roles/quality-reviewer.toml"),
-        Role::Reviewer => template!("roles/reviewer.toml"),
+        Role::CombinedReviewer | Role::Reviewer => template!("roles/reviewer.toml"),
         Role::Tester => template!("roles/tester.toml"),
         Role::Worker | Role::Meta | Role::Warden | Role::Judge => template!("roles/worker.toml"),
     }

@@ -19,6 +19,7 @@ macro_rules! bundle {
 
 bundle!(
     "builder",
+    "combined-reviewer",
     "echo",
     "external",
     "extract",

@@ -19,11 +19,12 @@ mod workspace;
 
 use std::sync::LazyLock;
 
+use capability::Capability;
 pub use capability::{Caller, Effect, Place};
 use handler::Entry;
 pub use handler::{Handlers, effect};
 
-use crate::{registry::Descriptor, runtime::Imports};
+use crate::{events::Grant, registry::Descriptor, runtime::Imports};
 
 /// In the order in which a user is asked to consent.
 const ALL: &[Entry] = &[
@@ -39,6 +40,12 @@ const ALL: &[Entry] = &[
     Entry::of::<knowledge::Knowledge>(),
     Entry::of::<scheduler::Scheduler>(),
 ];
+
+/// Whether an agent can message others or share facts. It does so under its task's name, which only
+/// one dispatch can have at a time.
+pub fn joins_the_team(grant: &Grant) -> bool {
+    grant.has(broker::Broker::ABOUT.interface) || grant.has(knowledge::Knowledge::ABOUT.interface)
+}
 
 /// The list as data, for the folders below this one.
 pub fn imports() -> Imports {

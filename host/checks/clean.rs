@@ -92,6 +92,7 @@ impl Candidate {
             footing: Footing { last, ..state.footing(own) },
             suite: run_of(&state.verified, Rules::SUITE).cloned(),
             earlier: earlier.filter(|run| run.is_red()).cloned().collect(),
+            known: Vec::new(),
             expects_red: false,
             is_whole: true,
         }

@@ -4,11 +4,11 @@ use futures_util::future::BoxFuture;
 
 use super::{
     Candidate, Check, Evidence,
-    runner::{Run, Runner, blamed, flaky},
+    runner::{Run, Runner, blamed},
 };
 use crate::{
     error::Result,
-    events::{NamedCommand, Reason, Resume, Rules, Stop, TestResult, Tests},
+    events::{Doubt, NamedCommand, Reason, Resume, Rules, Stop, TestResult, Tests},
     sandbox::was_killed,
     session::{Session, Stopping, Worktree, killed},
     state::Footing,
@@ -51,6 +51,10 @@ pub async fn judge(
     candidate: &Candidate,
 ) -> Stopping<Evidence> {
     let Candidate { commit, footing, expects_red, .. } = candidate;
+    // A failure may be flaky, or mended outside the tree.
+    if let Some(known) = runner.recall(candidate, commit, footing)?.filter(|run| !run.is_red()) {
+        return Ok(known.into());
+    }
     let Run { mut tests, outcome } = runner.test(worktree, commit, footing, !expects_red).await?;
     let Some(outcome) = outcome.filter(|_| tests.is_red()) else { return Ok(tests.into()) };
     let last = footing.last.as_ref();
@@ -87,7 +91,7 @@ fn excuse(runner: Runner, tests: &mut Tests, base: &Tests, footing: &Footing) ->
             let due: Vec<_> = due.chain(&footing.mended).collect();
             if own.iter().all(|name| there.contains(name) && !due.contains(&name)) {
                 tests.result = TestResult::Excused;
-                let doubt = flaky(&text::some(&own), "the base, and failed on the change");
+                let doubt = Doubt::flaky(&text::some(&own), "the base, and failed on the change");
                 tests.doubts.extend(last.is_some().then_some(doubt));
             }
         }

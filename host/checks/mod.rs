@@ -24,7 +24,7 @@ use crate::{
     error::{Error, Result},
     events::{Finding, NamedCommand, Rules, Stop, Tests},
     session::{Session, SessionSettings, Stopping, Worktree},
-    state::{Footing, State, Unit},
+    state::{Batch, Checked, Footing, State, Unit, run_of},
     text,
 };
 
@@ -76,6 +76,9 @@ pub struct Candidate {
     pub suite: Option<Tests>,
     /// For a whole change: the check's red runs on its tasks, which are doubted already.
     pub earlier: Vec<Tests>,
+    /// Runs of the same command, which stand for any other on their trees.
+    #[serde(default)]
+    pub known: Vec<Tests>,
     /// It is meant to be red, so a failure is not tried again.
     pub expects_red: bool,
     /// It is a whole change, in a worktree that no agent has worked in.
@@ -145,8 +148,8 @@ pub fn same_code(session: &Session, one: &str, other: &str) -> Result<bool> {
 
 impl Candidate {
     pub fn of(unit: &Unit, state: &State, check: &str) -> Self {
-        let has_own = unit.footings.contains_key(check);
-        let mut footing = unit.footing(if has_own { check } else { Rules::SUITE });
+        let own = if unit.footings.contains_key(check) { check } else { Rules::SUITE };
+        let mut footing = unit.footing(own);
         let is_of_plan = check.starts_with(Rules::OF_PLAN);
         // What a test-first task left red may stay so until the end.
         footing.excused.extend(state.owed.iter().cloned());
@@ -154,6 +157,7 @@ impl Candidate {
         Self {
             commit: unit.head().into(),
             base: unit.base.clone(),
+            known: known(state, check, (own, &footing), &unit.runs),
             footing,
             suite: unit.tests().cloned(),
             earlier: Vec::new(),
@@ -161,6 +165,37 @@ impl Candidate {
             is_whole: false,
         }
     }
+
+    /// A failure is not tried again, since the batch's halves will be.
+    pub fn of_batch(batch: &Batch, state: &State, check: &str) -> Self {
+        let own = if state.footings.contains_key(check) { check } else { Rules::SUITE };
+        let footing = state.footing(own);
+        let units = batch.members.iter().filter_map(|member| state.units.get(&member.unit));
+        let runs = units.flat_map(|unit| &unit.runs).chain(&batch.evidence);
+        Self {
+            commit: batch.head().into(),
+            base: state.tip.clone(),
+            known: known(state, check, (own, &footing), runs),
+            footing,
+            suite: run_of(&batch.evidence, Rules::SUITE).cloned(),
+            expects_red: true,
+            ..Self::default()
+        }
+    }
+}
+
+/// Of the base's run and `runs`, those that had the check's command. A worker could not read their
+/// whole output, so they carry its end.
+fn known<'a>(
+    state: &State,
+    check: &str,
+    (of, footing): (&'a str, &'a Footing),
+    runs: impl IntoIterator<Item = &'a Checked>,
+) -> Vec<Tests> {
+    let runs = runs.into_iter().map(|run| (&*run.check, &run.tests));
+    let all = footing.last.iter().map(|last| (of, last)).chain(runs);
+    let same = all.filter(|(name, _)| state.settings.script(name) == state.settings.script(check));
+    same.map(|(_, run)| Tests { output: run.gist.clone().into(), ..run.clone() }).collect()
 }
 
 impl From<Tests> for Evidence {

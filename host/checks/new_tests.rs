@@ -44,10 +44,13 @@ impl Check for NewTests {
                 Some(run) => {
                     Tests { doubts: Vec::new(), output: String::new().into(), ..run.clone() }
                 }
-                None => {
-                    runner.fetch(worktree, commit).await?;
-                    runner.once(worktree, &tree, commit, &Footing::default()).await?.tests
-                }
+                None => match runner.recall(candidate, &tree, &Footing::default())? {
+                    Some(known) => known,
+                    None => {
+                        runner.fetch(worktree, commit).await?;
+                        runner.once(worktree, &tree, commit, &Footing::default()).await?.tests
+                    }
+                },
             };
             let is_only_tests = candidate.suite.as_ref().is_some_and(|it| it.tree == run.tree);
             let aside = if is_only_tests { " The change touches no code." } else { "" };

@@ -43,8 +43,13 @@ impl Check for OldTests {
             let failing = failing.flat_map(Tests::named_failures).flatten();
             let footing =
                 Footing { excused: failing.cloned().collect(), ..candidate.footing.clone() };
-            runner.fetch(worktree, commit).await?;
-            let mut run = runner.twice(worktree, &tree, commit, &footing).await?.tests;
+            let mut run = match runner.recall(candidate, &tree, &footing)? {
+                Some(known) => known,
+                None => {
+                    runner.fetch(worktree, commit).await?;
+                    runner.twice(worktree, &tree, commit, &footing).await?.tests
+                }
+            };
 
             let ran = footing.last.as_ref().and_then(Tests::ran).zip(run.ran());
             let mut said = candidate.suite.iter().flat_map(|run| &run.doubts);

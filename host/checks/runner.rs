@@ -1,8 +1,8 @@
 //! Runs a check's command on a tree, and says whether what came of it is red.
 
-use super::reports::Reports;
+use super::{Candidate, reports::Reports};
 use crate::{
-    ecosystems::{count_run, means_no_tests},
+    ecosystems::{count_run, is_manifest, means_no_tests},
     error::{Error, Result},
     events::{Denial, Doubt, DoubtKind, Event, Reason, Rules, Stop, TestResult, Tests},
     sandbox::{AllowedBy, Outcome},
@@ -57,6 +57,27 @@ impl<'a> Runner<'a> {
         }
     }
 
+    /// The run that was made on the tree of `rev` with the candidate's dependencies, judged anew.
+    pub fn recall(
+        self,
+        candidate: &Candidate,
+        rev: &str,
+        footing: &Footing,
+    ) -> Result<Option<Tests>> {
+        let repo = self.session.repo()?;
+        let tree = Some(repo.trees().id(rev)?);
+        // A limit or a signal may end a run on any tree.
+        let ended = |run: &&Tests| run.tree == tree && run.status <= Some(128);
+        let Some(run) = candidate.known.iter().rfind(ended) else { return Ok(None) };
+        if repo.diffs().paths(&run.commit, &candidate.commit)?.iter().any(|it| is_manifest(it)) {
+            return Ok(None);
+        }
+        let mut run = Tests { commit: candidate.commit.clone(), reused: true, ..run.clone() };
+        run.doubts.retain(|doubt| doubt.kind == DoubtKind::Flaky);
+        run.result = judge(&run, footing).unless_waived(footing.is_waived);
+        Ok(Some(run))
+    }
+
     /// Gives the worktree the dependencies of `commit`, or says how that failed.
     pub async fn fetch(self, worktree: &mut Worktree, commit: &str) -> Stopping<Option<String>> {
         if self.session.resources.setup.is_none() {
@@ -94,7 +115,7 @@ impl<'a> Runner<'a> {
             }
             _ => (!tests.is_red()).then(|| format!("`{}`", self.script)),
         };
-        tests.doubts.extend(flaky.map(|what| self::flaky(&what, "one commit")));
+        tests.doubts.extend(flaky.map(|what| Doubt::flaky(&what, "one commit")));
         Ok(second)
     }
 
@@ -124,10 +145,8 @@ impl<'a> Runner<'a> {
             ..Tests::not_run(commit)
         };
         let is_cut_off = outcome.stopped_by.is_some();
-        tests.result = match if is_cut_off { TestResult::Red } else { judge(&tests, footing) } {
-            TestResult::Red if footing.is_waived => TestResult::Excused,
-            result => result,
-        };
+        let result = if is_cut_off { TestResult::Red } else { judge(&tests, footing) };
+        tests.result = result.unless_waived(footing.is_waived);
         if tests.has_failures() {
             let although = match (outcome.status, tests.ran()) {
                 (0, Some(1..)) => "counts failures, although it",
@@ -192,8 +211,4 @@ fn judge(tests: &Tests, footing: &Footing) -> TestResult {
 pub fn blamed(tests: &Tests, footing: &Footing) -> Option<Vec<String>> {
     let failed = tests.known_failures()?;
     Some(failed.iter().filter(|name| !footing.excused.contains(*name)).cloned().collect())
-}
-
-pub fn flaky(what: &str, on: &str) -> Doubt {
-    DoubtKind::Flaky.says(format!("{what} both failed and passed on {on}."))
 }

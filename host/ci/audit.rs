@@ -1,5 +1,7 @@
 //! Tests and reviews a change that is not trusted, outside any iteration. Nothing is kept.
 
+use futures_util::future::join_all;
+
 use super::{
     gate::{Answer, Evidence},
     testing::test_change,
@@ -16,7 +18,9 @@ use crate::{
     pipeline::add_evidence,
     records::add_doubts_of_runs,
     review::ruler,
-    session::{Resources, Scratch, Session, SessionSettings, Stopping, Worktree, settings_for},
+    session::{
+        Resources, Scratch, Session, SessionSettings, Stopping, Worktree, settings_for, setup,
+    },
     work::{Guidance, standing},
 };
 
@@ -119,6 +123,8 @@ fn equip_reviewers(
             "use a reviewer without `grants` for this command, or --offline",
         ));
     }
+    // Rules alone take no time, and a second worktree does.
+    settings.rules.parallel_reviews = host.config.review.parallel.unwrap_or(!settings.offline);
     roster.check_prices(&settings.limits)?;
     settings.models = roster.models();
     let mut resources = Resources::new(host, roster.agents)?;
@@ -165,27 +171,57 @@ async fn gather(
     let present: Vec<_> =
         stages.iter().filter_map(|name| session.resources.agents.get(name)).collect();
     let ruler = spec.and(present.get(ruler(present.iter().map(|agent| agent.identity.role))));
+    let rules = |name: &str| ruler.is_some_and(|agent| agent.identity.name == name);
+    let asked: Vec<_> =
+        present.iter().filter(|_| ready.is_ok()).map(|it| &it.identity.name).collect();
+    let mut reports = Vec::new();
+    if session.settings.rules.parallel_reviews {
+        let (evidence, mut first) = (&*evidence, Some(&mut worktree));
+        let reviews = asked.iter().enumerate().map(|(stage, name)| {
+            let first = first.take();
+            async move {
+                let Some(worktree) = first else {
+                    let mut own = beside(session, stage, evidence).await?;
+                    return ask(session, name, &mut own, evidence, spec, rules(name)).await;
+                };
+                ask(session, name, worktree, evidence, spec, rules(name)).await
+            }
+        });
+        reports = join_all(Vec::from_iter(reviews)).await;
+    } else {
+        for name in asked {
+            reports.push(ask(session, name, &mut worktree, evidence, spec, rules(name)).await);
+        }
+    }
+    let mut reports = reports.into_iter();
     for name in stages {
-        let must_rule = ruler.is_some_and(|agent| agent.identity.name == *name);
         let answer = match session.resources.agents.get(name).map(|agent| agent.identity.clone()) {
             None => Answer::NotRun("Give the change's intent with --spec FILE.".into()),
-            Some(agent) if ready.is_err() => {
-                Answer::Failed(agent, "The worktree could not be set up.".into())
-            }
-            Some(agent) => match ask(session, name, &mut worktree, evidence, spec, must_rule).await
-            {
-                Ok(report) => {
-                    if let Some(is_asked) = report.ruling().filter(|_| must_rule) {
+            Some(agent) => match reports.next() {
+                None => Answer::Failed(agent, "The worktree could not be set up.".into()),
+                Some(Ok(report)) => {
+                    if let Some(is_asked) = report.ruling().filter(|_| rules(name)) {
                         evidence.rule(name, is_asked);
                     }
                     Answer::Reported(agent, report)
                 }
-                Err(stop) => Answer::Failed(agent, stop.says),
+                Some(Err(stop)) => Answer::Failed(agent, stop.says),
             },
         };
         evidence.answers.push((name.clone(), answer));
     }
     Ok(())
+}
+
+/// A worktree for a further stage, so that none sees what another's commands leave. It gets the
+/// change's dependencies if the tests did.
+async fn beside(session: &Session, stage: usize, evidence: &Evidence) -> Stopping<Worktree> {
+    let mut worktree = Worktree::open(session, &format!("review{stage}"))?;
+    worktree.show(session, &evidence.head, &evidence.head).await?;
+    if evidence.tests_error.is_none() && !evidence.runs.is_empty() {
+        setup::refresh(session, &mut worktree, None).await?;
+    }
+    Ok(worktree)
 }
 
 async fn ask(
@@ -225,7 +261,7 @@ async fn ask(
         ..Brief::default()
     };
     add_evidence(&mut brief, &evidence.runs, must_rule);
-    let started = dispatch::start(session, name, agent, 1, brief, None)?;
+    let started = dispatch::start(session, name, agent, 1, brief, None, None)?;
     let place = Place { worktree, head: head.clone(), ticked_plan: None };
     let report =
         dispatch::carry_out(session, started, agent, Some(place), &mut String::new()).await?;

@@ -217,6 +217,7 @@ impl Draft {
         if let Some(subject) = &self.subject {
             text += &format!("# As your commits are worded.\n{}\n", subject.setting());
         }
+        text += "# The next task starts while one is tested and reviewed.\njobs = 2\n";
         text += "\n[limits]\n\
                  # A run pauses before its model calls could cost more. `--limit dollars=N` overrides it.\n\
                  dollars = 50\n";

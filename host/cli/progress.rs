@@ -22,10 +22,10 @@ use crate::{
         BRANCH_REVIEW, Blob, Event, ExecCall, FileCall, ModelCall, Rules, Settings, TestResult,
         Tests,
     },
-    records::TestSummary,
+    records::{REUSED, TestSummary},
     session::KILL_AFTER_EVENT,
     state::State,
-    text::{abbreviated, count, line, short},
+    text::{abbreviated, count, line, short, some},
 };
 
 static SPINNER: Mutex<Option<ProgressBar>> = Mutex::new(None);
@@ -101,17 +101,15 @@ fn step(event: &Event, state: &State) -> Option<String> {
         Event::Begun { unit, .. } if unit == BRANCH_REVIEW => {
             about(unit, "Review of the whole branch".into())
         }
-        Event::Begun { unit, tasks, slot: Some(_), .. } => {
+        Event::Begun { unit, tasks, slot: Some(_), ahead_of, .. } => {
             let titles = state.work.tasks.iter().filter(|task| tasks.contains(&task.id));
             let titles: Vec<_> = titles.map(|task| task.title.as_str()).collect();
-            about(
-                unit,
-                if titles.is_empty() {
-                    state.docket.case(unit).map_or("End-to-end tests".into(), |case| case.title())
-                } else {
-                    short(&titles.join("; "), 120)
-                },
-            )
+            let mut title = match titles.is_empty() {
+                true => state.docket.case(unit).map_or("End-to-end tests".into(), |it| it.title()),
+                false => short(&titles.join("; "), 120),
+            };
+            title.extend(ahead_of.iter().map(|below| format!(" (ahead, on {})", line(below))));
+            about(unit, title)
         }
         Event::Reported { dispatch: number, report } if !state.iter.is_empty() => {
             let dispatch = dispatch(number);
@@ -146,8 +144,28 @@ fn step(event: &Event, state: &State) -> Option<String> {
         Event::Tested { unit, check, tests, .. } if tests.status.is_some() => {
             about(unit, format!("{}: {}", Rules::label(check), result(check, tests)))
         }
-        Event::Rebased { unit, conflicts, .. } if !conflicts.is_empty() => {
-            about(unit, format!("conflicts with the branch: {}", short(&conflicts.join(", "), 200)))
+        Event::Rebased { unit, conflicts, ahead_of, .. } if !conflicts.is_empty() => {
+            let with =
+                ahead_of.as_ref().map_or("the branch".into(), |it| format!("task {}", line(it)));
+            about(unit, format!("conflicts with {with}: {}", short(&conflicts.join(", "), 200)))
+        }
+        Event::Rebased { unit, ahead_of: Some(below), .. } => {
+            about(unit, format!("moved onto the new candidate of task {}", line(below)))
+        }
+        Event::BatchTested { check, tests, .. } if tests.status.is_some() => {
+            let units = some(&state.batch.as_ref()?.units());
+            format!("batch of {}{}", line(&units), outcome(check, tests))
+        }
+        Event::Unbatched { units } => format!("batch of {}: tried in halves", line(&some(units))),
+        Event::BatchJoined { units, .. } => {
+            let joined = units.iter().map(|unit| {
+                let commit = state.finished(unit).and_then(|done| done.commit.as_ref());
+                about(
+                    unit,
+                    format!("on the branch as {}", abbreviated(commit.map_or("", |it| &it.id))),
+                )
+            });
+            joined.collect::<Vec<_>>().join("\n")
         }
         Event::Joined { unit, .. } => {
             about(unit, format!("on the branch as {}", abbreviated(&state.tip)))
@@ -211,7 +229,8 @@ fn result(check: &str, tests: &Tests) -> String {
     } else {
         ""
     };
-    format!("{}{excused}", TestSummary::of(Some(tests)))
+    let reused = if tests.reused { REUSED } else { "" };
+    format!("{}{excused}{reused}", TestSummary::of(Some(tests)))
 }
 
 fn activity(event: &Event, state: &State) -> Option<String> {
@@ -239,7 +258,10 @@ fn activity(event: &Event, state: &State) -> Option<String> {
             )
         }
         Event::SettingUp { .. } => "setting up".into(),
-        Event::Committed { .. } | Event::Rebased { .. } | Event::SetUp { .. } => "testing".into(),
+        Event::Committed { .. }
+        | Event::Rebased { .. }
+        | Event::Batched { .. }
+        | Event::SetUp { .. } => "testing".into(),
         Event::Ended { .. } => return None,
         _ => "working".into(),
     })

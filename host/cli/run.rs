@@ -31,7 +31,8 @@ pub struct Run {
     /// Review each task, or each phase's tasks together [default: review.group]
     #[arg(long, value_name = "GROUP", value_parser = ["task", "phase"])]
     review: Option<String>,
-    /// Work on this many independent tasks at once [default: the workflow's, or 1, or 16 with --nats]
+    /// Work on this many tasks at once; in a chain, the next starts while one is checked and
+    /// reviewed [default: the workflow's, or project.jobs, or 1; at least 16 with --nats]
     #[arg(long, short, value_name = "N")]
     jobs: Option<usize>,
     /// Give a parameter of the workflow its value
@@ -85,7 +86,7 @@ pub struct Resume {
     /// Pass this task over
     #[arg(long, value_name = "TASK")]
     skip: Vec<String>,
-    /// Work on this many independent tasks at once [default: as before]
+    /// Work on this many tasks at once [default: as before]
     #[arg(long, short, value_name = "N")]
     jobs: Option<usize>,
     /// Send agents and tests to the workers at this NATS server [default: as before]

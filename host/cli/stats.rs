@@ -68,6 +68,7 @@ impl Command {
             }
         }
         rows.push(row("Total", &totals.total));
+        rows.extend(totals.thrown_away.iter().map(|tally| row("Of that, thrown away", tally)));
         table(&rows, 1..1 + COLUMNS.len())
     }
 }

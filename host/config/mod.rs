@@ -66,12 +66,14 @@ pub struct Review {
     pub group: Group,
     /// Any doubt stops a run, a review and a merge.
     pub strict: bool,
+    /// The stages review side by side. Unless it is set, they do so in `review` and not in a run.
+    pub parallel: Option<bool>,
 }
 
 impl Default for Review {
     fn default() -> Self {
         let stages = vec!["spec-reviewer".into(), "quality-reviewer".into()];
-        Self { stages, group: Group::Task, strict: false }
+        Self { stages, group: Group::Task, strict: false, parallel: None }
     }
 }
 

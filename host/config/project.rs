@@ -1,5 +1,7 @@
 //! `[project]`: the repository's commands and folders.
 
+use std::num::NonZeroUsize;
+
 use globset::{GlobBuilder, GlobSet, GlobSetBuilder};
 use serde::{Deserialize, Deserializer, Serialize, de};
 
@@ -29,6 +31,9 @@ pub struct Project {
     /// The template for commit subjects, such as `{type}: {title_lower}`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub subject: Option<Subject>,
+    /// How many tasks are worked on at once, unless `--jobs` or a workflow says.
+    #[serde(skip_serializing)]
+    pub jobs: Option<NonZeroUsize>,
 }
 
 impl Default for Project {
@@ -45,6 +50,7 @@ impl Default for Project {
             design: Inside("docs/DESIGN.md".into()),
             copy: Vec::new(),
             subject: None,
+            jobs: None,
         }
     }
 }

@@ -3,7 +3,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Blob, Doubt};
+use super::{Blob, Doubt, DoubtKind};
 
 /// What the host's test run showed.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -14,6 +14,12 @@ pub enum TestResult {
     Excused,
     Red,
     NotRun,
+}
+
+impl TestResult {
+    pub fn unless_waived(self, is_waived: bool) -> Self {
+        if self == Self::Red && is_waived { Self::Excused } else { self }
+    }
 }
 
 /// One run of a check, by the host.
@@ -34,6 +40,9 @@ pub struct Tests {
     pub output: Blob<String>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub doubts: Vec<Doubt>,
+    /// The command had run on this tree before, and this is the result of that run.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub reused: bool,
 }
 
 impl Tests {
@@ -44,6 +53,11 @@ impl Tests {
 
     pub fn is_red(&self) -> bool {
         self.result == TestResult::Red
+    }
+
+    /// Whether it leaves a doubt about the change. A flaky test is none.
+    pub fn is_doubted(&self) -> bool {
+        self.doubts.iter().any(|doubt| doubt.kind != DoubtKind::Flaky)
     }
 
     /// Whether anything failed, excused or not.
@@ -78,6 +92,7 @@ impl Tests {
             gist: String::new(),
             output,
             doubts: Vec::new(),
+            reused: false,
         }
     }
 }

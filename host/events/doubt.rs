@@ -50,6 +50,10 @@ impl DoubtKind {
 }
 
 impl Doubt {
+    pub fn flaky(what: &str, on: &str) -> Self {
+        DoubtKind::Flaky.says(format!("{what} both failed and passed on {on}."))
+    }
+
     pub fn on(self, task: &str) -> Self {
         Self { task: Some(task.into()), ..self }
     }

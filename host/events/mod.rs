@@ -53,7 +53,7 @@ pub use work::{BRANCH_REVIEW, Dialect, Document, Group, Inputs, Source, TESTER_T
 
 /// The version of the format. Any change to a type in this folder raises it, and takes a step in
 /// `store/upgrade`.
-pub const VERSION: u32 = 4;
+pub const VERSION: u32 = 5;
 
 /// One line of the log.
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
@@ -130,6 +130,9 @@ pub enum Event {
         stages: Vec<Stage>,
         base: String,
         slot: Option<String>,
+        /// The unit whose candidate `base` is, if this is work ahead.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        ahead_of: Option<String>,
     },
     /// The coordination field held ready tasks back, or drew one forward.
     Paired {
@@ -158,6 +161,9 @@ pub enum Event {
         agent: Identity,
         tree: Option<String>,
         carrier: Blob<Carrier>,
+        /// The position of a review stage that runs beside the first, in a worktree of its own.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        beside: Option<usize>,
     },
     Called {
         dispatch: u32,
@@ -245,10 +251,32 @@ pub enum Event {
         commits: Vec<Commit>,
         tree: String,
         conflicts: Vec<String>,
+        /// The unit whose candidate `base` is, if this is still work ahead.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        ahead_of: Option<String>,
     },
     Joined {
         unit: String,
         files: Vec<String>,
+    },
+    /// Accepted units were put on the tip, each on the one before, to be checked together.
+    Batched {
+        members: Vec<Member>,
+    },
+    /// One of the checks ran on the batch, in the worktree of `unit`.
+    BatchTested {
+        unit: String,
+        check: String,
+        tests: Tests,
+    },
+    /// The batch did not pass. Its units are as they were, and are tried in halves.
+    Unbatched {
+        units: Vec<String>,
+    },
+    /// The whole batch is on the branch. `files` are those of each of its `units`.
+    BatchJoined {
+        units: Vec<String>,
+        files: Vec<Vec<String>>,
     },
     /// Work that is on no branch was put under a ref.
     Saved {
@@ -330,6 +358,13 @@ pub struct Bill {
     /// The server read only part of the prompt.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub truncated: bool,
+}
+
+/// A unit in a batch, with its commits there.
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+pub struct Member {
+    pub unit: String,
+    pub commits: Vec<Commit>,
 }
 
 /// A task's commit.

@@ -13,6 +13,8 @@ pub enum Role {
     Implementer,
     SpecReviewer,
     QualityReviewer,
+    /// Gives the verdicts of both of those in one dispatch.
+    CombinedReviewer,
     /// Any further review stage, such as a security review.
     Reviewer,
     Tester,
@@ -41,6 +43,7 @@ impl Role {
         Self::Implementer,
         Self::SpecReviewer,
         Self::QualityReviewer,
+        Self::CombinedReviewer,
         Self::Reviewer,
         Self::Tester,
         Self::Worker,
@@ -55,6 +58,7 @@ impl Role {
             Self::Implementer => "implementer",
             Self::SpecReviewer => "spec-reviewer",
             Self::QualityReviewer => "quality-reviewer",
+            Self::CombinedReviewer => "combined-reviewer",
             Self::Reviewer => "reviewer",
             Self::Tester => "tester",
             Self::Worker => "worker",
@@ -71,6 +75,7 @@ impl Role {
             Self::Tester => Writes::Tests,
             Self::SpecReviewer
             | Self::QualityReviewer
+            | Self::CombinedReviewer
             | Self::Reviewer
             | Self::Worker
             | Self::Meta
@@ -84,7 +89,15 @@ impl Role {
     }
 
     pub fn reviews(self) -> bool {
-        matches!(self, Self::SpecReviewer | Self::QualityReviewer | Self::Reviewer)
+        self.reviews_spec() || self.reviews_quality() || self == Self::Reviewer
+    }
+
+    pub fn reviews_spec(self) -> bool {
+        matches!(self, Self::SpecReviewer | Self::CombinedReviewer)
+    }
+
+    pub fn reviews_quality(self) -> bool {
+        matches!(self, Self::QualityReviewer | Self::CombinedReviewer)
     }
 }
 

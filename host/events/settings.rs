@@ -97,7 +97,7 @@ pub struct Stage {
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Rules {
-    /// What each candidate must pass, in order. The review stages follow, one after another.
+    /// What each candidate must pass, in order. The review stages follow.
     pub checks: Arc<[String]>,
     /// The checks that follow those, and inform the reviewers. A red one is no rejection.
     pub trials: Arc<[String]>,
@@ -111,6 +111,12 @@ pub struct Rules {
     /// a file that a hook makes is committed only if the hook stages it.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub users_git: bool,
+    /// Whether every stage reviews each candidate, side by side. If not, the first rejection ends it.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub parallel_reviews: bool,
+    /// Whether a worktree gets the dependencies that were added in another, before an agent starts.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub shares_dependencies: bool,
 }
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
@@ -210,6 +216,8 @@ impl Default for Rules {
             repair_depth: 2,
             mends_late_findings: true,
             users_git: true,
+            parallel_reviews: false,
+            shares_dependencies: false,
         }
     }
 }
@@ -221,6 +229,11 @@ impl<L> Settings<Project, L> {
             Rules::SUITE => self.project.test.as_deref(),
             _ => self.checks.iter().find(|it| it.name == check).map(|it| &*it.command),
         }
+    }
+
+    /// As [`Self::command`], and the suite for the host's own checks.
+    pub fn script(&self, check: &str) -> Option<&str> {
+        self.command(check).or(self.project.test.as_deref())
     }
 }
 

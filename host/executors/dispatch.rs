@@ -49,10 +49,10 @@ enum End {
 /// The event that begins a unit of one dispatch, outside any review loop.
 pub fn lone_unit(unit: &str, base: String) -> Event {
     let (tasks, role, stages) = (vec![unit.into()], Role::Worker, Vec::new());
-    Event::Begun { unit: unit.into(), tasks, role, stages, base, slot: None }
+    Event::Begun { unit: unit.into(), tasks, role, stages, base, slot: None, ahead_of: None }
 }
 
-/// Records a new dispatch. `tree` is what its worktree holds.
+/// Records a new dispatch. `tree` is what its worktree holds, and `beside` is as in the event.
 pub fn start(
     session: &Session,
     unit: &str,
@@ -60,6 +60,7 @@ pub fn start(
     attempt: u32,
     mut brief: Brief,
     tree: Option<String>,
+    beside: Option<usize>,
 ) -> Result<Started> {
     // What the plugin may not read in the worktree, it does not get in its brief either.
     brief
@@ -84,6 +85,7 @@ pub fn start(
         agent: agent.identity.clone(),
         tree,
         carrier: stored,
+        beside,
     };
     Ok(Started { number: session.recorder.number(event)?, carrier, recorded: VecDeque::new() })
 }

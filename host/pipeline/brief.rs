@@ -19,7 +19,7 @@ const RECENT_TASKS: usize = 20;
 const NAMED_NEEDS: usize = 20;
 
 pub fn brief(pipeline: &Pipeline, name: &str, unit: &Unit, role: Role) -> Brief {
-    let stage = if let Step::Review(stage) = unit.review.step() { Some(*stage) } else { None };
+    let stage = unit.review.stage();
     let (reviewing, must_rule) =
         (stage.is_some(), stage.is_some_and(|it| unit.review.must_rule(it)));
     // A review, and the repair after it, are about the whole group.
@@ -51,7 +51,7 @@ pub fn brief(pipeline: &Pipeline, name: &str, unit: &Unit, role: Role) -> Brief 
         brief.earlier_findings.clone_from(&unit.review.earlier_findings);
     }
     if !(reviewing && role == Role::QualityReviewer) || must_rule {
-        let is_inline = name == BRANCH_REVIEW || !unit.review.questions.is_empty();
+        let is_inline = name == BRANCH_REVIEW || !unit.review.questions().is_empty();
         brief.documents.extend(pipeline.work.wider.iter().map(|whole| match is_inline {
             true => whole.clone(),
             false => Document { kind: "reference".into(), ..whole.clone() },
@@ -76,8 +76,8 @@ pub fn brief(pipeline: &Pipeline, name: &str, unit: &Unit, role: Role) -> Brief 
     let informed = tasks.iter().filter(|task| is_workflow || task.parent.is_some());
     let needs: Vec<_> = informed.flat_map(|task| pipeline.tasks.needs(task)).collect();
     pipeline.read(|state| {
-        brief.cross_task_context = so_far(state);
-        brief.documents.extend(results(state, &needs));
+        brief.cross_task_context = so_far(state, unit);
+        brief.documents.extend(results(state, unit, &needs));
         brief.documents.extend(answers(state, &ids));
         if reviewing {
             add_for_reviewer(&mut brief, unit, must_rule);
@@ -94,8 +94,8 @@ pub fn brief(pipeline: &Pipeline, name: &str, unit: &Unit, role: Role) -> Brief 
     }
     add_proofs(pipeline, &mut brief);
     add_case(pipeline, &mut brief, name, unit, role);
-    if !unit.review.questions.is_empty() {
-        brief.documents.push(questions(&unit.review.questions));
+    if !unit.review.questions().is_empty() {
+        brief.documents.push(questions(unit.review.questions()));
     }
     brief
 }
@@ -154,7 +154,7 @@ fn finished_tasks(pipeline: &Pipeline) -> Document {
     Document::new("tasks.md", "context", "What the finished tasks asked for", texts.collect())
 }
 
-fn so_far(state: &State) -> String {
+fn so_far(state: &State, unit: &Unit) -> String {
     let recent = &state.finished[state.finished.len().saturating_sub(RECENT_TASKS)..];
     let mut lines = vec![match &state.settings.project.test {
         Some(test) => format!("The host tests each change with `{test}`."),
@@ -179,14 +179,25 @@ fn so_far(state: &State) -> String {
             ));
         }
     }
+    for below in Vec::from_iter(state.beneath(unit).take(RECENT_TASKS)).into_iter().rev() {
+        for (commit, claim) in below.commits.iter().zip(&below.review.claims) {
+            lines.push(format!("- {} {}", commit.subject, text::short(&claim.summary, 400)));
+        }
+    }
     lines.join("\n")
 }
 
 /// In a workflow, a task gets what the tasks that it needs have answered.
-fn results(state: &State, needs: &[&Task]) -> Vec<Document> {
+fn results(state: &State, unit: &Unit, needs: &[&Task]) -> Vec<Document> {
+    let claim = |id: &String| match state.finished(id) {
+        Some(done) => done.claim.as_ref(),
+        None => state.beneath(unit).find_map(|below| {
+            below.review.claims.get(below.tasks.iter().position(|task| task == id)?)
+        }),
+    };
     let mut seen = HashSet::new();
     let ids = needs.iter().map(|need| &need.id).filter(|id| seen.insert(*id));
-    let claims = ids.filter_map(|id| Some((id, state.finished(id)?.claim.as_ref()?)));
+    let claims = ids.filter_map(|id| Some((id, claim(id)?)));
     claims
         .map(|(id, claim)| {
             let outputs =
@@ -239,7 +250,7 @@ fn add_for_reviewer(brief: &mut Brief, unit: &Unit, must_rule: bool) {
         claim.expects_red = unit.review.is_declared_red();
         claim
     });
-    let spec = unit.review.verdicts.iter().find(|verdict| verdict.stage.role == Role::SpecReviewer);
+    let spec = unit.review.verdicts.iter().find(|verdict| verdict.stage.role.reviews_spec());
     brief.spec_review_status = spec.map(|_| Status::Compliant);
     add_evidence(brief, &unit.evidence, must_rule);
 }

@@ -1,14 +1,17 @@
 //! Carries one unit from its first dispatch to the branch.
 
+mod ahead;
 mod brief;
 pub mod candidate;
 mod case_brief;
+mod consult;
 mod evidence;
 mod guidance;
 pub mod hooks;
 mod join;
 mod left_out;
 pub mod litter;
+mod queue;
 mod seats;
 mod tasks;
 mod ticks;
@@ -19,22 +22,25 @@ use std::{
     sync::{Arc, OnceLock},
 };
 
-use tokio::sync::Mutex;
-
 use crate::{
     config::CommitType,
     error::Result,
-    events::{Role, Source, Stage, TESTER_TASK, Task, Work},
+    events::{Source, Stage, TESTER_TASK, Task, Work},
     executors::Executor,
     session::Session,
     state::{Case, State},
     work::Guidance,
 };
+pub use ahead::{Ground, ground_for};
+pub use consult::{checkout, furnish};
 pub use evidence::add_evidence;
+pub use join::batch_joined;
+pub use queue::Carried;
+use queue::Queue;
 use seats::Seats;
 use tasks::Tasks;
 pub use ticks::Ticks;
-pub use unit::{carry, checkout};
+pub use unit::carry;
 
 /// All that the steps of a session's units work with.
 pub struct Pipeline {
@@ -45,8 +51,7 @@ pub struct Pipeline {
     pub tasks: Tasks,
     pub seats: Seats,
     pub stages: Vec<Stage>,
-    /// Held from a rebase to the join that follows it, over any repair: no task is overtaken twice.
-    joining: Mutex<()>,
+    pub queue: Queue,
     /// As the start has it, found once.
     guidance: OnceLock<Result<Guidance>>,
 }
@@ -55,8 +60,8 @@ impl Pipeline {
     pub fn new(session: Session, executor: Arc<dyn Executor>, stages: Vec<Stage>) -> Arc<Self> {
         let work = session.recorder.read(|state| Arc::clone(&state.work));
         let (tasks, seats) = (Tasks::new(Arc::clone(&work)), Seats::new(&session.settings));
-        let (joining, guidance) = Default::default();
-        Arc::new(Self { session, executor, work, tasks, seats, stages, joining, guidance })
+        let (queue, guidance) = Default::default();
+        Arc::new(Self { session, executor, work, tasks, seats, stages, queue, guidance })
     }
 
     pub fn read<T>(&self, look: impl FnOnce(&State) -> T) -> T {
@@ -83,7 +88,7 @@ impl Pipeline {
 
     /// The stage that reviews the whole branch.
     pub fn quality_reviewer(&self) -> Option<&str> {
-        self.stages.iter().find(|stage| stage.role == Role::QualityReviewer).map(|it| &*it.agent)
+        self.stages.iter().find(|stage| stage.role.reviews_quality()).map(|it| &*it.agent)
     }
 
     pub fn has_cases(&self) -> bool {

@@ -10,7 +10,7 @@ use crate::{
     error::Result,
     events::{Candidate, Cause, Event, Reason, Stop, TrackRecord},
     session::{Session, SessionSettings, Stopping},
-    state::Staffing,
+    state::{Staffing, Unit},
     team::pool::{Pool, Rival},
     text,
 };
@@ -154,13 +154,18 @@ impl Drop for Seat<'_> {
 pub async fn hand_over(
     session: &Session,
     name: &str,
+    beside: Option<usize>,
     post: &str,
     agent: &str,
     stop: Stop,
 ) -> Stopping<()> {
     let (barred, open) = session.recorder.read(|state| {
         let barred = state.staffing.hands.get(name).map(|hands| hands.barred.clone());
-        (barred.unwrap_or_default(), state.units.get(name).and_then(|unit| unit.open))
+        let mut open = state.units.get(name).into_iter().flat_map(Unit::open_dispatches);
+        (
+            barred.unwrap_or_default(),
+            open.find(|&it| state.dispatches[it as usize].beside == beside),
+        )
     });
     let is_fresh = |other: &LoadedAgent| {
         other.identity.name != agent && !barred.contains(&other.identity.name)

@@ -2,37 +2,53 @@
 //! new session starts at the step that the last one did not finish.
 
 use super::{
-    Pipeline, brief::brief, candidate, guidance::add_guidance, join::join, seats::hand_over,
+    Pipeline,
+    ahead::{self, Next},
+    candidate,
+    consult::{consult, consult_together, restore},
+    join::{join, rebase},
 };
 use crate::{
-    capabilities::Place,
     checks::{self, Candidate, Evidence},
     error::Error,
-    events::{Advice, BRANCH_REVIEW, Denial, Event, Reason, Resume, Rules, Stop, Tests},
-    executors::dispatch,
+    events::{Advice, Denial, Event, Reason, Resume, Rules, Stop, Tests},
     review::Step,
-    session::{Session, Stopping, Worktree},
+    session::{Stopping, Worktree},
     state::Unit,
 };
 
+/// Ends when the unit is finished or dropped, or must wait for something that is not under way.
 pub async fn carry(
     pipeline: &Pipeline,
     name: &str,
     mut worktree: Option<&mut Worktree>,
 ) -> Stopping<()> {
-    let mut turn = None;
+    let (queue, mut turn) = (&pipeline.queue, None);
+    // Before each look at the state, so that no news is missed.
+    let mut news = queue.listen();
     while let Some(unit) = pipeline.read(|state| state.units.get(name).cloned()) {
         if pipeline.read(|state| state.docket.holds_back(name, &unit)) {
             break;
         }
-        if let Some(worktree) = worktree.as_deref_mut().filter(|_| pipeline.executor.is_local()) {
-            restore(&pipeline.session, &unit, worktree).await?;
-        }
-        if *unit.review.step() == Step::Join && turn.is_none() {
-            turn = Some(pipeline.joining.lock().await);
-        }
-        let stepped = step(pipeline, name, &unit, worktree.as_deref_mut()).await;
+        let stepped = match ahead::next(pipeline, &unit) {
+            Next::Park => break,
+            Next::Wait => {
+                _ = news.changed().await;
+                continue;
+            }
+            Next::Step if *unit.review.step() == Step::Join && turn.is_none() => {
+                let is_gone = || pipeline.read(|state| !state.units.contains_key(name));
+                turn = queue.turn_of(name, is_gone).await;
+                continue;
+            }
+            Next::Step => step(pipeline, name, &unit, worktree.as_deref_mut()).await,
+            Next::Rebase(onto) => rebase(pipeline, name, &unit, onto).await.map_err(Stop::from),
+            Next::Redo => pipeline.session.put_aside(name, true).await.map_err(Stop::from),
+        };
         stepped.map_err(|stop| Stop { task: Some(unit.task().into()), ..stop })?;
+        if unit.role.may_write() {
+            queue.tell();
+        }
     }
     Ok(())
 }
@@ -41,8 +57,9 @@ async fn step(
     pipeline: &Pipeline,
     name: &str,
     unit: &Unit,
-    worktree: Option<&mut Worktree>,
+    mut worktree: Option<&mut Worktree>,
 ) -> Stopping<()> {
+    restore(pipeline, unit, worktree.as_deref_mut()).await?;
     match (unit.review.step(), worktree) {
         (_, Some(worktree)) if unit.unstaged => {
             let edits = candidate::stage(pipeline, name, unit, worktree).await?;
@@ -50,6 +67,9 @@ async fn step(
                 candidate::refuse_submodule_edits(&pipeline.session, name, &edits)?;
             }
             Ok(())
+        }
+        (Step::Review(_), worktree) if unit.review.rules.parallel_reviews => {
+            Box::pin(consult_together(pipeline, name, unit, worktree)).await
         }
         (Step::Write(_) | Step::Review(_), worktree) => {
             consult(pipeline, name, unit, worktree).await
@@ -60,7 +80,7 @@ async fn step(
         (&Step::Check(position), Some(worktree)) => {
             check(pipeline, name, unit, position, worktree).await
         }
-        (Step::Join, _) => Ok(join(pipeline, name, unit).await?),
+        (Step::Join, Some(worktree)) => join(pipeline, name, unit, worktree).await,
         (Step::Stop(reason, says), _) => {
             pipeline.session.put_aside(name, true).await?;
             Err(Stop::new(*reason, says, advice(*reason, unit.task())))
@@ -71,95 +91,6 @@ async fn step(
     }
 }
 
-/// Whose turn it is: the author's, or a review stage's.
-fn post<'a>(pipeline: &'a Pipeline, name: &str, unit: &'a Unit) -> &'a str {
-    match *unit.review.step() {
-        Step::Review(stage) => &unit.review.stages()[stage].agent,
-        _ if name == BRANCH_REVIEW => pipeline.quality_reviewer().unwrap_or(unit.role.name()),
-        _ => pipeline.task(name).map_or(unit.role.name(), |task| &task.agent),
-    }
-}
-
-async fn consult(
-    pipeline: &Pipeline,
-    name: &str,
-    unit: &Unit,
-    mut worktree: Option<&mut Worktree>,
-) -> Stopping<()> {
-    let post = post(pipeline, name, unit);
-    let seat = pipeline.seats.take(&pipeline.session, name, post).await?;
-    let dispatches = pipeline.read(|state| state.dispatches.len());
-    let Err(stop) = dispatch(pipeline, name, unit, &seat.agent, worktree.as_deref_mut()).await
-    else {
-        return Ok(());
-    };
-    // What goes wrong before or after its dispatch is not the agent's failure.
-    let failed = pipeline.read(|state| {
-        let new = state.dispatches[dispatches..].iter().find(|it| it.unit == name);
-        let own = unit.open.map(|number| &state.dispatches[number as usize]).or(new);
-        own.is_some_and(|dispatch| dispatch.status.is_none())
-    });
-    if !failed {
-        return Err(stop);
-    }
-    hand_over(&pipeline.session, name, post, &seat.agent, stop).await?;
-    // Saving the attempt staged it through another handle, so this one's memory is out of date.
-    if let Some(worktree) = worktree {
-        *worktree = Worktree::open(&pipeline.session, &worktree.name)?;
-    }
-    Ok(())
-}
-
-/// The files that a unit's next dispatch starts from, and the commit that is HEAD for it.
-pub fn checkout(unit: &Unit) -> (&str, &str) {
-    // An author works on top of the task's parent; a reviewer sees exactly the candidate.
-    match *unit.review.step() {
-        Step::Write(position) => (candidate::draft(unit), unit.parent(position)),
-        _ => (unit.head(), unit.head()),
-    }
-}
-
-async fn dispatch(
-    pipeline: &Pipeline,
-    name: &str,
-    unit: &Unit,
-    chosen: &str,
-    mut worktree: Option<&mut Worktree>,
-) -> Stopping<()> {
-    let session = &pipeline.session;
-    let agent = session.agent(chosen)?;
-    let (rev, head) = checkout(unit);
-    let ticked_plan = match unit.review.step() {
-        Step::Write(_) => None,
-        _ => pipeline.ticks()?.ticked_plan(&unit.base, head, &unit.tasks)?,
-    };
-    let started = match unit.open {
-        Some(number) => dispatch::take_up(session, number, agent)?,
-        None => {
-            let mut tree = None;
-            if let Some(worktree) = worktree.as_deref_mut() {
-                match pipeline.executor.is_local() {
-                    true => worktree.show(session, rev, head).await?,
-                    false => worktree.vacate()?,
-                }
-                tree = Some(session.repo()?.trees().id(rev)?);
-            }
-            let earlier = unit.attempts.get(&(chosen.into(), unit.task().into()));
-            let attempt = earlier.map_or(1, |before| before + 1);
-            let mut brief = brief(pipeline, name, unit, agent.identity.role);
-            add_guidance(pipeline, &mut brief, unit, agent)?;
-            Some(dispatch::start(session, name, agent, attempt, brief, tree)?)
-        }
-    };
-    let Some(started) = started else { return Ok(()) };
-    let place = worktree.map(|worktree| Place { worktree, head: head.into(), ticked_plan });
-    pipeline.executor.dispatch(session, name, started, agent, place).await?;
-    if unit.slot.is_some() {
-        session.recorder.check_branch(session.repo()?)?;
-    }
-    Ok(())
-}
-
 fn advice(reason: Reason, task: &str) -> Advice {
     let skip = format!("; `--skip {task}` passes the task over");
     match reason {
@@ -167,16 +98,6 @@ fn advice(reason: Reason, task: &str) -> Advice {
             .between("narrow or correct the task, or guide it with --answer, then run ", &skip),
         _ => Resume::Answer.between("edit the task or answer the worker: ", &skip),
     }
-}
-
-/// Gives a step that is under way its files back, if its worktree was deleted.
-async fn restore(session: &Session, unit: &Unit, worktree: &mut Worktree) -> Stopping<()> {
-    if !worktree.slot.is_new() || !(unit.unstaged || unit.open.is_some()) {
-        return Ok(());
-    }
-    let saved = unit.saved.as_deref().filter(|_| unit.is_in_worktree());
-    let (_, head) = checkout(unit);
-    worktree.show(session, saved.unwrap_or(unit.head()), head).await
 }
 
 async fn check(

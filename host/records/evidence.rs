@@ -11,6 +11,9 @@ use crate::{
     text::abbreviated,
 };
 
+/// Follows the result of a check that did not have to run.
+pub const REUSED: &str = " (already run on this tree)";
+
 #[derive(Debug, Clone, Serialize)]
 pub struct RunView {
     pub check: String,

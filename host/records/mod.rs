@@ -24,7 +24,7 @@ use crate::{
     state::{Finished, State},
 };
 pub use doubts::{add_doubts_of_runs, doubts};
-pub use evidence::RunView;
+pub use evidence::{REUSED, RunView};
 pub use journal::journal;
 pub use merged::MergeReport;
 pub use page::page;

@@ -30,6 +30,9 @@ struct Stats<'a> {
     blocked: Option<Blocked>,
     seconds: f64,
     total: Totals,
+    /// The part of `total` that went on work ahead which had to be given up or done again.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    thrown_away: Option<Totals>,
     agents: BTreeMap<&'a str, AgentStats<'a>>,
     tasks: Vec<TaskStats<'a>>,
     tester: Option<TaskStats<'a>>,
@@ -136,6 +139,7 @@ pub fn stats(state: &State, stop: Option<&Stop>) -> String {
             lean: &proofs.lean,
         })
     });
+    let thrown_away: Vec<_> = state.dispatches.iter().filter(|it| it.is_thrown_away).collect();
     let stats = Stats {
         version: 1,
         iter: &state.iter,
@@ -151,6 +155,7 @@ pub fn stats(state: &State, stop: Option<&Stop>) -> String {
         blocked: stop.map(|stop| Blocked::new(stop, state)),
         seconds: amounts::seconds(state.millis),
         total: totals(&state.dispatches.iter().collect::<Vec<_>>()),
+        thrown_away: (!thrown_away.is_empty()).then(|| totals(&thrown_away)),
         agents: agents.collect(),
         tasks: state.work.tasks.iter().map(|it| task(&it.id, it.title.clone())).collect(),
         tester: by_task.contains_key(TESTER_TASK).then(|| task(TESTER_TASK, "tester".into())),

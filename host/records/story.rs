@@ -141,7 +141,7 @@ impl Teller {
     }
 
     fn task_of(&self, fields: &Value) -> Option<String> {
-        if let Some(unit) = fields["unit"].as_str() {
+        if let Some(unit) = fields["unit"].as_str().filter(|_| fields["event"] != "batch_tested") {
             return Some(self.state.units.get(unit).map_or(unit, |unit| unit.task()).into());
         }
         let dispatch =
@@ -163,7 +163,8 @@ impl Teller {
             };
             (
                 format!(
-                    "{before}{label}{after}: {said}{}",
+                    "{before}{label}{after}: {said}{}{}",
+                    if tests.reused { super::REUSED } else { "" },
                     String::from_iter(tests.doubts.iter().map(|it| format!(" ({})", it.kind)))
                 ),
                 !tests.doubts.is_empty() || (tests.is_red() && !explains),
@@ -191,12 +192,15 @@ impl Teller {
                 (format!("setup exited with status {status}"), *status != 0)
             }
             Event::Baseline { check, tests, .. } => tested("baseline ", check, "", tests),
-            Event::Tested { check, tests, .. } | Event::Retested { check, tests }
+            Event::Tested { check, tests, .. }
+            | Event::BatchTested { check, tests, .. }
+            | Event::Retested { check, tests }
                 if tests.status.is_none() && check != Rules::SUITE =>
             {
                 return None;
             }
             Event::Tested { check, tests, .. } => tested("", check, "", tests),
+            Event::BatchTested { check, tests, .. } => tested("", check, " of the batch", tests),
             Event::Verified { check, tests } => tested("", check, " on a clean checkout", tests),
             Event::Merging { proposal } => good(format!("merging into {}", proposal.base)),
             Event::Retested { check, tests } => tested("", check, " of the merge", tests),
@@ -230,14 +234,28 @@ impl Teller {
                 (format!("candidate {}{found}", abbreviated(&commit.id)), !findings.is_empty())
             }
             Event::Unchanged { .. } => good("changed nothing".into()),
-            Event::Rebased { base, conflicts, .. } if conflicts.is_empty() => {
-                good(format!("rebased onto {}", abbreviated(base)))
+            Event::Rebased { base, conflicts, ahead_of, .. } if conflicts.is_empty() => {
+                let of = ahead_of.as_ref().map(|below| format!(", the candidate of task {below}"));
+                good(format!("rebased onto {}{}", abbreviated(base), of.unwrap_or_default()))
             }
             Event::Rebased { conflicts, .. } => {
                 bad(format!("conflicts in {}", conflicts.join(", ")))
             }
             Event::Joined { files, .. } => {
                 good(format!("joined the branch: {}", text::count(files.len(), "file")))
+            }
+            Event::Begun { ahead_of: Some(below), .. } => {
+                good(format!("starts ahead, on the candidate of task {below}"))
+            }
+            Event::Batched { members } => {
+                let units: Vec<_> = members.iter().map(|member| &member.unit).collect();
+                good(format!("batch of tasks {}", text::some(&units)))
+            }
+            Event::Unbatched { units } => {
+                bad(format!("the batch of tasks {} is tried in halves", text::some(units)))
+            }
+            Event::BatchJoined { units, .. } => {
+                good(format!("tasks {} joined the branch", text::some(units)))
             }
             Event::Saved { reference, .. } => good(format!("attempt saved at {reference}")),
             Event::Dropped { .. } => bad("attempt given up".into()),

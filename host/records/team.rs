@@ -101,7 +101,7 @@ fn agents(state: &State, identities: &[&Identity], records: &[TrackRecord]) -> V
         by_agent.entry(&dispatch.agent.name).or_default().push(dispatch);
     }
     let planned: HashSet<_> = state.work.tasks.iter().map(|task| &task.id).collect();
-    let open: Vec<_> = state.units.values().filter_map(|unit| unit.open).collect();
+    let open: Vec<_> = state.units.values().flat_map(|unit| unit.open_dispatches()).collect();
     let agent = |(identity, merit): (&&Identity, _)| {
         let own = by_agent.remove(&identity.name).unwrap_or_default();
         let mut at_work =
@@ -135,7 +135,8 @@ fn agents(state: &State, identities: &[&Identity], records: &[TrackRecord]) -> V
 
 fn field_now(state: &State, agents: &[Agent]) -> Option<Q16> {
     let at_work = state.work.tasks.iter().filter_map(|task| {
-        let dispatch = &state.dispatches[state.units.get(&task.id)?.open? as usize];
+        let dispatch =
+            &state.dispatches[state.units.get(&task.id)?.open_dispatches().next()? as usize];
         let agent = agents.iter().find(|agent| agent.id == dispatch.agent.name)?;
         let (files, goal) = (task.files.iter().cloned().collect(), task.goal().map(Into::into));
         let footprint = Footprint { task: task.id.clone(), files, goal, ..Footprint::default() };

@@ -11,6 +11,9 @@ use crate::state::{Dispatch, Spending, State};
 #[derive(Default, Serialize)]
 pub struct Totals {
     pub total: Tally,
+    /// The part of `total` that went on work ahead which had to be given up or done again.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub thrown_away: Option<Tally>,
     pub by_iteration: Breakdown,
     pub by_role: Breakdown,
     pub by_model: Breakdown,
@@ -50,6 +53,9 @@ impl Totals {
         let mut seen = HashSet::new();
         for dispatch in &state.dispatches {
             let repeat = !seen.insert((&dispatch.agent.name, &dispatch.task));
+            if dispatch.is_thrown_away {
+                self.thrown_away.get_or_insert_default().add(dispatch, repeat);
+            }
             for tally in [
                 &mut self.total,
                 self.by_iteration.row(Some(name.into())),

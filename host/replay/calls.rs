@@ -18,8 +18,8 @@ pub struct Playing {
     agent: String,
     guest: Guest,
     carrier: Carrier,
-    /// The commit that is HEAD in its worktree, if it has one.
-    head: Option<String>,
+    /// Its worktree, if it has one, and the commit that is HEAD there.
+    place: Option<(String, String)>,
     /// The call that waits for its answer.
     call: Option<Call>,
     /// The answer that the guest has yet to get.
@@ -63,7 +63,7 @@ impl Walk<'_> {
         unit: &str,
         identity: &Identity,
         carrier: &Blob<Carrier>,
-        head: Option<String>,
+        place: Option<(String, String)>,
         started: i64,
     ) -> Result<()> {
         let (session, carrier) = (&self.pipeline.session, self.blobs.get(carrier)?);
@@ -73,7 +73,7 @@ impl Walk<'_> {
         let guest = Guest::start(&agent.compiled, &carrier, session.limits(), started);
         let (unit, agent) = (unit.into(), identity.name.clone());
         let (call, answer, handlers) = (None, None, Handlers::default());
-        let playing = Playing { unit, agent, guest, carrier, head, call, answer, handlers };
+        let playing = Playing { unit, agent, guest, carrier, place, call, answer, handlers };
         self.playing.insert(dispatch, playing);
         Ok(())
     }
@@ -133,10 +133,9 @@ impl Walk<'_> {
     /// Serves a call as a run would, with all the same checks.
     async fn perform(&mut self, dispatch: u32, playing: &Playing, call: &Call) -> Checked<Answer> {
         let (session, mut handlers) = (&self.pipeline.session, Handlers::default());
-        let slot = self.unit(&playing.unit)?.slot;
-        let place = match playing.head.clone() {
-            Some(head) => Some(Place {
-                worktree: self.worktrees.get(session, slot.as_deref())?,
+        let place = match playing.place.clone() {
+            Some((slot, head)) => Some(Place {
+                worktree: self.worktrees.get(session, Some(&slot))?,
                 head,
                 ticked_plan: None,
             }),
@@ -153,11 +152,11 @@ impl Walk<'_> {
     async fn cut_off(&mut self, playing: &Playing, script: &str) -> Checked {
         let saved =
             self.saved.get(&playing.unit).and_then(|name| saved_commit(&self.recording.repo, name));
-        let (saved, head) = saved
-            .zip(playing.head.as_ref())
+        let (saved, (slot, head)) = saved
+            .zip(playing.place.as_ref())
             .ok_or_else(|| damaged("it lacks the tree that a cut-off command left"))?;
-        let (session, slot) = (&self.pipeline.session, self.unit(&playing.unit)?.slot);
-        let worktree = self.worktrees.get(session, slot.as_deref())?;
+        let session = &self.pipeline.session;
+        let worktree = self.worktrees.get(session, Some(slot))?;
         worktree.touch();
         worktree.show(session, &saved, head).await?;
         self.assume(format!("what the cut-off command `{}` left", text::short(script, 80)));

@@ -155,6 +155,10 @@ impl Named {
                 self.commits.extend(commits.iter().map(|commit| commit.id.clone()));
                 self.trees.push(tree.clone());
             }
+            Event::Batched { members } => {
+                let commits = members.iter().flat_map(|member| &member.commits);
+                self.commits.extend(commits.map(|commit| commit.id.clone()));
+            }
             Event::Saved { reference, .. } => self.commits.extend(saved_commit(repo, reference)),
             _ => {}
         }

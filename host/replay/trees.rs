@@ -4,29 +4,41 @@ use std::collections::HashSet;
 
 use serde_json::json;
 
-use super::{Checked, Divergence, walk::Walk};
+use super::{
+    Checked, Divergence,
+    walk::{Walk, damaged},
+};
 use crate::{
     checks::{self, Candidate, clean::Checkout, proofs},
     config::REPOSITORY_FILE,
     error::Result,
-    events::{Commit, Event, Proofs, Rules, Tests},
-    pipeline::{candidate, checkout, hooks, litter},
-    proof, store, text,
+    events::{Commit, Event, Member, Proofs, Rules, Tests},
+    pipeline::{candidate, checkout, furnish, hooks, litter},
+    proof,
+    state::{State, Unit},
+    store, text,
 };
 
 const DIFF_BYTES: usize = 1 << 20;
 
 impl Walk<'_> {
-    /// Makes a unit's worktree ready for a dispatch, and gives the commit that is HEAD there.
-    pub async fn enter(&mut self, name: &str, tree: Option<&str>) -> Checked<Option<String>> {
+    /// Makes a unit's worktree ready for a dispatch, and gives its name and its HEAD.
+    pub async fn enter(
+        &mut self,
+        name: &str,
+        tree: Option<&str>,
+        beside: Option<usize>,
+    ) -> Checked<Option<(String, String)>> {
         let Some(tree) = tree else { return Ok(None) };
         let unit = self.unit(name)?;
+        let unit = beside.map(|stage| unit.at_stage(stage)).unwrap_or(unit);
         let (rev, head) = checkout(&unit);
         self.unsettled.remove(name);
         self.same_tree("the tree that an agent starts from", tree, rev)?;
         let session = &self.pipeline.session;
-        self.worktrees.get(session, unit.slot.as_deref())?.show(session, rev, head).await?;
-        Ok(Some(head.into()))
+        let worktree = self.worktrees.get(session, unit.slot.as_deref())?;
+        furnish(session, &unit, worktree).await?;
+        Ok(Some((worktree.name.clone(), head.into())))
     }
 
     pub async fn staged(&mut self, name: &str, recorded: &str) -> Checked {
@@ -95,6 +107,22 @@ impl Walk<'_> {
         commits: &[Commit],
         recorded: &str,
     ) -> Checked {
+        let tree = self.restacked(name, base, commits)?;
+        self.same_tree("the rebased tree", recorded, &tree)
+    }
+
+    pub fn batched(&mut self, members: &[Member]) -> Checked {
+        let mut base = self.pipeline.read(|state| state.tip.clone());
+        for Member { unit, commits } in members {
+            let tree = self.restacked(unit, &base, commits)?;
+            base = commits.last().map_or(base, |last| last.id.clone());
+            self.same_tree("a tree of the batch", &self.recording.repo.trees().id(&base)?, &tree)?;
+        }
+        Ok(())
+    }
+
+    /// Moves a unit onto `base` again, and gives the tree that it comes to.
+    fn restacked(&mut self, name: &str, base: &str, commits: &[Commit]) -> Checked<String> {
         self.need(base)?;
         commits.iter().try_for_each(|commit| self.need(&commit.id))?;
         let unit = self.unit(name)?;
@@ -111,7 +139,7 @@ impl Walk<'_> {
             }
             self.same_commit(new, &clean)?;
         }
-        self.same_tree("the rebased tree", recorded, &tree)
+        Ok(tree)
     }
 
     pub async fn proved(&mut self, recorded: &Proofs) -> Checked {
@@ -148,6 +176,24 @@ impl Walk<'_> {
     pub async fn tested(&mut self, name: &str, check: &str, recorded: &Tests) -> Checked {
         let unit = self.unit(name)?;
         let candidate = self.pipeline.read(|state| Candidate::of(&unit, state, check));
+        self.in_worktree(&unit, check, candidate, recorded).await
+    }
+
+    pub async fn batch_tested(&mut self, name: &str, check: &str, recorded: &Tests) -> Checked {
+        let of_batch =
+            |state: &State| Some(Candidate::of_batch(state.batch.as_ref()?, state, check));
+        let candidate =
+            self.pipeline.read(of_batch).ok_or_else(|| damaged("no batch has begun"))?;
+        self.in_worktree(&self.unit(name)?, check, candidate, recorded).await
+    }
+
+    async fn in_worktree(
+        &mut self,
+        unit: &Unit,
+        check: &str,
+        candidate: Candidate,
+        recorded: &Tests,
+    ) -> Checked {
         let (candidate, session) = (self.as_recorded(candidate, recorded)?, &self.pipeline.session);
         let worktree = self.worktrees.get(session, unit.slot.as_deref())?;
         let mut tests = checks::run(session, check, worktree, &candidate).await?.run;
@@ -194,9 +240,10 @@ impl Walk<'_> {
         Ok(())
     }
 
-    /// A failure that the record has too needs no second try.
-    fn as_recorded(&self, candidate: Candidate, recorded: &Tests) -> Checked<Candidate> {
+    /// A failure that the record has too needs no second try, and what ran then runs now.
+    fn as_recorded(&self, mut candidate: Candidate, recorded: &Tests) -> Checked<Candidate> {
         self.need(&recorded.commit).and(self.need(&candidate.base))?;
+        candidate.known.retain(|run| recorded.reused && self.need(&run.commit).is_ok());
         let (commit, expects_red) = (recorded.commit.clone(), recorded.status != Some(0));
         Ok(Candidate { commit, expects_red, ..candidate })
     }
@@ -207,7 +254,7 @@ impl Walk<'_> {
             format!("the {} of {}", Rules::label(check), text::abbreviated(&recorded.commit));
         let said = if output.is_empty() { tests.gist } else { output };
         same_status(&what, recorded.status, tests.status, said)?;
-        self.result.matched.test_runs += usize::from(tests.status.is_some());
+        self.result.matched.test_runs += usize::from(tests.status.is_some() && !tests.reused);
         Ok(())
     }
 

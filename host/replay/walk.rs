@@ -143,9 +143,9 @@ impl<'h> Walk<'h> {
             Event::Started { commit, .. } | Event::Begun { base: commit, .. } => {
                 self.need(commit)?
             }
-            Event::Dispatched { dispatch, unit, agent, tree, carrier } => {
-                let head = self.enter(unit, tree.as_deref()).await?;
-                self.dispatched(*dispatch, unit, agent, carrier, head, record.at)?;
+            Event::Dispatched { dispatch, unit, agent, tree, carrier, beside } => {
+                let place = self.enter(unit, tree.as_deref(), *beside).await?;
+                self.dispatched(*dispatch, unit, agent, carrier, place, record.at)?;
             }
             Event::Called { dispatch, call, .. } => self.called(*dispatch, call).await?,
             Event::Returned { dispatch, answer, .. } => self.returned(*dispatch, answer).await?,
@@ -161,6 +161,10 @@ impl<'h> Walk<'h> {
             Event::Committed { unit, commit, .. } => self.committed(unit, commit)?,
             Event::Rebased { unit, base, commits, tree, .. } => {
                 self.rebased(unit, base, commits, tree)?
+            }
+            Event::Batched { members } => self.batched(members)?,
+            Event::BatchTested { unit, check, tests } => {
+                self.batch_tested(unit, check, tests).await?
             }
             Event::Baseline { check, tests, .. } => self.baseline(check, tests).await?,
             Event::Tested { unit, check, tests, .. } => self.tested(unit, check, tests).await?,
@@ -287,6 +291,7 @@ impl<'h> Walk<'h> {
             | Event::Hooked { unit, .. }
             | Event::Committed { unit, .. }
             | Event::Rebased { unit, .. }
+            | Event::BatchTested { unit, .. }
             | Event::Tested { unit, .. } => unit,
             Event::ProofsChecked { proofs } => return Some(proofs.task.clone()),
             _ => return None,

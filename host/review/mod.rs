@@ -3,6 +3,8 @@
 #[cfg(test)]
 mod tests;
 
+use std::collections::BTreeMap;
+
 use crate::events::{DoubtKind, Finding, Reason, Report, Role, Rules, Stage, Status, Tests};
 
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -13,7 +15,7 @@ pub enum Step {
     Commit(usize),
     /// Run the check at this position.
     Check(usize),
-    /// Dispatch the stage at this position.
+    /// Dispatch the stage at this position. With parallel reviews, it is the first of those that wait.
     Review(usize),
     Join,
     Done,
@@ -22,6 +24,7 @@ pub enum Step {
 
 #[derive(Debug, Clone)]
 pub struct Verdict {
+    position: usize,
     pub stage: Stage,
     pub report: Report,
 }
@@ -39,8 +42,12 @@ pub struct Review {
     /// The candidate is red, and its author says that it should be.
     declared_red: bool,
     pub rejections: u8,
-    /// What the agent of the current step has asked for.
-    pub questions: Vec<String>,
+    /// What the candidate builds on was changed under it, and it has not passed its checks since.
+    is_undermined: bool,
+    /// How often it was sent back for that. Those are no rejections.
+    pub redone: u8,
+    /// What each stage, or the author, has asked for since its last answer.
+    questions: BTreeMap<Option<usize>, Vec<String>>,
     /// Why the last attempt was rejected.
     pub repair: Option<String>,
     /// The author's latest report on each task.
@@ -55,6 +62,8 @@ pub struct Review {
     have_looked: Vec<usize>,
     /// The verdicts on the current candidate.
     pub verdicts: Vec<Verdict>,
+    /// What stages hold against the current candidate, while others have yet to answer.
+    objections: BTreeMap<usize, String>,
     pub earlier_findings: Vec<Finding>,
 }
 
@@ -66,7 +75,7 @@ impl Review {
         test_first: bool,
         rules: Rules,
     ) -> Self {
-        let can_confirm = stages.iter().any(|stage| stage.role == Role::SpecReviewer);
+        let can_confirm = stages.iter().any(|stage| stage.role.reviews_spec());
         Self {
             step: Step::Write(0),
             rules,
@@ -76,7 +85,9 @@ impl Review {
             test_first: test_first && can_confirm,
             declared_red: false,
             rejections: 0,
-            questions: Vec::new(),
+            is_undermined: false,
+            redone: 0,
+            questions: BTreeMap::new(),
             repair: None,
             claims: Vec::new(),
             first_summaries: Vec::new(),
@@ -84,6 +95,7 @@ impl Review {
             ruling: None,
             have_looked: Vec::new(),
             verdicts: Vec::new(),
+            objections: BTreeMap::new(),
             earlier_findings: Vec::new(),
         }
     }
@@ -94,6 +106,29 @@ impl Review {
 
     pub fn stages(&self) -> &[Stage] {
         &self.stages
+    }
+
+    /// The stage whose turn it is, if it is not the author's or the host's.
+    pub fn stage(&self) -> Option<usize> {
+        if let Step::Review(stage) = self.step { Some(stage) } else { None }
+    }
+
+    /// The stages that have yet to answer on the candidate.
+    pub fn waiting(&self) -> impl Iterator<Item = usize> {
+        let accepts = |stage| self.verdicts.iter().any(|verdict| verdict.position == stage);
+        (0..self.stages.len()).filter(move |it| !accepts(*it) && !self.objections.contains_key(it))
+    }
+
+    /// Makes it this stage's turn, among parallel reviews.
+    pub fn turn_to(&mut self, stage: usize) {
+        if self.stage().is_some() {
+            self.step = Step::Review(stage);
+        }
+    }
+
+    /// What the agent of the current step has asked for.
+    pub fn questions(&self) -> &[String] {
+        self.questions.get(&self.stage()).map_or(&[], Vec::as_slice)
     }
 
     pub fn is_declared_red(&self) -> bool {
@@ -134,16 +169,13 @@ impl Review {
         match (report.status, self.step.clone()) {
             (Status::Blocked, _) => self.step = Step::Stop(Reason::WorkerBlocked, report.in_full()),
             (Status::NeedsContext, _) => {
-                self.questions.push(report.in_full());
-                if self.questions.len() >= usize::from(self.rules.strikes) {
+                self.questions.entry(self.stage()).or_default().push(report.in_full());
+                if self.questions().len() >= usize::from(self.rules.strikes) {
                     self.step = Step::Stop(Reason::ContextExhausted, report.in_full());
                 }
             }
             (_, Step::Write(task)) => self.claimed(task, report),
-            (_, Step::Review(position)) => {
-                self.questions.clear();
-                self.judge(position, report);
-            }
+            (_, Step::Review(position)) => self.judge(position, report),
             _ => {}
         }
     }
@@ -166,38 +198,46 @@ impl Review {
     }
 
     fn judge(&mut self, position: usize, report: &Report) {
-        let stage = self.stages[position].clone();
+        self.questions.remove(&Some(position));
         self.have_looked.push(position);
+        let stage = self.stages[position].clone();
+        match self.objection(position, &stage, report) {
+            Some(says) => drop(self.objections.insert(position, says)),
+            None => {
+                self.verdicts.push(Verdict { position, stage, report: report.clone() });
+                self.verdicts.sort_by_key(|verdict| verdict.position);
+            }
+        }
+        self.step = self.next_review();
+        if !self.objections.is_empty() && (self.step == Step::Join || !self.rules.parallel_reviews)
+        {
+            self.reject(Vec::from_iter(self.objections.values().cloned()).join("\n\n"));
+        }
+    }
+
+    /// Why a stage's answer sends the candidate back, if it does.
+    fn objection(&mut self, position: usize, stage: &Stage, report: &Report) -> Option<String> {
+        let agent = &stage.agent;
         if !report.status.accepts() {
             self.earlier_findings.extend(report.findings.iter().cloned());
-            return self.reject(format!("{}: {}", stage.agent, report.in_full()));
+            return Some(format!("{agent}: {}", report.in_full()));
         }
-        if self.declared_red && stage.role == Role::SpecReviewer && !report.expects_red {
-            let agent = &stage.agent;
-            return self.reject(format!(
+        if self.declared_red && stage.role.reviews_spec() && !report.expects_red {
+            return Some(format!(
                 "The tests fail, and {agent} did not confirm that the task is meant to end red."
             ));
         }
-        if let Some(changed) = self.changed_expectation.clone().filter(|_| self.must_rule(position))
-        {
-            match report.ruling() {
-                Some(true) => self.ruling = Some((stage.agent.clone(), changed)),
-                Some(false) => {
-                    let (agent, said) = (&stage.agent, report.in_full());
-                    return self.reject(format!(
-                        "{changed} {agent} ruled that the task does not ask for that: {said}"
-                    ));
-                }
-                None => {}
-            }
+        let changed = self.changed_expectation.clone().filter(|_| self.must_rule(position))?;
+        if report.ruling()? {
+            self.ruling = Some((agent.clone(), changed));
+            return None;
         }
-        self.verdicts.push(Verdict { stage, report: report.clone() });
-        self.step = self.next_review();
+        let said = report.in_full();
+        Some(format!("{changed} {agent} ruled that the task does not ask for that: {said}"))
     }
 
     fn next_review(&self) -> Step {
-        let next = self.verdicts.len();
-        if next < self.stages.len() { Step::Review(next) } else { Step::Join }
+        self.waiting().next().map_or(Step::Join, Step::Review)
     }
 
     pub fn committed(&mut self) {
@@ -232,6 +272,12 @@ impl Review {
         let changed = run.doubts.iter().filter(|it| it.kind == DoubtKind::ChangedExpectation);
         changed.for_each(|doubt| self.changed_expectation = Some(doubt.text.clone()));
         self.step = self.check_at(position + 1);
+        self.is_undermined &= matches!(self.step, Step::Check(_));
+    }
+
+    /// Work ahead is about to move, because what it was written on has changed.
+    pub fn undermine(&mut self) {
+        self.is_undermined = true;
     }
 
     /// The candidate moved cleanly onto a newer tip: its verdicts stand, after a retest.
@@ -240,9 +286,15 @@ impl Review {
     }
 
     /// Sends the work back to its author, or stops if that has happened too often.
-    pub fn reject(&mut self, brief: String) {
-        self.rejections += 1;
+    pub fn reject(&mut self, mut brief: String) {
+        if std::mem::take(&mut self.is_undermined) {
+            self.redone = self.redone.saturating_add(1);
+            brief.insert_str(0, "The task before this one has changed since this was written. ");
+        } else {
+            self.rejections += 1;
+        }
         self.verdicts.clear();
+        self.objections.clear();
         (self.declared_red, self.changed_expectation, self.ruling) = (false, None, None);
         self.step = match self.step {
             _ if self.rejections >= self.rules.strikes => {
@@ -257,5 +309,5 @@ impl Review {
 
 /// The position of the stage that rules on a changed expectation.
 pub fn ruler(mut roles: impl Iterator<Item = Role>) -> usize {
-    roles.position(|role| role == Role::SpecReviewer).unwrap_or(0)
+    roles.position(Role::reviews_spec).unwrap_or(0)
 }

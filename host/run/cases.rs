@@ -104,7 +104,8 @@ async fn hear_case(pipeline: &Pipeline, case: &Case) -> Stopping<()> {
             Route::Judge => {}
         }
         let (unit, tasks, role) = (id.clone(), vec![id.clone()], case.role);
-        session.record(Event::Begun { unit, tasks, role, stages, base, slot: Some(slot) })?;
+        let (slot, ahead_of) = (Some(slot), None);
+        session.record(Event::Begun { unit, tasks, role, stages, base, slot, ahead_of })?;
     }
     let slot = pipeline.read(|state| state.units.get(id)?.slot.clone());
     let mut worktree = slot.as_ref().map(|slot| Worktree::open(session, slot)).transpose()?;

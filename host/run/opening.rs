@@ -3,7 +3,7 @@
 use super::{resume, worktrees};
 use crate::{
     error::Result,
-    events::{Event, Source, Stage, Work},
+    events::{Event, Stage, Work},
     git::StartPoint,
     registry::Plugin,
     session::{Session, SessionSettings, settings::opened},
@@ -100,14 +100,6 @@ pub fn session_notes(
         if !settings.project.copy.is_empty() {
             notes.push("The files in `project.copy` were not sent to the workers.".into());
         }
-    }
-    let is_chain = work.tasks.windows(2).all(|pair| pair[1].needs.contains(&pair[0].id));
-    if matches!(work.source, Source::Plan { .. })
-        && settings.jobs.min(work.tasks.len()) > 1
-        && is_chain
-    {
-        let how = "`[P]` or `Depends on: none` in a plan lets tasks run side by side.";
-        notes.push(format!("Each task waits for the one before, so only one job is used. {how}"));
     }
     if let Some(protection) = &settings.protection {
         notes.push(match protection.backend.as_str() {

@@ -9,7 +9,7 @@ use crate::{
     error::{Error, Result},
     events::{BRANCH_REVIEW, Choice, Event, Role, Source, Stage, TESTER_TASK, Task, Work},
     git::Repo,
-    pipeline::Ticks,
+    pipeline::{Ticks, batch_joined},
     review::Step,
     session::{Session, Worktree},
     state::{Ending, State, Unit},
@@ -272,6 +272,12 @@ pub fn settle_branch(session: &Session, moved: Moved) -> Result<()> {
             if let Some(unit) = own {
                 return session
                     .record(Event::Joined { unit, files: repo.diffs().paths(&tip, &commit)? });
+            }
+            let batch = session.recorder.read(|state| state.batch.clone());
+            if let Some(batch) = batch.filter(|it| it.has_passed(&session.settings.rules))
+                && batch.head() == commit
+            {
+                return session.record(batch_joined(repo, &batch, &tip)?);
             }
             if !repo.history().is_ancestor(&tip, &commit)? {
                 repo.refs().save(&session.id.saved_ref(&tip), &tip)?;

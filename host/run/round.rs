@@ -108,7 +108,7 @@ async fn work_through(
         && !pipeline.has_cases()
         && pipeline.read(wants_branch_review)
     {
-        let mut worktree = scheduler.begin(pipeline, &[BRANCH_REVIEW], reviewer)?;
+        let mut worktree = scheduler.begin(pipeline, &[BRANCH_REVIEW], reviewer, None)?;
         carry(pipeline, BRANCH_REVIEW, worktree.as_mut()).await?;
         scheduler.idle.extend(worktree.map(|worktree| (worktree.name.clone(), worktree)));
     }
@@ -120,7 +120,7 @@ async fn work_through(
         && pipeline.session.is_staffed(Role::Tester.name())
         && pipeline.work.source != Source::Single
     {
-        let mut worktree = scheduler.begin(pipeline, &[TESTER_TASK], Role::Tester.name())?;
+        let mut worktree = scheduler.begin(pipeline, &[TESTER_TASK], Role::Tester.name(), None)?;
         carry(pipeline, TESTER_TASK, worktree.as_mut()).await?;
     }
     if pipeline.has_cases() {
@@ -180,7 +180,9 @@ async fn conclude(pipeline: &Pipeline, mut stop: Option<Stop>) -> Result<Summary
         && matches!(stop.reason, Reason::Interrupted | Reason::Budget)
         && stop.task.is_none()
     {
-        stop.task = pipeline.read(|state| Some(state.units.values().next()?.task().into()));
+        stop.task = pipeline.read(|state| {
+            Some(state.units.values().min_by_key(|unit| unit.ahead_of.is_some())?.task().into())
+        });
     }
     for unit in &units {
         // The worktree still has the work, so a failure here loses nothing yet.

@@ -1,4 +1,5 @@
-//! The one scheduler: starts each unit once its needs are finished and a job is free.
+//! The one scheduler: starts each unit once its needs are finished and a job is free. A job that
+//! would be idle works ahead, on a candidate that is still being checked and reviewed.
 
 use std::{
     collections::{BTreeMap, BTreeSet, HashMap},
@@ -12,7 +13,7 @@ use crate::{
     agents::LoadedAgent,
     error::{Doing, Error, Result},
     events::{Event, Pairing, Q16, Reason, Resume, Role, Stage, Stop, TESTER_TASK, Task},
-    pipeline::{Pipeline, carry},
+    pipeline::{Carried, Ground, Pipeline, carry, ground_for},
     session::{Recorder, Stopping, Worktree},
     state::State,
     team::{
@@ -32,12 +33,21 @@ pub struct Scheduler {
     lent: BTreeSet<String>,
     /// Whether any agent of a post looks at the repository.
     reads: HashMap<String, bool>,
-    /// The running units, each with its place in the graph, if it is in that.
-    places: HashMap<String, Option<usize>>,
+    places: HashMap<String, Option<Place>>,
     backlog: Backlog,
     /// The tasks that the log already shows as held back, each with the task that holds it.
     held: HashMap<String, String>,
     stop: Option<Stop>,
+    /// The stop is that of work ahead, and gives way to any other.
+    stopped_ahead: bool,
+}
+
+/// Where a running unit is in the graph. It has none if the graph was made anew since it started.
+#[derive(Clone, Copy)]
+struct Place {
+    at: usize,
+    /// Its needs are finished.
+    is_due: bool,
 }
 
 impl Scheduler {
@@ -62,6 +72,7 @@ impl Scheduler {
         graph: &Graph,
     ) -> Result<Option<&'a Task>> {
         let (mut schedule, mut person) = (graph.schedule(vec![0; groups.len()]), None);
+        let (jobs, mut news) = (pipeline.session.settings.jobs, pipeline.queue.listen());
         self.backlog.clear();
         self.places.values_mut().for_each(|place| *place = None);
         loop {
@@ -69,35 +80,45 @@ impl Scheduler {
                 let first = groups[place][0];
                 let answered = |state: &State| state.answers.iter().any(|it| it.0 == first.id);
                 if let Some(running) = self.places.get_mut(&first.id) {
-                    *running = Some(place);
+                    *running = Some(Place { at: place, is_due: true });
+                } else if is_finished(pipeline, &first.id) {
+                    // It was worked ahead, and the scheduler heard of its end first.
+                    schedule.finish(place);
                 } else if first.human && !pipeline.read(answered) {
                     person.get_or_insert(first);
                 } else if !refer(pipeline, first)? {
                     self.backlog.add(place, entry(pipeline, &groups[place])?);
                 }
             }
-            while self.stop.is_none()
-                && !pipeline.is_held()
-                && self.running.len() < pipeline.session.settings.jobs
-            {
-                match self.start_next(pipeline, groups) {
+            while self.stop.is_none() && !pipeline.is_held() && self.running.len() < jobs {
+                match self.start_next(pipeline, groups, graph) {
                     Ok(true) => {}
                     Ok(false) => break,
                     Err(error) => self.stop = Some(error.into()),
                 }
             }
-            let Some(joined) = self.running.join_next().await else { return Ok(person) };
+            let is_idle = self.running.len() < jobs;
+            let joined = tokio::select! {
+                biased;
+                joined = self.running.join_next() => joined,
+                _ = news.changed(), if is_idle => continue,
+            };
+            let Some(joined) = joined else { return Ok(person) };
             let (unit, worktree, ended) = joined.doing("finish a task")?;
             if let Some(worktree) = worktree {
                 self.lent.remove(&worktree.name);
                 self.idle.insert(worktree.name.clone(), worktree);
             }
             self.backlog.end(&unit);
-            match (ended, self.places.remove(&unit).flatten()) {
-                // It was held back, and goes on in a later round.
-                (Ok(()), _) if pipeline.read(|state| state.units.contains_key(&unit)) => {}
-                (Ok(()), place) => place.into_iter().for_each(|place| schedule.finish(place)),
-                (Err(stop), _) => _ = self.stop.get_or_insert(stop),
+            match (ended, self.places.remove(&unit).flatten().filter(|place| place.is_due)) {
+                (Ok(()), Some(due)) if is_finished(pipeline, &unit) => schedule.finish(due.at),
+                // It was held back, or it was work ahead that must be done again.
+                (Ok(()), Some(due)) => self.backlog.add(due.at, entry(pipeline, &groups[due.at])?),
+                (Ok(()), None) => {}
+                (Err(stop), due) if self.stop.is_none() || self.stopped_ahead && due.is_some() => {
+                    (self.stop, self.stopped_ahead) = (Some(stop), due.is_none());
+                }
+                (Err(_), _) => {}
             }
             if pipeline.read(|state| state.work.tasks.len()) > pipeline.tasks.count() {
                 return Ok(None);
@@ -106,24 +127,68 @@ impl Scheduler {
     }
 
     /// Whether there was a unit to start.
-    fn start_next(&mut self, pipeline: &Arc<Pipeline>, groups: &[Vec<&Task>]) -> Result<bool> {
+    fn start_next(
+        &mut self,
+        pipeline: &Arc<Pipeline>,
+        groups: &[Vec<&Task>],
+        graph: &Graph,
+    ) -> Result<bool> {
         let room = |post: &str| pipeline.seats.room(post).unwrap_or(pipeline.session.settings.jobs);
         let (place, Pairing { start, mut held }) = self.backlog.take(room);
         held.retain(|it| self.held.insert(it.task.clone(), it.by.clone()).as_ref() != Some(&it.by));
         if !held.is_empty() || start.as_ref().is_some_and(|start| start.1 != Q16::ZERO) {
             pipeline.session.record(Event::Paired { pairing: Pairing { start, held } })?;
         }
-        let Some(place) = place else { return Ok(false) };
-        let ids: Vec<_> = groups[place].iter().map(|task| task.id.as_str()).collect();
-        let mut worktree = self.begin(pipeline, &ids, &groups[place][0].agent)?;
-        let (own, unit) = (Arc::clone(pipeline), ids[0].to_owned());
+        let (at, ground) = match place {
+            Some(place) => (place, None),
+            None => match self.take_ahead(pipeline, groups, graph)? {
+                Some((place, ground)) => (place, Some(ground)),
+                None => return Ok(false),
+            },
+        };
+        let (first, is_due) = (groups[at][0], ground.is_none());
+        let ids: Vec<_> = groups[at].iter().map(|task| task.id.as_str()).collect();
+        // An earlier session may have left it in a batch, which has joined since.
+        let mut worktree = match is_finished(pipeline, &first.id) {
+            true => None,
+            false => self.begin(pipeline, &ids, &first.agent, ground)?,
+        };
+        let (own, unit) = (Arc::clone(pipeline), first.id.clone());
+        let carried = first.role.may_write().then(|| Carried::new(pipeline, &unit));
         self.lent.extend(worktree.iter().map(|worktree| worktree.name.clone()));
-        self.places.insert(unit.clone(), Some(place));
+        self.places.insert(unit.clone(), Some(Place { at, is_due }));
         self.running.spawn(async move {
             let ended = carry(&own, &unit, worktree.as_mut()).await;
+            drop(carried);
             (unit, worktree, ended)
         });
         Ok(true)
+    }
+
+    /// The most urgent unit that can start on the candidate of a running one.
+    fn take_ahead(
+        &mut self,
+        pipeline: &Pipeline,
+        groups: &[Vec<&Task>],
+        graph: &Graph,
+    ) -> Result<Option<(usize, Ground)>> {
+        let mut next = Vec::new();
+        for below in pipeline.queue.carried() {
+            let Some(Some(place)) = self.places.get(&below) else { continue };
+            let idle = |at: &&usize| !self.places.contains_key(&groups[**at][0].id);
+            let dependents = graph.dependents(place.at).iter().filter(idle);
+            next.extend(dependents.map(|&at| (groups[at][0].priority, at, place.at)));
+        }
+        next.sort_unstable();
+        for (_, at, below) in next {
+            if let Some((ground, beneath)) =
+                ground_for(pipeline, &groups[at], &groups[below][0].id)?
+                && self.backlog.start_ahead(entry(pipeline, &groups[at])?, &beneath)
+            {
+                return Ok(Some((at, ground)));
+            }
+        }
+        Ok(None)
     }
 
     /// Begins a unit, unless an earlier session did, and gives its worktree if it needs one.
@@ -132,6 +197,7 @@ impl Scheduler {
         pipeline: &Pipeline,
         tasks: &[&str],
         post: &str,
+        ahead: Option<Ground>,
     ) -> Result<Option<Worktree>> {
         let unit = tasks[0];
         let slot = match pipeline.read(|state| state.units.get(unit).map(|unit| unit.slot.clone()))
@@ -153,6 +219,8 @@ impl Scheduler {
                 };
                 // A worktree is an effect, and comes after the event that names it.
                 let record = if slot.is_some() { Recorder::record } else { Recorder::note };
+                let Ground { commit: base, ahead_of } =
+                    ahead.unwrap_or_else(|| pipeline.read(Ground::tip));
                 record(
                     &pipeline.session.recorder,
                     Event::Begun {
@@ -160,8 +228,9 @@ impl Scheduler {
                         tasks: tasks.iter().map(|&task| task.into()).collect(),
                         role,
                         stages: pipeline.stages.iter().filter(reviews).cloned().collect(),
-                        base: pipeline.read(|state| state.tip.clone()),
+                        base,
                         slot: slot.clone(),
+                        ahead_of,
                     },
                 )?;
                 slot
@@ -172,6 +241,10 @@ impl Scheduler {
         })
         .transpose()
     }
+}
+
+fn is_finished(pipeline: &Pipeline, task: &str) -> bool {
+    pipeline.read(|state| state.finished(task).is_some())
 }
 
 fn for_a_person(task: &Task) -> Stop {

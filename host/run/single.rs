@@ -111,7 +111,7 @@ pub async fn answer(
             "This is a question about the repository. Nothing that you change is kept.".into();
     }
     brief.documents.push(Document::new("task.md", "task", &title, task.into()));
-    let started = dispatch::start(session, UNIT, agent, 1, brief, None)?;
+    let started = dispatch::start(session, UNIT, agent, 1, brief, None, None)?;
     let report = dispatch::carry_out(session, started, agent, place, printed).await?;
     report.ok_or_else(|| Error::unexpected("the dispatch has no report").into())
 }

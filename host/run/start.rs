@@ -9,7 +9,8 @@ use super::{
     round::run_rounds,
 };
 use crate::{
-    agents::{Post, Roster},
+    agents::{LoadedAgent, Post, Roster},
+    capabilities::joins_the_team,
     checks,
     config::seconds,
     context::{HostContext, Options, remove_worktrees},
@@ -205,6 +206,8 @@ fn equip(
             roster.fill(Role::Tester.name(), Post::Task)?;
         }
     }
+    let talks = |it: &LoadedAgent| it.identity.role.reviews() && joins_the_team(&it.grant);
+    settings.rules.parallel_reviews &= !roster.agents.values().any(talks);
     roster.check_prices(&settings.limits)?;
     settings.models = roster.models();
     settings.posts = roster.contested(id)?;

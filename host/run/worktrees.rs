@@ -27,7 +27,11 @@ impl Last {
 /// Removes each worktree that cannot be trusted. The loop makes it anew from the record.
 pub async fn check(session: &Session, last: Last) -> Result<()> {
     session.drop_lost().await?;
-    let units = session.recorder.read(|state| state.units.clone());
+    let mut units = Vec::new();
+    for (name, unit) in session.recorder.read(|state| state.units.clone()) {
+        units.extend(unit.open_beside.keys().map(|&stage| (name.clone(), unit.at_stage(stage))));
+        units.push((name, unit));
+    }
     for name in session.used_slots() {
         let folder = session.slots.join(&name);
         let slot = Slot::open(session.repo()?, &folder)?;

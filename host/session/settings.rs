@@ -6,13 +6,13 @@ use crate::{
     config::Project,
     context::{HostContext, Options},
     error::{Doing, Error, Result},
-    events::{self, Event, Reason},
+    events::{self, Event, Reason, Rules},
     state::{Ending, State},
 };
 
 const MOST_JOBS: usize = 10_000;
 
-/// Without `--jobs`, when there are workers.
+/// The least without `--jobs`, when there are workers.
 const CLUSTER_JOBS: usize = 16;
 
 pub fn settings_for(
@@ -23,9 +23,12 @@ pub fn settings_for(
     let nats = options.nats.as_ref().map(Address::to_string);
     let nats = nats.or_else(|| inherited?.nats.clone()).filter(|_| !options.local);
     let before = inherited.filter(|it| it.nats.is_some() == nats.is_some()).map(|it| it.jobs);
-    let jobs = options.jobs.or(before).unwrap_or(if nats.is_some() { CLUSTER_JOBS } else { 1 });
+    let least = if nats.is_some() { CLUSTER_JOBS } else { 1 };
+    let usual = host.config.project.jobs.map_or(least, |jobs| least.max(jobs.get()));
+    let jobs = options.jobs.or(before).unwrap_or(usual);
     if !(1..=MOST_JOBS).contains(&jobs) {
-        return Err(Error::input(format!("--jobs is {jobs}"), format!("use 1 to {MOST_JOBS}")));
+        let source = if options.jobs.is_some() { "--jobs" } else { "`project.jobs`" };
+        return Err(Error::input(format!("{source} is {jobs}"), format!("use 1 to {MOST_JOBS}")));
     }
     let limit_flags =
         [inherited.map_or(&[][..], |settings| &settings.limit_flags), &options.limits].concat();
@@ -34,7 +37,11 @@ pub fn settings_for(
     // A run that a hook stopped for its subject goes on with the new one.
     project.subject = host.config.project.subject.clone().or(project.subject);
     project.setup.take_if(|_| no_network);
+    let parallel = host.config.review.parallel.unwrap_or(false);
+    let parallel_reviews = inherited.map_or(parallel, |it| it.rules.parallel_reviews);
+    let shares_dependencies = jobs > 1 || parallel_reviews;
     Ok(SessionSettings {
+        rules: Rules { parallel_reviews, shares_dependencies, ..Rules::default() },
         host: env!("CARGO_PKG_VERSION").into(),
         project,
         checks: inherited.map_or_else(|| host.config.commands(), |it| it.checks.clone()),

@@ -13,6 +13,10 @@ pub struct Dispatch {
     pub agent: Identity,
     /// The candidate, if this was a review.
     pub commit: Option<String>,
+    /// Its stage, if it reviewed beside the first.
+    pub beside: Option<usize>,
+    /// It was work ahead that had to be given up or done again.
+    pub is_thrown_away: bool,
     pub started: i64,
     /// The iteration's running time when it started.
     pub(super) began: i64,

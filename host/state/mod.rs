@@ -1,5 +1,7 @@
 //! An iteration's state: the fold of its events. Nothing else is remembered.
 
+mod ahead;
+mod batch;
 mod docket;
 mod finished;
 mod footing;
@@ -23,6 +25,8 @@ use crate::{
     },
     team::proof::OUTPUT,
 };
+pub use batch::Batch;
+use batch::Suspects;
 pub use docket::Case;
 use docket::Docket;
 use finished::FinishedTasks;
@@ -69,6 +73,9 @@ pub struct State {
     /// The caller's own moves of the branch.
     pub adopted: Vec<(String, String)>,
     pub units: BTreeMap<String, Unit>,
+    /// It lapses when the branch moves, one of its units is dropped, or a command is changed.
+    pub batch: Option<Batch>,
+    pub suspects: Suspects,
     pub finished: FinishedTasks,
     /// What the caller has answered, by task.
     pub answers: Vec<(String, String)>,
@@ -195,10 +202,15 @@ impl State {
             Event::Opened { settings } => {
                 let before = &self.settings;
                 let same = |check: &str| {
-                    settings.command(check) == before.command(check)
+                    settings.script(check) == before.script(check)
                         && settings.services == before.services
                 };
                 self.baselines.retain(|run| same(&run.check));
+                let same_setup = settings.project.setup == before.project.setup;
+                for unit in self.units.values_mut() {
+                    unit.runs.retain(|run| same(&run.check) && same_setup);
+                }
+                self.batch.take_if(|batch| !batch.evidence.iter().all(|run| same(&run.check)));
                 self.verified.retain(|run| same(&run.check) && same(Rules::SUITE));
                 (self.settings, self.merge) = (Arc::new((**settings).clone()), None);
                 if let Ending::Stopped(stop) = std::mem::take(&mut self.ending) {
@@ -220,7 +232,7 @@ impl State {
             Event::Decided { task, choice } => self.decide(task, choice),
             Event::Baseline { check, tests, excused } => self.begin_check(check, tests, excused),
             Event::Verified { check, tests } => {
-                self.note_flaky(None, tests);
+                self.note_flaky(None, check, tests);
                 footing::enter(&mut self.verified, check, tests);
                 self.branch_checked(check, tests);
             }
@@ -254,7 +266,7 @@ impl State {
                 });
             }
             Event::Retested { check, tests } => {
-                self.note_flaky(None, tests);
+                self.note_flaky(None, check, tests);
                 footing::enter(&mut self.merging()?.retests, check, tests);
             }
             Event::Landing { .. } => self.merging()?.landing = true,
@@ -267,6 +279,10 @@ impl State {
             | Event::Waited { .. }
             | Event::Reported { .. }
             | Event::Failed { .. } => self.apply_to_dispatch(record)?,
+            event @ (Event::Batched { .. }
+            | Event::BatchTested { .. }
+            | Event::Unbatched { .. }
+            | Event::BatchJoined { .. }) => self.apply_to_batch(event)?,
             event => self.apply_to_unit(event)?,
         }
         self.apply_to_parts(&record.event)?;
@@ -290,7 +306,7 @@ impl State {
             self.millis = self.millis.saturating_add(passed);
         }
         if matches!(record.event, Event::Ended { .. }) {
-            let open = self.units.values().filter_map(|unit| unit.open);
+            let open = self.units.values().flat_map(Unit::open_dispatches);
             open.for_each(|open| self.dispatches[open as usize].catch_up(self.millis));
         }
         self.at = record.at;
@@ -304,6 +320,7 @@ impl State {
 
     fn advance(&mut self, commit: &str, is_work: bool) {
         self.former_tip = Some(std::mem::replace(&mut self.tip, commit.into()));
+        self.batch = None;
         if is_work {
             self.head = commit.into();
             self.verified.clear();

@@ -1,15 +1,18 @@
 //! How the events of a unit and of its dispatches change the state.
 
-use std::{collections::HashMap, sync::Arc};
+use std::{
+    collections::{BTreeMap, HashMap},
+    sync::Arc,
+};
 
-use super::{Dispatch, Finished, How, Spending, State, Unit, footing};
+use super::{Checked, Dispatch, Finished, How, Spending, State, Unit, footing};
 use crate::{
     events::{DoubtKind, Event, Finding, Record, Remote, Rules, Source, Tests},
     review::{Review, Step},
 };
 
 impl State {
-    fn unit(&mut self, name: &str) -> Result<&mut Unit, String> {
+    pub(super) fn unit(&mut self, name: &str) -> Result<&mut Unit, String> {
         self.units.get_mut(name).ok_or_else(|| format!("task `{name}` has not begun"))
     }
 
@@ -23,26 +26,35 @@ impl State {
     pub(super) fn apply_to_dispatch(&mut self, record: &Record) -> Result<(), String> {
         if let Event::Called { dispatch, .. } | Event::Returned { dispatch, .. } = record.event
             && let Some(dispatch) = self.dispatches.get(dispatch as usize)
+            && dispatch.beside.is_none()
             && let Some(unit) = self.units.get_mut(&dispatch.unit)
         {
             unit.saved = None;
         }
         match &record.event {
-            Event::Dispatched { dispatch, unit: name, agent, tree, .. } => {
+            Event::Dispatched { dispatch, unit: name, agent, tree, beside, .. } => {
                 if *dispatch as usize != self.dispatches.len() {
                     return Err(format!("dispatch {dispatch} is out of order"));
                 }
                 let unit = self.unit(name)?;
                 let task = unit.task().to_owned();
-                (unit.open, unit.saved) = (Some(*dispatch), tree.clone());
+                match *beside {
+                    Some(stage) if stage >= unit.review.stages().len() => {
+                        return Err(format!("there is no review stage {stage}"));
+                    }
+                    Some(stage) => drop(unit.open_beside.insert(stage, *dispatch)),
+                    None => (unit.open, unit.saved) = (Some(*dispatch), tree.clone()),
+                }
                 *unit.attempts.entry((agent.name.clone(), task.clone())).or_default() += 1;
-                let reviews = matches!(unit.review.step(), Step::Review(_));
+                let reviews = unit.review.stage().or(*beside).is_some();
                 let commit = reviews.then(|| unit.head().to_owned());
                 self.dispatches.push(Dispatch {
                     unit: name.clone(),
                     task,
                     agent: agent.clone(),
                     commit,
+                    beside: *beside,
+                    is_thrown_away: false,
                     started: record.at,
                     began: self.millis,
                     millis: 0,
@@ -70,16 +82,20 @@ impl State {
             Event::Failed { dispatch, cause, error } => {
                 let dispatch = self.dispatch(*dispatch)?;
                 (dispatch.cause, dispatch.error) = (Some(*cause), Some(error.clone()));
-                let name = dispatch.unit.clone();
-                let unit = self.unit(&name)?;
-                (unit.open, unit.unstaged) = (None, unit.is_writing());
+                let (name, beside) = (dispatch.unit.clone(), dispatch.beside);
+                self.unit(&name)?.end_dispatch(beside);
             }
             Event::Reported { dispatch, report } => {
                 let dispatch = self.dispatch(*dispatch)?;
                 dispatch.status = Some(report.status);
                 let (name, commit) = (dispatch.unit.clone(), dispatch.commit.clone());
+                let beside = dispatch.beside;
                 let unit = self.unit(&name)?;
-                (unit.open, unit.unstaged, unit.reviewed) = (None, unit.is_writing(), commit);
+                unit.end_dispatch(beside);
+                unit.reviewed = commit;
+                if unit.review.rules.parallel_reviews {
+                    unit.review.turn_to(beside.unwrap_or(0));
+                }
                 unit.review.reported(report);
                 if *unit.review.step() == Step::Done {
                     self.close(&name, &[])?;
@@ -92,7 +108,7 @@ impl State {
 
     pub(super) fn apply_to_unit(&mut self, event: &Event) -> Result<(), String> {
         match event {
-            Event::Begun { unit, tasks, role, stages, base, slot } => {
+            Event::Begun { unit, tasks, role, stages, base, slot, ahead_of } => {
                 if tasks.is_empty() {
                     return Err("a unit has no tasks".into());
                 }
@@ -106,6 +122,9 @@ impl State {
                     tasks: tasks.clone(),
                     role: *role,
                     base: base.clone(),
+                    // It may have joined since it was chosen.
+                    ahead_of: ahead_of.clone().filter(|_| *base != self.tip),
+                    since: self.dispatches.len(),
                     slot: slot.clone(),
                     review,
                     commits: Vec::new(),
@@ -113,15 +132,19 @@ impl State {
                     unstaged: false,
                     saved: None,
                     open: None,
+                    open_beside: BTreeMap::new(),
+                    beside: None,
                     findings: Vec::new(),
                     undone: Vec::new(),
                     left_out: Vec::new(),
                     footings: Arc::clone(&self.footings),
                     evidence: Vec::new(),
+                    runs: Vec::new(),
                     attempts: HashMap::new(),
                     reviewed: None,
                 };
                 self.units.insert(unit.clone(), begun);
+                ahead_of.iter().for_each(|below| self.pass_on_footings(below));
             }
             Event::Staged { unit: name, tree, undone, .. }
             | Event::Hooked { unit: name, tree, undone, .. } => {
@@ -149,18 +172,29 @@ impl State {
             Event::Unchanged { unit } => self.close(unit, &[])?,
             Event::Tested { unit: name, check, tests, findings } => {
                 self.flag(name, findings);
-                self.note_flaky(Some(name), tests);
+                self.note_flaky(Some(name), check, tests);
                 let unit = self.unit(name)?;
+                let redone = unit.review.redone;
                 add_new(&mut unit.findings, findings);
                 let position = unit.review.rules.sequence().position(|known| known == check);
                 let position =
                     position.ok_or_else(|| format!("the rules name no check `{check}`"))?;
                 unit.review.checked(position, tests);
                 footing::enter(&mut unit.evidence, check, tests);
+                if tests.tree.is_some() && !tests.reused {
+                    unit.runs.push(Checked { check: check.clone(), tests: tests.clone() });
+                }
+                self.follow_check(name, redone)?;
+                self.pass_on_footings(name);
             }
-            Event::Rebased { unit, base, commits, tree, conflicts } => {
+            Event::Rebased { unit: name, base, commits, tree, conflicts, ahead_of } => {
                 let footings = Arc::clone(&self.footings);
-                let unit = self.unit(unit)?;
+                let still_ahead = ahead_of.clone().filter(|_| *base != self.tip);
+                let unit = self.unit(name)?;
+                let redone = unit.review.redone;
+                if std::mem::replace(&mut unit.ahead_of, still_ahead).is_some() {
+                    unit.review.undermine();
+                }
                 (unit.base, unit.commits) = (base.clone(), commits.clone());
                 (unit.footings, unit.evidence) = (footings, Vec::new());
                 if conflicts.is_empty() {
@@ -173,24 +207,18 @@ impl State {
                         conflicts.join(", ")
                     ));
                 }
+                self.follow_check(name, redone)?;
+                ahead_of.iter().for_each(|below| self.pass_on_footings(below));
             }
-            Event::Joined { unit: name, files } => {
-                let unit = self.unit(name)?;
-                let (head, evidence) = (unit.head().to_owned(), unit.evidence.clone());
-                if let Some(tests) = unit.tests() {
-                    let (excused, is_red) = (unit.footing(Rules::SUITE).excused, tests.is_red());
-                    let mut failed = tests.named_failures().unwrap_or_default().to_vec();
-                    failed.retain(|it| !excused.contains(it) && (is_red || self.owed.contains(it)));
-                    self.owed = failed.into_iter().collect();
-                }
-                evidence.iter().for_each(|run| self.branch_checked(&run.check, &run.tests));
-                self.advance(&head, true);
-                self.close(name, files)?;
-            }
+            Event::Joined { unit, files } => self.join(unit, files)?,
             Event::HandedOver { unit, .. } => {
                 self.units.get_mut(unit).into_iter().for_each(|unit| unit.unstaged = false);
             }
             Event::Dropped { unit: name } => {
+                if self.unit(name)?.ahead_of.is_some() {
+                    self.throw_away(name);
+                }
+                self.batch.take_if(|batch| batch.members.iter().any(|it| it.unit == *name));
                 let unit = self.end_attempt(name)?;
                 self.dropped.insert(name.clone(), unit);
             }
@@ -199,8 +227,37 @@ impl State {
         Ok(())
     }
 
+    /// After a step that may have sent a unit back. It had been `redone` so often before.
+    fn follow_check(&mut self, name: &str, redone: u8) -> Result<(), String> {
+        let unit = self.unit(name)?;
+        let is_sent_back = !unit.has_candidate();
+        if unit.review.redone > redone {
+            self.throw_away(name);
+        }
+        // That was the one which made its batch fail.
+        if is_sent_back && self.suspects.units.iter().any(|unit| unit == name) {
+            self.suspects.units.clear();
+        }
+        Ok(())
+    }
+
+    pub(super) fn join(&mut self, name: &str, files: &[String]) -> Result<(), String> {
+        let unit = self.unit(name)?;
+        let (head, evidence) = (unit.head().to_owned(), unit.evidence.clone());
+        if let Some(tests) = unit.tests() {
+            let (excused, is_red) = (unit.footing(Rules::SUITE).excused, tests.is_red());
+            let mut failed = tests.named_failures().unwrap_or_default().to_vec();
+            failed.retain(|it| !excused.contains(it) && (is_red || self.owed.contains(it)));
+            self.owed = failed.into_iter().collect();
+        }
+        evidence.iter().for_each(|run| self.branch_checked(&run.check, &run.tests));
+        self.advance(&head, true);
+        self.units.values_mut().filter(|it| it.base == head).for_each(|it| it.ahead_of = None);
+        self.close(name, files)
+    }
+
     pub(super) fn begin_check(&mut self, check: &str, tests: &Tests, excused: &[String]) {
-        self.note_flaky(None, tests);
+        self.note_flaky(None, check, tests);
         footing::enter(&mut self.baselines, check, tests);
         let footing = Arc::make_mut(&mut self.footings).entry(check.into()).or_default();
         footing.begin(check, tests, excused);
@@ -224,8 +281,9 @@ impl State {
         }
     }
 
-    pub(super) fn note_flaky(&mut self, unit: Option<&str>, tests: &Tests) {
-        for doubt in tests.doubts.iter().filter(|doubt| doubt.kind == DoubtKind::Flaky) {
+    pub(super) fn note_flaky(&mut self, unit: Option<&str>, check: &str, tests: &Tests) {
+        let in_batch = self.suspects.flaky(check, tests);
+        for doubt in tests.doubts.iter().chain(&in_batch).filter(|it| it.kind == DoubtKind::Flaky) {
             if self.flaky.iter().all(|known| known.text != doubt.text) {
                 self.flaky.push(unit.into_iter().fold(doubt.clone(), |doubt, unit| doubt.on(unit)));
             }
@@ -240,6 +298,7 @@ impl State {
 
     fn end_attempt(&mut self, name: &str) -> Result<Unit, String> {
         let unit = self.units.remove(name).ok_or_else(|| format!("task `{name}` has not begun"))?;
+        self.suspects.units.retain(|suspect| suspect != name);
         if unit.review.rejections > 0 {
             *self.rejections.entry(name.into()).or_default() += u32::from(unit.review.rejections);
         }

@@ -48,6 +48,7 @@ impl Docket {
             Event::Reverted { reopened, .. } => self.reopen_cases(reopened),
             Event::Unchanged { .. }
             | Event::Joined { .. }
+            | Event::BatchJoined { .. }
             | Event::Decided { .. }
             | Event::Adopted { .. } => {}
             _ => return false,

@@ -108,6 +108,9 @@ impl Staffing {
                 let failure = self.failures.iter_mut().rfind(|it| it.task == unit.task());
                 return failure.into_iter().for_each(|failure| failure.handed_over = true);
             }
+            Event::BatchJoined { units, .. } => {
+                return units.iter().for_each(|unit| _ = self.hands.remove(unit));
+            }
             Event::Paired { pairing } => return self.pairings.push(pairing.clone()),
             Event::Ended { .. } => {
                 return self.hands.values_mut().for_each(|hands| hands.barred.clear());

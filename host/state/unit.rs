@@ -1,6 +1,9 @@
 //! A group of tasks on its way through the review loop.
 
-use std::{collections::HashMap, sync::Arc};
+use std::{
+    collections::{BTreeMap, HashMap},
+    sync::Arc,
+};
 
 use super::{Checked, Footing, Footings, run_of};
 use crate::{
@@ -13,8 +16,12 @@ use crate::{
 pub struct Unit {
     pub tasks: Vec<String>,
     pub role: Role,
-    /// The commit of the branch that the unit builds on.
+    /// The commit that the unit builds on: one of the branch, unless this is work ahead.
     pub base: String,
+    /// The unit whose candidate `base` was, until that very commit is on the branch.
+    pub ahead_of: Option<String>,
+    /// The number of the first dispatch that can be of this attempt.
+    pub since: usize,
     pub slot: Option<String>,
     pub review: Review,
     /// One for each task written so far. The last is the candidate.
@@ -27,6 +34,10 @@ pub struct Unit {
     pub saved: Option<String>,
     /// The dispatch that has begun and not ended.
     pub open: Option<u32>,
+    /// Those of the stages that review beside the first, by position.
+    pub open_beside: BTreeMap<usize, u32>,
+    /// Set in the copy that [`Self::at_stage`] makes for such a stage.
+    pub beside: Option<usize>,
     /// The host's evidence about the candidate.
     pub findings: Vec<Finding>,
     /// The writes that the host has undone, in any attempt.
@@ -37,6 +48,8 @@ pub struct Unit {
     pub footings: Arc<Footings>,
     /// Each check's run on the candidate.
     pub evidence: Vec<Checked>,
+    /// The runs on every candidate so far, which need no repeat on the same tree.
+    pub runs: Vec<Checked>,
     /// How often each agent has been dispatched on each task.
     pub attempts: HashMap<(String, String), u32>,
     /// The candidate that the reviewers saw. A clean rebase gives the same change a new id.
@@ -54,6 +67,34 @@ impl Unit {
         self.commits.iter().take(position).next_back().map_or(&self.base, |commit| &commit.id)
     }
 
+    /// The unit as one of its parallel reviews has it. Each but the first has its own worktree, so
+    /// that none sees what another's commands leave.
+    pub fn at_stage(&self, stage: usize) -> Self {
+        let mut own = self.clone();
+        own.review.turn_to(stage);
+        if stage > 0 {
+            own.slot = self.slot.as_ref().map(|slot| format!("{slot}-review{stage}"));
+            (own.open, own.saved) = (self.open_beside.get(&stage).copied(), None);
+            own.beside = Some(stage);
+        }
+        own
+    }
+
+    /// Every dispatch that has begun and not ended.
+    pub fn open_dispatches(&self) -> impl Iterator<Item = u32> {
+        self.open.into_iter().chain(self.open_beside.values().copied())
+    }
+
+    /// Whether all is written and committed, and nothing has rejected it.
+    pub fn has_candidate(&self) -> bool {
+        matches!(self.review.step(), Step::Check(_)) || self.is_checked()
+    }
+
+    /// Whether the candidate has passed its checks.
+    pub fn is_checked(&self) -> bool {
+        matches!(self.review.step(), Step::Review(_) | Step::Join)
+    }
+
     /// The task that the current step is about.
     pub fn task(&self) -> &str {
         let position = match *self.review.step() {
@@ -69,7 +110,14 @@ impl Unit {
         self.unstaged || (self.open.is_some() && self.is_writing())
     }
 
-    pub(super) fn is_writing(&self) -> bool {
+    pub(super) fn end_dispatch(&mut self, beside: Option<usize>) {
+        match beside {
+            Some(stage) => drop(self.open_beside.remove(&stage)),
+            None => (self.open, self.unstaged) = (None, self.is_writing()),
+        }
+    }
+
+    fn is_writing(&self) -> bool {
         self.role.may_write() && matches!(self.review.step(), Step::Write(_))
     }
 

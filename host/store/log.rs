@@ -17,7 +17,7 @@ use crate::{
     events::{Answer, Blob, Call, Carrier, Event, Record, VERSION},
     files,
     pattern::pattern,
-    state::State,
+    state::{State, Unit},
     text,
 };
 
@@ -53,7 +53,7 @@ impl Log {
         let mut records = records(folder)?;
         let state = records.fold_with(|event| wind(&mut tapes, event))?;
         file.set_len(records.whole_bytes).doing(format_args!("repair {}", path.display()))?;
-        let open: Vec<_> = state.units.values().filter_map(|unit| unit.open).collect();
+        let open: Vec<_> = state.units.values().flat_map(Unit::open_dispatches).collect();
         tapes.retain(|dispatch, _| open.contains(dispatch));
         let (length, staged) = (records.whole_bytes, Vec::new());
         Ok((Self { file, path, secrets, length, staged, broken: None }, state, tapes))

@@ -3,7 +3,7 @@
 //! Teams take turns: the one with the fewest tasks running goes first. Within a team the order is
 //! by priority and then by place in the list, unless [`Pairing`] has a reason to depart from it.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, HashMap, HashSet};
 
 use super::pairing::Footprint;
 use crate::events::Pairing;
@@ -77,8 +77,25 @@ impl Backlog {
     }
 
     fn start(&mut self, name: String, post: String, rank: (u8, usize)) -> Option<usize> {
-        let team = self.teams.get_mut(&name)?;
-        let footprint = team.ready.get_mut(&post)?.remove(&rank)?;
+        let footprint = self.teams.get_mut(&name)?.ready.get_mut(&post)?.remove(&rank)?;
+        self.run(Entry { team: name, post, footprint });
+        Some(rank.1)
+    }
+
+    /// Starts a task on the unfinished work of those `beneath` it, unless it contests a file with
+    /// any other. It waits for a seat only when it needs one, so a post's room does not count.
+    pub fn start_ahead(&mut self, entry: Entry, beneath: &HashSet<String>) -> bool {
+        let is_free = self.related.values().all(|other| {
+            beneath.contains(&other.task) || other.files.is_disjoint(&entry.footprint.files)
+        });
+        if is_free {
+            self.run(entry);
+        }
+        is_free
+    }
+
+    fn run(&mut self, Entry { team: name, post, footprint }: Entry) {
+        let team = self.teams.entry(name.clone()).or_default();
         self.started += 1;
         (team.running, team.served) = (team.running + 1, self.started);
         *self.at_post.entry(post.clone()).or_default() += 1;
@@ -86,7 +103,6 @@ impl Backlog {
         if !footprint.files.is_empty() || footprint.goal.is_some() {
             self.related.insert(footprint.task.clone(), footprint);
         }
-        Some(rank.1)
     }
 
     pub fn end(&mut self, task: &str) {

@@ -87,6 +87,10 @@ impl Graph {
         &self.needs[task]
     }
 
+    pub fn dependents(&self, task: usize) -> &[usize] {
+        &self.dependents[task]
+    }
+
     /// The tasks, each after all that it needs.
     pub fn order(&self) -> Vec<usize> {
         let mut schedule = self.schedule(vec![0; self.needs.len()]);

@@ -36,7 +36,14 @@ pub fn write_past(folder: &Path, job: &Job, secrets: &Secrets) -> Result<()> {
             }
             events.push(dispatch::lone_unit(&unit, job.foundation.clone()));
             let (agent, carrier) = (wanted.agent.clone(), blobs.put(&wanted.carrier)?);
-            events.push(Event::Dispatched { dispatch, unit, agent, tree: None, carrier });
+            events.push(Event::Dispatched {
+                dispatch,
+                unit,
+                agent,
+                tree: None,
+                carrier,
+                beside: None,
+            });
             for ((call, answer), seq) in wanted.tape.iter().zip(0..) {
                 events.push(Event::Called { dispatch, seq, call: blobs.put(call)? });
                 if let Some(answer) = answer {

@@ -22,6 +22,7 @@ mod library;
 mod merge;
 mod migrate;
 mod onboarding;
+mod overlap;
 mod page;
 mod plans;
 mod plugins;

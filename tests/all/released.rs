@@ -349,3 +349,18 @@ fn iterations_of_format_3_replay_and_go_on_in_their_old_worktrees() {
         world.run(&format!("merge {iter}")).exits(0);
     }
 }
+
+#[test]
+fn iterations_of_format_4_replay_and_go_on_with_work_ahead() {
+    let world = unpack("../format-4/plans");
+    for iter in ["finished", "killed"] {
+        world.run(&format!("replay {iter}")).exits(0);
+    }
+    finishes(&world, "killed", "");
+    let events = world.events("killed");
+    assert!(events.iter().any(|it| it["event"] == "begun" && it["ahead_of"] == "1"));
+    for iter in ["killed", "finished"] {
+        world.run(&format!("merge {iter}")).exits(0);
+    }
+    assert_eq!(["c.txt", "f.txt"].map(|path| read(&world, path)), ["c\n", "f\n"]);
+}

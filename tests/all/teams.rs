@@ -61,7 +61,7 @@ pub fn dispatches(world: &World, iter: &str) -> Vec<String> {
 }
 
 /// The most dispatches of agents whose names begin so that the log shows open at once.
-fn most_at_once(events: &[Value], agent: &str) -> usize {
+pub fn most_at_once(events: &[Value], agent: &str) -> usize {
     let (mut open, mut most) = (Vec::new(), 0);
     for event in events {
         match event["event"].as_str().unwrap() {
@@ -81,7 +81,8 @@ pub fn stumble(world: &World, words: &str, stride: usize) {
     let (mut nth, mut logged) = (stride, 0);
     while killed_at(world, words, nth) {
         // These are written in every session, and so are no progress.
-        let is_new = |event: &&Value| !matches!(event["event"].as_str(), Some("opened" | "kept"));
+        let is_new =
+            |event: &&Value| !matches!(event["event"].as_str(), Some("opened" | "kept" | "saved"));
         let now = world.events("t").iter().filter(is_new).count();
         (nth, logged) = (if now > logged { stride } else { nth + 1 }, now);
     }

@@ -64,6 +64,10 @@ pub fn configuration(manifest: &Manifest) -> String {
             );
             name
         }
+        Some(role @ Role::CombinedReviewer) => {
+            text = format!("[review]\nstages = [\"{role}\"]\n\n");
+            role.name()
+        }
         Some(Role::Worker) | None => name,
         Some(role) => role.name(),
     };

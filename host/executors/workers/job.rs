@@ -232,10 +232,13 @@ impl<'d> RemoteJob<'d> {
         let Some(files) = &self.files else { return Vec::new() };
         let mut commits =
             BTreeSet::from([self.foundation(), files.head.clone(), files.commit.clone()]);
-        if let Step::Dispatch(verifier) = &self.step {
-            commits.extend(
+        match &self.step {
+            Step::Dispatch(verifier) => commits.extend(
                 verifier.carrier.brief.change.clone().map(<[_; 2]>::from).into_iter().flatten(),
-            );
+            ),
+            Step::Check { candidate, .. } => {
+                commits.extend(candidate.known.iter().map(|run| run.commit.clone()))
+            }
         }
         commits.into_iter().collect()
     }

@@ -2,6 +2,8 @@
 //! prompts, rules and the reading of verdicts are the same as theirs.
 
 mod cli;
+#[path = "../../combined-reviewer/src/role.rs"]
+mod combined_reviewer;
 #[path = "../../implementer/src/role.rs"]
 mod implementer;
 #[path = "../../quality-reviewer/src/role.rs"]
@@ -29,6 +31,7 @@ fn run(host: &impl Host, carrier: &Carrier) -> Result<Report, String> {
     let report = match carrier.role.as_str() {
         "spec-reviewer" => spec_reviewer::run(&model, &carrier),
         "quality-reviewer" | "reviewer" => quality_reviewer::run(&model, &carrier),
+        "combined-reviewer" => combined_reviewer::run(&model, &carrier),
         "tester" => tester::run(&model, &carrier),
         _ => implementer::run(&model, &carrier),
     };

@@ -17,16 +17,19 @@ const EXPECTS_RED: &str = "## A ruling is needed: failing tests\nThe implementer
     Otherwise, failing tests make the change non-compliant.\n\n";
 
 pub fn run(host: &impl Host, carrier: &Carrier) -> Result<Report, String> {
-    let task = carrier.task_text(host)?;
-    review(host, carrier, &Spec { task, claim: carrier.status_from_implementer.as_ref() })
+    review(host, carrier, &Spec::of(host, carrier)?)
 }
 
-struct Spec<'a> {
+pub struct Spec<'a> {
     task: String,
     claim: Option<&'a Report>,
 }
 
-impl Spec<'_> {
+impl<'a> Spec<'a> {
+    pub fn of(host: &impl Host, carrier: &'a Carrier) -> Result<Self, String> {
+        Ok(Self { task: carrier.task_text(host)?, claim: carrier.status_from_implementer.as_ref() })
+    }
+
     /// The files that the task names and the change leaves alone.
     fn untouched(&self, files: &[ChangedFile]) -> Vec<NamedFile> {
         let paths = || files.iter().flat_map(|file| file.old_path.iter().chain([&file.path]));

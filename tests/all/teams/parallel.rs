@@ -27,16 +27,22 @@ fn slow(count: usize, model: fn(&Request) -> Answer) -> impl Fn(&Request) -> Ans
     }
 }
 
-/// Each task is one commit in a line, and the tests ran on exactly that commit.
+/// Each task is one commit in a line, and the tests ran on exactly that commit or on its batch.
 #[track_caller]
 fn assert_linear_and_retested(world: &World, tasks: usize) {
     assert_eq!(world.git("rev-list --merges main..iter/t"), "");
-    let tested = of_kind(&world.events("t"), "tested");
+    let events = world.events("t");
+    let tested = [of_kind(&events, "tested"), of_kind(&events, "batch_tested")].concat();
     let commits = world.git("log --format=%H --grep=Step main..iter/t");
     assert_eq!(commits.lines().count(), tasks);
     for commit in commits.lines() {
+        let batch =
+            of_kind(&events, "batched").into_iter().rfind(|it| it.to_string().contains(commit));
+        let top = batch
+            .map(|it| word(&it["members"].as_array().unwrap().last().unwrap()["commits"][0]["id"]));
+        let is_of_it = |it: &Value| it == commit || it.as_str() == top.as_deref();
         let passed =
-            |it: &Value| it["tests"]["commit"] == commit && it["tests"]["light"] == "green";
+            |it: &Value| is_of_it(&it["tests"]["commit"]) && it["tests"]["light"] == "green";
         assert!(tested.iter().any(passed), "{commit} was never tested");
     }
 }
@@ -50,7 +56,6 @@ fn eight_tasks_overlap_four_at_a_time_and_join_in_a_line() {
 
     let events = world.events("t");
     assert_eq!((most_at_once(&events, "implementer"), most_at_once(&events, "")), (4, 4));
-    assert!(of_kind(&events, "rebased").len() >= 3);
     assert_linear_and_retested(&world, 8);
     assert_eq!(world.files("iter/t").iter().filter(|name| name.starts_with("file")).count(), 8);
 }
