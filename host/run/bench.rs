@@ -1,6 +1,10 @@
 //! The loops that `cargo xtask bench` times from inside. Each fails on a wrong answer.
 
-use std::time::{Duration, Instant};
+use std::{
+    io::Write,
+    sync::Arc,
+    time::{Duration, Instant},
+};
 
 use tokio::sync::mpsc;
 
@@ -64,17 +68,23 @@ async fn time_dispatches(host: &HostContext, task: String, count: usize) -> Resu
     Ok(began.elapsed())
 }
 
-/// Two tasks send each other `count` messages in turn.
+/// Two tasks send each other `count` messages in turn, and append each to a file first.
 async fn time_channel(count: usize) -> Result<Duration> {
+    // About what the log holds of one message.
+    const LINE: &[u8] = &[b'x'; 700];
+    let file = Arc::new(tempfile::tempfile().doing("create a file")?);
+    let (mut asks, mut answers) = (Arc::clone(&file), file);
     let ((ask, mut asked), (answer, mut answered)) = (mpsc::channel(64), mpsc::channel(64));
     tokio::spawn(async move {
         while let Some(message) = asked.recv().await {
+            _ = answers.write_all(LINE);
             _ = answer.send(message).await;
         }
     });
     let asker = tokio::spawn(async move {
         let began = Instant::now();
         for _ in 0..count {
+            asks.write_all(LINE).ok()?;
             ask.send(String::from("met")).await.ok()?;
             answered.recv().await?;
         }

@@ -80,7 +80,8 @@ fn the_spec_reaches_its_reviewer_and_a_reviewer_that_fails_never_passes() {
     propose(&world, &[("a", "blue\n")]);
     world.write("spec.md", "\u{feff}Paint it red.\r\n");
     world.run("review main..HEAD --spec spec.md").exits(3).says("Rejected: It paints it blue.");
-    assert_has(&server.requests()[0].text(), "Paint it red.");
+    let asked = server.requests().into_iter().find(|request| request.offers("compliant"));
+    assert_has(&asked.unwrap().text(), "Paint it red.");
     let verdict = world.run("review main.. --fail-on never --json").exits(3).json();
     assert_eq!(verdict["status"], "INCOMPLETE");
     assert_eq!(verdict["errors"][0]["by"], "quality-reviewer");

@@ -20,7 +20,7 @@ pub struct New {
     /// The language to write it in
     #[arg(long)]
     lang: Language,
-    /// implementer, spec-reviewer, quality-reviewer, reviewer, tester or worker
+    /// implementer, spec-reviewer, quality-reviewer, combined-reviewer, reviewer, tester or worker
     #[arg(long)]
     role: Role,
 }

@@ -87,7 +87,11 @@ fn a_run_that_is_killed_at_each_step_of_a_batch_tests_no_tree_twice() {
     Log::of(&world).wait(1, &[r#""event":"batched""#]);
     run.kill().unwrap();
     run.wait().unwrap();
-    stumble(&world, "resume t", 2);
+    // One step in each session, until the task that is at fault goes back.
+    while world.events("t").last().unwrap()["event"] != "dispatched" {
+        assert!(killed_at(&world, "resume t", 2));
+    }
+    world.run("resume t").exits(0);
 
     assert_eq!(landed(&world).len(), TASKS);
     assert_eq!(world.git("log --format=%H main..iter/t -- clash6"), "");

@@ -79,7 +79,7 @@ pub fn crowd(rig: &Rig) -> Result<Vec<Row>> {
     Ok(rows)
 }
 
-/// Two guests answer each other, as two tasks do over tokio's channels.
+/// Two guests answer each other, as two tasks do over tokio's channels, with a line in a file for each.
 pub fn messages(rig: &Rig) -> Result<Vec<Row>> {
     let site = with_mate(rig)?;
     let scripts = ["post n1 normal met a b\nreceive\n", "receive\npost n0 normal met a b\n"];
@@ -91,8 +91,8 @@ pub fn messages(rig: &Rig) -> Result<Vec<Row>> {
     };
     let [ours, channel] = interleaved(7, [&guests, &|| inside(&site, "channel", MESSAGES)])?
         .map(|sample| sample.inner_seconds * 1e6 / (2 * MESSAGES) as f64);
-    let row = Row::alone("A message from guest to guest", ours, "µs", Target::Within(10.0));
-    Ok(vec![row.beside("tokio channel", channel)])
+    let row = Row::alone("A message from guest to guest", ours, "µs", Target::Within(5.0));
+    Ok(vec![row.beside("a tokio channel and one `write`", channel)])
 }
 
 pub fn startup(rig: &Rig) -> Result<Vec<Row>> {

@@ -1,12 +1,14 @@
 //! Measures the release build and its peers in turn, and holds each figure against its target.
 
 mod agents;
+mod build;
 mod cluster;
 mod history;
 mod plans;
 mod rig;
 mod row;
 mod tokens;
+mod wall;
 mod workflows;
 
 use std::path::PathBuf;
@@ -30,7 +32,9 @@ pub enum Suite {
     Status,
     Transcripts,
     Tokens,
+    Wall,
     Cluster,
+    Build,
 }
 
 pub fn run(suites: &[Suite], json: bool, binary: Option<PathBuf>) -> Result<()> {
@@ -50,6 +54,8 @@ pub fn run(suites: &[Suite], json: bool, binary: Option<PathBuf>) -> Result<()> 
             Suite::Status => history::status(&rig),
             Suite::Transcripts => tokens::transcripts(&rig),
             Suite::Cluster => cluster::workers(&rig),
+            Suite::Wall => wall::beside_the_model(&rig),
+            Suite::Build => build::beside_the_first_release(&rig),
             Suite::Tokens => tokens::cacheable(&rig),
         }?;
         measured.iter().for_each(|row| eprintln!("{row}"));

@@ -31,7 +31,7 @@ pub fn beside_langgraph(rig: &Rig) -> Result<Vec<Row>> {
         let each = |sample: Sample| sample.inner_seconds * 1e6 / TASKS as f64;
         let work = |what| format!("1,000 `echo` tasks, {shape}: {what}");
         rows.extend([
-            Row::alone(work("each, resumable"), each(ours), "µs", Target::Lead(10.0))
+            Row::alone(work("each, resumable"), each(ours), "µs", Target::Lead(20.0))
                 .beside("LangGraph with SQLite", each(durable)),
             Row::alone(work("whole process"), ours.seconds * 1e3, "ms", Target::Lead(5.0))
                 .beside("LangGraph, no checkpointer", bare.seconds * 1e3),
