@@ -248,7 +248,7 @@ fn activity(event: &Event, state: &State) -> Option<String> {
                     (.., Some(ModelCall::Send { .. })) => "waiting for the model".into(),
                     _ => call.name().into(),
                 },
-                Blob::Stored { .. } => "working".into(),
+                _ => "working".into(),
             };
             format!(
                 "[{}] {}, step {}: {doing}",

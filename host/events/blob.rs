@@ -2,6 +2,7 @@
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+use serde_json::value::RawValue;
 
 /// A value that is stored by its digest when it is large.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -15,6 +16,19 @@ pub enum Blob<T> {
         #[serde(default, skip_serializing_if = "Option::is_none")]
         older: Option<Box<Older>>,
     },
+    /// An inline value on its way into the log, so that it is encoded only once.
+    #[serde(rename = "inline", skip_deserializing)]
+    #[schemars(skip)]
+    Encoded(Json),
+}
+
+#[derive(Debug, Clone, Serialize)]
+pub struct Json(pub Box<RawValue>);
+
+impl PartialEq for Json {
+    fn eq(&self, other: &Self) -> bool {
+        self.0.get() == other.0.get()
+    }
 }
 
 /// Marks a stored value that has yet to be upgraded, as its record was.
@@ -31,6 +45,7 @@ impl Blob<String> {
         match self {
             Self::Inline(text) => text.len() as u64,
             Self::Stored { bytes, .. } => *bytes,
+            Self::Encoded(Json(json)) => json.get().len() as u64,
         }
     }
 }

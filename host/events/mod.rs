@@ -27,7 +27,7 @@ mod work;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-pub use blob::{Blob, Older};
+pub use blob::{Blob, Json, Older};
 pub use call::{
     Answer, Bytes, Call, Denial, ExecCall, Fault, FileCall, Hit, LogCall, ModelCall, Team,
 };

@@ -204,9 +204,9 @@ async fn converse(
         match past {
             None => {
                 pending.prepare(&mut caller).await?;
-                let Kept { blob, bytes, .. } = blobs.keep(pending.call().clone())?;
-                logged += bytes;
-                record(&session.recorder, Event::Called { dispatch, seq, call: blob })?;
+                let kept = blobs.keep(pending.call().clone())?;
+                logged += kept.bytes;
+                record(&session.recorder, Event::Called { dispatch, seq, call: kept.into_blob() })?;
             }
             Some((past, _)) if blobs.get(&past).ok().as_ref() != Some(pending.call()) => {
                 return Ok(End::Diverged);

@@ -2,7 +2,7 @@
 
 use super::{
     Pipeline, hooks,
-    left_out::{LeftOut, left_out},
+    left_out::{self, LeftOut},
     litter,
 };
 use crate::{
@@ -35,19 +35,16 @@ pub async fn stage(
     worktree: &mut Worktree,
 ) -> Stopping<Vec<String>> {
     let session = &pipeline.session;
-    let mut strays = LeftOut::default();
-    let left = match unit.saved.as_deref().filter(|_| worktree.slot.is_new()) {
+    let (left, strays) = match unit.saved.as_deref().filter(|_| worktree.slot.is_new()) {
         // The author was on a worker, which has sent its files.
-        Some(saved) => session.repo()?.trees().id(saved)?,
+        Some(saved) => (session.repo()?.trees().id(saved)?, LeftOut::default()),
         None => {
             // First, so that a lock file which setup updates is part of the change.
             if !matches!(unit.review.step(), Step::Stop(..)) {
                 let author = (authors_scope(pipeline, name)?, draft(unit));
                 setup::refresh(session, worktree, Some(author)).await?;
             }
-            let tree = worktree.slot.snapshot().await?;
-            strays = left_out(session, name, worktree, &tree).await?;
-            tree
+            left_out::snapshot(session, name, worktree).await?
         }
     };
     let (tree, undone) = permitted(pipeline, name, unit, left)?;

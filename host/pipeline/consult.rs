@@ -24,7 +24,9 @@ pub async fn consult_together(
         async move {
             let slot = unit.slot.as_ref().filter(|_| first.is_none());
             let mut own = slot.map(|slot| Worktree::open(&pipeline.session, slot)).transpose()?;
-            restore(pipeline, &unit, own.as_mut()).await?;
+            if let Some(own) = &mut own {
+                restore(pipeline, &unit, own).await?;
+            }
             consult(pipeline, name, &unit, first.or(own.as_mut())).await
         }
     });
@@ -63,7 +65,7 @@ pub async fn consult(
     if !failed {
         return Err(stop);
     }
-    hand_over(&pipeline.session, name, unit.beside, post, &seat.agent, stop).await?;
+    Box::pin(hand_over(&pipeline.session, name, unit.beside, post, &seat.agent, stop)).await?;
     // Saving the attempt staged it through another handle, so this one's memory is out of date.
     if let Some(worktree) = worktree {
         *worktree = Worktree::open(&pipeline.session, &worktree.name)?;
@@ -100,7 +102,7 @@ async fn dispatch(
             let mut tree = None;
             if let Some(worktree) = worktree.as_deref_mut() {
                 match pipeline.executor.is_local() {
-                    true => furnish(session, unit, worktree).await?,
+                    true => Box::pin(furnish(session, unit, worktree)).await?,
                     false => worktree.vacate()?,
                 }
                 tree = Some(session.repo()?.trees().id(rev)?);
@@ -136,15 +138,11 @@ pub async fn furnish(session: &Session, unit: &Unit, worktree: &mut Worktree) ->
 }
 
 /// Gives a step that is under way its files back, if its worktree was deleted.
-pub async fn restore(
-    pipeline: &Pipeline,
-    unit: &Unit,
-    worktree: Option<&mut Worktree>,
-) -> Stopping<()> {
-    let is_under_way = pipeline.executor.is_local() && (unit.unstaged || unit.open.is_some());
-    let Some(worktree) = worktree.filter(|it| is_under_way && it.slot.is_new()) else {
+pub async fn restore(pipeline: &Pipeline, unit: &Unit, worktree: &mut Worktree) -> Stopping<()> {
+    let is_under_way = unit.unstaged || unit.open.is_some();
+    if !(pipeline.executor.is_local() && is_under_way && worktree.slot.is_new()) {
         return Ok(());
-    };
+    }
     let saved = unit.saved.as_deref().filter(|_| unit.is_in_worktree());
     let (_, head) = checkout(unit);
     worktree.show(&pipeline.session, saved.unwrap_or(unit.head()), head).await

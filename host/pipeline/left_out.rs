@@ -23,13 +23,13 @@ pub struct LeftOut {
     pub in_submodules: Vec<String>,
 }
 
-/// Edits in submodules, and the ignored files that it wrote by name or that look like its sources.
-pub async fn left_out(
+/// The tree that the author left, and what is not in it: edits in submodules, and the ignored files
+/// that it wrote by name or that look like its sources.
+pub async fn snapshot(
     session: &Session,
     unit: &str,
     worktree: &Worktree,
-    tree: &str,
-) -> Result<LeftOut> {
+) -> Result<(String, LeftOut)> {
     let began = session
         .recorder
         .read(|state| Some(state.dispatches.iter().rfind(|it| it.unit == unit)?.started));
@@ -38,11 +38,11 @@ pub async fn left_out(
     let (strays, written) = (worktree.slot.strays(), &worktree.written);
     let skipped =
         |folder: &str| is_generated(folder) && !written.iter().any(|it| it.starts_with(folder));
-    let mut ignored = strays.ignored(began, skipped).await?;
+    let (tree, mut ignored) = worktree.slot.snapshot_beside(strays.ignored(began, skipped)).await?;
     ignored.retain(|path| written.contains(path) || (is_source(path) && !is_generated(path)));
     if ignored.iter().any(|path| !written.contains(path)) {
         // `lib/a.js` beside `src/a.ts` is what a compiler made of that.
-        let tracked = session.repo()?.trees().files(tree)?;
+        let tracked = session.repo()?.trees().files(&tree)?;
         let sources: HashSet<_> = tracked.iter().map(|path| name_of(path)).collect();
         let is_compiled = |path: &str| {
             let (stem, extension) = name_of(path);
@@ -52,11 +52,11 @@ pub async fn left_out(
         };
         ignored.retain(|path| written.contains(path) || !is_compiled(path));
     }
-    let (edited, added) = strays.in_submodules(tree, is_generated).await?;
+    let (edited, added) = strays.in_submodules(&tree, is_generated).await?;
     let by_hand = added.iter().filter(|path| written.contains(path) || is_source(path));
     let in_submodules = edited.iter().chain(by_hand).cloned().collect();
     let all = BTreeSet::from_iter([ignored, edited, added].concat());
-    Ok(LeftOut { all: all.into_iter().take(MOST_FILES).collect(), in_submodules })
+    Ok((tree, LeftOut { all: all.into_iter().take(MOST_FILES).collect(), in_submodules }))
 }
 
 /// A file's name before and after its first dot.

@@ -42,8 +42,12 @@ pub async fn carry(
                 continue;
             }
             Next::Step => step(pipeline, name, &unit, worktree.as_deref_mut()).await,
-            Next::Rebase(onto) => rebase(pipeline, name, &unit, onto).await.map_err(Stop::from),
-            Next::Redo => pipeline.session.put_aside(name, true).await.map_err(Stop::from),
+            Next::Rebase(onto) => {
+                Box::pin(rebase(pipeline, name, &unit, onto)).await.map_err(Stop::from)
+            }
+            Next::Redo => {
+                Box::pin(pipeline.session.put_aside(name, true)).await.map_err(Stop::from)
+            }
         };
         stepped.map_err(|stop| Stop { task: Some(unit.task().into()), ..stop })?;
         if unit.role.may_write() {
@@ -59,10 +63,13 @@ async fn step(
     unit: &Unit,
     mut worktree: Option<&mut Worktree>,
 ) -> Stopping<()> {
-    restore(pipeline, unit, worktree.as_deref_mut()).await?;
+    // The steps with files are boxed, so that a task without any has a small future to move.
+    if let Some(worktree) = worktree.as_deref_mut() {
+        Box::pin(restore(pipeline, unit, worktree)).await?;
+    }
     match (unit.review.step(), worktree) {
         (_, Some(worktree)) if unit.unstaged => {
-            let edits = candidate::stage(pipeline, name, unit, worktree).await?;
+            let edits = Box::pin(candidate::stage(pipeline, name, unit, worktree)).await?;
             if matches!(unit.review.step(), Step::Commit(_)) && !edits.is_empty() {
                 candidate::refuse_submodule_edits(&pipeline.session, name, &edits)?;
             }
@@ -75,14 +82,14 @@ async fn step(
             consult(pipeline, name, unit, worktree).await
         }
         (&Step::Commit(position), Some(worktree)) => {
-            candidate::commit(pipeline, name, unit, position, worktree).await
+            Box::pin(candidate::commit(pipeline, name, unit, position, worktree)).await
         }
         (&Step::Check(position), Some(worktree)) => {
-            check(pipeline, name, unit, position, worktree).await
+            Box::pin(check(pipeline, name, unit, position, worktree)).await
         }
-        (Step::Join, Some(worktree)) => join(pipeline, name, unit, worktree).await,
+        (Step::Join, Some(worktree)) => Box::pin(join(pipeline, name, unit, worktree)).await,
         (Step::Stop(reason, says), _) => {
-            pipeline.session.put_aside(name, true).await?;
+            Box::pin(pipeline.session.put_aside(name, true)).await?;
             Err(Stop::new(*reason, says, advice(*reason, unit.task())))
         }
         (step, _) => {

@@ -69,6 +69,14 @@ impl Mirrors {
         let home = Dir::open_ambient_dir(home, cap_std::ambient_authority())
             .doing(format_args!("open {}", home.display()))?;
         for (path, text) in &self.files {
+            // Replacing a file has the file system flush it.
+            let fits =
+                |file: cap_std::fs::Metadata| file.is_file() && file.len() == text.len() as u64;
+            if home.symlink_metadata(path).is_ok_and(fits)
+                && home.read(path).is_ok_and(|it| it == text.as_bytes())
+            {
+                continue;
+            }
             let folder = Path::new(path).parent().unwrap_or(Path::new(""));
             // A command that spoils its own home loses only its mirror, so failures are ignored.
             let _ = home.create_dir_all(folder).and_then(|()| {

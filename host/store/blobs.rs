@@ -7,11 +7,12 @@ use std::{
 };
 
 use serde::{Serialize, de::DeserializeOwned};
+use serde_json::value::{RawValue, to_raw_value};
 
 use super::{Secrets, upgrade};
 use crate::{
     error::{Doing, Error, Result},
-    events::Blob,
+    events::{Blob, Json},
     files,
     hash::digest,
 };
@@ -34,6 +35,17 @@ pub struct Kept<T> {
     pub bytes: usize,
 }
 
+impl<T> Kept<T> {
+    /// For a blob that is read again, and not only written.
+    pub fn into_blob(self) -> Blob<T> {
+        if let Blob::Encoded(_) = self.blob {
+            Blob::Inline(Box::new(self.value))
+        } else {
+            self.blob
+        }
+    }
+}
+
 impl Blobs {
     /// The blobs of the iteration in `folder`.
     pub fn new(folder: &Path, secrets: Secrets) -> Self {
@@ -41,24 +53,22 @@ impl Blobs {
     }
 
     pub fn put<T: Serialize + DeserializeOwned + Clone>(&self, value: &T) -> Result<Blob<T>> {
-        self.keep(value.clone()).map(|kept| kept.blob)
+        self.keep(value.clone()).map(Kept::into_blob)
     }
 
     /// Takes the user's keys out of a value, and stores it if it is large.
-    pub fn keep<T: Serialize + DeserializeOwned + Clone>(&self, value: T) -> Result<Kept<T>> {
-        let mut json = Vec::with_capacity(INLINE_BYTES / 2);
-        serde_json::to_writer(&mut json, &value).doing("encode a payload")?;
-        let json = self.secrets.withhold(str::from_utf8(&json).doing("encode a payload")?);
-        let value = match &json {
-            Cow::Borrowed(_) => value,
-            Cow::Owned(redacted) => serde_json::from_str(redacted).doing("redact keys")?,
-        };
-        let bytes = json.len();
-        if bytes <= INLINE_BYTES {
-            return Ok(Kept { blob: Blob::Inline(Box::new(value.clone())), value, bytes });
+    pub fn keep<T: Serialize + DeserializeOwned>(&self, mut value: T) -> Result<Kept<T>> {
+        let mut json = to_raw_value(&value).doing("encode a payload")?;
+        if let Cow::Owned(redacted) = self.secrets.withhold(json.get()) {
+            value = serde_json::from_str(&redacted).doing("redact keys")?;
+            json = RawValue::from_string(redacted).doing("redact keys")?;
         }
-        let name = digest(json.as_bytes());
-        self.put_bytes(&name, json.as_bytes())?;
+        let bytes = json.get().len();
+        if bytes <= INLINE_BYTES {
+            return Ok(Kept { blob: Blob::Encoded(Json(json)), value, bytes });
+        }
+        let name = digest(json.get().as_bytes());
+        self.put_bytes(&name, json.get().as_bytes())?;
         let blob = Blob::Stored { sha256: name, bytes: bytes as u64, older: None };
         Ok(Kept { blob, value, bytes })
     }
@@ -66,6 +76,7 @@ impl Blobs {
     pub fn get<T: DeserializeOwned + Clone>(&self, blob: &Blob<T>) -> Result<T> {
         match blob {
             Blob::Inline(value) => Ok((**value).clone()),
+            Blob::Encoded(Json(json)) => serde_json::from_str(json.get()).doing("read a payload"),
             Blob::Stored { sha256: name, older, .. } => {
                 let json = self.get_bytes(name)?;
                 let value = match older {
@@ -80,7 +91,7 @@ impl Blobs {
     /// Moves a large inline text to the store.
     pub fn shelve(&self, blob: &mut Blob<String>) -> Result<()> {
         if let Blob::Inline(text) = blob {
-            *blob = self.keep(std::mem::take(&mut **text))?.blob;
+            *blob = self.keep(std::mem::take(&mut **text))?.into_blob();
         }
         Ok(())
     }

@@ -123,7 +123,8 @@ impl Draft<'_> {
                     return Err(Error::unexpected("it passed limits.dispatch_calls or log_mb"));
                 }
                 Handlers::default().take(&call)?;
-                let Kept { blob: stored, bytes: size, .. } = blobs.keep(call.clone())?;
+                let kept = blobs.keep(call.clone())?;
+                let (size, stored) = (kept.bytes, kept.into_blob());
                 progress.logged += size as u64;
                 progress.waiting = Some((stored.clone(), call));
                 Event::Called { dispatch, seq, call: stored }

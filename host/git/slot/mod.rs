@@ -56,6 +56,8 @@ pub(crate) struct Slot {
     staged: Mutex<Option<Staged>>,
     /// Whether the path of `tree` has been handed out since `staged` was noted.
     is_lent: AtomicBool,
+    /// What the private git directory was made for, and a moment at which it was as made.
+    private_for: Mutex<Option<(Shown, Stamp)>>,
     /// Without them, commands see a branch `work` and a dummy identity.
     names: Option<Names>,
     /// The refs that commands see, in the format of `packed-refs`, listed once.
@@ -69,6 +71,9 @@ pub(crate) struct Access {
     pub read: Vec<PathBuf>,
     pub env: Vec<(String, String)>,
 }
+
+/// A tree, a HEAD, and how many paths were excluded.
+type Shown = (String, String, usize);
 
 struct Staged {
     tree: String,
@@ -115,6 +120,7 @@ impl Slot {
             state: Mutex::new(read_state(&folder)?),
             staged: Mutex::default(),
             is_lent: AtomicBool::new(false),
+            private_for: Mutex::default(),
             names: None,
             refs: OnceLock::new(),
             folder,
@@ -189,7 +195,10 @@ impl Slot {
         let staged = self.note_staged(None).filter(|staged| staged.tree == tree);
         let is_lent = self.is_lent.swap(false, SeqCst);
         let is_unchanged = |stamp: Stamp| !is_lent || aside(|| stamp.is_after_all_in(&self.tree));
-        if !staged.as_ref().and_then(|staged| staged.pristine_at).is_some_and(is_unchanged) {
+        let private = self.private_for.lock().take();
+        let is_ready =
+            staged.as_ref().and_then(|staged| staged.pristine_at).is_some_and(is_unchanged);
+        if !is_ready {
             sweep(self).await?;
             if staged.is_none() || !self.is_pristine().await {
                 self.reset(&self.repo, Path::new(""), &self.index(), &tree).await?;
@@ -199,29 +208,47 @@ impl Slot {
         let pristine_at = Stamp::now(&self.folder);
         self.note_staged(Some(Staged { tree: tree.clone(), pristine_at }));
 
-        self.private().rebuild(head)?;
-        if self.repo.trees().id(head)? != tree {
-            let index = self.private().path().join("index");
-            let git = git_for(&self.repo, &self.tree, &index);
-            git.subcommand("read-tree", &["--reset", "-i", head]).run().await?;
+        let wanted = (tree, head.to_owned(), self.state.lock().excluded.len());
+        let is_kept = |(made_for, at): &(_, Stamp)| {
+            is_ready && *made_for == wanted && at.is_after_all_in(&self.private().path())
+        };
+        if !private.is_some_and(|it| is_kept(&it)) {
+            self.private().rebuild(head)?;
+            if self.repo.trees().id(head)? != wanted.0 {
+                let index = self.private().path().join("index");
+                let git = git_for(&self.repo, &self.tree, &index);
+                git.subcommand("read-tree", &["--reset", "-i", head]).run().await?;
+            }
         }
+        *self.private_for.lock() = Stamp::now(&self.folder).map(|now| (wanted, now));
         self.update(|state| (state.head, state.boot) = (Some(head.to_owned()), BOOT.clone()))
     }
 
     /// Stages all but ignored and excluded files, and returns the id of that tree.
     pub async fn snapshot(&self) -> Result<String> {
+        Ok(self.snapshot_beside(async { Ok(()) }).await?.0)
+    }
+
+    /// Meanwhile has git `look` at the files, once it is safe for it to meet them.
+    pub async fn snapshot_beside<T>(
+        &self,
+        look: impl Future<Output = Result<T>>,
+    ) -> Result<(String, T)> {
         self.note_staged(None);
         self.is_lent.store(false, SeqCst);
         let is_tidy = sweep(self).await?;
-        if self.stage().await.is_err() {
-            // Files that were made unreadable are too rare to look for every time.
-            disk::walk(&self.tree, |entry, _| disk::unlock(&entry.path()).map(|()| true))?;
-            self.stage().await?;
-        }
-        let tree = self.git().subcommand("write-tree", &[]).line().await?;
+        let stage = async {
+            if self.stage().await.is_err() {
+                // Files that were made unreadable are too rare to look for every time.
+                disk::walk(&self.tree, |entry, _| disk::unlock(&entry.path()).map(|()| true))?;
+                self.stage().await?;
+            }
+            self.git().subcommand("write-tree", &[]).line().await
+        };
+        let (tree, seen) = tokio::try_join!(stage, look)?;
         let pristine_at = Stamp::now(&self.folder).filter(|_| is_tidy);
         self.note_staged(Some(Staged { tree: tree.clone(), pristine_at }));
-        Ok(tree)
+        Ok((tree, seen))
     }
 
     /// The tree that a snapshot of the slot in `folder` would give. Nothing stays staged, so a file

@@ -4,7 +4,7 @@
 //! and no command can set that back.
 
 use std::fs::{self, Metadata};
-use std::io;
+use std::io::{self, Write};
 use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 
@@ -17,8 +17,16 @@ pub(super) struct Stamp(i64, i64);
 impl Stamp {
     /// `folder` is one of the host's own, on the file system in question.
     pub fn now(folder: &Path) -> Option<Self> {
-        let path = folder.join("stamp");
-        fs::write(&path, "now").and_then(|()| fs::metadata(path)).ok().map(Self::of)
+        // Truncating would have the file system flush it.
+        let mut options = fs::File::options();
+        let mut file =
+            options.write(true).create(true).truncate(false).open(folder.join("stamp")).ok()?;
+        // Asked for first, the time is then taken from a fine clock where the system has one.
+        file.metadata()
+            .and_then(|_| file.write_all(b"now"))
+            .and_then(|()| file.metadata())
+            .ok()
+            .map(Self::of)
     }
 
     /// The end of a millisecond by our clock, which the file system's never runs ahead of.
