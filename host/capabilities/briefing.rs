@@ -5,10 +5,11 @@ use serde::{Deserialize, Serialize};
 
 use super::capability::{Caller, Capability, Effect, Served};
 use crate::{
-    events::{Answer, Fault},
+    events::{Answer, Carrier, Fault},
     registry::Descriptor,
     runtime::{Fallible, GuestState, Linker, Whole, ask, wit::briefing as wit},
     session::Stopping,
+    store::Blobs,
     text,
 };
 
@@ -35,12 +36,31 @@ impl Capability for Briefing {
 
     async fn serve(&mut self, at: &mut Caller<'_>, call: Call) -> Stopping<Served> {
         let Call::Briefing { name } = call;
-        let Some(document) = at.carrier.brief.documents.iter().find(|it| it.name == name) else {
-            let why = format!("the carrier lists no document `{}`", text::short(&name, 200));
-            return Ok(Err(Fault::NotFound(why)).into());
-        };
-        let text = at.session.recorder.blobs.get(&document.text);
-        Ok(text.map(Answer::Text).map_err(|error| Fault::Failed(error.to_string())).into())
+        let recorder = &at.session.recorder;
+        Ok(match read(at.carrier, &recorder.blobs, &name) {
+            // One that holds a key is logged anew, without it.
+            Ok(text) if !recorder.secrets.is_in(&text) => {
+                Served { in_full: Some(Answer::Text(text)), ..Answer::Document(name).into() }
+            }
+            other => other.map(Answer::Text).into(),
+        })
+    }
+}
+
+fn read(carrier: &Carrier, blobs: &Blobs, name: &str) -> Result<String, Fault> {
+    let document = carrier.brief.documents.iter().find(|it| it.name == name).ok_or_else(|| {
+        Fault::NotFound(format!("the carrier lists no document `{}`", text::short(name, 200)))
+    })?;
+    blobs.get(&document.text).map_err(|error| Fault::Failed(error.to_string()))
+}
+
+/// A recorded answer, as the guest got it.
+pub fn in_full(answer: Answer, carrier: &Carrier, blobs: &Blobs) -> Answer {
+    match answer {
+        Answer::Document(name) => {
+            read(carrier, blobs, &name).map_or_else(Answer::Fault, Answer::Text)
+        }
+        other => other,
     }
 }
 

@@ -109,6 +109,8 @@ impl<'d> Caller<'d> {
 
 pub struct Served {
     pub answer: Answer,
+    /// What the guest gets, if `answer` only refers to it.
+    pub in_full: Option<Answer>,
     pub bill: Option<Bill>,
     /// Held until the bill is in the log.
     pub reservation: Option<Reservation>,
@@ -116,7 +118,7 @@ pub struct Served {
 
 impl From<Answer> for Served {
     fn from(answer: Answer) -> Self {
-        Self { answer, bill: None, reservation: None }
+        Self { answer, in_full: None, bill: None, reservation: None }
     }
 }
 

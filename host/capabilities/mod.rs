@@ -19,6 +19,7 @@ mod workspace;
 
 use std::sync::LazyLock;
 
+pub use briefing::in_full;
 use capability::Capability;
 pub use capability::{Caller, Effect, Place};
 use handler::Entry;

@@ -188,7 +188,7 @@ async fn send(
     }
     conversation.record(&reply);
     let bill = Some(bill(client, &reply));
-    Ok(Served { answer: Answer::Reply(reply), bill, reservation: Some(reservation) })
+    Ok(Served { bill, reservation: Some(reservation), ..Answer::Reply(reply).into() })
 }
 
 impl wit::Host for GuestState {}

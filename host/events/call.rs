@@ -139,6 +139,8 @@ pub enum ModelCall {
 pub enum Answer {
     Nothing,
     Text(String),
+    /// The text of the carrier's document of this name, which the log has already.
+    Document(String),
     Bytes(Bytes),
     Listing {
         paths: Vec<String>,

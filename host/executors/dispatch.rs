@@ -17,7 +17,7 @@ use tracing::Instrument;
 
 use crate::{
     agents::LoadedAgent,
-    capabilities::{Caller, Effect, Handlers, Place},
+    capabilities::{Caller, Effect, Handlers, Place, in_full},
     config::{bytes, seconds},
     error::Result,
     events::{
@@ -214,7 +214,7 @@ async fn converse(
             Some((_, None)) => {}
             Some((_, Some(past))) => {
                 let Ok(past) = blobs.get(&past) else { return Ok(End::Diverged) };
-                answer = Some(past);
+                answer = Some(in_full(past, caller.carrier, blobs));
             }
         }
         if let Some(past) = &answer {
@@ -237,7 +237,7 @@ async fn converse(
                 session
                     .record(Event::Denied { dispatch: Some(dispatch), denial: denial.clone() })?;
             }
-            answer = Some(given);
+            answer = served.in_full.or(Some(given));
         }
         *is_serving = false;
         seq += 1;

@@ -6,7 +6,7 @@ use super::{
     walk::{Walk, damaged},
 };
 use crate::{
-    capabilities::{Caller, Effect, Handlers, Place, effect},
+    capabilities::{Caller, Effect, Handlers, Place, effect, in_full},
     error::{Error, Result},
     events::{Answer, Blob, Call, Carrier, Cause, ExecCall, Fault, FileCall, Identity, Report},
     runtime::{Failure, Guest, Turn},
@@ -126,6 +126,7 @@ impl Walk<'_> {
             }
             _ => {}
         }
+        let answer = in_full(answer, &playing.carrier, &self.blobs);
         self.playing.insert(dispatch, Playing { answer: Some(answer), ..playing });
         Ok(())
     }

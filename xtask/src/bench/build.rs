@@ -1,35 +1,42 @@
 //! A cold release build, which the README's first command waits for.
 
-use std::{path::Path, process::Command, time::Instant};
+use std::{fs, path::Path, process::Command, time::Instant};
 
 use anyhow::Result;
 
-use super::{
-    rig::Rig,
-    row::{Row, Target},
-};
+use super::row::{Row, Target};
 use crate::{install::run, tree::root};
 
 const FIRST_RELEASE: &str = "b6e56ef";
 
-/// Downloads are not counted.
-fn seconds(sources: &Path, target: &Path) -> Result<f64> {
+/// Builds into `target` beside the sources. Downloads are not counted.
+fn release(sources: &Path, flags: &[&str]) -> Result<f64> {
     run(Command::new("cargo").args(["fetch", "--locked"]).current_dir(sources))?;
     let (mut build, began) = (Command::new("cargo"), Instant::now());
-    build.args(["build", "--release", "--locked", "--target-dir"]).arg(target);
+    build.args(["build", "--release", "--locked", "--target-dir=target"]).args(flags);
     run(build.current_dir(sources))?;
     Ok(began.elapsed().as_secs_f64())
 }
 
-pub fn beside_the_first_release(rig: &Rig) -> Result<Vec<Row>> {
-    let site = rig.site()?;
-    let (home, old) = (site.home(), site.home().join("old"));
-    let mut export = Command::new("git");
-    export.args(["archive", "--prefix=old/", FIRST_RELEASE, "-o"]).arg(home.join("old.tar"));
-    run(export.current_dir(root()))?;
-    site.shell("cd .. && tar xf old.tar")?;
-    let ours = seconds(root(), &home.join("target"))?;
-    let first = seconds(&old, &old.join("target"))?;
-    let row = Row::alone("Cold `cargo build --release`", ours, "s", Target::Lead(1.5));
-    Ok(vec![row.beside("`b6e56ef`", first)])
+/// With the loops that are timed from inside.
+pub fn ours() -> Result<f64> {
+    release(root(), &["--features=triumvir/bench"])
+}
+
+/// Leaves the build that the other figures are taken from.
+pub fn beside_the_first_release() -> Result<Vec<Row>> {
+    run(Command::new("cargo")
+        .args(["clean", "--release", "--target-dir=target"])
+        .current_dir(root()))?;
+    fs::create_dir_all(root().join("target"))?;
+    let old = tempfile::tempdir_in(root().join("target"))?;
+    let mut export = Command::new("sh");
+    export.args([
+        "-ec",
+        r#"git archive -o "$1/all.tar" "$0"; tar xf "$1/all.tar" -C "$1""#,
+        FIRST_RELEASE,
+    ]);
+    run(export.arg(old.path()).current_dir(root()))?;
+    let row = Row::alone("Cold `cargo build --release`", ours()?, "s", Target::Lead(1.5));
+    Ok(vec![row.beside("`b6e56ef`", release(old.path(), &[])?)])
 }

@@ -21,6 +21,7 @@ use row::Row;
 
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
 pub enum Suite {
+    Build,
     Sandbox,
     Workflow,
     Scale,
@@ -34,13 +35,15 @@ pub enum Suite {
     Tokens,
     Wall,
     Cluster,
-    Build,
 }
 
 pub fn run(suites: &[Suite], json: bool, binary: Option<PathBuf>) -> Result<()> {
-    let (rig, mut rows) = (Rig::new(binary)?, Vec::<Row>::new());
     // In this order, because a model server makes this process larger than those that it weighs.
     let chosen = |suite: &&Suite| suites.is_empty() || suites.contains(suite);
+    if binary.is_none() && !chosen(&&Suite::Build) {
+        build::ours()?;
+    }
+    let (rig, mut rows) = (Rig::new(binary)?, Vec::<Row>::new());
     for suite in Suite::value_variants().iter().filter(chosen) {
         let measured = match suite {
             Suite::Sandbox => agents::sandbox(&rig),
@@ -55,7 +58,7 @@ pub fn run(suites: &[Suite], json: bool, binary: Option<PathBuf>) -> Result<()> 
             Suite::Transcripts => tokens::transcripts(&rig),
             Suite::Cluster => cluster::workers(&rig),
             Suite::Wall => wall::beside_the_model(&rig),
-            Suite::Build => build::beside_the_first_release(&rig),
+            Suite::Build => build::beside_the_first_release(),
             Suite::Tokens => tokens::cacheable(&rig),
         }?;
         measured.iter().for_each(|row| eprintln!("{row}"));

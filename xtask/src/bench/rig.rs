@@ -48,18 +48,6 @@ pub struct Sample {
 
 impl Rig {
     pub fn new(binary: Option<PathBuf>) -> Result<Self> {
-        if binary.is_none() {
-            let mut build = Command::new("cargo");
-            build.args([
-                "build",
-                "--release",
-                "--locked",
-                "--bin",
-                "triumvir",
-                "--target-dir=target",
-            ]);
-            crate::install::run(build.arg("--features=triumvir/bench").current_dir(root()))?;
-        }
         let binary = binary.unwrap_or_else(|| root().join("target/release/triumvir"));
         let folder = root().join("target/bench");
         fs::create_dir_all(&folder)?;
