@@ -77,6 +77,11 @@ pub async fn audit(
     {
         evidence.notes.push("No stage in `review.stages` reads the spec.".into());
     }
+    if spec.is_none() && resources.agents.values().any(|it| it.identity.role.reviews_spec()) {
+        evidence
+            .notes
+            .push("The spec review was not run. Give the intent with --spec FILE.".into());
+    }
 
     let scratch = Scratch::new(host, settings, resources, evidence.merge_base.clone())?;
     let session = &scratch.session;
@@ -242,9 +247,12 @@ async fn ask(
     let guidance = Guidance::find(session.repo()?, &evidence.base)?;
     let cut = guidance.add_to(&mut documents, agent, &evidence.files);
     cut.map_or(Ok(()), |note| session.recorder.remark(note))?;
-    if agent.identity.role != Role::QualityReviewer
-        || (must_rule && evidence.changed_expectation().is_some())
-    {
+    // Without a task, a combined reviewer judges only the code.
+    let reads_task = match agent.identity.role {
+        Role::CombinedReviewer => spec.is_some(),
+        role => role != Role::QualityReviewer,
+    };
+    if reads_task || (must_rule && evidence.changed_expectation().is_some()) {
         let task = spec.unwrap_or("Review the change. Its intent was not given.");
         documents.push(Document::new("task.md", "task", subject, task.into()));
     }

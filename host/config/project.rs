@@ -1,7 +1,5 @@
 //! `[project]`: the repository's commands and folders.
 
-use std::num::NonZeroUsize;
-
 use globset::{GlobBuilder, GlobSet, GlobSetBuilder};
 use serde::{Deserialize, Deserializer, Serialize, de};
 
@@ -33,7 +31,7 @@ pub struct Project {
     pub subject: Option<Subject>,
     /// How many tasks are worked on at once, unless `--jobs` or a workflow says.
     #[serde(skip_serializing)]
-    pub jobs: Option<NonZeroUsize>,
+    pub jobs: Option<usize>,
 }
 
 impl Default for Project {

@@ -101,7 +101,12 @@ pub(super) fn next(pipeline: &Pipeline, unit: &Unit) -> Next {
             (Step::Commit(_), _) => Next::Step,
             _ if !is_due && !is_carried => Next::Park,
             (Step::Write(_), _) => Next::Step,
-            (Step::Stop(..), _) if has_moved => Next::Redo,
+            (Step::Stop(..), _) if has_moved && unit.is_outdated => Next::Redo,
+            (Step::Stop(..), _) if !is_due => Next::Wait,
+            // Before it asks for its turn, which it would hold through new reviews.
+            (Step::Join, _) if is_due && has_moved && unit.is_outdated => {
+                Next::Rebase(Ground::tip(state))
+            }
             (Step::Check(_) | Step::Review(_), _) if is_due && has_moved => {
                 Next::Rebase(Ground::tip(state))
             }

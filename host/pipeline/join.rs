@@ -70,7 +70,9 @@ fn company(state: &State, name: &str, waiting: &[String]) -> Vec<(String, Unit)>
     let names = [name].into_iter().chain(waiting.iter().map(String::as_str));
     let alike = names.filter(|other| is_suspect(other) == is_suspect(name));
     let mut units: Vec<_> = alike
-        .filter_map(|name| Some((name, state.units.get(name).filter(|it| state.may_batch(it))?)))
+        .filter_map(|name| {
+            Some((name, state.units.get(name).filter(|it| Batch::admits(state, it))?))
+        })
         .collect();
     if is_suspect(name) {
         units.truncate(state.suspects.units.len() / 2);

@@ -42,7 +42,7 @@ pub struct Review {
     /// The candidate is red, and its author says that it should be.
     declared_red: bool,
     pub rejections: u8,
-    /// What the candidate builds on was changed under it, and it has not passed its checks since.
+    /// What the candidate builds on was changed under it, and it has not been accepted since.
     is_undermined: bool,
     /// How often it was sent back for that. Those are no rejections.
     pub redone: u8,
@@ -209,6 +209,7 @@ impl Review {
             }
         }
         self.step = self.next_review();
+        self.is_undermined &= self.step != Step::Join || !self.objections.is_empty();
         if !self.objections.is_empty() && (self.step == Step::Join || !self.rules.parallel_reviews)
         {
             self.reject(Vec::from_iter(self.objections.values().cloned()).join("\n\n"));
@@ -272,12 +273,15 @@ impl Review {
         let changed = run.doubts.iter().filter(|it| it.kind == DoubtKind::ChangedExpectation);
         changed.for_each(|doubt| self.changed_expectation = Some(doubt.text.clone()));
         self.step = self.check_at(position + 1);
-        self.is_undermined &= matches!(self.step, Step::Check(_));
+        self.is_undermined &= self.step != Step::Join;
     }
 
-    /// Work ahead is about to move, because what it was written on has changed.
+    /// What work ahead was written on has changed. It may have met its task only with the help of
+    /// that, so no verdict stands.
     pub fn undermine(&mut self) {
-        self.is_undermined = true;
+        (self.is_undermined, self.ruling) = (true, None);
+        self.verdicts.clear();
+        self.objections.clear();
     }
 
     /// The candidate moved cleanly onto a newer tip: its verdicts stand, after a retest.

@@ -23,8 +23,8 @@ pub fn settings_for(
     let nats = options.nats.as_ref().map(Address::to_string);
     let nats = nats.or_else(|| inherited?.nats.clone()).filter(|_| !options.local);
     let before = inherited.filter(|it| it.nats.is_some() == nats.is_some()).map(|it| it.jobs);
-    let least = if nats.is_some() { CLUSTER_JOBS } else { 1 };
-    let usual = host.config.project.jobs.map_or(least, |jobs| least.max(jobs.get()));
+    let least = if nats.is_some() { CLUSTER_JOBS } else { 0 };
+    let usual = host.config.project.jobs.unwrap_or(1).max(least);
     let jobs = options.jobs.or(before).unwrap_or(usual);
     if !(1..=MOST_JOBS).contains(&jobs) {
         let source = if options.jobs.is_some() { "--jobs" } else { "`project.jobs`" };

@@ -39,10 +39,20 @@ impl State {
         }
     }
 
-    /// Marks the dispatches of a unit's attempt so far.
-    pub(super) fn throw_away(&mut self, name: &str) {
+    /// The unit's change is no longer the one that others were written on.
+    pub(super) fn outdate_those_above(&mut self, name: &str) {
+        let is_on_it = |unit: &Unit| unit.ahead_of.as_deref() == Some(name);
+        let above =
+            self.units.iter().filter(|(_, it)| is_on_it(it) || self.beneath(it).any(is_on_it));
+        for name in Vec::from_iter(above.map(|(name, _)| name.clone())) {
+            self.units.entry(name).and_modify(|unit| unit.is_outdated = true);
+        }
+    }
+
+    /// Marks the dispatches of a unit's attempt so far: its reviews, or `all`.
+    pub(super) fn throw_away(&mut self, name: &str, all: bool) {
         let Some(unit) = self.units.get(name) else { return };
         let own = self.dispatches[unit.since..].iter_mut().filter(|it| it.unit == name);
-        own.for_each(|dispatch| dispatch.is_thrown_away = true);
+        own.for_each(|dispatch| dispatch.is_thrown_away |= all || dispatch.commit.is_some());
     }
 }

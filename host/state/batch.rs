@@ -24,6 +24,15 @@ pub struct Suspects {
 }
 
 impl Batch {
+    /// Whether a batch's evidence can stand for a unit's: it has nothing that must be put down to it.
+    pub fn admits(state: &State, unit: &Unit) -> bool {
+        *unit.review.step() == Step::Join
+            && !unit.is_outdated
+            && state.owed.is_empty()
+            && !unit.review.is_declared_red()
+            && !unit.evidence.iter().any(|run| run.tests.is_doubted())
+    }
+
     pub fn units(&self) -> Vec<String> {
         self.members.iter().map(|member| member.unit.clone()).collect()
     }
@@ -50,61 +59,49 @@ impl Suspects {
     }
 }
 
-impl State {
-    /// Whether a unit's evidence can be that of a batch: it has nothing that must be put down to it.
-    pub fn may_batch(&self, unit: &Unit) -> bool {
-        *unit.review.step() == Step::Join
-            && self.owed.is_empty()
-            && !unit.review.is_declared_red()
-            && !unit.evidence.iter().any(|run| run.tests.is_doubted())
-    }
-
-    pub(super) fn apply_to_batch(&mut self, event: &Event) -> Result<(), String> {
-        if let Event::Batched { members } = event {
-            let fits = |member: &Member| {
-                let unit = self.units.get(&member.unit).filter(|unit| self.may_batch(unit));
-                unit.is_some_and(|unit| unit.commits.len() == member.commits.len())
-            };
-            if members.is_empty() || !members.iter().all(fits) {
-                return Err("a batch holds a task that is not accepted".into());
-            }
-            let members = members.clone();
-            self.batch = Some(Batch { members, evidence: Vec::new(), has_failed: false });
-            return Ok(());
+pub(super) fn apply(state: &mut State, event: &Event) -> Result<(), String> {
+    if let Event::Batched { members } = event {
+        let fits = |member: &Member| {
+            let unit = state.units.get(&member.unit).filter(|unit| Batch::admits(state, unit));
+            unit.is_some_and(|unit| unit.commits.len() == member.commits.len())
+        };
+        if members.is_empty() || !members.iter().all(fits) {
+            return Err("a batch holds a task that is not accepted".into());
         }
-        let mut batch = self.batch.take().ok_or("no batch has begun")?;
-        match event {
-            Event::BatchTested { check, tests, .. } => {
-                self.note_flaky(None, check, tests);
-                let is_red = tests.is_red() && self.settings.rules.checks.contains(check);
-                let run = || Checked { check: check.clone(), tests: tests.clone() };
-                self.suspects.red.extend(is_red.then(run));
-                batch.has_failed |= is_red || tests.is_doubted();
-                footing::enter(&mut batch.evidence, check, tests);
-                self.batch = Some(batch);
-            }
-            Event::BatchJoined { files, .. } => {
-                let rules = &self.settings.rules;
-                if !batch.has_passed(rules) || files.len() != batch.members.len() {
-                    return Err("a batch joins that has not passed".into());
-                }
-                // A trial is about one change, so each unit keeps its own.
-                batch.evidence.retain(|run| rules.checks.contains(&run.check));
-                let before = self.tip.clone();
-                for (Member { unit: name, commits }, files) in batch.members.into_iter().zip(files)
-                {
-                    let base = self.tip.clone();
-                    let unit = self.unit(&name)?;
-                    (unit.base, unit.commits) = (base, commits);
-                    unit.evidence
-                        .retain(|it| footing::run_of(&batch.evidence, &it.check).is_none());
-                    unit.evidence.splice(..0, batch.evidence.iter().cloned());
-                    self.join(&name, files)?;
-                }
-                self.former_tip = Some(before);
-            }
-            _ => self.suspects.units = batch.units(),
-        }
-        Ok(())
+        let members = members.clone();
+        state.batch = Some(Batch { members, evidence: Vec::new(), has_failed: false });
+        return Ok(());
     }
+    let mut batch = state.batch.take().ok_or("no batch has begun")?;
+    match event {
+        Event::BatchTested { check, tests, .. } => {
+            state.note_flaky(None, check, tests);
+            let is_red = tests.is_red() && state.settings.rules.checks.contains(check);
+            let run = || Checked { check: check.clone(), tests: tests.clone() };
+            state.suspects.red.extend(is_red.then(run));
+            batch.has_failed |= is_red || tests.is_doubted();
+            footing::enter(&mut batch.evidence, check, tests);
+            state.batch = Some(batch);
+        }
+        Event::BatchJoined { files, .. } => {
+            let rules = &state.settings.rules;
+            if !batch.has_passed(rules) || files.len() != batch.members.len() {
+                return Err("a batch joins that has not passed".into());
+            }
+            // A trial is about one change, so each unit keeps its own.
+            batch.evidence.retain(|run| rules.checks.contains(&run.check));
+            let before = state.tip.clone();
+            for (Member { unit: name, commits }, files) in batch.members.into_iter().zip(files) {
+                let base = state.tip.clone();
+                let unit = state.unit(&name)?;
+                (unit.base, unit.commits) = (base, commits);
+                unit.evidence.retain(|it| footing::run_of(&batch.evidence, &it.check).is_none());
+                unit.evidence.splice(..0, batch.evidence.iter().cloned());
+                state.join(&name, files)?;
+            }
+            state.former_tip = Some(before);
+        }
+        _ => state.suspects.units = batch.units(),
+    }
+    Ok(())
 }

@@ -282,7 +282,7 @@ impl State {
             event @ (Event::Batched { .. }
             | Event::BatchTested { .. }
             | Event::Unbatched { .. }
-            | Event::BatchJoined { .. }) => self.apply_to_batch(event)?,
+            | Event::BatchJoined { .. }) => batch::apply(self, event)?,
             event => self.apply_to_unit(event)?,
         }
         self.apply_to_parts(&record.event)?;

@@ -96,9 +96,12 @@ impl State {
                 if unit.review.rules.parallel_reviews {
                     unit.review.turn_to(beside.unwrap_or(0));
                 }
+                let redone = unit.review.redone;
                 unit.review.reported(report);
                 if *unit.review.step() == Step::Done {
                     self.close(&name, &[])?;
+                } else if unit.review.redone > redone {
+                    self.throw_away(&name, true);
                 }
             }
             _ => {}
@@ -124,6 +127,7 @@ impl State {
                     base: base.clone(),
                     // It may have joined since it was chosen.
                     ahead_of: ahead_of.clone().filter(|_| *base != self.tip),
+                    is_outdated: false,
                     since: self.dispatches.len(),
                     slot: slot.clone(),
                     review,
@@ -163,11 +167,15 @@ impl State {
             Event::Committed { unit: name, commit, findings } => {
                 self.flag(name, findings);
                 let unit = self.unit(name)?;
+                let is_same = unit.commits.last().is_some_and(|last| last.tree == commit.tree);
                 unit.commits.retain(|earlier| earlier.task != commit.task);
                 unit.commits.push(commit.clone());
                 (unit.draft, unit.findings) = (None, findings.clone());
                 unit.evidence.clear();
                 unit.review.committed();
+                if !is_same {
+                    self.outdate_those_above(name);
+                }
             }
             Event::Unchanged { unit } => self.close(unit, &[])?,
             Event::Tested { unit: name, check, tests, findings } => {
@@ -190,19 +198,25 @@ impl State {
             Event::Rebased { unit: name, base, commits, tree, conflicts, ahead_of } => {
                 let footings = Arc::clone(&self.footings);
                 let still_ahead = ahead_of.clone().filter(|_| *base != self.tip);
+                if std::mem::take(&mut self.unit(name)?.is_outdated) {
+                    self.unit(name)?.review.undermine();
+                    self.throw_away(name, false);
+                }
                 let unit = self.unit(name)?;
                 let redone = unit.review.redone;
-                if std::mem::replace(&mut unit.ahead_of, still_ahead).is_some() {
-                    unit.review.undermine();
-                }
+                let was_ahead = std::mem::replace(&mut unit.ahead_of, still_ahead).is_some();
                 (unit.base, unit.commits) = (base.clone(), commits.clone());
                 (unit.footings, unit.evidence) = (footings, Vec::new());
                 if conflicts.is_empty() {
                     unit.review.rebased();
                 } else {
                     unit.draft = Some(tree.clone());
+                    let other = match was_ahead {
+                        true => "The work that comes before it now",
+                        false => "Other work reached the branch first and",
+                    };
                     unit.review.reject(format!(
-                        "Other work reached the branch first and conflicts with this change. \
+                        "{other} conflicts with this change. \
                          Resolve the conflict markers, keeping the intent of both sides, in: {}",
                         conflicts.join(", ")
                     ));
@@ -216,8 +230,9 @@ impl State {
             }
             Event::Dropped { unit: name } => {
                 if self.unit(name)?.ahead_of.is_some() {
-                    self.throw_away(name);
+                    self.throw_away(name, true);
                 }
+                self.outdate_those_above(name);
                 self.batch.take_if(|batch| batch.members.iter().any(|it| it.unit == *name));
                 let unit = self.end_attempt(name)?;
                 self.dropped.insert(name.clone(), unit);
@@ -232,7 +247,7 @@ impl State {
         let unit = self.unit(name)?;
         let is_sent_back = !unit.has_candidate();
         if unit.review.redone > redone {
-            self.throw_away(name);
+            self.throw_away(name, true);
         }
         // That was the one which made its batch fail.
         if is_sent_back && self.suspects.units.iter().any(|unit| unit == name) {
@@ -252,7 +267,9 @@ impl State {
         }
         evidence.iter().for_each(|run| self.branch_checked(&run.check, &run.tests));
         self.advance(&head, true);
-        self.units.values_mut().filter(|it| it.base == head).for_each(|it| it.ahead_of = None);
+        for unit in self.units.values_mut().filter(|unit| unit.base == head) {
+            (unit.ahead_of, unit.is_outdated) = (None, false);
+        }
         self.close(name, files)
     }
 

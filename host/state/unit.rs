@@ -20,6 +20,8 @@ pub struct Unit {
     pub base: String,
     /// The unit whose candidate `base` was, until that very commit is on the branch.
     pub ahead_of: Option<String>,
+    /// That unit, or one beneath it, has been repaired or dropped since.
+    pub is_outdated: bool,
     /// The number of the first dispatch that can be of this attempt.
     pub since: usize,
     pub slot: Option<String>,

@@ -61,7 +61,7 @@ fn one_job_works_on_one_task() {
 }
 
 #[test]
-fn after_a_repair_the_work_ahead_is_moved_and_tested_but_not_written_again() {
+fn after_a_repair_the_work_ahead_is_tested_and_reviewed_again_but_not_written_again() {
     let world = World::new();
     let _server = world.model(with_a_draft(&world, r#""event":"tested""#));
     world.plan(&["RUN: echo draft > one", "RUN: echo 2 > two"]);
@@ -71,8 +71,9 @@ fn after_a_repair_the_work_ahead_is_moved_and_tested_but_not_written_again() {
     assert_eq!(world.git("log --format=%H -Sdraft main..iter/t -- one"), "");
     assert_eq!(dispatches(&world, "t").iter().filter(|it| *it == "2:implementer").count(), 1);
     let last = suite_runs(&world).pop().unwrap();
-    assert_eq!(word(&last["tests"]["commit"]), world.git("log -1 --format=%H iter/t -- two"));
-    assert_eq!(world.stats("t")["thrown_away"], Value::Null);
+    let (commit, task) =
+        (world.git("log -1 --format=%H iter/t -- two"), &world.stats("t")["tasks"][1]);
+    assert_eq!([&last["tests"]["commit"], &task["reviews"][0]["commit"]].map(word), [&*commit; 2]);
     world.run("replay t --export ../t.bundle").exits(0);
     let recording = world.outside().join("t.bundle");
     World::empty().run(&format!("replay '{}'", recording.display())).exits(0);
@@ -103,6 +104,34 @@ fn work_that_a_repair_breaks_goes_back_without_a_strike_and_counts_as_thrown_awa
         world.run("stats t").exits(0).says("Of that, thrown away");
         world.run("replay t").exits(0);
     }
+}
+
+#[test]
+fn work_that_leant_on_a_draft_is_not_accepted_without_it() {
+    let world = World::new();
+    let log = Log::of(&world);
+    let _server = world.model(move |request| match task_of(request) {
+        "1" if is_quality(request) && sees(request, "+++ b/two") => {
+            log.wait(1, &[r#""event":"reported""#, r#""status":"approved""#]);
+            Answer::finish("changes_requested", "It overreaches.")
+        }
+        "1" if request.turn() == 0 && is_implementer(request) && sees(request, "overreaches") => {
+            Answer::bash("rm two")
+        }
+        "2" if request.offers("compliant") => match &request.last_results()[..] {
+            [] => Answer::bash("cat two"),
+            [said] if said.contains("No such file") => Answer::finish("non_compliant", "No file."),
+            _ => obedient(request),
+        },
+        _ => obedient(request),
+    });
+    world.plan(&["RUN: touch one; echo 2 > two", "RUN: echo 2 > two"]);
+    world.run("run plan.md --iter t --jobs 2").exits(0);
+
+    assert_eq!(world.git("log --format=%s iter/t -- two"), "iter t.2: Step 2");
+    let stats = world.stats("t");
+    assert_eq!([&stats["tasks"][1]["rejections"], &stats["thrown_away"]["dispatches"]], [0, 4]);
+    world.run("replay t").exits(0);
 }
 
 #[test]

@@ -158,4 +158,6 @@ fn the_one_stage_holds_a_change_against_its_task_without_a_model_too() {
         world.write("../spec.md", format!("- Modify: `./{file}`"));
         world.run("review main..change --spec ../spec.md --offline").exits(code).says("combined");
     }
+    let unasked = world.run("review main..change --offline").exits(0).says("was not run");
+    assert!(!unasked.out.contains("the task says"), "{}", unasked.out);
 }
