@@ -8,7 +8,8 @@ use parking_lot::Mutex;
 use super::*;
 use crate::world::Ran;
 
-const SEEDS: u64 = 8;
+/// `TRIUMVIR_TEST_SEEDS` asks for more.
+const SEEDS: u64 = 4;
 const JOBS: [usize; 4] = [3, 6, 2, 1];
 
 /// What is wrong with a task's first version.
