@@ -81,6 +81,7 @@ impl TeamView {
             settled: summary.settled,
             field: field_now(state, &agents),
             is_notable: matches!(state.work.source, Source::Workflow { .. })
+                || state.settings.nats.is_some()
                 || !staffing.pairings.is_empty()
                 || !(staffing.choices.is_empty() && facts.is_empty() && shared.messages == 0),
             choices: staffing.choices.clone(),
