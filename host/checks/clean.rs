@@ -83,7 +83,7 @@ pub fn last() -> impl Iterator<Item = String> {
 impl Candidate {
     /// All that the branch has changed, up to `commit`.
     pub fn whole(state: &State, check: &str, commit: &str) -> Self {
-        let own = if state.footings.contains_key(check) { check } else { Rules::SUITE };
+        let own = super::judged_by(&state.footings, check);
         let last = run_of(&state.baselines, own).cloned();
         let earlier = state.finished.iter().filter_map(|done| run_of(&done.evidence, check));
         Self {

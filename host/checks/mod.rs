@@ -24,7 +24,7 @@ use crate::{
     error::{Error, Result},
     events::{Finding, NamedCommand, Rules, Stop, Tests},
     session::{Session, SessionSettings, Stopping, Worktree},
-    state::{Batch, Checked, Footing, State, Unit, run_of},
+    state::{Batch, Checked, Footing, Footings, State, Unit, run_of},
     text,
 };
 
@@ -148,7 +148,7 @@ pub fn same_code(session: &Session, one: &str, other: &str) -> Result<bool> {
 
 impl Candidate {
     pub fn of(unit: &Unit, state: &State, check: &str) -> Self {
-        let own = if unit.footings.contains_key(check) { check } else { Rules::SUITE };
+        let own = judged_by(&unit.footings, check);
         let mut footing = unit.footing(own);
         let is_of_plan = check.starts_with(Rules::OF_PLAN);
         // What a test-first task left red may stay so until the end.
@@ -168,7 +168,7 @@ impl Candidate {
 
     /// A failure is not tried again, since the batch's halves will be.
     pub fn of_batch(batch: &Batch, state: &State, check: &str) -> Self {
-        let own = if state.footings.contains_key(check) { check } else { Rules::SUITE };
+        let own = judged_by(&state.footings, check);
         let footing = state.footing(own);
         let units = batch.members.iter().filter_map(|member| state.units.get(&member.unit));
         let runs = units.flat_map(|unit| &unit.runs).chain(&batch.evidence);
@@ -184,6 +184,11 @@ impl Candidate {
     }
 }
 
+/// The check whose footing this one gets: its own, or the suite's.
+fn judged_by<'a>(footings: &Footings, check: &'a str) -> &'a str {
+    if footings.contains_key(check) { check } else { Rules::SUITE }
+}
+
 /// Of the base's run and `runs`, those that had the check's command. A worker could not read their
 /// whole output, so they carry its end.
 fn known<'a>(
@@ -193,7 +198,8 @@ fn known<'a>(
     runs: impl IntoIterator<Item = &'a Checked>,
 ) -> Vec<Tests> {
     let runs = runs.into_iter().map(|run| (&*run.check, &run.tests));
-    let all = footing.last.iter().map(|last| (of, last)).chain(runs);
+    let last = footing.last.iter().filter(|_| !footing.is_outdated);
+    let all = last.map(|last| (of, last)).chain(runs);
     let same = all.filter(|(name, _)| state.settings.script(name) == state.settings.script(check));
     same.map(|(_, run)| Tests { output: run.gist.clone().into(), ..run.clone() }).collect()
 }

@@ -222,12 +222,12 @@ impl Default for Rules {
     }
 }
 
-impl<L> Settings<Project, L> {
+impl Settings {
     /// What the check of this name runs, if it is one of the project's.
     pub fn command(&self, check: &str) -> Option<&str> {
         match check {
             Rules::SUITE => self.project.test.as_deref(),
-            _ => self.checks.iter().find(|it| it.name == check).map(|it| &*it.command),
+            _ => self.named(check),
         }
     }
 
@@ -238,6 +238,11 @@ impl<L> Settings<Project, L> {
 }
 
 impl<P: Serialize, L: Serialize> Settings<P, L> {
+    /// The command of a check other than the suite.
+    pub fn named(&self, check: &str) -> Option<&str> {
+        self.checks.iter().find(|it| it.name == check).map(|it| &*it.command)
+    }
+
     /// Between the stored types and the configuration's, which have the same JSON.
     pub fn convert<Q: DeserializeOwned, M: DeserializeOwned>(
         &self,

@@ -1,10 +1,12 @@
 //! Puts accepted units on the branch: one alone, or several that have passed their checks together.
 
+use std::collections::BTreeSet;
+
 use super::{Ground, Pipeline};
 use crate::{
-    checks::{self, Candidate},
+    checks::Candidate,
     error::Result,
-    events::{Commit, Event, Member, Tests},
+    events::{Commit, Event, Member},
     git::{Merged, Repo},
     session::{Stopping, Worktree},
     state::{Batch, State, Unit},
@@ -37,30 +39,43 @@ pub async fn join(
 /// Moves a unit, for a retest or a repair.
 pub async fn rebase(pipeline: &Pipeline, name: &str, unit: &Unit, onto: Ground) -> Result<()> {
     let Ground { commit: base, ahead_of } = onto;
-    let (commits, Merged { tree, conflicts }) = restack(pipeline, unit, &base).await?;
-    let unit = name.into();
+    let (trees, Merged { tree, conflicts }) = transplant(pipeline, unit, &base)?;
+    let (commits, unit) = (recommit(pipeline, unit, trees, &base).await?, name.into());
     pipeline.session.record(Event::Rebased { unit, base, commits, tree, conflicts, ahead_of })
 }
 
-/// A unit's commits on `base`, and the tree that they come to. The old ones stay under a ref.
-async fn restack(pipeline: &Pipeline, unit: &Unit, base: &str) -> Result<(Vec<Commit>, Merged)> {
-    let (session, repo) = (&pipeline.session, pipeline.session.repo()?);
-    let (mut commits, mut tree, mut conflicts) =
-        (Vec::<Commit>::new(), base.to_owned(), Vec::new());
+/// The tree of each of a unit's commits on `base`, and what they come to.
+fn transplant(pipeline: &Pipeline, unit: &Unit, base: &str) -> Result<(Vec<String>, Merged)> {
+    let mut clean = pipeline.session.repo()?.trees().id(base)?;
+    let (mut trees, mut tree, mut conflicts) = (Vec::new(), clean.clone(), BTreeSet::new());
     for (position, old) in unit.commits.iter().enumerate() {
         let merged = pipeline.ticks()?.transplant(unit.parent(position), old, &tree)?;
         conflicts.extend(merged.conflicts);
         tree = merged.tree;
-        let onto = commits.last().map_or(base, |commit| &commit.id).to_owned();
         // The repair rewrites the last commit. Markers must not stay in the ones before it.
-        let clean = if conflicts.is_empty() { tree.clone() } else { repo.trees().id(&onto)? };
-        let id = repo.recommit(&old.id, &clean, &onto).await?;
-        commits.push(Commit { id, tree: clean, ..old.clone() });
+        if conflicts.is_empty() {
+            clean.clone_from(&tree);
+        }
+        trees.push(clean.clone());
+    }
+    Ok((trees, Merged { tree, conflicts: conflicts.into_iter().collect() }))
+}
+
+/// A unit's commits with these trees, on `base`. The old ones stay under a ref.
+async fn recommit(
+    pipeline: &Pipeline,
+    unit: &Unit,
+    trees: Vec<String>,
+    base: &str,
+) -> Result<Vec<Commit>> {
+    let (session, repo) = (&pipeline.session, pipeline.session.repo()?);
+    let mut commits = Vec::<Commit>::new();
+    for (old, tree) in unit.commits.iter().zip(trees) {
+        let id = repo.recommit(&old.id, &tree, commits.last().map_or(base, |it| &it.id)).await?;
+        commits.push(Commit { id, tree, ..old.clone() });
     }
     repo.refs().save(&session.id.saved_ref(unit.head()), unit.head())?;
-    conflicts.sort();
-    conflicts.dedup();
-    Ok((commits, Merged { tree, conflicts }))
+    Ok(commits)
 }
 
 /// The unit whose turn it is, and those that go with it, or nothing if it goes alone.
@@ -92,18 +107,25 @@ async fn begin_batch(
     units: Vec<(String, Unit)>,
     tip: &str,
 ) -> Result<bool> {
-    let (session, mut members, mut head) = (&pipeline.session, Vec::new(), tip.to_owned());
+    let (mut fitting, mut top) = (Vec::new(), tip.to_owned());
     for (name, unit) in units {
-        let (commits, merged) = restack(pipeline, &unit, &head).await?;
-        match commits.last().filter(|_| merged.conflicts.is_empty()) {
-            Some(last) => head.clone_from(&last.id),
-            None if name == leader => return Ok(false),
-            None => continue,
+        match transplant(pipeline, &unit, &top)? {
+            (trees, merged) if merged.conflicts.is_empty() && !trees.is_empty() => {
+                fitting.push((name, unit, trees));
+                top = merged.tree;
+            }
+            _ if name == leader => return Ok(false),
+            _ => {}
         }
-        members.push(Member { unit: name, commits });
     }
-    if members.len() < 2 {
+    if fitting.len() < 2 {
         return Ok(false);
+    }
+    let (session, mut members, mut head) = (&pipeline.session, Vec::new(), tip.to_owned());
+    for (name, unit, trees) in fitting {
+        let commits = recommit(pipeline, &unit, trees, &head).await?;
+        head = commits.last().map_or(head, |last| last.id.clone());
+        members.push(Member { unit: name, commits });
     }
     session.repo()?.refs().save(&session.id.saved_ref(&head), &head)?;
     session.record(Event::Batched { members }).map(|()| true)
@@ -124,13 +146,9 @@ async fn carry_batch(
         let tip = pipeline.read(|state| state.tip.clone());
         return Ok(session.recorder.advance(repo, batch_joined(repo, batch, &tip)?)?);
     };
-    let check = checks::find(session, wanted)?;
     let candidate = pipeline.read(|state| Candidate::of_batch(batch, state, wanted));
     // What would pause a unit fails the batch, and then pauses one of its units.
-    let tests = match check.applies(session, &candidate)? {
-        true => pipeline.executor.check(session, name, check, worktree, &candidate).await?.run,
-        false => Tests::not_run(&candidate.commit),
-    };
+    let tests = pipeline.check(name, wanted, worktree, &candidate).await?.run;
     Ok(session.record(Event::BatchTested { unit: name.into(), check: wanted.clone(), tests })?)
 }
 

@@ -23,11 +23,12 @@ use std::{
 };
 
 use crate::{
+    checks::{self, Candidate, Evidence},
     config::CommitType,
     error::Result,
-    events::{Source, Stage, TESTER_TASK, Task, Work},
+    events::{Source, Stage, TESTER_TASK, Task, Tests, Work},
     executors::Executor,
-    session::Session,
+    session::{Session, Stopping, Worktree},
     state::{Case, State},
     work::Guidance,
 };
@@ -110,6 +111,21 @@ impl Pipeline {
 
     pub fn subject(&self, task: &str) -> String {
         commit_subject(&self.session, task, &self.title(task))
+    }
+
+    /// Has the executor run a check for `unit`, unless it has nothing to run.
+    async fn check(
+        &self,
+        unit: &str,
+        check: &str,
+        worktree: &mut Worktree,
+        candidate: &Candidate,
+    ) -> Stopping<Evidence> {
+        let (session, check) = (&self.session, checks::find(&self.session, check)?);
+        match check.applies(session, candidate)? {
+            true => self.executor.check(session, unit, check, worktree, candidate).await,
+            false => Ok(Tests::not_run(&candidate.commit).into()),
+        }
     }
 
     pub fn ticks(&self) -> Result<Ticks<'_>> {

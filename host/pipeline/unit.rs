@@ -11,7 +11,7 @@ use super::{
 use crate::{
     checks::{self, Candidate, Evidence},
     error::Error,
-    events::{Advice, Denial, Event, Reason, Resume, Rules, Stop, Tests},
+    events::{Advice, Denial, Event, Reason, Resume, Rules, Stop},
     review::Step,
     session::{Stopping, Worktree},
     state::Unit,
@@ -114,22 +114,17 @@ async fn check(
     position: usize,
     worktree: &mut Worktree,
 ) -> Stopping<()> {
-    let (session, wanted) = (&pipeline.session, unit.review.rules.sequence().nth(position));
-    let check = checks::find(session, wanted.map_or("", String::as_str))?;
-    let candidate = pipeline.read(|state| Candidate::of(unit, state, check.name()));
+    let check = unit.review.rules.sequence().nth(position).cloned().unwrap_or_default();
+    let candidate = pipeline.read(|state| Candidate::of(unit, state, &check));
     let known = pipeline.read(|state| state.denials.len());
-    let Evidence { run, findings, pause } = match check.applies(session, &candidate)? {
-        true => pipeline.executor.check(session, name, check, worktree, &candidate).await?,
-        false => Tests::not_run(&candidate.commit).into(),
-    };
-    let is_rejected = run.is_red()
-        && !candidate.expects_red
-        && unit.review.rules.checks.iter().any(|gate| gate == check.name());
-    if is_rejected && let Some(stop) = pause.or_else(|| denied(pipeline, check.name(), known)) {
+    let Evidence { run, findings, pause } =
+        pipeline.check(name, &check, worktree, &candidate).await?;
+    let is_rejected =
+        run.is_red() && !candidate.expects_red && unit.review.rules.checks.contains(&check);
+    if is_rejected && let Some(stop) = pause.or_else(|| denied(pipeline, &check, known)) {
         return Err(stop);
     }
-    let (unit, check) = (name.into(), check.name().into());
-    Ok(session.record(Event::Tested { unit, check, tests: run, findings })?)
+    Ok(pipeline.session.record(Event::Tested { unit: name.into(), check, tests: run, findings })?)
 }
 
 /// The user is asked once about each path that a check is denied, beyond the `known` denials.

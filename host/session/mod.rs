@@ -96,8 +96,7 @@ impl Session {
 
     /// What the check of this name runs. The host's own run the suite.
     pub fn command(&self, check: &str) -> Option<&str> {
-        let named = self.settings.checks.iter().find(|it| it.name == check);
-        named.map(|it| &*it.command).or(self.project().test.as_deref())
+        self.settings.named(check).or(self.project().test.as_deref())
     }
 
     /// The first line of a commit for the user's branch.

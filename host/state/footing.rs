@@ -1,6 +1,9 @@
 //! What is known of each check on the branch, and so what a change can be blamed for.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    sync::Arc,
+};
 
 use serde::{Deserialize, Serialize};
 
@@ -20,6 +23,9 @@ pub type Footings = BTreeMap<String, Footing>;
 pub struct Footing {
     /// The check's run on the commit that a change builds on, if there is one.
     pub last: Option<Tests>,
+    /// The command or the setup has changed since that run.
+    #[serde(skip)]
+    pub is_outdated: bool,
     /// The tests that have failed in every run since the baseline.
     pub excused: BTreeSet<String>,
     /// The tests that failed at the baseline and have passed since. They are never excused again.
@@ -36,6 +42,7 @@ impl Footing {
         self.excused = excused.iter().filter(|it| !self.mended.contains(*it)).cloned().collect();
         self.is_waived = check != Rules::SUITE && tests.is_red() && excused.is_empty();
         (self.last, self.has_counted) = (Some(tests.clone()), tests.ran() > Some(0));
+        self.is_outdated = false;
     }
 
     /// The branch has moved to the commit of this run. Excuses only shrink.
@@ -47,7 +54,7 @@ impl Footing {
         self.is_waived &= !passed;
         self.has_counted |= tests.ran() > Some(0);
         if tests.status.is_some() {
-            self.last = Some(tests.clone());
+            (self.last, self.is_outdated) = (Some(tests.clone()), false);
         }
     }
 
@@ -63,6 +70,11 @@ impl Footing {
     pub fn old_failures(&self) -> impl Iterator<Item = &String> {
         self.excused.union(&self.mended)
     }
+}
+
+/// Unless a check's last run still `holds`, it stands for no other run on its tree.
+pub(super) fn outdate(footings: &mut Arc<Footings>, holds: impl Fn(&str) -> bool) {
+    Arc::make_mut(footings).iter_mut().for_each(|(check, it)| it.is_outdated |= !holds(check));
 }
 
 /// Puts a run in the place of the same check's earlier one.

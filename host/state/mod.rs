@@ -31,8 +31,7 @@ pub use docket::Case;
 use docket::Docket;
 use finished::FinishedTasks;
 pub use finished::{Finished, How};
-use footing::Footings;
-pub use footing::{Checked, Footing, run_of};
+pub use footing::{Checked, Footing, Footings, run_of};
 pub use ledger::{Dispatch, Spending};
 pub use shared::Outcome;
 use shared::Shared;
@@ -207,8 +206,11 @@ impl State {
                 };
                 self.baselines.retain(|run| same(&run.check));
                 let same_setup = settings.project.setup == before.project.setup;
+                let holds = |check: &str| same(check) && same_setup;
+                footing::outdate(&mut self.footings, holds);
                 for unit in self.units.values_mut() {
-                    unit.runs.retain(|run| same(&run.check) && same_setup);
+                    unit.runs.retain(|run| holds(&run.check));
+                    footing::outdate(&mut unit.footings, holds);
                 }
                 self.batch.take_if(|batch| !batch.evidence.iter().all(|run| same(&run.check)));
                 self.verified.retain(|run| same(&run.check) && same(Rules::SUITE));

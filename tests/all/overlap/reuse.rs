@@ -77,3 +77,18 @@ fn a_failure_is_never_taken_from_an_earlier_run() {
     world.plan(&["RUN: echo false > tests/new.t"]).run("run plan.md --iter t").exits(3);
     assert_eq!(reused(&world, "test"), [false; 3]);
 }
+
+#[test]
+fn a_run_after_another_setup_is_not_taken() {
+    for (setup, is_taken) in [("'true'", true), ("':'", false)] {
+        let (world, _) = counting("setup = 'true'\n");
+        let _server = world.model(obedient);
+        world.plan(&["RUN: true"]).run("run plan.md --iter whole --allow-setup").exits(0);
+        let staged = first(&world.events("whole"), "staged", "1");
+        assert!(killed_at(&world, "run plan.md --iter t", staged));
+        let project = world.git("show main:triumvir.toml").replace("'true'", setup);
+        world.write("triumvir.toml", project);
+        world.run("run plan.md --iter t --allow-setup --allow-new-dependencies").exits(0);
+        assert_eq!(reused(&world, "test"), [is_taken]);
+    }
+}
