@@ -63,6 +63,16 @@ pub(super) fn remove(path: &Path) -> Result<()> {
     removed.doing(format_args!("remove {}", path.display()))
 }
 
+/// Leaves an empty folder at `path`: the same one, if there is one, since it may be mounted.
+pub(super) fn empty(path: &Path) -> Result<()> {
+    if !fs::symlink_metadata(path).is_ok_and(|found| found.is_dir()) {
+        return remove(path).and_then(|()| make_folder(path));
+    }
+    let entries = unlock(path).and_then(|()| fs::read_dir(path)?.collect::<io::Result<Vec<_>>>());
+    let entries = entries.doing(format_args!("open {}", path.display()))?;
+    entries.iter().try_for_each(|entry| remove(&entry.path()))
+}
+
 /// As [`remove`], and quicker for a large folder: a disk can free many files at once.
 pub(super) fn remove_large(root: &Path) -> Result<()> {
     const THREADS: usize = 16;

@@ -9,6 +9,7 @@ use std::{
 use crate::{
     ecosystems::{is_generated, is_source},
     error::Result,
+    files::aside,
     session::{Session, Worktree},
 };
 
@@ -38,7 +39,8 @@ pub async fn snapshot(
     let (strays, written) = (worktree.slot.strays(), &worktree.written);
     let skipped =
         |folder: &str| is_generated(folder) && !written.iter().any(|it| it.starts_with(folder));
-    let (tree, mut ignored) = worktree.slot.snapshot_beside(strays.ignored(began, skipped)).await?;
+    let tree = worktree.slot.snapshot().await?;
+    let mut ignored = aside(|| strays.ignored(&tree, began, skipped))?;
     ignored.retain(|path| written.contains(path) || (is_source(path) && !is_generated(path)));
     if ignored.iter().any(|path| !written.contains(path)) {
         // `lib/a.js` beside `src/a.ts` is what a compiler made of that.

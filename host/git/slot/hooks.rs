@@ -66,7 +66,8 @@ impl Hooks<'_> {
 
         // An agent's own commits or settings must not hide anything from the hooks.
         let head = self.slot.state.lock().head.clone();
-        private.rebuild(&head.ok_or("nothing is checked out").doing("run the hooks")?)?;
+        private.rebuild()?;
+        private.turn_to(&head.ok_or("nothing is checked out").doing("run the hooks")?)?;
         private.link()?;
         let file = private.path().join(MESSAGE_FILE);
         disk::create(&file, format!("{}\n", message.trim_end()))?;

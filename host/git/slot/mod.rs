@@ -209,11 +209,14 @@ impl Slot {
         self.note_staged(Some(Staged { tree: tree.clone(), pristine_at }));
 
         let wanted = (tree, head.to_owned(), self.state.lock().excluded.len());
-        let is_kept = |(made_for, at): &(_, Stamp)| {
-            is_ready && *made_for == wanted && at.is_after_all_in(&self.private().path())
-        };
-        if !private.is_some_and(|it| is_kept(&it)) {
-            self.private().rebuild(head)?;
+        let intact = private.filter(|((.., excluded), at)| {
+            *excluded == wanted.2 && at.is_after_all_in(&self.private().path())
+        });
+        if intact.is_none() {
+            self.private().rebuild()?;
+        }
+        if !intact.is_some_and(|(made_for, _)| is_ready && made_for == wanted) {
+            self.private().turn_to(head)?;
             if self.repo.trees().id(head)? != wanted.0 {
                 let index = self.private().path().join("index");
                 let git = git_for(&self.repo, &self.tree, &index);
@@ -226,29 +229,18 @@ impl Slot {
 
     /// Stages all but ignored and excluded files, and returns the id of that tree.
     pub async fn snapshot(&self) -> Result<String> {
-        Ok(self.snapshot_beside(async { Ok(()) }).await?.0)
-    }
-
-    /// Meanwhile has git `look` at the files, once it is safe for it to meet them.
-    pub async fn snapshot_beside<T>(
-        &self,
-        look: impl Future<Output = Result<T>>,
-    ) -> Result<(String, T)> {
         self.note_staged(None);
         self.is_lent.store(false, SeqCst);
         let is_tidy = sweep(self).await?;
-        let stage = async {
-            if self.stage().await.is_err() {
-                // Files that were made unreadable are too rare to look for every time.
-                disk::walk(&self.tree, |entry, _| disk::unlock(&entry.path()).map(|()| true))?;
-                self.stage().await?;
-            }
-            self.git().subcommand("write-tree", &[]).line().await
-        };
-        let (tree, seen) = tokio::try_join!(stage, look)?;
+        if self.stage().await.is_err() {
+            // Files that were made unreadable are too rare to look for every time.
+            disk::walk(&self.tree, |entry, _| disk::unlock(&entry.path()).map(|()| true))?;
+            self.stage().await?;
+        }
+        let tree = self.git().subcommand("write-tree", &[]).line().await?;
         let pristine_at = Stamp::now(&self.folder).filter(|_| is_tidy);
         self.note_staged(Some(Staged { tree: tree.clone(), pristine_at }));
-        Ok((tree, seen))
+        Ok(tree)
     }
 
     /// The tree that a snapshot of the slot in `folder` would give. Nothing stays staged, so a file

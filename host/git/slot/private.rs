@@ -39,16 +39,14 @@ impl<'a> PrivateDir<'a> {
         disk::create(&link, [b"gitdir: ", self.path().as_os_str().as_bytes(), b"\n"].concat())
     }
 
-    /// Makes the private directory anew, at commit `head` and with a copy of the slot's index.
-    pub fn rebuild(self, head: &str) -> Result<()> {
+    /// Fills the private directory anew, for [`Self::turn_to`].
+    pub fn rebuild(self) -> Result<()> {
         let (dir, common) = (self.path(), self.slot.repo.common_dir());
-        disk::remove(&dir)?;
+        disk::empty(&dir)?;
         for folder in ["info", "objects/info"] {
             disk::make_folder(&dir.join(folder))?;
         }
-        let branch = self.slot.names.as_ref().map_or("work", |names| &names.branch);
-        let own = format!("refs/heads/{branch}");
-        let mut loose = vec![("HEAD".to_owned(), format!("ref: {own}")), (own, head.to_owned())];
+        let mut loose = vec![("HEAD".to_owned(), format!("ref: {}", self.branch()))];
         loose.extend(self.remote_heads()?);
         for (name, value) in loose {
             disk::create(&disk::make_way(&dir, Path::new(&name))?, value + "\n")?;
@@ -61,7 +59,19 @@ impl<'a> PrivateDir<'a> {
         if let Ok(shallow) = fs::read(common.join("shallow")) {
             disk::create(&dir.join("shallow"), shallow)?;
         }
-        disk::copy_index(&self.slot.index(), &dir.join("index"))
+        Ok(())
+    }
+
+    /// Puts a directory that no command has changed at `head`, with a copy of the slot's index.
+    pub fn turn_to(self, head: &str) -> Result<()> {
+        let branch = disk::make_way(&self.path(), Path::new(&self.branch()))?;
+        let index = self.path().join("index");
+        disk::remove(&branch).and_then(|()| disk::create(&branch, format!("{head}\n")))?;
+        disk::remove(&index).and_then(|()| disk::copy_index(&self.slot.index(), &index))
+    }
+
+    fn branch(self) -> String {
+        format!("refs/heads/{}", self.slot.names.as_ref().map_or("work", |names| &names.branch))
     }
 
     fn config(self) -> String {

@@ -1,6 +1,12 @@
 //! Finds what was written in a slot and is in none of its commits.
 
-use std::{path::Path, time::SystemTime};
+use std::{
+    os::unix::ffi::OsStrExt,
+    path::{Path, PathBuf},
+    time::SystemTime,
+};
+
+use git2::ObjectType;
 
 use super::{Slot, git_for};
 use crate::{
@@ -8,6 +14,7 @@ use crate::{
     git::{
         disk,
         program::{records, text},
+        repo::tree_at,
         submodules::Submodule,
     },
 };
@@ -28,16 +35,16 @@ impl Strays<'_> {
         Ok(records(&listing).map(text).collect())
     }
 
-    /// The ignored files that were written after `since`, outside the folders that are `skipped`.
-    pub async fn ignored(
+    /// The files that the snapshot `tree` has left out and that were written after `since`, outside
+    /// the folders that are `skipped`.
+    pub fn ignored(
         self,
+        tree: &str,
         since: SystemTime,
         skipped: impl Fn(&str) -> bool,
     ) -> Result<Vec<String>> {
         let (slot, mut found, mut visited) = (self.slot, Vec::new(), 0);
-        let options = ["-z", "--others", "--ignored", "--exclude-standard", "--directory"];
-        let listing = slot.git().subcommand("ls-files", &options).run().await?;
-        let mut pending: Vec<_> = records(&listing).map(text).collect();
+        let mut pending = self.beside(tree)?;
         while let Some(path) = pending.pop().filter(|_| visited < MOST_VISITED) {
             visited += 1;
             let Some(entry) = disk::inspect(&slot.tree, Path::new(&path)) else { continue };
@@ -56,6 +63,30 @@ impl Strays<'_> {
         found.sort();
         found.dedup();
         Ok(found)
+    }
+
+    /// The topmost files and folders that `tree` lacks.
+    fn beside(self, tree: &str) -> Result<Vec<String>> {
+        self.slot.repo.with("look for ignored files", |git| {
+            let (mut found, mut folders) =
+                (Vec::new(), vec![(PathBuf::new(), tree_at(git, tree)?)]);
+            while let Some((folder, tracked)) = folders.pop() {
+                for entry in self.slot.tree.join(&folder).read_dir().into_iter().flatten().flatten()
+                {
+                    let name = entry.file_name();
+                    match tracked.get_name_bytes(name.as_bytes()) {
+                        Some(it) if it.kind() == Some(ObjectType::Tree) => {
+                            folders.push((folder.join(name), git.find_tree(it.id())?));
+                        }
+                        None if name != ".git" => {
+                            found.push(folder.join(name).display().to_string())
+                        }
+                        _ => {}
+                    }
+                }
+            }
+            Ok(found)
+        })
     }
 
     /// The files that are new since the checkout, and neither ignored nor excluded.
