@@ -44,6 +44,10 @@ pub async fn stage(
                 let author = (authors_scope(pipeline, name)?, draft(unit));
                 setup::refresh(session, worktree, Some(author)).await?;
             }
+            let is_last = *unit.review.step() == Step::Commit(unit.tasks.len().saturating_sub(1));
+            if is_last && pipeline.executor.is_local() {
+                worktree.expect_suite(session).await?;
+            }
             left_out::snapshot(session, name, worktree).await?
         }
     };

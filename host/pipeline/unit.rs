@@ -65,6 +65,9 @@ async fn step(
 ) -> Stopping<()> {
     // The steps with files are boxed, so that a task without any has a small future to move.
     if let Some(worktree) = worktree.as_deref_mut() {
+        if !matches!(unit.review.step(), Step::Commit(_) | Step::Check(_)) {
+            worktree.expect_nothing();
+        }
         Box::pin(restore(pipeline, unit, worktree)).await?;
     }
     match (unit.review.step(), worktree) {

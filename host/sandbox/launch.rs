@@ -1,32 +1,64 @@
 //! The host's side of a supervisor: starts it, sends it a request and reads its reply.
 //!
 //! The request is one line of JSON on the supervisor's standard input, so none of it shows in a
-//! process list. That pipe then stays open: its end, by a drop or by the host's death, means stop.
+//! process list. An empty line lets an early command run. That pipe then stays open: its end, by a
+//! drop or by the host's death, means stop.
 
 use std::{
     io::Write,
     os::unix::process::CommandExt,
-    path::PathBuf,
+    path::{Path, PathBuf},
     process::{Command, Output, Stdio},
 };
 
-use tokio::io::AsyncWriteExt;
+use tokio::{
+    io::AsyncWriteExt,
+    process::{Child, ChildStdin},
+};
 
 use super::{
-    Outcome,
-    request::{Reply, Request},
+    Outcome, denial,
+    request::{Confinement, Reply, Request},
     supervisor,
 };
 use crate::error::{Doing, Error, Result};
 
 const START: &str = "start the command's supervisor";
 
-pub async fn run(request: &Request) -> Result<Outcome> {
-    let line = line(request)?;
+/// A supervisor that has its request. Dropping it ends the command and its descendants.
+pub struct Launched {
+    request: Request,
+    child: Child,
+    lifeline: ChildStdin,
+}
+
+pub async fn start(request: Request) -> Result<Launched> {
+    let line = line(&request)?;
     let mut child = tokio::process::Command::from(supervisor()?).spawn().doing(START)?;
     let mut lifeline = child.stdin.take().expect("stdin is piped");
     lifeline.write_all(&line).await.doing(START)?;
-    read_reply(&child.wait_with_output().await.doing(START)?)
+    Ok(Launched { request, child, lifeline })
+}
+
+impl Launched {
+    /// Runs the command to its end.
+    pub async fn finish(self) -> Result<Outcome> {
+        let Self { request, child, mut lifeline } = self;
+        if request.is_early {
+            // A supervisor that has ended says why in its reply.
+            _ = lifeline.write_all(b"\n").await;
+        }
+        let mut outcome = read_reply(&child.wait_with_output().await.doing(START)?)?;
+        let Request { confinement, grants: mut seen, .. } = request;
+        if outcome.status != 0 && confinement != Confinement::None {
+            if let Confinement::Bubblewrap(_) = confinement {
+                let own = seen.short_tmp().into_iter().chain([Path::new("/dev/shm")]);
+                seen.write.extend(own.map(Path::to_owned));
+            }
+            outcome.denial = denial::find(&outcome.output, &seen);
+        }
+        Ok(outcome)
+    }
 }
 
 pub fn run_blocking(request: &Request) -> Result<Outcome> {

@@ -33,7 +33,7 @@ use self::{
     request::{Confinement, Grants, Request},
 };
 pub use self::{
-    launch::this_program,
+    launch::{Launched, this_program},
     services::Services,
     settings::{Backend, Settings},
     supervisor::supervise_if_asked,
@@ -45,7 +45,7 @@ use crate::{
 };
 
 /// One command to run. Paths are absolute. `home` and `tmp` are made if they are missing.
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, PartialEq)]
 pub struct Job {
     /// Run by `bash -c`, or by `sh -c` where there is no bash.
     pub script: String,
@@ -149,23 +149,24 @@ impl Sandbox {
 
     /// Like [`Self::run`], with servers that start before the command and end with it.
     pub async fn run_beside(&self, job: Job, services: Services<'_>) -> Result<Outcome> {
+        launch::start(self.request_beside(job, services)?).await?.finish().await
+    }
+
+    /// Makes the confinement, which takes longer than many a command. Nothing of the job runs, and
+    /// none of its time passes, before [`Launched::finish`]. It gets no input, and its folders
+    /// must not be replaced meanwhile.
+    pub async fn start_early(&self, job: Job, services: Services<'_>) -> Result<Launched> {
+        launch::start(Request { is_early: true, ..self.request_beside(job, services)? }).await
+    }
+
+    fn request_beside(&self, job: Job, services: Services<'_>) -> Result<Request> {
         let mut request = self.request(job, &self.settings)?;
         if !services.all.is_empty() {
             self.check_private_network(request.grants.network)?;
             (request.script, request.is_plain_user) = (services.before(&request.script)?, true);
             request.env.extend(services.variables());
         }
-        let mut outcome = launch::run(&request).await?;
-        if outcome.status != 0 && self.confinement != Confinement::None {
-            let mut seen = request.grants;
-            if self.has_mounts() {
-                seen.write.extend(
-                    seen.short_tmp().into_iter().chain([Path::new("/dev/shm")]).map(Path::to_owned),
-                );
-            }
-            outcome.denial = denial::find(&outcome.output, &seen);
-        }
-        Ok(outcome)
+        Ok(request)
     }
 
     /// Anywhere else, a service would take a port of this machine, or tests would reach the user's own.
@@ -228,7 +229,7 @@ impl Sandbox {
     /// Like [`Self::run`], without the network and the writable paths that the settings add.
     pub async fn run_sealed(&self, job: Job) -> Result<Outcome> {
         let settings = Settings { network: false, write: Vec::new(), ..self.settings.clone() };
-        launch::run(&self.request(job, &settings)?).await
+        launch::start(self.request(job, &settings)?).await?.finish().await
     }
 
     /// Where a command would find this program on PATH.
@@ -264,6 +265,7 @@ impl Sandbox {
             tmp,
             env,
             is_plain_user: false,
+            is_early: false,
             grants,
             limits: settings.limits(job.timeout),
             guard: std::path::absolute(&job.guard).doing("locate the guard file")?,

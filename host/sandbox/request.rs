@@ -97,6 +97,8 @@ pub struct Request {
     pub tmp: PathBuf,
     /// Root's command runs under another user id, since servers such as PostgreSQL refuse 0.
     pub is_plain_user: bool,
+    /// The confinement is made at once, and the script waits for a second line from the host.
+    pub is_early: bool,
     pub env: BTreeMap<String, String>,
     pub grants: Grants,
     pub limits: Limits,

@@ -15,7 +15,7 @@ use crate::{
     events::{Reason, Stop},
     files,
     git::{Names, Slot},
-    sandbox::{Job, Outcome, Sandbox, Services, full_disk},
+    sandbox::{Job, Launched, Outcome, Sandbox, Services, full_disk},
 };
 
 pub struct Worktree {
@@ -34,6 +34,8 @@ pub struct Worktree {
     pub(super) failed_setup: Option<Failure>,
     /// Made for its first command.
     outside: Option<Outside>,
+    /// A command that is expected next, and waits in its sandbox.
+    early: Option<Box<(Job, Launched)>>,
 }
 
 /// What a worktree's commands get outside its slot.
@@ -81,10 +83,20 @@ impl Worktree {
 
     pub fn open(session: &Session, name: &str) -> Result<Self> {
         let slot = Slot::open(session.repo()?, &session.slots.join(name))?.named(names(session));
-        let (copies, written, ran, shows, checked_out, failed_setup, outside) = Default::default();
-        let name = name.into();
-        let mut worktree =
-            Self { name, slot, copies, shows, written, ran, checked_out, failed_setup, outside };
+        let (copies, written, ran, shows, checked_out, failed_setup) = Default::default();
+        let (name, outside, early) = (name.into(), None, None);
+        let mut worktree = Self {
+            name,
+            slot,
+            copies,
+            shows,
+            written,
+            ran,
+            checked_out,
+            failed_setup,
+            outside,
+            early,
+        };
         if !worktree.slot.is_new() {
             worktree.copy_in(session)?;
         }
@@ -130,10 +142,22 @@ impl Worktree {
         Ok(())
     }
 
-    /// Runs a command in the sandbox. Its output holds none of the user's keys.
-    pub async fn run(&mut self, session: &Session, command: Command<'_>) -> Stopping<Outcome> {
-        let sandbox = command.sandbox.map_or_else(|| session.sandbox(), Ok)?;
-        self.touch();
+    /// Has the sandbox for the suite made on another core, while the files are staged and committed.
+    pub async fn expect_suite(&mut self, session: &Session) -> Result<()> {
+        let Some(script) = session.project().test.as_deref() else { return Ok(()) };
+        let (sandbox, seconds) = (session.sandbox()?, session.limits().test_seconds);
+        let job = self.job(session, sandbox, &Command { script, seconds, ..Command::default() })?;
+        let services = Services { all: &session.settings.services, are_optional: false };
+        self.early = Some(Box::new((job.clone(), sandbox.start_early(job, services).await?)));
+        Ok(())
+    }
+
+    /// Ends the sandbox that was made for the suite, if it has not run.
+    pub fn expect_nothing(&mut self) {
+        self.early = None;
+    }
+
+    fn job(&mut self, session: &Session, sandbox: &Sandbox, command: &Command) -> Result<Job> {
         let (slot, access) = (&self.slot, self.slot.access());
         let outside = match &mut self.outside {
             Some(outside) => outside,
@@ -145,30 +169,39 @@ impl Worktree {
                     .map(TempDir::keep),
             }),
         };
-        let tmp = outside.tmp.as_deref().unwrap_or(slot.tmp());
-        let job = Job {
+        Ok(Job {
             script: command.script.into(),
-            stdin: command.stdin,
+            stdin: command.stdin.clone(),
             tree: slot.tree().into(),
             home: slot.home().into(),
-            tmp: tmp.into(),
+            tmp: outside.tmp.as_deref().unwrap_or(slot.tmp()).into(),
             write: access.write,
-            read: [access.read, command.read, outside.links.clone()].concat(),
+            read: [&*access.read, &command.read, &outside.links].concat(),
             env: access.env,
             network: command.network,
             timeout: seconds(command.seconds),
             guard: session.guard.clone(),
-        };
-        let secrets = &session.recorder.secrets;
+        })
+    }
+
+    /// Runs a command in the sandbox. Its output holds none of the user's keys.
+    pub async fn run(&mut self, session: &Session, command: Command<'_>) -> Stopping<Outcome> {
+        let sandbox = command.sandbox.map_or_else(|| session.sandbox(), Ok)?;
+        self.touch();
+        let job = self.job(session, sandbox, &command)?;
+        let (tmp, secrets) = (job.tmp.clone(), &session.recorder.secrets);
         let all =
             if command.serving == Serving::Off { &[][..] } else { &session.settings.services };
         let services = Services { all, are_optional: command.serving == Serving::Optional };
-        let outcome = match command.external {
+        let is_usual = command.sandbox.is_none() && command.serving == Serving::Required;
+        let early = self.early.take().filter(|early| is_usual && early.0 == job);
+        let outcome = match (command.external, early) {
             // The repository's commands must not run beside the user's login.
-            Some(external) => external.run(sandbox, job, &session.slots, secrets).await?,
-            None => sandbox.run_beside(job, services).await?,
+            (Some(external), _) => external.run(sandbox, job, &session.slots, secrets).await?,
+            (None, Some(early)) => early.1.finish().await?,
+            (None, None) => sandbox.run_beside(job, services).await?,
         };
-        if let Some((folder, free)) = full_disk(&outcome, [slot.tree(), tmp]) {
+        if let Some((folder, free)) = full_disk(&outcome, [self.slot.tree(), &tmp]) {
             let (folder, free) = (folder.display(), free >> 20);
             let says =
                 format!("The disk is full: a command failed with {free} MB free in {folder}.");

@@ -2,6 +2,7 @@
 
 mod ahead;
 mod batches;
+mod early;
 mod properties;
 mod reuse;
 mod reviews;

@@ -28,6 +28,9 @@ use crate::error::{Doing, Error, Result};
 /// The name under which this binary acts as a supervisor.
 pub const NAME: &str = "triumvir-supervisor";
 
+/// Runs a script after a line of input, and never if the supervisor ends first.
+const GATE: &str = r#"read -r _ && exec "$0" -c "$1" </dev/null"#;
+
 const MEGABYTE: u64 = 1 << 20;
 const TICK: Duration = Duration::from_millis(50);
 const CANNOT_EXECUTE: i32 = 126;
@@ -75,11 +78,6 @@ fn supervise() -> Result<Outcome> {
 }
 
 async fn watch(request: &Request) -> io::Result<Outcome> {
-    let mut lifeline = pipe::Receiver::from_owned_fd(io::stdin().as_fd().try_clone_to_owned()?)?;
-    // A host that died before the guard was locked may have been resumed already.
-    if rustix::io::read(&lifeline, &mut [0; 1]) == Ok(0) {
-        return Err(io::ErrorKind::BrokenPipe.into());
-    }
     let mut exits = signal(SignalKind::child())?;
     let mut terminate = signal(SignalKind::terminate())?;
     let mut interrupt = signal(SignalKind::interrupt())?;
@@ -87,11 +85,26 @@ async fn watch(request: &Request) -> io::Result<Outcome> {
     // On older kernels a command can have this one sent to us, and it would be fatal.
     let _ignored = signal(SignalKind::io())?;
 
-    let limits = &request.limits;
-    let mut disk = Disk::new(&request.grants.write, limits.disk_mb.saturating_mul(MEGABYTE));
     let (reader, writer) = io::pipe()?;
     let mut reader = pipe::Receiver::from_owned_fd(reader.into())?;
-    let mut running = match ProcessTree::start(command(request, writer)?) {
+    let early = request.is_early.then(|| hold(request, &writer));
+    let mut lifeline = pipe::Receiver::from_owned_fd(io::stdin().as_fd().try_clone_to_owned()?)?;
+    // A host that died before the guard was locked may have been resumed already.
+    if rustix::io::read(&lifeline, &mut [0; 1]) == Ok(0) {
+        return Err(io::ErrorKind::BrokenPipe.into());
+    }
+    let limits = &request.limits;
+    let mut disk = Disk::new(&request.grants.write, limits.disk_mb.saturating_mul(MEGABYTE));
+    let started = match early {
+        Some(held) => held.map(|(running, mut gate)| {
+            // If the confinement has failed, its output says why.
+            _ = gate.write_all(b"\n");
+            running
+        }),
+        None => ProcessTree::start(command(request, feed(request.stdin.clone())?, &writer)?),
+    };
+    drop(writer);
+    let mut running = match started {
         Err(error) if is_bad_script(&error) => {
             let output = format!("the command is too long or holds a NUL byte: {error}\n");
             return Ok(Outcome { status: CANNOT_EXECUTE, output, stopped_by: None, denial: None });
@@ -141,6 +154,14 @@ async fn watch(request: &Request) -> io::Result<Outcome> {
     Ok(Outcome { status, output: output.into_text(), stopped_by, denial: None })
 }
 
+/// Starts an early command, and waits for the host's word or its end. A line opens the gate.
+fn hold(request: &Request, output: &PipeWriter) -> io::Result<(ProcessTree, PipeWriter)> {
+    let (input, gate) = io::pipe()?;
+    let running = ProcessTree::start(command(request, input.into(), output)?)?;
+    io::stdin().read_line(&mut String::new())?;
+    Ok((running, gate))
+}
+
 fn is_bad_script(error: &io::Error) -> bool {
     let has_nul = error.kind() == io::ErrorKind::InvalidInput && error.raw_os_error().is_none();
     has_nul || error.kind() == io::ErrorKind::ArgumentListTooLong
@@ -166,7 +187,7 @@ fn disk_limit(limits: &Limits) -> String {
 }
 
 #[expect(unsafe_code, reason = "a session and limits are set between fork and exec")]
-fn command(request: &Request, output: PipeWriter) -> io::Result<Command> {
+fn command(request: &Request, input: Stdio, output: &PipeWriter) -> io::Result<Command> {
     let mut command = match &request.confinement {
         Confinement::None => {
             let mut shell = Command::new(&request.shell);
@@ -180,8 +201,12 @@ fn command(request: &Request, output: PipeWriter) -> io::Result<Command> {
         #[cfg(not(target_os = "linux"))]
         _ => return Err(io::Error::other("it needs Linux")),
     };
-    command.arg("-c").arg(&request.script).current_dir(&request.tree);
-    command.stdin(feed(request.stdin.clone())?).stdout(output.try_clone()?).stderr(output);
+    command.arg("-c");
+    if request.is_early {
+        command.arg(GATE).arg(&request.shell);
+    }
+    command.arg(&request.script).current_dir(&request.tree);
+    command.stdin(input).stdout(output.try_clone()?).stderr(output.try_clone()?);
 
     let inherited = rustix::process::getrlimit(Resource::Fsize).current.unwrap_or(u64::MAX);
     let largest_file = request.limits.disk_mb.saturating_mul(MEGABYTE).min(i64::MAX as u64);

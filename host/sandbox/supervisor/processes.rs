@@ -3,8 +3,12 @@
 //! Without `/proc` there are no members to weigh, and only the command's process group is ended.
 
 use std::{
-    collections::HashMap, fs, io, os::unix::fs::MetadataExt, process::Command, thread,
-    time::Duration,
+    collections::HashMap,
+    fs, io,
+    os::unix::fs::MetadataExt,
+    process::Command,
+    thread,
+    time::{Duration, Instant},
 };
 
 use rustix::io::Errno;
@@ -56,6 +60,8 @@ impl Drop for ProcessTree {
             let _ = process::kill_process_group(self.command, Signal::KILL);
         }
         let (me, my_group) = (process::getpid(), process::getpgrp());
+        // Reading all of /proc takes longer than bubblewrap's last process takes to end.
+        let patient_until = Instant::now() + Duration::from_millis(2);
         loop {
             match process::wait(WaitOptions::NOHANG) {
                 Ok(Some(_)) | Err(Errno::INTR) => continue,
@@ -64,7 +70,8 @@ impl Drop for ProcessTree {
             }
             // Only our own children: their ids cannot be reused before we reap them, and their
             // groups lie in sessions that hold nothing but descendants. Their children come next.
-            for child in processes().filter(|process| process.parent == me) {
+            let all = (Instant::now() > patient_until).then(processes).into_iter().flatten();
+            for child in all.filter(|process| process.parent == me) {
                 if child.group != my_group {
                     let _ = process::kill_process_group(child.group, Signal::KILL);
                 }
