@@ -8,7 +8,7 @@ use super::{
 };
 use crate::{
     error::Result,
-    events::{Doubt, NamedCommand, Reason, Resume, Rules, Stop, TestResult, Tests},
+    events::{Doubt, DoubtKind, NamedCommand, Reason, Resume, Rules, Stop, TestResult, Tests},
     sandbox::was_killed,
     session::{Session, Stopping, Worktree, killed},
     state::Footing,
@@ -82,6 +82,30 @@ pub async fn judge(
     Ok(Evidence { pause, ..tests.into() })
 }
 
+/// The stop for a base that has passed before. It may have done so on files that it left out.
+fn base_fails(session: &Session, Tests { commit, gist, .. }: &Tests) -> Stop {
+    let left_out = session.recorder.read(|state| {
+        let beneath = state.units.values().filter(|unit| unit.head() == commit);
+        let beneath = beneath.map(|unit| (unit.task(), unit.doubts(&[])));
+        let done = state.finished.iter().rev().map(|done| (&*done.task, done.doubts.clone()));
+        beneath.chain(done).find_map(|(task, doubts)| {
+            let doubt = doubts.iter().find(|doubt| doubt.kind == DoubtKind::LeftOut)?;
+            Some(format!("It may need what task {task} left out. {}", doubt.text))
+        })
+    });
+    let (says, fix) = match left_out {
+        Some(left_out) => (
+            format!("The base fails too, on a fresh checkout. {left_out} {gist}"),
+            "commit what is missing on the branch (`git add -f`), or mend another cause, then run ",
+        ),
+        None => (
+            format!("No change is to blame: the base fails now too. {gist}"),
+            "mend the cause, such as a service, a clock or a flaky test, then run ",
+        ),
+    };
+    Stop::new(Reason::Infra, says, Resume::Plain.between(fix, ""))
+}
+
 /// For a red run whose base is red too.
 fn excuse(runner: Runner, tests: &mut Tests, base: &Tests, footing: &Footing) -> Stopping<()> {
     match (blamed(tests, footing), base.named_failures(), &footing.last) {
@@ -96,12 +120,7 @@ fn excuse(runner: Runner, tests: &mut Tests, base: &Tests, footing: &Footing) ->
             }
         }
         (_, None, Some(last)) if last.result != TestResult::NotRun => {
-            let says = format!("No change is to blame: the base fails now too. {}", base.gist);
-            let next = Resume::Plain.between(
-                "mend the cause, such as a service, a clock or a flaky test, then run ",
-                "",
-            );
-            return Err(Stop::new(Reason::Infra, says, next));
+            return Err(base_fails(runner.session, base));
         }
         // A plan's command may well fail on the base, which lacks the plan's work.
         (_, None, None)

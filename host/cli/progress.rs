@@ -137,6 +137,10 @@ fn step(event: &Event, state: &State) -> Option<String> {
         Event::Remote { unit, news } if news.is_setback() => {
             about(unit, short(&news.to_string(), 400))
         }
+        Event::Staged { unit, left_out, .. } if !left_out.is_empty() => about(
+            unit,
+            format!("ignored or in a submodule, so in no commit: {}", line(&some(left_out))),
+        ),
         Event::Refused { unit, brief } => about(unit, short(brief, 200)),
         Event::Committed { unit, findings, .. } if !findings.is_empty() => {
             about(unit, format!("flagged for review: {}", short(&findings[0].to_string(), 200)))

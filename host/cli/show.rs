@@ -100,6 +100,20 @@ fn timeline(story: &Story) -> String {
     if rows.len() > 1 {
         said += &format!("\n{}", table(&rows, 0..0));
     }
+    let mut rows = vec![
+        ["AFTER", "TASK", "THROWN AWAY, AS THE TASK BENEATH CHANGED"].map(String::from).to_vec(),
+    ];
+    rows.extend(story.dispatches.iter().filter(|it| it.thrown_away).map(|it| {
+        let what = format!("{}: {} ({})", it.agent, it.outcome(), it.facts());
+        vec![
+            amounts::duration(it.after_seconds),
+            text::short(&it.task, 40),
+            text::short(&what, 200),
+        ]
+    }));
+    if rows.len() > 1 {
+        said += &format!("\n{}", table(&rows, 0..1));
+    }
     if !story.doubts.is_empty() {
         said += "\nDoubts:\n";
         said.extend(story.doubts.iter().map(|doubt| format!("- {}\n", line(&doubt.to_string()))));

@@ -253,6 +253,14 @@ fn add_for_reviewer(brief: &mut Brief, unit: &Unit, must_rule: bool) {
     let spec = unit.review.verdicts.iter().find(|verdict| verdict.stage.role.reviews_spec());
     brief.spec_review_status = spec.map(|_| Status::Compliant);
     add_evidence(brief, &unit.evidence, must_rule);
+    if !unit.left_out.is_empty() {
+        let text = format!(
+            "The author wrote {} where git ignores it, or in a submodule. The tests may have used \
+             it, but the branch gets only what the diff has.",
+            text::some(&unit.left_out)
+        );
+        brief.documents.push(Document::new("left-out.txt", "tests", "Files in no commit", text));
+    }
 }
 
 fn add_for_author(brief: &mut Brief, state: &State, name: &str, unit: &Unit) {

@@ -57,6 +57,9 @@ pub struct DispatchView {
     pub dollars: Option<f64>,
     pub report: Option<Report>,
     pub error: Option<String>,
+    /// It was work ahead, and the task beneath then changed.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub thrown_away: bool,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub transcript: Option<Vec<Passage>>,
 }
@@ -318,6 +321,7 @@ impl Teller {
                 dollars: dispatch.spending.cost(),
                 report,
                 error: dispatch.error.clone(),
+                thrown_away: dispatch.is_thrown_away,
                 transcript: None,
             });
         Story {

@@ -256,18 +256,23 @@ impl Review {
     /// The check or trial at `position` ran.
     pub fn checked(&mut self, position: usize, run: &Tests) {
         let (red, gist) = (run.is_red(), &run.gist);
+        let moved = match self.verdicts.is_empty() {
+            true => "",
+            false => "This was accepted, and has since been put on top of other tasks' work. ",
+        };
+        let failure = |name| format!("{moved}The {}. {gist}", Rules::fails(name));
         match self.rules.checks.get(position) {
             Some(name) if name == Rules::SUITE => {
                 // After a rebase the verdicts stand, but they cannot cover a failure that nobody saw.
                 let unseen = !self.verdicts.is_empty() && !self.declared_red;
                 if red && (unseen || !self.expects_red()) {
-                    return self.reject(format!("The {}. {gist}", Rules::fails(name)));
+                    return self.reject(failure(name));
                 }
                 (self.declared_red, self.changed_expectation) = (red, None);
             }
             // A plan's validation commands mostly run the same tests.
             Some(name) if self.declared_red && name.starts_with(Rules::OF_PLAN) => {}
-            Some(name) if red => return self.reject(format!("The {}. {gist}", Rules::fails(name))),
+            Some(name) if red => return self.reject(failure(name)),
             _ => {}
         }
         let changed = run.doubts.iter().filter(|it| it.kind == DoubtKind::ChangedExpectation);

@@ -217,7 +217,8 @@ impl State {
                     };
                     unit.review.reject(format!(
                         "{other} conflicts with this change. \
-                         Resolve the conflict markers, keeping the intent of both sides, in: {}",
+                         Resolve the conflict markers, keeping the intent of both sides, in: {}. \
+                         A file without markers is binary, or one side has deleted or moved it.",
                         conflicts.join(", ")
                     ));
                 }

@@ -133,7 +133,7 @@ impl Unit {
     }
 
     /// The doubts about the candidate, which changes `files`.
-    pub(super) fn doubts(&self, files: &[String]) -> Vec<Doubt> {
+    pub fn doubts(&self, files: &[String]) -> Vec<Doubt> {
         let found = self.evidence.iter().flat_map(|run| &run.tests.doubts);
         let found = found.filter(|doubt| doubt.kind != DoubtKind::Flaky);
         let mut doubts: Vec<_> = found.map(|it| it.clone().ruled(self.review.ruling())).collect();

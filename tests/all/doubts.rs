@@ -136,6 +136,18 @@ fn work_that_no_commit_has_is_named_and_what_tools_leave_is_not() {
 }
 
 #[test]
+fn an_ignored_file_that_the_tests_need_is_named_to_all_who_can_act_on_it() {
+    let world = shop();
+    world.write("triumvir.toml", "[project]\ntest = 'test ! -e import || test -e lib/own.py'\n");
+    let server = world.write(".gitignore", "lib/\n").commit("Ignore").model(obedient);
+    world.plan(&["RUN: mkdir lib; touch lib/own.py import", "RUN: touch two"]);
+    let ran = world.run("run plan.md --jobs 2").exits(3);
+    ran.says("so in no commit: lib/own.py").says("It may need what task 1 left out.");
+    let told = |it: &Request| it.first_user_text().contains("The author wrote lib/own.py");
+    assert!(server.requests().iter().any(told));
+}
+
+#[test]
 fn a_new_file_in_a_submodule_is_named() {
     let (world, inner) = (shop(), shop());
     world.git(&format!(

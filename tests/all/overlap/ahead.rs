@@ -102,6 +102,7 @@ fn work_that_a_repair_breaks_goes_back_without_a_strike_and_counts_as_thrown_awa
         assert_eq!(stats["agents"]["implementer"]["record"]["failed"], 1, "only the draft");
         assert!(stats["thrown_away"]["steps"].as_u64() >= Some(2), "{stats}");
         world.run("stats t").exits(0).says("Of that, thrown away");
+        world.run("show t").exits(0).says("THROWN AWAY, AS THE TASK BENEATH CHANGED");
         world.run("replay t").exits(0);
     }
 }

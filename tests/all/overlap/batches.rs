@@ -28,7 +28,10 @@ fn crowd(clashing: &[usize]) -> (World, triumvir_testkit::ModelServer) {
     });
     let server = world.model(move |request| {
         match task_of(request) {
-            _ if is_implementer(request) && request.turn() == 0 && sees(request, "tests fail") => {
+            _ if is_implementer(request)
+                && request.turn() == 0
+                && sees(request, "other tasks' work. The tests fail") =>
+            {
                 return Answer::bash(format!("rm clash{}", task_of(request)));
             }
             "1" if is_quality(request) => log.wait(TASKS, &[r#""event":"begun""#]),
