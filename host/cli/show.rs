@@ -93,32 +93,28 @@ fn timeline(story: &Story) -> String {
     said += &table(&rows, 0..1);
     let runs = story.tasks.iter().flat_map(|task| task.evidence.iter().map(|run| (&*task.id, run)));
     let runs = runs.chain(story.evidence.iter().map(|run| ("(all)", run)));
-    let mut rows = vec![["TASK", "EVIDENCE"].map(String::from).to_vec()];
-    rows.extend(
-        runs.map(|(task, run)| vec![text::short(task, 40), text::short(&run.to_string(), 200)]),
-    );
-    if rows.len() > 1 {
-        said += &format!("\n{}", table(&rows, 0..0));
-    }
-    let mut rows = vec![
-        ["AFTER", "TASK", "THROWN AWAY, AS THE TASK BENEATH CHANGED"].map(String::from).to_vec(),
-    ];
-    rows.extend(story.dispatches.iter().filter(|it| it.thrown_away).map(|it| {
+    let runs = runs.map(|(task, run)| [text::short(task, 40), text::short(&run.to_string(), 200)]);
+    said += &section(["TASK", "EVIDENCE"], runs, 0..0);
+    let lost = story.dispatches.iter().filter(|it| it.thrown_away).map(|it| {
         let what = format!("{}: {} ({})", it.agent, it.outcome(), it.facts());
-        vec![
-            amounts::duration(it.after_seconds),
-            text::short(&it.task, 40),
-            text::short(&what, 200),
-        ]
-    }));
-    if rows.len() > 1 {
-        said += &format!("\n{}", table(&rows, 0..1));
-    }
+        [amounts::duration(it.after_seconds), text::short(&it.task, 40), text::short(&what, 200)]
+    });
+    said += &section(["AFTER", "TASK", "THROWN AWAY, AS THE TASK BENEATH CHANGED"], lost, 0..1);
     if !story.doubts.is_empty() {
         said += "\nDoubts:\n";
         said.extend(story.doubts.iter().map(|doubt| format!("- {}\n", line(&doubt.to_string()))));
     }
     said + &next(now).map_or(String::new(), |next| format!("\n{next}"))
+}
+
+/// A table after an empty line, or nothing if it has no rows.
+fn section<const N: usize>(
+    heading: [&str; N],
+    rows: impl Iterator<Item = [String; N]>,
+    numbers: std::ops::Range<usize>,
+) -> String {
+    let rows: Vec<_> = [heading.map(String::from)].into_iter().chain(rows).map(Vec::from).collect();
+    if rows.len() > 1 { format!("\n{}", table(&rows, numbers)) } else { String::new() }
 }
 
 fn conversations(story: &Story) -> String {

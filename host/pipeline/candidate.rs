@@ -45,7 +45,8 @@ pub async fn stage(
                 setup::refresh(session, worktree, Some(author)).await?;
             }
             let is_last = *unit.review.step() == Step::Commit(unit.tasks.len().saturating_sub(1));
-            if is_last && pipeline.executor.is_local() {
+            // A commit hook would run first, and the sandbox would be made in vain.
+            if is_last && pipeline.executor.is_local() && !worktree.slot.hooks().exist() {
                 worktree.expect_suite(session).await?;
             }
             left_out::snapshot(session, name, worktree).await?
