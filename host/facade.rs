@@ -173,6 +173,8 @@ pub(crate) fn environment(folder: PathBuf) -> Result<Environment> {
         config_file: None,
         observer: std::sync::Arc::new(|_, _| {}),
         ask: None,
+        note: |_| {},
+        on_ready: std::sync::Arc::new(|_, _| {}),
         interrupt: CancellationToken::new(),
     })
 }

@@ -28,6 +28,7 @@ bundle!(
     "judge",
     "literal",
     "meta",
+    "planner",
     "quality-reviewer",
     "search",
     "spec-reviewer",

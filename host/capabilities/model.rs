@@ -9,7 +9,7 @@ use crate::{
     agents::LoadedAgent,
     events::{
         Answer, Bill, Denial, Event, Fault, Grant, ModelCall as Call, Reason, Reply, ReplyEnd,
-        Resume, Stop, Tool, ToolCall, ToolResult, Usage,
+        Resume, Steer, Stop, Tool, ToolCall, ToolResult, Usage,
     },
     model::{Client, Conversation, Failure, Wait},
     registry::{Barred, Descriptor, Manifest, Request, Terms},
@@ -31,6 +31,8 @@ fn ceiling(_: &Manifest, terms: Terms) -> Option<Barred> {
 pub struct Model {
     open: HashMap<u32, Conversation>,
     opened: u32,
+    /// The number of the last steer that each conversation has had.
+    steered: HashMap<u32, u32>,
 }
 
 impl Capability for Model {
@@ -61,16 +63,22 @@ impl Capability for Model {
     }
 
     async fn serve(&mut self, at: &mut Caller<'_>, call: Call) -> Stopping<Served> {
-        let sending = match call {
+        let (number, results, text) = match call {
             Call::Open { system, tools } => return Ok(self.open(at.agent, system, tools).into()),
             Call::Close { conversation } => {
                 self.open.remove(&conversation);
                 return Ok(Answer::Nothing.into());
             }
-            Call::Send { conversation, results, text } => self.ask(conversation, results, text),
+            Call::Send { conversation, results, text } => (conversation, results, text),
         };
+        let mut steers = at.session.steers_for(at.number).await?;
+        let is_briefed = |steer: &Steer| {
+            at.carrier.brief.documents.iter().any(|document| document.name == steer.name())
+        };
+        steers.retain(|it| self.steered.get(&number) < Some(&it.number) && !is_briefed(it));
+        let sending = self.ask(number, results, text, &steers);
         match sending.and_then(|conversation| Ok((client(at.agent)?, conversation))) {
-            Ok((client, conversation)) => send(at, client, conversation).await,
+            Ok((client, conversation)) => send(at, client, conversation, steers).await,
             Err(fault) => Ok(Err(fault).into()),
         }
     }
@@ -80,7 +88,8 @@ impl Capability for Model {
             (Call::Open { system, tools }, _) => _ = self.open(at.agent, system, tools),
             (Call::Close { conversation }, _) => _ = self.open.remove(&conversation),
             (Call::Send { conversation, results, text }, Answer::Reply(reply)) => {
-                _ = self.ask(conversation, results, text).map(|it| it.record(reply));
+                let asked = self.ask(conversation, results, text, &reply.steers);
+                _ = asked.map(|it| it.record(reply));
             }
             (Call::Send { .. }, _) => {}
         }
@@ -99,7 +108,8 @@ fn client(agent: &LoadedAgent) -> Result<&Client, Fault> {
 
 fn bill(client: &Client, reply: &Reply) -> Bill {
     let dollars = client.settings().price.map(|price| price.cost(&reply.usage));
-    Bill { usage: reply.usage, dollars, truncated: reply.truncated }
+    let steered = reply.steers.last().map(|steer| steer.number);
+    Bill { usage: reply.usage, dollars, truncated: reply.truncated, steered }
 }
 
 impl Model {
@@ -135,12 +145,18 @@ impl Model {
         &mut self,
         number: u32,
         results: Vec<ToolResult>,
-        text: Option<String>,
+        mut text: Option<String>,
+        steers: &[Steer],
     ) -> Result<&mut Conversation, Fault> {
         self.check_size()?;
         let closed = || Fault::Invalid("the conversation is closed".into());
         let conversation = self.open.get_mut(&number).ok_or_else(closed)?;
+        for steer in steers {
+            let before = text.map(|text| text + "\n\n").unwrap_or_default();
+            text = Some(format!("{before}{}:\n\n{}", Steer::ABOUT, steer.text));
+        }
         conversation.ask(results, text).map_err(Fault::Invalid)?;
+        self.steered.extend(steers.last().map(|steer| (number, steer.number)));
         Ok(conversation)
     }
 }
@@ -151,6 +167,7 @@ async fn send(
     at: &Caller<'_>,
     client: &Client,
     conversation: &mut Conversation,
+    steers: Vec<Steer>,
 ) -> Stopping<Served> {
     let (session, dispatch, waited) = (at.session, at.number, &at.waited);
     let (price, worst) = (client.settings().price, client.worst_case(conversation));
@@ -165,7 +182,7 @@ async fn send(
     };
     let reply = client.complete(conversation, Some(reservation.output_limit), &on_wait).await;
     let reply = match reply {
-        Ok(reply) => reply,
+        Ok(reply) => Reply { steers, ..reply },
         Err(Failure { message, fix, is_rejection: false }) => {
             return Err(Stop::new(Reason::Infra, message, fix));
         }

@@ -3,6 +3,7 @@
 use std::{
     env,
     io::{self, IsTerminal, Write},
+    path::PathBuf,
     sync::atomic::{AtomicBool, Ordering::SeqCst},
 };
 
@@ -14,16 +15,20 @@ use crate::{
     context::{Environment, HostContext},
     error::{Doing, Error, Result},
     facade::environment,
-    text,
+    files, text,
 };
 
 /// A question comes before any work, so a signal then has nothing to wait for.
 static ASKING: AtomicBool = AtomicBool::new(false);
+static CATCHING: AtomicBool = AtomicBool::new(false);
+/// Whoever read standard output has closed it.
+static UNREAD: AtomicBool = AtomicBool::new(false);
 
 pub struct Context {
     pub env: Environment,
     pub json: bool,
     pub quiet: bool,
+    result_file: Option<PathBuf>,
 }
 
 impl Context {
@@ -43,9 +48,10 @@ impl Context {
             config_file: global.config.map(|path| folder.join(path)),
             observer: progress::observer(global.quiet),
             ask: (io::stdin().is_terminal() && io::stderr().is_terminal()).then_some(ask),
+            note: if global.quiet { |_| {} } else { tell },
             ..environment(folder)?
         };
-        Ok(Self { env, json: global.json, quiet: global.quiet })
+        Ok(Self { env, json: global.json, quiet: global.quiet, result_file: global.result_file })
     }
 
     pub fn host(&self) -> Result<HostContext> {
@@ -54,6 +60,9 @@ impl Context {
 
     /// From now on, a signal asks the work to stop and save. A second one does not wait.
     pub fn catch_signals(&self) -> Result<()> {
+        if CATCHING.swap(true, SeqCst) {
+            return Ok(());
+        }
         for kind in [SignalKind::interrupt(), SignalKind::terminate(), SignalKind::hangup()] {
             let (mut signals, interrupt) =
                 (signal(kind).doing("watch for signals")?, self.env.interrupt.clone());
@@ -71,7 +80,14 @@ impl Context {
 
     /// Prints the result in the form that was asked for.
     pub fn report(&self, text: &str, json: &impl Serialize) -> Result<()> {
+        self.keep(json)?;
         if self.json { print_json(json) } else { print(text) }
+    }
+
+    /// Writes the result where `mcp` has asked for it.
+    pub fn keep(&self, json: &impl Serialize) -> Result<()> {
+        let Some(path) = &self.result_file else { return Ok(()) };
+        files::write_private(path, json_line(json)?.as_bytes())
     }
 
     /// Prints a line of progress.
@@ -102,7 +118,15 @@ pub fn print_json(value: &impl Serialize) -> Result<()> {
 
 /// JSON in which nothing can drive a terminal or a CI runner.
 pub fn json_text(value: &impl Serialize) -> Result<String> {
-    let json = serde_json::to_string_pretty(value).doing("encode the result")?;
+    serde_json::to_string_pretty(value).doing("encode the result").map(|json| inert(&json))
+}
+
+/// The same, on one line.
+pub fn json_line(value: &impl Serialize) -> Result<String> {
+    serde_json::to_string(value).doing("encode the result").map(|json| inert(&json))
+}
+
+fn inert(json: &str) -> String {
     // JSON must escape only the first 32 characters, and a terminal obeys more.
     let mut inert = String::with_capacity(json.len());
     for c in json.chars() {
@@ -112,14 +136,22 @@ pub fn json_text(value: &impl Serialize) -> Result<String> {
             inert.push(c);
         }
     }
-    Ok(inert.replace("##[", r"#\u0023[").replace("##vso[", r"#\u0023vso[") + "\n")
+    inert.replace("##[", r"#\u0023[").replace("##vso[", r"#\u0023vso[") + "\n"
+}
+
+/// Whether anybody still reads standard output, as far as printing has shown.
+pub fn is_read() -> bool {
+    !UNREAD.load(SeqCst)
 }
 
 fn write_out(text: &str) -> Result<()> {
     progress::pause();
     let mut stdout = io::stdout().lock();
     match stdout.write_all(text.as_bytes()).and_then(|()| stdout.flush()) {
-        Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(()),
+        Err(error) if error.kind() == io::ErrorKind::BrokenPipe => {
+            UNREAD.store(true, SeqCst);
+            Ok(())
+        }
         written => written.doing("print the result"),
     }
 }
@@ -131,11 +163,16 @@ pub fn tell(line: &str) {
 }
 
 fn ask(question: &str) -> bool {
+    matches!(read_answer(&format!("{question} [y/N] ")).to_lowercase().as_str(), "y" | "yes")
+}
+
+/// The line that the user types after `prompt`. It is empty if there is none.
+pub fn read_answer(prompt: &str) -> String {
     progress::pause();
-    _ = write!(io::stderr(), "{} [y/N] ", text::visible(question));
+    _ = write!(io::stderr(), "{}", text::visible(prompt));
     let mut answer = String::new();
     ASKING.store(true, SeqCst);
-    let answered = io::stdin().read_line(&mut answer).is_ok();
+    _ = io::stdin().read_line(&mut answer);
     ASKING.store(false, SeqCst);
-    answered && matches!(answer.trim().to_lowercase().as_str(), "y" | "yes")
+    answer.trim().into()
 }

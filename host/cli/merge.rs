@@ -25,6 +25,12 @@ pub struct Merge {
     /// Land the finished tasks of an iteration that stopped, if the tests pass
     #[arg(long)]
     partial: bool,
+    /// Land it as one commit, with a message in the repository's own style
+    #[arg(long)]
+    squash: bool,
+    /// Leave the journal, the stats and the index out
+    #[arg(long)]
+    no_journal: bool,
     /// Afterwards save iter/ID under a ref, and delete it
     #[arg(long)]
     delete_branch: bool,
@@ -53,6 +59,8 @@ impl Merge {
             id,
             summary,
             partial,
+            squash,
+            no_journal,
             delete_branch,
             into,
             allow_sensitive_files,
@@ -61,8 +69,16 @@ impl Merge {
         } = self;
         let (host, id) = HostContext::for_iteration(context.env.clone(), &id)?;
         let strict = strictness.choice();
-        let request =
-            MergeRequest { summary, into, partial, delete_branch, allow_sensitive_files, strict };
+        let request = MergeRequest {
+            summary,
+            into,
+            partial,
+            delete_branch,
+            allow_sensitive_files,
+            strict,
+            squash,
+            no_journal,
+        };
         land(context, &host, &id, request, &grants.into()).await
     }
 }

@@ -5,8 +5,10 @@ mod bench;
 mod clean;
 mod context;
 mod demo;
+mod detach;
 mod dispatch;
 mod doctor;
+mod draft;
 mod init;
 mod journal;
 mod mcp;
@@ -14,6 +16,7 @@ mod merge;
 mod plan;
 mod plugin;
 mod progress;
+mod publish;
 mod reference;
 mod replay;
 mod research;
@@ -24,9 +27,11 @@ mod show;
 mod show_team;
 mod stats;
 mod status;
+mod steer;
 mod table;
 mod triage;
 mod verify;
+mod watch;
 mod worker;
 
 use std::{path::PathBuf, process::ExitCode};
@@ -71,6 +76,9 @@ struct Global {
     /// Show no progress
     #[arg(short, long, global = true)]
     quiet: bool,
+    /// Also write the result to this file, as JSON. It is for `mcp`
+    #[arg(long, hide = true)]
+    result_file: Option<PathBuf>,
 }
 
 #[derive(clap::Subcommand)]
@@ -78,12 +86,18 @@ enum Command {
     Demo(demo::Command),
     Init(init::Command),
     Doctor(doctor::Command),
+    Draft(draft::Command),
     Plan(plan::Command),
     Run(run::Run),
     Fix(run::Fix),
     Triage(triage::Command),
     Research(research::Command),
+    Watch(watch::Command),
+    Steer(steer::Steer),
+    Stop(steer::Stop),
     Resume(run::Resume),
+    Publish(publish::Publish),
+    Follow(publish::Follow),
     Merge(merge::Merge),
     Discard(merge::Discard),
     Clean(clean::Command),
@@ -110,8 +124,24 @@ enum Command {
 }
 
 impl Command {
-    async fn run(self, context: &Context) -> Result<ExitCode> {
+    async fn run(self, context: &mut Context) -> Result<ExitCode> {
+        let detaches = match &self {
+            Self::Run(run::Run { detach, .. }) | Self::Resume(run::Resume { detach, .. }) => {
+                detach.detach
+            }
+            Self::Draft(command) => command.detach,
+            _ => false,
+        };
+        if detaches && let Some(status) = detach::fork(context).await? {
+            return Ok(status);
+        }
         match self {
+            Self::Draft(command) => command.run(context).await,
+            Self::Watch(command) => command.run(context).await,
+            Self::Steer(command) => command.run(context).await,
+            Self::Stop(command) => command.run(context).await,
+            Self::Publish(command) => command.run(context).await,
+            Self::Follow(command) => command.run(context).await,
             Self::Demo(command) => command.run(context).await,
             Self::Init(command) => command.run(context).await,
             Self::Doctor(command) => command.run(context).await,
@@ -149,9 +179,9 @@ pub fn main() -> ExitCode {
     crate::init();
     let Cli { global, command } = Cli::parse();
     let run = || {
-        let context = Context::new(global)?;
+        let mut context = Context::new(global)?;
         let runtime = tokio::runtime::Runtime::new().doing("start the runtime")?;
-        let status = runtime.block_on(command.run(&context));
+        let status = runtime.block_on(command.run(&mut context));
         // Nothing left is worth waiting for, and a name lookup cannot be cancelled.
         runtime.shutdown_background();
         status

@@ -18,11 +18,8 @@ use rustix::process::{Signal, getpid, kill_process};
 use super::context::tell;
 use crate::{
     context::Observer,
-    events::{
-        BRANCH_REVIEW, Blob, Event, ExecCall, FileCall, ModelCall, Rules, Settings, TestResult,
-        Tests,
-    },
-    records::{REUSED, TestSummary},
+    events::{BRANCH_REVIEW, Blob, Event, Rules, Settings, TestResult, Tests},
+    records::{REUSED, TestSummary, doing},
     session::KILL_AFTER_EVENT,
     state::State,
     text::{abbreviated, count, line, short, some},
@@ -91,6 +88,13 @@ fn step(event: &Event, state: &State) -> Option<String> {
         // The opening has said all of `models` already.
         Event::Remarked { text } if !state.settings.models.contains(text) => {
             format!("note: {}", short(text, 400))
+        }
+        Event::Steered { text, .. } => format!("steered: {}", short(text, 200)),
+        Event::Raised { tasks, .. } => {
+            format!("the pull request gives {}", count(tasks.len(), "task"))
+        }
+        Event::TookIn { theirs, .. } => {
+            format!("took in what others pushed, up to {}", abbreviated(theirs))
         }
         Event::SettingUp { .. } => {
             format!("setup: {}", line(state.settings.project.setup.as_deref()?))
@@ -242,16 +246,7 @@ fn activity(event: &Event, state: &State) -> Option<String> {
         Event::Called { dispatch, call, .. } => {
             let dispatch = &state.dispatches[*dispatch as usize];
             let doing = match call {
-                Blob::Inline(call) => match (call.read(), call.read(), call.read()) {
-                    (Some(ExecCall::Exec { script, .. }), ..) => {
-                        format!("$ {}", short(&script, 200))
-                    }
-                    (_, Some(FileCall::Read { path } | FileCall::Write { path, .. }), _) => {
-                        format!("{} {}", call.name(), short(&path, 200))
-                    }
-                    (.., Some(ModelCall::Send { .. })) => "waiting for the model".into(),
-                    _ => call.name().into(),
-                },
+                Blob::Inline(call) => doing(call),
                 _ => "working".into(),
             };
             format!(
@@ -266,7 +261,7 @@ fn activity(event: &Event, state: &State) -> Option<String> {
         | Event::Rebased { .. }
         | Event::Batched { .. }
         | Event::SetUp { .. } => "testing".into(),
-        Event::Ended { .. } => return None,
+        Event::Ended { .. } | Event::Answered { .. } => return None,
         _ => "working".into(),
     })
 }

@@ -93,6 +93,7 @@ impl Command {
         let verdict = audit(&host, head, spec, &options).await?.judge(self.fail_on.0);
 
         let format = self.format.unwrap_or(if context.json { Format::Json } else { Format::Text });
+        context.keep(&verdict)?;
         print(&render(&verdict, format)?)?;
         for (format, path) in outputs {
             let report = crate::text::visible(&render(&verdict, format)?);

@@ -2,10 +2,7 @@
 
 use std::{path::PathBuf, process::ExitCode};
 
-use super::{
-    Context, INTERRUPTED, STOPPED,
-    context::{print, print_json},
-};
+use super::{Context, INTERRUPTED, STOPPED};
 use crate::{
     cluster::Address,
     context::{HostContext, Options},
@@ -44,6 +41,8 @@ pub struct Run {
     /// Send agents and tests to the workers at this NATS server
     #[arg(long, value_name = "URL")]
     nats: Option<String>,
+    #[command(flatten)]
+    pub detach: Detach,
     #[command(flatten)]
     branch: Branch,
     #[command(flatten)]
@@ -96,9 +95,18 @@ pub struct Resume {
     #[arg(long, conflicts_with = "nats")]
     local: bool,
     #[command(flatten)]
+    pub detach: Detach,
+    #[command(flatten)]
     strictness: Strictness,
     #[command(flatten)]
     terms: Terms,
+}
+
+#[derive(Debug, clap::Args)]
+pub struct Detach {
+    /// Return once the preflight has passed, and go on in the background
+    #[arg(long)]
+    pub detach: bool,
 }
 
 #[derive(Debug, clap::Args)]
@@ -211,7 +219,7 @@ impl Fix {
 
 impl Resume {
     pub async fn run(self, context: &Context) -> Result<ExitCode> {
-        let Self { id, answer, done, skip, jobs, nats, local, strictness, terms } = self;
+        let Self { id, answer, done, skip, jobs, nats, local, strictness, terms, .. } = self;
         let nats = nats.as_deref().map(Address::parse).transpose()?;
         let (host, id) = HostContext::for_iteration(context.env.clone(), &id)?;
         let options = Options {
@@ -245,7 +253,13 @@ pub async fn iterate(
 
 /// Prints the end report, and gives its exit status.
 pub fn conclude(context: &Context, summary: &Summary) -> Result<ExitCode> {
-    let printed = if context.json { print_json(summary) } else { print(&summary.text()) };
+    // The text may take a tokenizer to clip.
+    let text = if context.json { String::new() } else { summary.text() };
+    status_of(summary, context.report(&text, summary))
+}
+
+/// The exit status of a run whose report was `printed`.
+pub fn status_of(summary: &Summary, printed: Result<()>) -> Result<ExitCode> {
     Ok(match summary.blocked.as_ref().map(|stop| stop.reason) {
         // After a hang-up there is no terminal left to print to.
         Some(Reason::Interrupted) => INTERRUPTED.into(),

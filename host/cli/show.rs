@@ -63,7 +63,12 @@ impl Command {
     }
 }
 
-pub(super) fn heading(now: &Standing) -> String {
+/// Where an iteration stands, and what takes it further.
+pub(super) fn summary(now: &Standing) -> String {
+    heading(now) + &next(now).unwrap_or_default()
+}
+
+fn heading(now: &Standing) -> String {
     format!(
         "{}: {}\n{}, {} of {}, {}, {} tokens, cost {}\n",
         now.branch,
@@ -77,7 +82,7 @@ pub(super) fn heading(now: &Standing) -> String {
     )
 }
 
-pub(super) fn next(now: &Standing) -> Option<String> {
+fn next(now: &Standing) -> Option<String> {
     let next = now.blocked.as_ref().map(|stop| &stop.next).or(now.next.as_ref())?;
     Some(format!("Next: {}\n", line(next)))
 }

@@ -18,7 +18,9 @@ const USERS_OWN: &[&[&str]] = &[
     &["sandbox"],
     &["credentials"],
     &["endpoints"],
+    &["forges"],
     &["project", "copy"],
+    &["run", "notify"],
     &["merge", "notify"],
 ];
 
@@ -120,9 +122,11 @@ fn users_own(layer: &Layer, key: &str, problem: &str) -> Error {
 fn overlay(under: &mut Table, over: Table) {
     for (key, value) in over {
         match (under.get_mut(&key), value) {
-            // A model is replaced whole, so that one file's key never goes to another's address.
-            (Some(Value::Table(models)), Value::Table(more)) if key == "models" => {
-                models.extend(more)
+            // Each is replaced whole, so that one file's key never goes to another's address.
+            (Some(Value::Table(servers)), Value::Table(more))
+                if key == "models" || key == "forges" =>
+            {
+                servers.extend(more)
             }
             (Some(Value::Table(inner)), Value::Table(more)) => overlay(inner, more),
             (_, value) => drop(under.insert(key, value)),
@@ -205,6 +209,8 @@ mod tests {
             ("sandbox.network = true", ":1: a repository may not set `sandbox`"),
             ("[project]\ncopy = ['.env']", ":2: a repository may not set `project.copy`"),
             ("[merge]\nnotify = 'x'", ":2: a repository may not set `merge.notify`"),
+            ("[run]\nnotify = 'x'", ":2: a repository may not set `run.notify`"),
+            ("[forges.a]\nkind = 'gitea'", ":1: a repository may not set `forges`"),
             ("[limits]\nsteps = 5001", ":2: a repository may lower `limits.steps`"),
             ("[limits]\nstep = 3", ":2: unknown field `step`"),
             ("[limits]\nsteps = '3'", ":2: a limit is a whole number"),

@@ -86,7 +86,7 @@ limits! {
     proof_seconds = 600,
     /// One run of `project.setup`.
     setup_seconds = 1_800,
-    /// The commit hooks of one commit, or `merge.notify`.
+    /// The commit hooks of one commit, or a `notify` command.
     hook_seconds = 600,
     /// One git command, such as a fetch or a signed commit, or one wait for a lock.
     git_seconds = 120,

@@ -14,7 +14,7 @@ use serde::Deserialize;
 
 use crate::{
     events::{self, Group, NamedCommand, Role},
-    model, sandbox, web,
+    forge, model, sandbox, web,
 };
 use checks::{Check, CheckName};
 pub use grants::Grants;
@@ -40,6 +40,9 @@ pub struct Config {
     pub credentials: BTreeMap<String, web::Credential>,
     /// For a host that agents call, the address that serves in its place.
     pub endpoints: BTreeMap<String, String>,
+    /// Self-hosted forges, by the host in their git remotes.
+    pub forges: BTreeMap<String, forge::Settings>,
+    pub run: Run,
     pub merge: Merge,
     /// The money limit, if only the repository's file sets one.
     #[serde(skip)]
@@ -98,5 +101,12 @@ pub struct Merge {
     /// A file that gets an entry for each merged iteration.
     pub whats_new: Option<Inside>,
     /// The user's own command, run after a merge.
+    pub notify: Option<String>,
+}
+
+#[derive(Debug, Clone, Default, Deserialize, schemars::JsonSchema)]
+#[serde(deny_unknown_fields, default)]
+pub struct Run {
+    /// The user's own command, run whenever a run ends or stops.
     pub notify: Option<String>,
 }

@@ -56,10 +56,26 @@ impl Subject {
         Self(CONVENTIONAL.into())
     }
 
+    /// The title alone.
+    pub fn plain(is_lower: bool) -> Self {
+        Self(if is_lower { "{title_lower}" } else { "{title}" }.into())
+    }
+
+    pub fn is_by_a_person(subject: &str) -> bool {
+        !pattern!(r"^(?:Merge|Revert|Bump|iter) ").is_match(subject)
+    }
+
+    /// An inferred template, as far as `iter` can fill it: an id is no scope, and seldom a ticket.
+    pub fn suiting(self, iter: &str) -> Option<Self> {
+        match self.0.starts_with("{type}") {
+            true => Some(Self::conventional()),
+            false => pattern!(r"^[A-Z][A-Z0-9]+-\d+$").is_match(iter).then_some(self),
+        }
+    }
+
     /// The template that fits these earlier subjects, and the text of what checks new ones.
     pub fn infer(subjects: &[&str], rules: &str) -> Option<Self> {
-        let by_people = |it: &&&str| !pattern!(r"^(?:Merge|Revert|Bump|iter) ").is_match(it);
-        let subjects: Vec<_> = subjects.iter().filter(by_people).collect();
+        let subjects: Vec<_> = subjects.iter().filter(|it| Self::is_by_a_person(it)).collect();
         let reaches = |percent: usize, form: &regex::Regex| {
             let fitting = subjects.iter().filter(|it| form.is_match(it)).count();
             subjects.len() >= FEWEST_COMMITS && fitting * 100 >= subjects.len() * percent

@@ -17,6 +17,7 @@ use crate::{
     registry::Registry,
     runtime::{Engine, Imports},
     state::State,
+    store::IterId,
 };
 
 /// Triumvir's own folder under each of the XDG base directories.
@@ -49,6 +50,9 @@ pub fn remove_worktrees(folder: &Path) -> Result<()> {
 /// Sees each event once it is recorded, with the state after it.
 pub type Observer = Arc<dyn Fn(&Event, &State) + Send + Sync>;
 
+/// Called whenever a run has passed its preflight, with the folder of its log.
+pub type OnReady = Arc<dyn Fn(&IterId, &Path) + Send + Sync>;
+
 /// All that the host knows of the process around it.
 #[derive(Clone)]
 pub struct Environment {
@@ -61,6 +65,9 @@ pub struct Environment {
     pub observer: Observer,
     /// Puts a yes-or-no question to the user, if there is a terminal.
     pub ask: Option<fn(&str) -> bool>,
+    /// Tells the user what is going on, where no event does.
+    pub note: fn(&str),
+    pub on_ready: OnReady,
     pub interrupt: CancellationToken,
     pub imports: Imports,
 }

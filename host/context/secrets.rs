@@ -3,14 +3,21 @@
 use std::path::{Path, PathBuf};
 
 use super::HostContext;
-use crate::{cluster::SECRET_VARIABLES, files, model, store::Secrets};
+use crate::{cluster::SECRET_VARIABLES, files, forge, model, store::Secrets};
 
 /// Where Claude Code and Codex keep their tokens, in a login folder.
 const TOKEN_FILES: [&str; 2] = [".credentials.json", "auth.json"];
 
 impl HostContext {
-    /// Every key that the configuration names or grants, and the providers' usual ones.
+    /// The keys, and the forges' tokens.
     pub fn secrets(&self) -> Secrets {
+        let (secrets, tokens) = (self.keys(), forge::token_variables(&self.config.forges));
+        tokens.filter_map(|name| self.variable(name)).for_each(|token| secrets.add(&token));
+        secrets
+    }
+
+    /// Every key that the configuration names or grants, and the providers' usual ones.
+    pub(super) fn keys(&self) -> Secrets {
         let services =
             self.config.credentials.values().map(|credential| credential.key_env.as_str());
         let secrets = Secrets::default();

@@ -14,6 +14,10 @@ pub struct MergeRequest {
     /// Whether any doubt refuses it. Absent if the configuration and the iteration decide.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub strict: Option<bool>,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub squash: bool,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub no_journal: bool,
 }
 
 /// A commit that is ready to land, once it is tested.

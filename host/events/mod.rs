@@ -13,6 +13,7 @@ mod http;
 mod merge;
 mod model;
 mod proofs;
+mod pull;
 mod q16;
 mod remote;
 mod report;
@@ -40,8 +41,9 @@ pub use grant::{Grant, Granted};
 pub use history::{ChangeKind, ChangedFile, LogEntry};
 pub use http::{Request, Response};
 pub use merge::{MergeRequest, Proposal};
-pub use model::{Api, Raw, Reply, ReplyEnd, Tool, ToolCall, ToolResult, Usage};
+pub use model::{Api, Raw, Reply, ReplyEnd, Steer, Tool, ToolCall, ToolResult, Usage};
 pub use proofs::{Flaw, Goal, Obligation, ProofCheck, Proofs, Verdict};
+pub use pull::{Feedback, Publication, PullRequest, Topic};
 pub use q16::Q16;
 pub use remote::Remote;
 pub use report::{Finding, Report, Status};
@@ -53,7 +55,7 @@ pub use work::{BRANCH_REVIEW, Dialect, Document, Group, Inputs, Source, TESTER_T
 
 /// The version of the format. Any change to a type in this folder raises it, and takes a step in
 /// `store/upgrade`.
-pub const VERSION: u32 = 5;
+pub const VERSION: u32 = 6;
 
 /// One line of the log.
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
@@ -102,6 +104,13 @@ pub enum Event {
     Decided {
         task: String,
         choice: Choice,
+    },
+    /// The caller's word for the agents of `tasks`, or with none, of the next task that begins.
+    /// `id` is the sender's, so that nothing is recorded twice.
+    Steered {
+        id: String,
+        tasks: Vec<String>,
+        text: String,
     },
     /// The host committed something of its own on the branch, such as the journal.
     Kept {
@@ -339,6 +348,32 @@ pub enum Event {
     Discarded {
         reference: String,
     },
+
+    /// The branch is about to be made or moved.
+    Published {
+        publication: Publication,
+    },
+    /// The remote has the latest publication.
+    Pushed {
+        remote: String,
+    },
+    PullOpened {
+        pull: PullRequest,
+    },
+    /// Others have moved the published branch to `theirs`. `commit` gives the iteration their change.
+    TookIn {
+        theirs: String,
+        commit: String,
+    },
+    /// The iteration has more to do: one of `tasks` for each of `feedback`.
+    Raised {
+        feedback: Vec<Feedback>,
+        tasks: Vec<Task>,
+    },
+    /// The task's work is pushed, and its thread has the answer.
+    Answered {
+        task: String,
+    },
 }
 
 /// The caller's word on a task.
@@ -358,6 +393,9 @@ pub struct Bill {
     /// The server read only part of the prompt.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub truncated: bool,
+    /// The number of the last steer that the host added to the turn.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub steered: Option<u32>,
 }
 
 /// A unit in a batch, with its commits there.

@@ -63,6 +63,27 @@ pub struct Reply {
     /// The server counted too few tokens to have read the whole prompt.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub truncated: bool,
+    /// What the host added to the turn that this answers.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub steers: Vec<Steer>,
+}
+
+/// The caller's word for an agent. An iteration's are numbered from 1.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct Steer {
+    pub number: u32,
+    pub text: String,
+}
+
+impl Steer {
+    /// How it is put to an agent.
+    pub const ABOUT: &str = "The user has steered this task while it ran. The work must follow this, \
+        also where the task says otherwise";
+
+    /// Its name among a carrier's documents.
+    pub fn name(&self) -> String {
+        format!("steer-{}.md", self.number)
+    }
 }
 
 /// What the provider must be sent again, unchanged.

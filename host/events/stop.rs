@@ -45,6 +45,8 @@ pub enum Reason {
     Doubts,
     Budget,
     Interrupted,
+    /// By `triumvir stop`.
+    Paused,
     NeedsPerson,
     NeedsGrant,
     /// The disk is full, or a command was killed from outside.
@@ -55,7 +57,7 @@ impl Reason {
     /// Nothing is wrong with the work: the run is only waiting.
     pub fn is_pause(self) -> bool {
         use Reason::*;
-        matches!(self, Budget | Interrupted | NeedsPerson | NeedsGrant | Machine)
+        matches!(self, Budget | Interrupted | Paused | NeedsPerson | NeedsGrant | Machine)
     }
 }
 

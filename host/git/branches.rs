@@ -21,7 +21,7 @@ pub(crate) struct Branches<'a> {
 impl<'a> Branches<'a> {
     /// The remote's default branch, else a usual name that exists, else the current branch.
     pub fn default(self) -> Result<String> {
-        let remote = self.default_remote().unwrap_or("origin");
+        let remote = self.repo.remotes().default().unwrap_or("origin");
         let tracking = format!("refs/remotes/{remote}/");
         let advertised = self.symbolic_target(&format!("{tracking}HEAD"), &tracking)?;
         let current = self.current()?;
@@ -46,8 +46,9 @@ impl<'a> Branches<'a> {
     }
 
     /// The local branch of this name and each remote's, as full name and commit.
-    pub(super) fn everywhere(self, name: &str) -> Result<Vec<(String, String)>> {
-        let remotes = self.remotes().into_iter().map(|it| format!("refs/remotes/{it}/{name}"));
+    pub fn everywhere(self, name: &str) -> Result<Vec<(String, String)>> {
+        let remotes =
+            self.repo.remotes().names().into_iter().map(|it| format!("refs/remotes/{it}/{name}"));
         let mut found = Vec::new();
         for full in remotes.chain([format!("refs/heads/{name}")]) {
             found.extend(self.repo.refs().read(&full)?.map(|commit| (full, commit)));
@@ -58,12 +59,18 @@ impl<'a> Branches<'a> {
     /// Each remote's HEAD and its target, by their full names.
     pub(super) fn remote_heads(self) -> Result<Vec<(String, String)>> {
         let mut found = Vec::new();
-        for head in self.remotes().into_iter().map(|it| format!("refs/remotes/{it}/HEAD")) {
+        for head in
+            self.repo.remotes().names().into_iter().map(|it| format!("refs/remotes/{it}/HEAD"))
+        {
             if self.repo.refs().read(&head)?.is_some() {
                 found.extend(self.symbolic_target(&head, "")?.map(|target| (head, target)));
             }
         }
         Ok(found)
+    }
+
+    pub fn is_name(self, name: &str) -> bool {
+        !name.contains('\0') && git2::Branch::name_is_valid(name).unwrap_or(false)
     }
 
     /// Fails, with the fix, if another branch keeps git from making `name`, as `a` does `a/b`.
@@ -99,8 +106,8 @@ impl<'a> Branches<'a> {
         }
 
         let configured = self.repo.config().get(&format!("branch.{name}.remote"));
-        let remote = configured.filter(|remote| self.remotes().contains(remote));
-        let (commit, remark) = match remote.or_else(|| self.default_remote()) {
+        let remote = configured.filter(|remote| self.repo.remotes().names().contains(remote));
+        let (commit, remark) = match remote.or_else(|| self.repo.remotes().default()) {
             Some(remote) => self.choose(remote, name, local, fetch).await?,
             None => (local, Some(format!("there is no remote; starting from the local {name}"))),
         };
@@ -157,39 +164,23 @@ impl<'a> Branches<'a> {
             return Err(format!("`{branch}` is not a branch name"));
         }
         let refspec = format!("+{source}:refs/remotes/{remote}/{branch}");
-        let attempt = || {
-            let quietly = ["--quiet", "--no-tags", "--no-write-fetch-head"];
-            let alone = ["--no-recurse-submodules", "--refmap=", "--", remote, &refspec];
-            self.repo.git().subcommand("fetch", &quietly).args(alone).run()
-        };
+        let attempt = || self.repo.remotes().fetch(remote, &refspec);
         let mut result = attempt().await;
         // Another iteration may have fetched at the same moment.
         if result.as_ref().is_err_and(|cause| cause.to_string().contains("cannot lock ref")) {
             result = attempt().await;
         }
-        self.repo.reopen();
-        result.map(drop).map_err(|cause| {
+        result.map_err(|cause| {
             let cause = cause.to_string();
             let first_line = cause.lines().next().unwrap_or_default();
             format!("could not fetch {branch} from {remote} ({first_line})")
         })
     }
 
-    fn remotes(self) -> Vec<&'a str> {
-        self.repo.config().each("remote", "url").into_iter().map(|(name, _)| name).collect()
-    }
-
-    fn default_remote(self) -> Option<&'a str> {
-        match self.remotes()[..] {
-            [only] => Some(only),
-            ref all => all.contains(&"origin").then_some("origin"),
-        }
-    }
-
     /// Reads `origin/main` as a remote and its branch.
     fn split_remote(self, base: &'a str) -> Option<(&'a str, &'a str)> {
         let base = base.strip_prefix("refs/remotes/").unwrap_or(base);
-        self.remotes().into_iter().find_map(|remote| {
+        self.repo.remotes().names().into_iter().find_map(|remote| {
             let branch = base.strip_prefix(remote)?.strip_prefix('/')?;
             (branch != "HEAD" && !branch.contains(['~', '^', '@'])).then_some((remote, branch))
         })

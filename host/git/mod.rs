@@ -20,6 +20,7 @@ mod names;
 mod obstacles;
 mod program;
 mod refs;
+mod remotes;
 mod repo;
 mod scripts;
 mod slot;
@@ -44,6 +45,10 @@ impl Repo {
 
     pub fn branches(&self) -> branches::Branches<'_> {
         branches::Branches { repo: self }
+    }
+
+    pub fn remotes(&self) -> remotes::Remotes<'_> {
+        remotes::Remotes { repo: self }
     }
 
     pub fn held<'a>(&'a self, prefix: &'a str) -> held::Held<'a> {

@@ -103,7 +103,7 @@ impl Program {
         self.unguarded(dir).args(ALWAYS.iter().flat_map(|setting| ["-c", setting]))
     }
 
-    /// Git with the user's settings as they are. Only for listing them.
+    /// Git with the user's settings as they are. Only for listing them, and for pushing.
     pub fn unguarded(&self, dir: &Path) -> Git {
         let mut command = Command::new("git");
         command.env_clear().envs(&self.env).current_dir(dir);

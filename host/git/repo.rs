@@ -200,6 +200,11 @@ impl Repo {
         self.git_in(self.root())
     }
 
+    /// The same, with all the user's settings.
+    pub(super) fn git_with_hooks(&self) -> Git {
+        self.0.program.unguarded(self.root())
+    }
+
     /// Git on other files and another index than the user's, with no filter set up or disabled.
     pub(super) fn git_on(&self, tree: &Path, index: &Path) -> Git {
         self.git_in(tree).env("GIT_INDEX_FILE", index)

@@ -1,9 +1,12 @@
 //! `merge`: proposes a commit, tests it if need be, and lands it. Any step can be killed and redone.
 
 mod discard;
+mod follow;
+mod message;
 mod migrate;
 mod notify;
 mod propose;
+mod publish;
 mod rebase;
 mod retest;
 
@@ -23,7 +26,9 @@ use crate::{
     text,
 };
 pub use discard::discard;
+pub use follow::{FollowRequest, follow};
 pub use migrate::migrate_journal;
+pub use publish::{PublishRequest, publish};
 
 /// No iteration's id starts like this.
 const MERGE_LOCK: &str = "@merge";
@@ -169,14 +174,17 @@ async fn wrap_up(
 ) -> Result<MergeReport> {
     let mut report = session.recorder.read(MergeReport::new)?;
     let merge = session.recorder.read(|state| state.merge.clone());
-    let Some(merge) = merge else { return Ok(report) };
-    if delete_branch || (merge.proposal.request.delete_branch && !merge.wrapped_up) {
-        match delete_merged(session, &merge.proposal.tip) {
+    // There is none if its pull request was merged.
+    let open = merge.as_ref().filter(|merge| !merge.wrapped_up);
+    if delete_branch || open.is_some_and(|merge| merge.proposal.request.delete_branch) {
+        let tip = merge.as_ref().map(|merge| merge.proposal.tip.clone());
+        let tip = tip.unwrap_or_else(|| session.recorder.read(|state| state.tip.clone()));
+        match delete_merged(session, &tip) {
             Ok(reference) => report.branch_saved_at = Some(reference),
             Err(error) => report.warnings.push(format!("the branch stays: {error}")),
         }
     }
-    if merge.wrapped_up {
+    if open.is_none() {
         return Ok(report);
     }
     let saved = session.save_unfinished().await;

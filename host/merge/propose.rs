@@ -2,6 +2,7 @@
 
 use super::{
     listed,
+    message::Messages,
     rebase::{Base, Rebased, rebase},
 };
 use crate::{
@@ -36,8 +37,8 @@ pub async fn propose(
     session.wait_until_idle().await?;
 
     let base = base_for(host, state, request.into.as_deref())?;
-    let rebased = rebase(session, state, &base, &tip).await?;
-    let commits = match &rebased.head {
+    let rebased = rebase(session, state, &base, &tip, request.no_journal).await?;
+    let mut commits = match &rebased.head {
         Some(head) => format!("{}..{head}", base.onto),
         None if state.head == state.start => format!("{0}..{0}", base.onto),
         None => records::commit_range(state),
@@ -45,13 +46,27 @@ pub async fn propose(
     let files = merge_records(host, state, &request, &rebased, &commits)?;
     let tree = repo.trees().edit(&rebased.tip, &files)?;
     if !request.allow_sensitive_files {
-        refuse_sensitive(host, &base.onto, &tree)?;
+        refuse_sensitive(host, &base.onto, &tree, "merge", "merge")?;
     }
-    let mut message = session.subject(None, CommitType::Chore, "index the journal");
-    if tip != state.tip {
+    let (parent, mut message) = if request.squash {
+        let messages = Messages::new(session, state, host.config.project.subject.as_ref())?;
+        let work = Vec::from_iter(rebased.work.iter().map(|(task, old)| (task.as_deref(), old)));
+        let summary = request.summary.as_ref().map(|it| session.recorder.secrets.redact(it));
+        (&base.onto, messages.of_all(&work, summary.as_deref()))
+    } else {
+        let title = if request.no_journal { "say what is new" } else { "index the journal" };
+        (&rebased.tip, session.subject(None, CommitType::Chore, title))
+    };
+    if tip != state.tip && !request.squash {
         message += "\n\nThe caller changed the branch after its last review.";
     }
-    let commit = repo.commit(&tree, &rebased.tip, &message).await?;
+    let commit = match request.no_journal && tree == repo.trees().id(parent)? {
+        true => parent.clone(),
+        false => repo.commit(&tree, parent, &message).await?,
+    };
+    if request.squash {
+        commits = format!("{}..{commit}", base.onto);
+    }
     let Base { name, at: from, onto } = base;
     repo.landing(&name, from.as_deref(), &commit).check().await?;
     Ok(Proposal { request, tip, base: name, from, onto, commit, commits, rebased: rebased.moved })
@@ -90,7 +105,10 @@ fn merge_records(
 
     let journal_path = records::journal_path(state);
     let journal = read(&journal_path)?.unwrap_or_else(|| fresh(records::journal(state, stop)));
-    let mut journal = index::with_section(&journal, "Commits", commits).unwrap_or(journal);
+    // No commit can hold its own id.
+    let named =
+        if request.squash { "Squashed into the commit that added this file." } else { commits };
+    let mut journal = index::with_section(&journal, "Commits", named).unwrap_or(journal);
     if let Some(summary) = &request.summary {
         let summary = text::markdown(&secrets.redact(summary));
         journal = index::with_section(&journal, "Summary", &summary).ok_or_else(|| {
@@ -102,29 +120,42 @@ fn merge_records(
     }
 
     let stats_path = records::stats_path(state);
-    let stats = read(&stats_path)?.unwrap_or_else(|| fresh(records::stats(state, stop)));
-    let stats = stats.replace(&records::commit_range(state), commits);
-    let stats = pattern!("[0-9a-f]{40,}").replace_all(&stats, |id: &regex::Captures| {
-        rebased.renamed.get(&id[0]).map_or(&id[0], String::as_str).to_owned()
-    });
+    let mut stats = read(&stats_path)?.unwrap_or_else(|| fresh(records::stats(state, stop)));
+    if !request.squash {
+        let ranged = stats.replace(&records::commit_range(state), commits);
+        let renamed = |id: &regex::Captures| {
+            rebased.renamed.get(&id[0]).map_or(&id[0], String::as_str).to_owned()
+        };
+        stats = pattern!("[0-9a-f]{40,}").replace_all(&ranged, renamed).into_owned();
+    }
 
     let headline = index::headline(state, stop.is_some());
-    let index_path = index::index_path(&state.settings.project.journals);
-    let index = index::indexed(read(&index_path)?.as_deref(), state, &headline);
-    let mut files = vec![(stats_path, stats.into_owned()), (index_path, index)];
+    let mut files = Vec::new();
     if let Some(path) = host.config.merge.whats_new.as_deref() {
         let summary = index::section(&journal, "Summary").unwrap_or_default();
         let page = index::announced(read(path)?.as_deref(), &state.date, &headline, summary);
         files.push((path.into(), page));
     }
-    files.push((journal_path, journal));
+    if !request.no_journal {
+        let index_path = index::index_path(&state.settings.project.journals);
+        let index = index::indexed(read(&index_path)?.as_deref(), state, &headline);
+        files.extend([(stats_path, stats), (index_path, index), (journal_path, journal)]);
+    }
     Ok(files.into_iter().map(|(path, text)| (path, Some(text.into_bytes()))).collect())
 }
 
-fn refuse_sensitive(host: &HostContext, from: &str, to: &str) -> Result<()> {
+/// `what` makes the change, and `verb` is the command that asks for it.
+pub fn refuse_sensitive(
+    host: &HostContext,
+    from: &str,
+    to: &str,
+    what: &str,
+    verb: &str,
+) -> Result<()> {
     let repo = host.repo()?;
     let mut scripts = repo.scripts();
-    host.config.merge.notify.iter().for_each(|command| scripts.add_command(command));
+    let commands = host.config.merge.notify.iter().chain(&host.config.run.notify);
+    commands.for_each(|command| scripts.add_command(command));
     let mut paths = repo.diffs().paths(from, to)?;
     paths.retain(|path| runs_later(path) || scripts.contains(path));
     if paths.is_empty() {
@@ -132,11 +163,11 @@ fn refuse_sensitive(host: &HostContext, from: &str, to: &str) -> Result<()> {
     }
     Err(Error::refused(
         format!(
-            "the merge changes {} that would later run outside the sandbox: {}",
+            "the {what} changes {} that would later run outside the sandbox: {}",
             text::count(paths.len(), "file"),
             listed(&paths)
         ),
-        format!("read `git diff {from:.12} {to:.12}`, then merge with --allow-sensitive-files"),
+        format!("read `git diff {from:.12} {to:.12}`, then {verb} with --allow-sensitive-files"),
     ))
 }
 

@@ -54,9 +54,18 @@ pub struct Rebased {
     /// The ids in the records that have changed, each with its successor.
     pub renamed: HashMap<String, String>,
     pub moved: bool,
+    /// The commits that are not bookkeeping, as they were, each with its task.
+    pub work: Vec<(Option<String>, LogEntry)>,
 }
 
-pub async fn rebase(session: &Session, state: &State, base: &Base, tip: &str) -> Result<Rebased> {
+/// With `no_journal`, the commits that hold only records are left out.
+pub async fn rebase(
+    session: &Session,
+    state: &State,
+    base: &Base,
+    tip: &str,
+    no_journal: bool,
+) -> Result<Rebased> {
     let (repo, onto) = (session.repo()?, &base.onto);
     // The user may have rebased the branch, or merged it by hand.
     let lacking: HashSet<_> =
@@ -68,18 +77,26 @@ pub async fn rebase(session: &Session, state: &State, base: &Base, tip: &str) ->
     own.retain(|commit| lacking.contains(&commit.id));
     let moved = skips_commits || !repo.history().is_ancestor(onto, tip)?;
 
-    let mut result = Rebased { tip: onto.clone(), head: None, renamed: HashMap::new(), moved };
+    let mut result =
+        Rebased { tip: onto.clone(), head: None, renamed: HashMap::new(), moved, work: Vec::new() };
+    let mut has_gap = false;
     for commit in &own {
         let task = recorded.get(&commit.id);
-        result.tip = match moved {
+        let is_work =
+            task.is_some() || !same_code(session, &format!("{}^", commit.id), &commit.id)?;
+        if no_journal && !is_work {
+            has_gap = true;
+            continue;
+        }
+        result.tip = match moved || has_gap {
             true => {
                 let tasks = Vec::from_iter(task.map(|task| task.task.clone()));
                 pick(session, base, commit, &tasks, &result.tip).await?
             }
             false => commit.id.clone(),
         };
-        let is_bookkeeping = same_code(session, &format!("{}^", commit.id), &commit.id)?;
-        if task.is_some() || !is_bookkeeping {
+        if is_work {
+            result.work.push((task.map(|task| task.task.clone()), commit.clone()));
             result.head = Some(result.tip.clone());
         }
         result.renamed.extend(task.map(|task| (task.id.clone(), result.tip.clone())));

@@ -153,7 +153,8 @@ impl Client {
             let filtered = draft.filtered.map(|words| self.printable(&words));
             let truncated = draft.counted && conversation.was_cut_to(draft.usage.prompt());
             let Content { text, calls, .. } = content;
-            return Ok(Reply { text, calls, stop, usage, raw, filtered, truncated });
+            let steers = Vec::new();
+            return Ok(Reply { text, calls, stop, usage, raw, filtered, truncated, steers });
         }
         Err(self.failure("the model kept pausing its turn", "resume to ask again"))
     }

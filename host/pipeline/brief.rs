@@ -8,7 +8,8 @@ use super::{
 };
 use crate::{
     events::{
-        BRANCH_REVIEW, Brief, Cause, Document, Role, Rules, Source, Status, TESTER_TASK, Task,
+        BRANCH_REVIEW, Brief, Cause, Document, Role, Rules, Source, Status, Steer, TESTER_TASK,
+        Task,
     },
     review::Step,
     state::{State, Unit},
@@ -79,6 +80,7 @@ pub fn brief(pipeline: &Pipeline, name: &str, unit: &Unit, role: Role) -> Brief 
         brief.cross_task_context = so_far(state, unit);
         brief.documents.extend(results(state, unit, &needs));
         brief.documents.extend(answers(state, &ids));
+        brief.documents.extend(steers(state, name, unit));
         if reviewing {
             add_for_reviewer(&mut brief, unit, must_rule);
         } else if name == BRANCH_REVIEW {
@@ -218,6 +220,14 @@ fn answers(state: &State, tasks: &[String]) -> Option<Document> {
         .collect();
     (!answers.is_empty())
         .then(|| Document::new("answer.md", "answer", "From the caller", answers.join("\n\n")))
+}
+
+/// Those who see the whole branch get every task's, or they would take its work for a mistake.
+fn steers(state: &State, name: &str, unit: &Unit) -> Vec<Document> {
+    let sees_all = [TESTER_TASK, BRANCH_REVIEW].contains(&name);
+    let document = |steer: Steer| Document::new(&steer.name(), "task", Steer::ABOUT, steer.text);
+    let steers = state.steering.of(|task| sees_all || unit.tasks.contains(task));
+    steers.into_iter().map(document).collect()
 }
 
 fn questions(asked: &[String]) -> Document {

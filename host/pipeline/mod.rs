@@ -24,10 +24,10 @@ use std::{
 
 use crate::{
     checks::{self, Candidate, Evidence},
-    config::CommitType,
     error::Result,
-    events::{Source, Stage, TESTER_TASK, Task, Tests, Work},
+    events::{Stage, Task, Tests, Work},
     executors::Executor,
+    records,
     session::{Session, Stopping, Worktree},
     state::{Case, State},
     work::Guidance,
@@ -105,7 +105,7 @@ impl Pipeline {
     }
 
     pub fn title(&self, task: &str) -> String {
-        let unplanned = || self.case(task).map_or("Add end-to-end tests".into(), |it| it.title());
+        let unplanned = || self.read(|state| records::task_title(state, task));
         self.task(task).map_or_else(unplanned, |task| task.title.clone())
     }
 
@@ -134,14 +134,6 @@ impl Pipeline {
 }
 
 fn commit_subject(session: &Session, task: &str, title: &str) -> String {
-    let mends = session.recorder.read(|state| {
-        matches!(state.work.source, Source::Mini { .. } | Source::Findings { .. })
-            || state.docket.case(task).is_some()
-    });
-    let kind = match task {
-        TESTER_TASK => CommitType::Test,
-        _ if mends => CommitType::Fix,
-        _ => CommitType::Feat,
-    };
+    let kind = session.recorder.read(|state| records::commit_type(state, task));
     session.subject(Some(task), kind, title)
 }

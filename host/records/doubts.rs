@@ -24,6 +24,11 @@ pub fn doubts(state: &State) -> Vec<Doubt> {
         let range = format!("{}..{}", abbreviated(from), abbreviated(to));
         doubts.push(Kind::Unreviewed.says(format!("The caller's commits {range} had no review.")));
     }
+    for (theirs, _) in state.published.taken() {
+        let says = format!("What others pushed, up to {}, had no review.", abbreviated(theirs));
+        doubts.push(Kind::Unreviewed.says(says));
+    }
+    doubts.extend(unheard(state));
     add_doubts_of_runs(&mut doubts, state, None);
     doubts
 }
@@ -61,6 +66,20 @@ fn truncated(state: &State) -> impl Iterator<Item = Doubt> {
             "The model's server read only {tokens} tokens of a longer prompt, so {agent} did not \
              see all that it was sent."
         ))
+    })
+}
+
+/// The steers that came too late for any agent.
+fn unheard(state: &State) -> impl Iterator<Item = Doubt> {
+    let is_over = state.work.tasks.iter().all(|task| state.finished(&task.id).is_some());
+    let missed = state.steering.steers.iter().filter(move |it| {
+        let is_past = |task: &String| state.finished(task).is_some();
+        !it.is_heard && it.task.as_ref().map_or(is_over && state.units.is_empty(), is_past)
+    });
+    missed.map(|it| {
+        let says =
+            format!("No agent heard the caller's steer: {}", text::short(&it.steer.text, 300));
+        Doubt { task: it.task.clone(), ..Kind::NotDone.says(says) }
     })
 }
 

@@ -49,6 +49,11 @@ impl RunView {
         state.finished(task).map(|done| Self::all(&done.evidence)).unwrap_or_default()
     }
 
+    /// A trial that fails has only shown something.
+    pub fn is_red(&self) -> bool {
+        self.result == TestResult::Red && self.says.is_none()
+    }
+
     /// The check and what came of it.
     pub fn outcome(&self) -> String {
         let (label, tests) = (Rules::label(&self.check), &self.tests);

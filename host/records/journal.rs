@@ -143,6 +143,10 @@ fn blocked(state: &State, stop: &Stop) -> Vec<String> {
 /// How far the result can be trusted, and what the host or the caller did along the way.
 fn notes(state: &State) -> Vec<String> {
     let mut lines = state.remarks.clone();
+    lines.extend(state.steering.steers.iter().map(|it| {
+        let task = it.task.as_ref().map_or("the next task".into(), |task| format!("task {task}"));
+        format!("The caller steered {task}: {}", it.steer.text)
+    }));
     if !state.work.passed_over.is_empty() {
         lines.push(format!("Already finished in the plan: {}.", state.work.passed_over.join(", ")));
     }

@@ -6,7 +6,7 @@ use super::TestSummary;
 use crate::{
     error::{Error, Result},
     events::{Doubt, Rules},
-    state::{State, run_of},
+    state::{Merge, State, run_of},
     text,
 };
 
@@ -22,7 +22,10 @@ pub struct MergeReport {
     retested: bool,
     tests: TestSummary,
     doubts: Vec<Doubt>,
-    pub journal: String,
+    /// Absent if it was left out.
+    pub journal: Option<String>,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    squashed: bool,
     /// An earlier command had completed the merge.
     already: bool,
     /// The ref that holds the branch, if this command deleted it.
@@ -34,25 +37,35 @@ pub struct MergeReport {
 
 impl MergeReport {
     pub fn new(state: &State) -> Result<Self> {
-        let merge =
-            state.merge.as_ref().ok_or_else(|| Error::unexpected("no merge is on record"))?;
+        let (merge, published) = (state.merge.as_ref(), &state.published);
+        let (base, commit, commits) = match (merge, &published.pull, published.latest()) {
+            (Some(Merge { proposal, .. }), ..) => {
+                (&proposal.base, &proposal.commit, proposal.commits.clone())
+            }
+            (None, Some(pull), Some(it)) => {
+                (&pull.base, &it.commit, format!("{}..{}", state.start, it.commit))
+            }
+            _ => return Err(Error::unexpected("no merge is on record")),
+        };
+        let retests = merge.map_or(&[][..], |merge| &merge.retests);
         Ok(Self {
             version: 1,
             status: "MERGED",
             iter: state.iter.clone(),
-            base: merge.proposal.base.clone(),
-            commit: merge.proposal.commit.clone(),
-            commits: merge.proposal.commits.clone(),
-            rebased: merge.proposal.rebased,
-            retested: !merge.retests.is_empty(),
+            base: base.clone(),
+            commit: commit.clone(),
+            commits,
+            rebased: merge.is_some_and(|merge| merge.proposal.rebased),
+            retested: !retests.is_empty(),
             tests: TestSummary::of(
-                [&merge.retests, &state.verified]
-                    .iter()
-                    .find_map(|runs| run_of(runs, Rules::SUITE)),
+                [retests, &state.verified].iter().find_map(|runs| run_of(runs, Rules::SUITE)),
             ),
             doubts: super::doubts(state),
-            journal: super::journal_path(state),
-            already: merge.wrapped_up,
+            journal: merge
+                .filter(|it| !it.proposal.request.no_journal)
+                .map(|_| super::journal_path(state)),
+            squashed: merge.is_some_and(|merge| merge.proposal.request.squash),
+            already: merge.is_none_or(|merge| merge.wrapped_up),
             branch_saved_at: None,
             saved: Vec::new(),
             warnings: Vec::new(),
@@ -65,11 +78,12 @@ impl MergeReport {
             true => vec![format!("iter/{iter} is already merged into {base}, as {commit:.12}.")],
             false => {
                 let how = if self.rebased { "rebased" } else { "fast-forward" };
+                let how = if self.squashed { "squashed" } else { how };
                 let when = if self.retested { "Retest" } else { "Tests" };
                 vec![
                     format!("Merged iter/{iter} into {base} ({how}), now at {commit:.12}."),
                     format!("{when}: {tests}"),
-                    format!("Journal: {journal}"),
+                    format!("Journal: {}", journal.as_deref().unwrap_or("left out")),
                 ]
             }
         };

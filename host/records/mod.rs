@@ -5,9 +5,13 @@ pub mod archive;
 mod doubts;
 mod evidence;
 pub mod index;
+mod inert;
 mod journal;
+mod live;
 mod merged;
 mod page;
+mod published;
+mod pull;
 mod report;
 mod standing;
 mod stats;
@@ -20,21 +24,25 @@ use std::collections::HashMap;
 
 use crate::{
     config::{About, CommitType},
-    events::Stop,
+    events::{BRANCH_REVIEW, Source, Stop, TESTER_TASK},
     state::{Finished, State},
 };
 pub use doubts::{add_doubts_of_runs, doubts};
 pub use evidence::{REUSED, RunView};
+pub use inert::inert;
 pub use journal::journal;
+pub use live::{Progress, Row, doing, rows};
 pub use merged::MergeReport;
 pub use page::page;
+pub use published::{FollowReport, Followed, PublishReport};
+pub use pull::{PullBody, answer};
 pub use report::{Outcome, Summary, TestSummary};
 pub use standing::Standing;
 pub use stats::stats;
-pub use story::{Story, Teller};
+pub use story::{Moment, Story, Teller};
 pub use team::TeamView;
 pub use totals::{Tally, Totals};
-pub use transcript::Transcript;
+pub use transcript::{Passage, Transcript};
 
 /// The name that the journal and the stats share, without an extension.
 fn stem(date: &str, iter: &str) -> String {
@@ -64,6 +72,28 @@ fn outcome(state: &State, stop: Option<&Stop>) -> Outcome {
 
 pub fn commit_range(state: &State) -> String {
     format!("{}..{}", state.start, state.head)
+}
+
+/// What the commit of a task is for.
+pub fn commit_type(state: &State, task: &str) -> CommitType {
+    let mends = matches!(state.work.source, Source::Mini { .. } | Source::Findings { .. })
+        || state.docket.case(task).is_some()
+        || state.published.feedback.iter().any(|it| it.task == task);
+    match task {
+        TESTER_TASK => CommitType::Test,
+        _ if mends => CommitType::Fix,
+        _ => CommitType::Feat,
+    }
+}
+
+/// Also of the tasks that are in no plan.
+pub fn task_title(state: &State, id: &str) -> String {
+    match (state.work.tasks.iter().find(|task| task.id == id), state.docket.case(id)) {
+        (Some(task), _) => task.title.clone(),
+        (None, Some(case)) => case.title(),
+        _ if id == BRANCH_REVIEW => "Review of the whole branch".into(),
+        _ => "Add end-to-end tests".into(),
+    }
 }
 
 /// The completed tasks, each with its subject.

@@ -51,6 +51,10 @@ pub struct Standing {
 }
 
 impl Standing {
+    pub fn is_running(&self) -> bool {
+        self.status == Phase::Running
+    }
+
     /// `owned`: a process is at work on the iteration.
     pub fn new(state: &State, owned: bool) -> Self {
         let status = match &state.ending {
@@ -69,7 +73,10 @@ impl Standing {
         let (iter, unplanned) =
             (&state.iter, state.work.tasks.is_empty() && state.work.source == Source::Single);
         let next = match status {
-            Phase::Running => Some(format!("triumvir show {iter}")),
+            Phase::Running => Some(format!("triumvir watch {iter}")),
+            Phase::Done | Phase::Killed if state.published.pull.is_some() => {
+                Some(format!("triumvir follow {iter}"))
+            }
             Phase::Killed if unplanned => Some(format!("triumvir run FILE --iter {iter}")),
             Phase::Killed | Phase::Partial | Phase::Blocked => {
                 let advised = blocked.and_then(|stop| stop.next.command.as_ref());

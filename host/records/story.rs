@@ -8,7 +8,7 @@ use serde_json::Value;
 use super::{RunView, Standing, TestSummary, amounts, transcript::Passage};
 use crate::{
     events::{
-        BRANCH_REVIEW, Choice, Denial, Doubt, Event, Record, Remote, Report, Role, Rules,
+        BRANCH_REVIEW, Blob, Choice, Denial, Doubt, Event, Record, Remote, Report, Role, Rules,
         TESTER_TASK, Tests,
     },
     state::{How, State},
@@ -64,7 +64,7 @@ pub struct DispatchView {
     pub transcript: Option<Vec<Passage>>,
 }
 
-#[derive(Serialize)]
+#[derive(Clone, Serialize)]
 pub struct Moment {
     /// The line of the event log.
     pub line: usize,
@@ -89,7 +89,7 @@ pub struct DenialView {
 pub struct Teller {
     pub state: State,
     lines: usize,
-    timeline: Vec<Moment>,
+    pub timeline: Vec<Moment>,
     denials: Vec<DenialView>,
     /// When each dispatch began, and its report.
     dispatches: Vec<(f64, Option<Report>)>,
@@ -143,6 +143,21 @@ impl Teller {
         Ok(())
     }
 
+    /// Hears a record, and gives its moment even if the timeline passes over it.
+    pub fn moment(&mut self, record: &Record) -> Result<Moment, String> {
+        let (fields, told) = (serde_json::json!(record.event), self.timeline.len());
+        let task = self.task_of(&fields);
+        self.hear(record)?;
+        let text = match &record.event {
+            Event::Called { call: Blob::Inline(call), .. } => super::doing(call),
+            _ => String::new(),
+        };
+        let (line, at, event) = (self.lines, amounts::moment(record.at), plain(&fields["event"]));
+        let after_seconds = amounts::seconds(self.state.millis);
+        let untold = Moment { line, at, after_seconds, event, task, text, setback: false };
+        Ok(self.timeline.get(told).cloned().unwrap_or(untold))
+    }
+
     fn task_of(&self, fields: &Value) -> Option<String> {
         if let Some(unit) = fields["unit"].as_str().filter(|_| fields["event"] != "batch_tested") {
             return Some(self.state.units.get(unit).map_or(unit, |unit| unit.task()).into());
@@ -150,7 +165,8 @@ impl Teller {
         let dispatch =
             fields["dispatch"].as_u64().and_then(|at| self.state.dispatches.get(at as usize));
         let named = fields["task"].as_str().or(fields["stop"]["task"].as_str());
-        dispatch.map(|dispatch| dispatch.task.clone()).or(named.map(Into::into))
+        let only = fields["tasks"][0].as_str().filter(|_| fields["tasks"][1].is_null());
+        dispatch.map(|dispatch| dispatch.task.clone()).or(named.or(only).map(Into::into))
     }
 
     fn describe(&self, event: &Event, fields: &Value) -> Option<(String, bool)> {
@@ -190,6 +206,21 @@ impl Teller {
             }
             Event::Decided { choice: Choice::Answer(answer), .. } => {
                 good(format!("the caller answered: {answer}"))
+            }
+            Event::Steered { tasks, text, .. } if tasks.len() > 1 => {
+                good(format!("the caller steered tasks {}: {text}", text::some(tasks)))
+            }
+            Event::Steered { text, .. } => good(format!("the caller steered: {text}")),
+            Event::Published { publication: it } => {
+                good(format!("published as {} at {}", it.branch, abbreviated(&it.commit)))
+            }
+            Event::Pushed { remote } => good(format!("pushed to {remote}")),
+            Event::PullOpened { pull } => good(format!("pull request {}", pull.url)),
+            Event::TookIn { theirs, .. } => {
+                good(format!("took in what others pushed, up to {}", abbreviated(theirs)))
+            }
+            Event::Raised { tasks, .. } => {
+                good(format!("the pull request gave {}", text::count(tasks.len(), "task")))
             }
             Event::SetUp { status, .. } => {
                 (format!("setup exited with status {status}"), *status != 0)
@@ -280,33 +311,6 @@ impl Teller {
 
     pub fn story(self, owned: bool) -> Story {
         let state = &self.state;
-        let mut tasks: Vec<_> = state
-            .work
-            .tasks
-            .iter()
-            .map(|task| task_view(state, &task.id, &task.title, task.needs.clone()))
-            .collect();
-        tasks.extend(
-            state
-                .docket
-                .unplanned()
-                .map(|case| task_view(state, &case.id, &case.title(), Vec::new())),
-        );
-        for (id, title) in
-            [(BRANCH_REVIEW, "Review of the whole branch"), (TESTER_TASK, "End-to-end tests")]
-        {
-            if state.dispatches.iter().all(|dispatch| dispatch.task != id) {
-                continue;
-            }
-            let needed: HashSet<_> = tasks.iter().flat_map(|task| &task.needs).collect();
-            let last = tasks
-                .iter()
-                .map(|task| &task.id)
-                .filter(|id| !needed.contains(id))
-                .cloned()
-                .collect();
-            tasks.push(task_view(state, id, title, last));
-        }
         let dispatches = state.dispatches.iter().zip(self.dispatches).enumerate();
         let dispatches =
             dispatches.map(|(number, (dispatch, (after_seconds, report)))| DispatchView {
@@ -327,7 +331,7 @@ impl Teller {
         Story {
             version: 1,
             standing: Standing::new(state, owned),
-            tasks,
+            tasks: task_views(state),
             dispatches: dispatches.collect(),
             timeline: self.timeline,
             denials: self.denials,
@@ -336,6 +340,31 @@ impl Teller {
             evidence: RunView::all(&state.verified),
         }
     }
+}
+
+/// The work's tasks, then those that the host has added.
+pub(super) fn task_views(state: &State) -> Vec<TaskView> {
+    let mut tasks: Vec<_> = state
+        .work
+        .tasks
+        .iter()
+        .map(|task| task_view(state, &task.id, &task.title, task.needs.clone()))
+        .collect();
+    tasks.extend(
+        state.docket.unplanned().map(|case| task_view(state, &case.id, &case.title(), Vec::new())),
+    );
+    for (id, title) in
+        [(BRANCH_REVIEW, "Review of the whole branch"), (TESTER_TASK, "End-to-end tests")]
+    {
+        if state.dispatches.iter().all(|dispatch| dispatch.task != id) {
+            continue;
+        }
+        let needed: HashSet<_> = tasks.iter().flat_map(|task| &task.needs).collect();
+        let last =
+            tasks.iter().map(|task| &task.id).filter(|id| !needed.contains(id)).cloned().collect();
+        tasks.push(task_view(state, id, title, last));
+    }
+    tasks
 }
 
 fn task_view(state: &State, id: &str, title: &str, needs: Vec<String>) -> TaskView {

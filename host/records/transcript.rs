@@ -11,10 +11,17 @@ use crate::{
 
 #[derive(Serialize)]
 pub struct Passage {
-    /// `system`, `prompt`, `reply`, `tool_call`, `tool_result`, `note` or `host_call`.
+    /// `system`, `prompt`, `steer`, `reply`, `tool_call`, `tool_result`, `note` or `host_call`.
     pub kind: &'static str,
     pub title: String,
     pub text: String,
+}
+
+impl Passage {
+    /// Whether it is something that the agent said or got back, and not its brief or its plumbing.
+    pub fn is_talk(&self) -> bool {
+        !matches!(self.kind, "system" | "prompt") && !self.text.is_empty()
+    }
 }
 
 #[derive(Default)]
@@ -73,6 +80,9 @@ impl Transcript {
     pub fn answer(&mut self, answer: Answer) {
         match answer {
             Answer::Reply(reply) => {
+                for steer in reply.steers {
+                    self.add("steer", "the caller steers", steer.text);
+                }
                 let stop = plain(&json!(reply.stop));
                 if !reply.text.is_empty() || reply.calls.is_empty() {
                     let title = if stop == "complete" {

@@ -142,6 +142,7 @@ impl Named {
             Event::Planned { work } => self.paths.extend(work.source.path().map(Into::into)),
             Event::Started { commit, .. }
             | Event::Adopted { commit }
+            | Event::TookIn { commit, .. }
             | Event::Kept { commit }
             | Event::Begun { base: commit, .. } => self.commits.push(commit.clone()),
             Event::Baseline { tests, .. } | Event::Verified { tests, .. } => {

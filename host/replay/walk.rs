@@ -176,6 +176,9 @@ impl<'h> Walk<'h> {
             Event::Retested { check, tests } => self.retested(check, tests).await?,
             Event::Adopted { commit } => self
                 .assume(format!("the caller's own commits, up to {}", text::abbreviated(commit))),
+            Event::TookIn { theirs, .. } => {
+                self.assume(format!("what others pushed, up to {}", text::abbreviated(theirs)))
+            }
             Event::Saved { unit, reference } => {
                 drop(self.saved.insert(unit.clone(), reference.clone()))
             }

@@ -302,6 +302,11 @@ impl Review {
         } else {
             self.rejections += 1;
         }
+        self.send_back(brief);
+    }
+
+    /// As [`Self::reject`], through no fault of the author's.
+    pub fn send_back(&mut self, brief: String) {
         self.verdicts.clear();
         self.objections.clear();
         (self.declared_red, self.changed_expectation, self.ruling) = (false, None, None);

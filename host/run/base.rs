@@ -11,6 +11,18 @@ use crate::{
 };
 
 pub async fn start_point(host: &HostContext, id: &IterId, options: &Options) -> Result<StartPoint> {
+    let (point, base) = choose_start(host, options).await?;
+    // Another clone may have merged an iteration with this id today.
+    let journal = records::journal_of(&host.config.project.journals, &today(), &id.to_string());
+    if !matches!(host.repo()?.trees().read_file(&point.commit, &journal, 0), Ok(None)) {
+        let message = format!("{base} already has the journal {journal}");
+        return Err(Error::input(message, "choose another id with --iter"));
+    }
+    Ok(point)
+}
+
+/// Also gives the base's name, as `--base` would take it.
+pub async fn choose_start(host: &HostContext, options: &Options) -> Result<(StartPoint, String)> {
     let repo = host.repo()?;
     let chosen = options.base.clone().or_else(|| host.config.project.base.clone());
     let mut base = chosen.clone().map_or_else(|| repo.branches().default(), Ok)?;
@@ -38,13 +50,7 @@ pub async fn start_point(host: &HostContext, id: &IterId, options: &Options) -> 
     }
 
     repo.submodules().check(&point.commit).await?;
-    // Another clone may have merged an iteration with this id today.
-    let journal = records::journal_of(&host.config.project.journals, &today(), &id.to_string());
-    if !matches!(repo.trees().read_file(&point.commit, &journal, 0), Ok(None)) {
-        let message = format!("{base} already has the journal {journal}");
-        return Err(Error::input(message, "choose another id with --iter"));
-    }
-    Ok(point)
+    Ok((point, base))
 }
 
 async fn find(host: &HostContext, base: &str, options: &Options) -> Result<StartPoint> {

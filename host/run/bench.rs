@@ -60,7 +60,7 @@ async fn time_dispatches(host: &HostContext, task: String, count: usize) -> Resu
     let session = &scratch.session;
     let began = Instant::now();
     for _ in 0..count {
-        let report = answer(session, ECHO, &task, None, None, &mut String::new()).await;
+        let report = answer(session, ECHO, &task, <_>::default(), None, &mut String::new()).await;
         if !report.is_ok_and(|report| report.summary == task) {
             return Err(Error::unexpected("it did not echo its task"));
         }

@@ -2,13 +2,11 @@
 
 use std::{sync::Arc, time::Duration};
 
-use tokio_util::sync::CancellationToken;
-
-use super::{cases::hear, late_agents::enrol_for_cases, schedule::Scheduler};
+use super::{cases::hear, late_agents::enrol_for_cases, schedule::Scheduler, steering::listen};
 use crate::{
     checks::{baseline, clean},
     config::{CommitType, seconds},
-    context::{HostContext, Options, remove_worktrees},
+    context::{Environment, HostContext, Options, remove_worktrees},
     error::{Doing, Result},
     events::{BRANCH_REVIEW, Event, Reason, Resume, Role, Rules, Source, Stage, Stop, TESTER_TASK},
     executors::Executor,
@@ -17,6 +15,7 @@ use crate::{
     records::{self, Summary},
     session::{Session, Stopping, Worktree},
     state::State,
+    store::Store,
     text,
 };
 
@@ -35,9 +34,8 @@ pub async fn run_rounds(
             return conclude(&pipeline, Some(error.into())).await;
         }
         // As a task, the scheduler shares a thread with the units that it wakes.
-        let (own, interrupt) = (Arc::clone(&pipeline), host.env.interrupt.clone());
-        let given = options.clone();
-        let round = tokio::spawn(async move { complete(&own, &interrupt, &given).await });
+        let (own, env, given) = (Arc::clone(&pipeline), host.env.clone(), options.clone());
+        let round = tokio::spawn(async move { complete(&own, &env, &given).await });
         if let Some(summary) = round.await.doing("finish the iteration")?? {
             return Ok(summary);
         }
@@ -50,7 +48,7 @@ pub async fn run_rounds(
 /// Gives nothing if there are cases to hear first.
 async fn complete(
     pipeline: &Arc<Pipeline>,
-    interrupt: &CancellationToken,
+    env: &Environment,
     options: &Options,
 ) -> Result<Option<Summary>> {
     let limit = pipeline.session.limits().seconds;
@@ -69,9 +67,10 @@ async fn complete(
     let mut scheduler = Scheduler::default();
     let ended = tokio::select! {
         biased;
-        () = interrupt.cancelled() => Err(interrupted),
+        () = env.interrupt.cancelled() => Err(interrupted),
+        asked = listen(&pipeline.session) => Err(asked.unwrap_or_else(Stop::from)),
         () = tokio::time::sleep(seconds(limit).saturating_sub(used)) => Err(out_of_time),
-        ended = work_through(pipeline, &mut scheduler, options) => ended,
+        ended = work_through(pipeline, &mut scheduler, env, options) => ended,
     };
     scheduler.running.shutdown().await;
     drop(scheduler);
@@ -85,6 +84,7 @@ async fn complete(
 async fn work_through(
     pipeline: &Arc<Pipeline>,
     scheduler: &mut Scheduler,
+    env: &Environment,
     options: &Options,
 ) -> Stopping<()> {
     hear(pipeline).await?;
@@ -102,6 +102,8 @@ async fn work_through(
         preflight::prove(&pipeline.session, &mut worktree, options.no_preflight).await?;
         scheduler.idle.insert(worktree.name.clone(), worktree);
     }
+    let (id, repo) = (&pipeline.session.id, pipeline.session.repo()?);
+    (env.on_ready)(id, &Store::new(repo.common_dir()).folder(id));
     scheduler.run(pipeline).await?;
 
     if let Some(reviewer) = pipeline.quality_reviewer()
@@ -177,7 +179,7 @@ async fn conclude(pipeline: &Pipeline, mut stop: Option<Stop>) -> Result<Summary
     let session = &pipeline.session;
     let units: Vec<_> = pipeline.read(|state| state.units.keys().cloned().collect());
     if let Some(stop) = &mut stop
-        && matches!(stop.reason, Reason::Interrupted | Reason::Budget)
+        && matches!(stop.reason, Reason::Interrupted | Reason::Paused | Reason::Budget)
         && stop.task.is_none()
     {
         stop.task = pipeline.read(|state| {

@@ -35,73 +35,91 @@ pub struct Reply {
     pub printed: String,
 }
 
-pub async fn dispatch(
-    host: &HostContext,
-    mut single: SingleTask,
-    options: &Options,
-) -> Result<Reply> {
-    if single.plugin.is_none() {
-        single.agent = posts::first_choice(host, &single.agent)?.0;
-    }
-    let mut settings = settings_for(host, options, None)?;
-    let mut roster = Roster::new(host, &settings.project, settings.offline)?;
-    // A plugin under test may write, to a worktree that is then thrown away.
-    roster.read_only = single.plugin.is_none();
-    match single.plugin {
-        Some(plugin) => roster.enrol_plugin(&single.agent, plugin, Post::Task)?,
-        None => drop(roster.enrol(&single.agent, Post::Task)?),
-    }
-    roster.check_prices(&settings.limits)?;
-    settings.models = roster.models();
-    let mut resources = Resources::new(host, roster.agents)?;
-    let grant = resources.agents[&single.agent].grant.clone();
-    if grant.has(Grant::EXEC) {
-        settings.protection =
-            Some(resources.sandbox.insert(host.sandbox(options.unsandboxed)?).protection());
-    }
-    let head = match (&single.change, grant.needs_worktree()) {
-        (_, false) => None,
-        (Some((_, head)), _) => Some(head.clone()),
-        (None, _) => host.repo()?.refs().resolve("HEAD")?,
-    };
+/// An agent in a session that is not kept. All that it is asked shares one budget.
+pub struct Single {
+    scratch: Scratch,
+    agent: String,
+    /// The commit that it sees, if it looks at the repository.
+    head: Option<String>,
+}
 
-    let scratch = Scratch::new(host, settings, resources, head.clone().unwrap_or_default())?;
-    let session = &scratch.session;
+pub async fn dispatch(host: &HostContext, task: SingleTask, options: &Options) -> Result<Reply> {
+    let SingleTask { agent, task, plugin, change } = task;
+    let head = change.as_ref().map(|(_, head)| head.clone());
+    let single = Single::new(host, agent, plugin, head, options)?;
+    single.ask(host, &task, Brief { change, ..Brief::default() }).await
+}
 
-    let mut printed = String::new();
-    let answering = answer(session, &single.agent, &single.task, single.change, head, &mut printed);
-    let answer = host.env.interrupt.run_until_cancelled(answering).await;
-    scratch.clear().await?;
-    let answer = answer.ok_or_else(Error::interrupted)?;
-    let (denials, spending) =
-        session.recorder.read(|state| (state.denials.clone(), state.spending));
-    let agent = session.agent(&single.agent)?.identity.clone();
-    Ok(Reply { agent, answer, denials, spending, printed })
+impl Single {
+    /// The fields are those of [`SingleTask`]. Without a `commit`, the agent sees HEAD.
+    pub fn new(
+        host: &HostContext,
+        mut agent: String,
+        plugin: Option<Plugin>,
+        commit: Option<String>,
+        options: &Options,
+    ) -> Result<Self> {
+        if plugin.is_none() {
+            agent = posts::first_choice(host, &agent)?.0;
+        }
+        let mut settings = settings_for(host, options, None)?;
+        let mut roster = Roster::new(host, &settings.project, settings.offline)?;
+        // A plugin under test may write, to a worktree that is then thrown away.
+        roster.read_only = plugin.is_none();
+        match plugin {
+            Some(plugin) => roster.enrol_plugin(&agent, plugin, Post::Task)?,
+            None => drop(roster.enrol(&agent, Post::Task)?),
+        }
+        roster.check_prices(&settings.limits)?;
+        settings.models = roster.models();
+
+        let mut resources = Resources::new(host, roster.agents)?;
+        let grant = resources.agents[&agent].grant.clone();
+        if grant.has(Grant::EXEC) {
+            settings.protection =
+                Some(resources.sandbox.insert(host.sandbox(options.unsandboxed)?).protection());
+        }
+        let head = match (commit, grant.needs_worktree()) {
+            (_, false) => None,
+            (None, _) => host.repo()?.refs().resolve("HEAD")?,
+            (commit, _) => commit,
+        };
+        let scratch = Scratch::new(host, settings, resources, head.clone().unwrap_or_default())?;
+        Ok(Self { scratch, agent, head })
+    }
+
+    /// `brief` has what comes with the task. The reply counts all that has been spent so far.
+    pub async fn ask(&self, host: &HostContext, task: &str, brief: Brief) -> Result<Reply> {
+        let (session, mut printed) = (&self.scratch.session, String::new());
+        let answering = answer(session, &self.agent, task, brief, self.head.clone(), &mut printed);
+        let answer = host.env.interrupt.run_until_cancelled(answering).await;
+        self.scratch.clear().await?;
+        let answer = answer.ok_or_else(Error::interrupted)?;
+        let (denials, spending) =
+            session.recorder.read(|state| (state.denials.clone(), state.spending));
+        let agent = session.agent(&self.agent)?.identity.clone();
+        Ok(Reply { agent, answer, denials, spending, printed })
+    }
 }
 
 pub async fn answer(
     session: &Session,
     name: &str,
     task: &str,
-    change: Option<(String, String)>,
+    given: Brief,
     head: Option<String>,
     printed: &mut String,
 ) -> Result<Report, Stop> {
     let (agent, title) = (session.agent(name)?, title_of(task));
     session.recorder.note(dispatch::lone_unit(UNIT, head.clone().unwrap_or_default()))?;
-    let mut brief = Brief {
-        mode: "single".into(),
-        task_id: UNIT.into(),
-        task_subject: title.clone(),
-        change,
-        ..Brief::default()
-    };
+    let mut brief =
+        Brief { mode: "single".into(), task_id: UNIT.into(), task_subject: title.clone(), ..given };
     let (mut worktree, mut place) = (None, None);
     if let Some(head) = head {
         let worktree = worktree.insert(Worktree::open(session, UNIT)?);
         worktree.show(session, &head, &head).await?;
         let base = brief.change.as_ref().map_or(&head, |change| &change.0);
-        brief.documents = standing(session.repo()?, base, session.project());
+        brief.documents.splice(..0, standing(session.repo()?, base, session.project()));
         let paths = session.repo()?.diffs().paths(base, &head)?;
         let cut =
             Guidance::find(session.repo()?, base)?.add_to(&mut brief.documents, agent, &paths);

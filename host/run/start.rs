@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use super::{
     base::start_point,
+    notify::notify,
     opening::{record_resumption, record_start, session_notes},
     resume,
     round::run_rounds,
@@ -45,13 +46,13 @@ pub async fn run(host: &HostContext, input: Input, options: &Options) -> Result<
             Some(input::load_mini(host, red_test, cause, constraint.as_deref())?)
         }
         Input::Findings(work) => Some(findings::load(work)),
-        Input::Task { .. } | Input::Again => None,
+        Input::Task { .. } | Input::Again | Input::Recorded => None,
     };
     let id = options.iter.as_deref().map(IterId::parse).transpose()?;
     let id = id
         .or_else(|| given.as_ref()?.id.clone())
         .ok_or_else(|| Error::input("the iteration has no id", "give one with --iter"))?;
-    let _owner = store.own(&id).await?;
+    let owner = store.own(&id).await?;
     let named = options.iter.is_some() || given.as_ref().is_some_and(|loaded| loaded.named);
     let earlier = earlier(host, &id, given.as_ref().map(|loaded| &loaded.work), named)?;
 
@@ -62,6 +63,7 @@ pub async fn run(host: &HostContext, input: Input, options: &Options) -> Result<
     let mut settings =
         settings_for(host, &Options { jobs, ..options.clone() }, inherited.as_ref())?;
     let Loaded { mut work, warnings, .. } = match (given, &earlier) {
+        (None, Some(state)) if matches!(input, Input::Recorded) => input::recorded(&state.work),
         (None, Some(state)) => input::reload(host, &state.work)?,
         (given, _) => given.unwrap_or_default(),
     };
@@ -130,7 +132,12 @@ pub async fn run(host: &HostContext, input: Input, options: &Options) -> Result<
     }
     resume::settle_branch(&session, moved.unwrap_or_default())?;
     resume::decide(&session, choices).await?;
-    run_rounds(host, session, executor, stages, options).await
+    let id = session.id.clone();
+    let ended = run_rounds(host, session, executor, stages, options).await;
+    // The user's command may take the iteration further.
+    drop(owner);
+    notify(host, &id, ended.as_ref()).await;
+    ended
 }
 
 /// The state of the iteration with this id, if it can be continued.

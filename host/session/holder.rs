@@ -22,7 +22,9 @@ impl Holder {
     pub fn hold(&self, recorder: &Recorder, event: &Event) -> Result<()> {
         let held = self.repo.held(&self.prefix);
         let (unit, tree, commit) = match event {
-            Event::Kept { commit } => return aside(|| held.commit(BRANCH, commit)),
+            Event::Kept { commit } | Event::TookIn { commit, .. } => {
+                return aside(|| held.commit(BRANCH, commit));
+            }
             Event::Staged { unit, tree, .. } | Event::Hooked { unit, tree, .. } => {
                 (unit, Some(tree), None)
             }

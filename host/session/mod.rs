@@ -21,7 +21,7 @@ use crate::{
     agents::LoadedAgent,
     config::{About, CommitType, Limits, Project, seconds},
     error::{Error, Result},
-    events::{self, Cause, Event, Stop, Usage},
+    events::{self, Cause, Event, Steer, Stop, Usage},
     git::Repo,
     model::Price,
     sandbox::{self, Sandbox},
@@ -137,6 +137,14 @@ impl Session {
         self.budget
             .reserve(&self.recorder, self.limits(), dispatch, worst, least_output, price)
             .await
+    }
+
+    /// All that the caller has said to the task of this dispatch.
+    pub async fn steers_for(&self, dispatch: u32) -> Result<Vec<Steer>> {
+        match &self.resources.coordinator {
+            Some(coordinator) => coordinator.steers(self).await,
+            None => Ok(self.recorder.read(|state| state.steers_for(dispatch))),
+        }
     }
 
     /// Ends an open dispatch so that another can start in its place.

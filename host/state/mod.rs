@@ -8,9 +8,11 @@ mod footing;
 mod ledger;
 mod progress;
 mod proofs;
+mod published;
 mod routing;
 mod shared;
 mod staffing;
+mod steering;
 mod unit;
 
 use std::{
@@ -21,7 +23,7 @@ use std::{
 use crate::{
     events::{
         BRANCH_REVIEW, Choice, Commit, Denial, Doubt, Event, Finding, Goal, LogEntry, Proposal,
-        Record, Rules, Settings, Stop, TESTER_TASK, Tests, Work,
+        Record, Rules, Settings, Steer, Stop, TESTER_TASK, Tests, Work,
     },
     team::proof::OUTPUT,
 };
@@ -33,9 +35,11 @@ use finished::FinishedTasks;
 pub use finished::{Finished, How};
 pub use footing::{Checked, Footing, Footings, run_of};
 pub use ledger::{Dispatch, Spending};
+pub use published::{Mark, Published};
 pub use shared::Outcome;
 use shared::Shared;
 pub use staffing::{Chosen, Failure, Staffing};
+use steering::Steering;
 pub use unit::Unit;
 
 /// Denials beyond this many are only in the log.
@@ -78,6 +82,7 @@ pub struct State {
     pub finished: FinishedTasks,
     /// What the caller has answered, by task.
     pub answers: Vec<(String, String)>,
+    pub steering: Steering,
     /// The last attempt at each task that had to start afresh.
     pub dropped: BTreeMap<String, Unit>,
     /// Refs that hold work which is on no branch, with their units.
@@ -103,6 +108,7 @@ pub struct State {
     pub last_stop: Option<Stop>,
     /// The merge that is under way or complete.
     pub merge: Option<Merge>,
+    pub published: Published,
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
@@ -177,6 +183,12 @@ impl State {
         self.finished.find(task)
     }
 
+    /// All that the caller has said to the task of this dispatch.
+    pub fn steers_for(&self, dispatch: u32) -> Vec<Steer> {
+        let unit = self.dispatches.get(dispatch as usize).and_then(|it| self.units.get(&it.unit));
+        self.steering.of(|task| unit.is_some_and(|unit| unit.tasks.contains(task)))
+    }
+
     pub fn footing(&self, check: &str) -> Footing {
         self.footings.get(check).cloned().unwrap_or_default()
     }
@@ -226,8 +238,15 @@ impl State {
             Event::Remarked { text } => self.remark(text.clone()),
             Event::Adopted { commit } => {
                 self.adopted.push((self.tip.clone(), commit.clone()));
-                Arc::make_mut(&mut self.footings).values_mut().for_each(|it| it.last = None);
-                self.advance(commit, true);
+                self.adopt(commit);
+            }
+            Event::TookIn { commit, .. } => {
+                self.adopt(commit);
+                self.reopen();
+            }
+            Event::Raised { tasks, .. } => {
+                Arc::make_mut(&mut self.work).tasks.extend_from_slice(tasks);
+                self.reopen();
             }
             Event::Kept { commit } => self.advance(commit, false),
             Event::Reverted { commit, reopened } => self.revert(commit, reopened),
@@ -256,7 +275,11 @@ impl State {
                 self.ending = stop.clone().map_or(Ending::Done, Ending::Stopped);
                 self.journalled = *journalled;
             }
-            Event::Merged => self.ending = Ending::Merged,
+            Event::Merged => {
+                // One that had not come to land was overtaken by the pull request.
+                self.merge.take_if(|merge| !merge.landing);
+                self.ending = Ending::Merged;
+            }
             Event::Discarded { .. } => (self.ending, self.merge) = (Ending::Discarded, None),
             Event::Merging { proposal } => {
                 let proposal = (**proposal).clone();
@@ -274,7 +297,13 @@ impl State {
             Event::Landing { .. } => self.merging()?.landing = true,
             Event::WrappedUp => self.merging()?.wrapped_up = true,
             Event::Withdrawn => self.merge = None,
-            Event::SettingUp { .. } | Event::SetUp { .. } => {}
+            Event::SettingUp { .. }
+            | Event::SetUp { .. }
+            | Event::Steered { .. }
+            | Event::Published { .. }
+            | Event::Pushed { .. }
+            | Event::PullOpened { .. }
+            | Event::Answered { .. } => {}
             Event::Dispatched { .. }
             | Event::Called { .. }
             | Event::Returned { .. }
@@ -298,10 +327,19 @@ impl State {
     }
 
     fn pass_time(&mut self, record: &Record) {
+        // It may come long after a kill.
+        if matches!(record.event, Event::Steered { .. }) {
+            return;
+        }
         let running = self.ending == Ending::Open
             && !matches!(
                 record.event,
-                Event::Started { .. } | Event::Opened { .. } | Event::Discarded { .. }
+                Event::Started { .. }
+                    | Event::Opened { .. }
+                    | Event::Discarded { .. }
+                    | Event::Raised { .. }
+                    | Event::TookIn { .. }
+                    | Event::Merged
             );
         if running {
             let passed = record.at.saturating_sub(self.at).max(0);
@@ -326,6 +364,18 @@ impl State {
         if is_work {
             self.head = commit.into();
             self.verified.clear();
+        }
+    }
+
+    fn adopt(&mut self, commit: &str) {
+        Arc::make_mut(&mut self.footings).values_mut().for_each(|it| it.last = None);
+        self.advance(commit, true);
+    }
+
+    /// An iteration that has more to do is no longer DONE.
+    fn reopen(&mut self) {
+        if self.ending == Ending::Done {
+            self.ending = Ending::Open;
         }
     }
 
@@ -391,6 +441,8 @@ impl State {
     }
 
     fn apply_to_parts(&mut self, event: &Event) -> Result<(), String> {
+        self.steering.apply(event, &mut self.units, &self.dispatches);
+        self.published.apply(event);
         let is_report = matches!(event, Event::Reported { .. });
         let red =
             run_of(&self.verified, Rules::SUITE).filter(|tests| is_report && self.refutes(tests));

@@ -3,7 +3,7 @@
 use std::{
     collections::{HashMap, VecDeque},
     fs::{File, OpenOptions},
-    io::{BufRead, BufReader, Write},
+    io::{BufRead, BufReader, Seek, SeekFrom, Write},
     os::unix::fs::OpenOptionsExt,
     path::{Path, PathBuf},
 };
@@ -161,7 +161,7 @@ impl Records {
         let read = self.reader.read_until(b'\n', &mut line);
         read.doing(format_args!("read {}", self.path.display()))?;
         if !line.ends_with(b"\n") {
-            return Ok(None);
+            return self.step_back();
         }
         self.line += 1;
         let record = match serde_json::from_slice(&line) {
@@ -170,13 +170,20 @@ impl Records {
                 Ok(other) => self.upgrade(other)?,
                 // After a power cut, the last line can have its end and lack its middle.
                 Err(_) if self.line > 1 && self.reader.fill_buf().is_ok_and(<[u8]>::is_empty) => {
-                    return Ok(None);
+                    self.line -= 1;
+                    return self.step_back();
                 }
                 Err(cause) => return Err(self.damaged(&cause)),
             },
         };
         self.whole_bytes += line.len() as u64;
         Ok(Some(record))
+    }
+
+    /// Ends for now, at the start of a line that a later read may find whole.
+    fn step_back(&mut self) -> Result<Option<Record>> {
+        let sought = self.reader.seek(SeekFrom::Start(self.whole_bytes));
+        sought.doing(format_args!("read {}", self.path.display())).map(|_| None)
     }
 
     /// Reads a record that is not plainly of today's format.

@@ -1,6 +1,7 @@
 //! Where iterations are kept: `triumvir/` in the repository's git directory.
 
 mod blobs;
+mod inbox;
 mod log;
 pub mod memo;
 mod secrets;
@@ -11,7 +12,7 @@ use std::{
     fmt,
     fs::{self, File, TryLockError},
     path::{Path, PathBuf},
-    time::Duration,
+    time::{Duration, SystemTime},
 };
 
 use crate::{
@@ -19,7 +20,8 @@ use crate::{
     files, text,
 };
 pub use blobs::{Blobs, Kept};
-pub use log::{Log, Tape, first_version, fold, records};
+pub use inbox::{Inbox, Letter};
+pub use log::{Log, Records, Tape, first_version, fold, records};
 pub use secrets::Secrets;
 pub use thin::Thinned;
 
@@ -67,6 +69,16 @@ impl IterId {
 
     pub fn branch_ref(&self) -> String {
         format!("refs/heads/iter/{self}")
+    }
+
+    /// The lock that `stop` holds while it waits. A request so ends with the one who made it.
+    pub fn stop_lock(&self) -> String {
+        format!("{self}@stop")
+    }
+
+    /// The lock that `follow` holds, also while it owns nothing.
+    pub fn follow_lock(&self) -> String {
+        format!("{self}@follow")
     }
 
     /// The ref that keeps a commit which is on no branch.
@@ -189,7 +201,21 @@ impl Store {
     }
 
     pub fn is_owned(&self, id: &IterId) -> bool {
-        let file = File::open(self.root.join("locks").join(&id.0));
+        self.is_locked(&id.0)
+    }
+
+    /// Whether it is owned, or followed.
+    pub fn is_busy(&self, id: &IterId) -> bool {
+        self.is_owned(id) || self.is_locked(&id.follow_lock())
+    }
+
+    /// When its log was last written.
+    pub fn changed(&self, id: &IterId) -> Option<SystemTime> {
+        fs::metadata(self.folder(id).join(log::FILE)).and_then(|log| log.modified()).ok()
+    }
+
+    pub fn is_locked(&self, name: &str) -> bool {
+        let file = File::open(self.root.join("locks").join(name));
         file.is_ok_and(|file| matches!(file.try_lock_shared(), Err(TryLockError::WouldBlock)))
     }
 

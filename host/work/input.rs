@@ -49,6 +49,8 @@ pub enum Input {
     },
     /// What the iteration was given before, as it now is on disk.
     Again,
+    /// The same, whatever has become of its file.
+    Recorded,
 }
 
 pub fn load_file(
@@ -208,16 +210,15 @@ pub fn reload(host: &HostContext, earlier: &Work) -> Result<Loaded> {
         Source::Workflow { path, built_in: false, params } if root.join(path).exists() => {
             read_workflow(host, &root.join(path))?.fill(params.clone(), earlier.inputs.clone())?
         }
-        _ => {
-            let documents = earlier
-                .documents
-                .iter()
-                .filter(|document| document.kind != "standing")
-                .cloned()
-                .collect();
-            Loaded { work: Work { documents, ..earlier.clone() }, ..Loaded::default() }
-        }
+        _ => recorded(earlier),
     };
     loaded.work.group = earlier.group;
     Ok(loaded)
+}
+
+/// The work as it is in the log, less what each session adds to it.
+pub fn recorded(earlier: &Work) -> Loaded {
+    let mut work = earlier.clone();
+    work.documents.retain(|document| document.kind != "standing");
+    Loaded { work, ..Loaded::default() }
 }

@@ -1,5 +1,6 @@
 //! Turns what the caller gives into tasks: plans, workflows, red tests and findings.
 
+mod closing;
 pub mod findings;
 mod guidance;
 mod habits;
@@ -12,9 +13,10 @@ mod plans;
 mod standing;
 mod workflow;
 
+pub use closing::{closed_by, closing_line};
 pub use findings::read_findings;
 pub use guidance::Guidance;
-pub use habits::usual_subject;
+pub use habits::{Habits, usual_subject};
 pub use input::Input;
 pub use plans::{keep_ids, read_plan};
 pub use standing::standing;

@@ -16,7 +16,7 @@ use crate::{
     cluster::{Link, Parcel},
     context::Observer,
     error::Result,
-    events::{Answer, Call, Event, Usage},
+    events::{Answer, Call, Event, Steer, Usage},
     executors::workers::{Ask, Entry, Request, can_be_served_again},
     git::Slot,
     session::{Coordinator, Session},
@@ -103,6 +103,10 @@ impl Uplink {
 impl Coordinator for Uplink {
     fn reserve<'a>(&'a self, session: &'a Session, worst: Usage) -> BoxFuture<'a, Result<u64>> {
         Box::pin(self.ask(session, Ask::Reserve { worst }))
+    }
+
+    fn steers<'a>(&'a self, session: &'a Session) -> BoxFuture<'a, Result<Vec<Steer>>> {
+        Box::pin(self.ask(session, Ask::Steers))
     }
 
     fn serve<'a>(&'a self, session: &'a Session) -> BoxFuture<'a, Result<Answer>> {

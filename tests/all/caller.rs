@@ -11,7 +11,11 @@ use std::{
 use rustix::process::{Pid, Signal, kill_process_group};
 use serde_json::{Value, json};
 
-use crate::world::{World, assert_has, obedient};
+use crate::{
+    draft::{is_planner, plan_of, planning},
+    steering::Gate,
+    world::{World, assert_has, is_implementer, obedient},
+};
 
 /// Speaks JSON-RPC by hand. `cargo xtask integrations` uses the official client.
 struct Client {
@@ -23,7 +27,11 @@ struct Client {
 
 impl Client {
     fn connect(world: &World) -> Self {
-        let mut command = world.command("mcp");
+        Self::start(world, "mcp")
+    }
+
+    fn start(world: &World, words: &str) -> Self {
+        let mut command = world.command(words);
         command.stdin(Stdio::piped()).stdout(Stdio::piped()).process_group(0);
         let mut server = command.spawn().unwrap();
         let replies = BufReader::new(server.stdout.take().unwrap());
@@ -56,11 +64,21 @@ impl Client {
     }
 
     fn call(&mut self, name: &str, arguments: Value) -> String {
+        self.result(name, arguments)["content"][0]["text"].as_str().unwrap().into()
+    }
+
+    fn structured(&mut self, name: &str, arguments: Value) -> Value {
+        let result = self.result(name, arguments);
+        assert_eq!(result["structuredContent"]["version"], 1, "{result}");
+        result["structuredContent"].clone()
+    }
+
+    fn result(&mut self, name: &str, arguments: Value) -> Value {
         let params = json!({"name": name, "arguments": arguments, "_meta": {"progressToken": 1}});
         let result = self.request("tools/call", params);
         let text = result["content"][0]["text"].as_str().unwrap();
         assert_eq!(result["isError"] == true, text.starts_with("error: "), "{result}");
-        text.into()
+        result
     }
 }
 
@@ -99,14 +117,53 @@ fn a_run_outlives_its_client_and_another_collects_and_merges_it() {
 }
 
 #[test]
+fn a_client_drafts_steers_stops_reviews_and_with_the_grant_publishes() {
+    let world = World::new();
+    let script = |request: &_| planning(|_| plan_of(&["RUN: touch a"]))(request);
+    let gate = Gate::new(&world, |it| is_implementer(it) && !is_planner(it), script);
+    let mut client = Client::start(&world, "mcp --allow-publish");
+    let begun = client.structured("draft", json!({"idea": "--lids", "wait_seconds": 0}));
+    let drafted = client.structured("status", json!({"id": begun["id"], "wait_seconds": 600}));
+    assert_eq!((&begun["status"], &drafted["file"]), (&json!("RUNNING"), &json!("plan.md")));
+
+    client.call("run", json!({"file": "plan.md", "id": "one", "wait_seconds": 0}));
+    gate.wait();
+    assert_eq!(
+        client.structured("steer", json!({"id": "one", "text": "--task=2"}))["tasks"],
+        json!(["1"])
+    );
+    assert_eq!(client.structured("stop", json!({"id": "one"}))["status"], "PARTIAL");
+    assert_eq!(client.structured("status", json!({"id": "one"}))["blocked"]["reason"], "paused");
+    for (tool, mut arguments, status) in [
+        ("resume", json!({"id": "one"}), "DONE"),
+        ("dispatch", json!({"agent": "echo", "task": "Hello"}), "done"),
+        ("dispatch", json!({"agent": "implementer", "task": "RUN: touch b", "id": "one"}), "DONE"),
+        ("publish", json!({"id": "one", "branch": "lids", "no_push": true}), "PUBLISHED"),
+        ("review", json!({"range": "main..lids"}), "PASSED"),
+    ] {
+        arguments["wait_seconds"] = 600.into();
+        assert_eq!(client.structured(tool, arguments)["status"], status);
+    }
+    assert_eq!(world.git("diff --name-only main lids"), "a\nb");
+    assert_eq!(gate.heard("--task=2")[0], "Task: 1 done 0");
+    let offered = Client::connect(&world).request("tools/list", json!({})).to_string();
+    assert!(offered.contains(r#""steer""#) && !offered.contains(r#""publish""#));
+}
+
+#[test]
 fn no_argument_becomes_a_flag_or_a_path() {
     let world = World::new();
     let mut client = Client::connect(&world);
+    std::os::unix::fs::symlink(&world.home, world.repo.join("away")).unwrap();
     for (tool, arguments, expected) in [
         ("run", json!({"file": "--unsandboxed", "id": "a"}), "--unsandboxed"),
         ("run", json!({"file": "plan.md", "id": "../a"}), "cannot be an iteration id"),
         ("run", json!({"file": "plan.md", "id": "a", "allow_setup": true}), "unknown field"),
         ("plan", json!({"file": "--help"}), "cannot read"),
+        ("draft", json!({"idea": "x", "out": "../plan.md"}), "inside the repository"),
+        ("draft", json!({"idea": "x", "out": "away/plan.md"}), "symbolic link"),
+        ("review", json!({"range": "--output=x"}), "not a range"),
+        ("publish", json!({"id": "none"}), "--allow-publish"),
         ("merge", json!({"id": "none"}), "no iteration `none`"),
         ("status", json!({"id": "none"}), "no iteration `none`"),
     ] {

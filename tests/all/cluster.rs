@@ -12,6 +12,7 @@ use serde_json::Value;
 use triumvir_testkit::{Answer, Api, KEY_ENV, ModelServer};
 
 use crate::{
+    steering::Gate,
     teams::{answers, of_kind, task, with_mate, word},
     world::{World, assert_has, is_implementer, is_tester, obedient, wait_for},
 };
@@ -71,6 +72,21 @@ fn a_parallel_plan_on_three_workers_ends_as_on_one_machine() {
     assert_as_on_one_machine(&world);
     world.run("show t").exits(0).says("taken by worker w2");
     world.run("merge t").exits(0);
+}
+
+#[test]
+#[ignore = "needs nats-server"]
+fn a_steer_reaches_an_agent_on_a_worker() {
+    let (server, world) = (Server::start(), World::new());
+    let gate = Gate::new(&world, is_implementer, obedient);
+    let _workers = server.workers(1, Some(&gate.server), "");
+    let mut run = server.coordinate(world.plan(&["RUN: touch a"]), RUN);
+    gate.wait();
+    world.run("steer t 'Use tabs'").exits(0);
+    gate.open();
+    run.ended().exits(0);
+    assert_eq!(gate.heard("Use tabs")[..2], ["Task: 1 done 1", "Task: 1 compliant 0"]);
+    world.run("replay t").exits(0);
 }
 
 #[test]

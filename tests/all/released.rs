@@ -364,3 +364,18 @@ fn iterations_of_format_4_replay_and_go_on_with_work_ahead() {
     }
     assert_eq!(["c.txt", "f.txt"].map(|path| read(&world, path)), ["c\n", "f\n"]);
 }
+
+#[test]
+fn iterations_of_format_5_replay_go_on_and_are_published() {
+    let world = unpack("../format-5/plans");
+    for iter in ["finished", "killed"] {
+        world.run(&format!("replay {iter}")).exits(0);
+    }
+    finishes(&world, "killed", "");
+    world.run("publish finished --no-push --branch clean").exits(0);
+    assert_eq!(world.git("diff --name-only main clean"), "a.txt\nb.txt\nc.txt");
+    for iter in ["killed", "finished"] {
+        world.run(&format!("merge {iter}")).exits(0);
+    }
+    assert_eq!(["c.txt", "f.txt"].map(|path| read(&world, path)), ["c\n", "f\n"]);
+}

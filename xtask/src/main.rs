@@ -3,6 +3,7 @@
 mod bench;
 mod ecosystem;
 mod examples;
+mod forge;
 mod fuzz;
 mod install;
 mod integrations;
@@ -37,6 +38,10 @@ enum Task {
     Papers,
     /// Run plans on workers, through a real NATS server on loopback
     Cluster,
+    /// Take an issue to a merged pull request, on a real Gitea and on stand-ins for GitHub and GitLab
+    Forge,
+    /// Drive `watch` and the planner's questions in tmux
+    Terminal,
     /// Make the example iterations in journals/ anew
     Journals,
     /// Load the page of `show --html` in Chromium, and take screenshots of it
@@ -98,6 +103,8 @@ fn main() -> anyhow::Result<()> {
         Task::Docs => release::docs(),
         Task::Dist { binary } => release::dist(binary),
         Task::Install => install::check(),
+        Task::Forge => forge::check(),
+        Task::Terminal => real_tools::check("terminal"),
         Task::Lean => real_tools::check("lean"),
         Task::Cluster => real_tools::check("cluster"),
         Task::Gateway => real_tools::check("gateway"),

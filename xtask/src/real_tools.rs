@@ -1,4 +1,4 @@
-//! Runs the tests that need other people's programs: a NATS server, coding CLIs, a proxy or Lean.
+//! Runs the tests that need other people's programs, such as a NATS server or Lean.
 
 use std::env;
 
@@ -7,14 +7,21 @@ use anyhow::{Context, Result, ensure};
 use crate::sandbox;
 
 /// Each module of the integration tests, and the programs that it runs.
-const SUITES: [(&str, &[&str]); 4] = [
+const SUITES: [(&str, &[&str]); 6] = [
     ("cluster", &["nats-server", "openssl"]),
     ("external", &["bwrap", "claude", "codex"]),
+    ("forge", &["gitea", "curl", "npm"]),
     ("gateway", &["litellm"]),
     ("lean", &["lean", "bwrap"]),
+    ("terminal", &["tmux"]),
 ];
 
 pub fn check(suite: &str) -> Result<()> {
+    require(suite)?;
+    sandbox::ignored_tests(&[&format!("{suite}::")], &[])
+}
+
+pub fn require(suite: &str) -> Result<()> {
     let (_, programs) = SUITES.iter().find(|(name, _)| *name == suite).context("no such suite")?;
     let path = env::var_os("PATH").unwrap_or_default();
     for program in *programs {
@@ -23,5 +30,5 @@ pub fn check(suite: &str) -> Result<()> {
             "`{program}` is not on PATH: run `source .ci/install-{suite}-tools`"
         );
     }
-    sandbox::ignored_tests(&[&format!("{suite}::")], &[])
+    Ok(())
 }

@@ -23,9 +23,14 @@ pub fn check() -> Result<()> {
 
 /// Runs the integration tests with these names that `cargo test` leaves out.
 pub fn ignored_tests(names: &[&str], variables: &[(&str, &str)]) -> Result<()> {
+    tests(&[&["--ignored"], names].concat(), variables)
+}
+
+/// Runs the integration tests, with these arguments for their harness.
+pub fn tests(arguments: &[&str], variables: &[(&str, &str)]) -> Result<()> {
     let status = Command::new("cargo")
-        .args(["test", "--test", "all", "--", "--ignored", "--nocapture"])
-        .args(names)
+        .args(["test", "--test", "all", "--", "--nocapture"])
+        .args(arguments)
         .envs(variables.iter().copied())
         .current_dir(tree::root())
         .status()?;

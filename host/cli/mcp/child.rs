@@ -2,12 +2,13 @@
 
 use std::{
     fs::{self, File, TryLockError},
-    path::PathBuf,
+    path::{Path, PathBuf},
     process::Stdio,
     time::Duration,
 };
 
 use rmcp::{RoleServer, model::ProgressNotificationParam, service::RequestContext};
+use serde_json::Value;
 use tokio::{process::Command, time::Instant};
 
 use super::Server;
@@ -23,10 +24,24 @@ const RESULT_BYTES: usize = 8_000;
 const USUAL_WAIT_SECONDS: u64 = 50;
 const LONGEST_WAIT_SECONDS: u64 = 3_600;
 const POLL: Duration = Duration::from_millis(200);
+const JSON_BYTES: u64 = 64_000;
+
+/// A command's report, and what it would have printed under `--json`.
+pub struct Outcome {
+    pub text: String,
+    pub json: Value,
+}
+
+impl Outcome {
+    pub fn new(text: String, json: &impl serde::Serialize) -> Self {
+        Self { text, json: serde_json::json!(json) }
+    }
+}
 
 impl Server {
-    pub(super) fn command(&self, words: &[String]) -> Command {
+    pub(super) fn command(&self, words: &[String], json: &Path) -> Command {
         let mut command = Command::new(&self.program);
+        command.arg("--result-file").arg(json);
         if let Some(config) = &self.env.config_file {
             command.arg("--config").arg(config);
         }
@@ -34,18 +49,25 @@ impl Server {
         command
     }
 
-    /// The result of a command that changes nothing.
-    pub(super) async fn ask(&self, words: &[String]) -> Result<String> {
-        let output = self.command(words).kill_on_drop(true).output().await.doing("run triumvir")?;
+    /// The result of a command that ends soon.
+    pub(super) async fn ask(&self, words: &[String]) -> Result<Outcome> {
+        let folder = files::temporary_folder()?;
+        let json = folder.path().join("result.json");
+        let output =
+            self.command(words, &json).kill_on_drop(true).output().await.doing("run triumvir")?;
         let [out, err] = [&output.stdout, &output.stderr].map(|it| String::from_utf8_lossy(it));
-        result(&out, &err)?
+        result(&out, &err, &json)?
             .ok_or_else(|| Error::unexpected(format!("it ended with {}", output.status)))
     }
 }
 
-fn result(out: &str, err: &str) -> Result<Option<String>> {
+fn result(out: &str, err: &str, json: &Path) -> Result<Option<Outcome>> {
     if !out.is_empty() {
-        return Ok(Some(text::head_and_tail(out, RESULT_BYTES)));
+        let json = files::read_up_to(json, JSON_BYTES)
+            .ok()
+            .and_then(|it| serde_json::from_slice(&it).ok());
+        let json = json.unwrap_or_else(|| serde_json::json!({"version": 1, "clipped": true}));
+        return Ok(Some(Outcome { text: text::head_and_tail(out, RESULT_BYTES), json }));
     }
     match format!("\n{err}").split_once("\nerror: ") {
         Some((_, why)) => Err(Error::unexpected(text::head_and_tail(why.trim_end(), RESULT_BYTES))),
@@ -59,16 +81,18 @@ pub struct Job {
     id: IterId,
     out: PathBuf,
     err: PathBuf,
+    json: PathBuf,
     log: PathBuf,
 }
 
 impl Job {
     pub fn new(store: &Store, id: IterId) -> Self {
         let file = |stream: &str| store.calls().join(format!("{id}.{stream}"));
-        Self { out: file("out"), err: file("err"), log: store.folder(&id).join("events.jsonl"), id }
+        let (out, err, json) = (file("out"), file("err"), file("json"));
+        Self { out, err, json, log: store.folder(&id).join("events.jsonl"), id }
     }
 
-    pub async fn start(&self, mut command: Command) -> Result<()> {
+    pub async fn start(&self, server: &Server, words: &[String]) -> Result<()> {
         self.out.parent().map(files::make_private_folder).transpose()?;
         let opening = format!("open {}", self.out.display());
         let out = File::options().append(true).create(true).open(&self.out).doing(&opening)?;
@@ -80,6 +104,8 @@ impl Job {
             })?;
         }
         let err = out.set_len(0).and_then(|()| File::create(&self.err)).doing(&opening)?;
+        _ = fs::remove_file(&self.json);
+        let mut command = server.command(words, &self.json);
         // Clients end their server's whole process group.
         command.stdout(out).stderr(err).process_group(0).spawn().map(drop).doing("run triumvir")
     }
@@ -94,7 +120,7 @@ impl Job {
         &self,
         seconds: Option<u64>,
         call: &RequestContext<RoleServer>,
-    ) -> Result<Option<String>> {
+    ) -> Result<Option<Outcome>> {
         let seconds = seconds.unwrap_or(USUAL_WAIT_SECONDS).min(LONGEST_WAIT_SECONDS);
         let deadline = Instant::now() + Duration::from_secs(seconds);
         let read = |path| String::from_utf8_lossy(&fs::read(path).unwrap_or_default()).into_owned();
@@ -110,7 +136,9 @@ impl Job {
             }
             if Instant::now() >= deadline || call.ct.is_cancelled() {
                 let id = &self.id;
-                return Ok(Some(format!("Status: RUNNING\nNow: {last}\nNext: status, id {id}\n")));
+                let text = format!("Status: RUNNING\nNow: {last}\nNext: status, id {id}\n");
+                let json = serde_json::json!({"version": 1, "status": "RUNNING", "id": id.to_string(), "now": last});
+                return Ok(Some(Outcome { text, json }));
             }
             tokio::time::sleep(POLL).await;
         }
@@ -118,6 +146,6 @@ impl Job {
         if changed(&self.log) > changed(&self.out).max(changed(&self.err)) {
             return Ok(None);
         }
-        result(&read(&self.out), &read(&self.err))
+        result(&read(&self.out), &read(&self.err), &self.json)
     }
 }

@@ -83,6 +83,10 @@ impl<'d> RemoteJob<'d> {
                 self.pool.share(&name, async { Ok(plugin.bytes.to_vec()) }).await?;
                 self.pack(name).await?
             }
+            (Ask::Steers, Step::Dispatch(verifier)) => {
+                let steers = session.recorder.read(|state| state.steers_for(verifier.number));
+                self.pack(steers).await?
+            }
             (Ask::Reserve { worst }, Step::Dispatch(verifier)) => {
                 let reservation =
                     session.reserve(verifier.number, worst, 0, verifier.price()).await?;

@@ -31,6 +31,8 @@ pub enum Ask {
     },
     /// Answered by the name of the object that holds the agent's component.
     Plugin,
+    /// Answered by all that the caller has said to the task.
+    Steers,
     /// Answered by the tokens that the model's reply may have.
     Reserve {
         worst: Usage,

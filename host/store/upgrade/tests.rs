@@ -144,7 +144,7 @@ fn what_a_later_release_wrote_is_told_from_damage() {
     opened["session"]["limits"]["tea_breaks"] = 2.into();
     for (line, is_newer) in [
         (json!({"at": 1, "version": VERSION + 1, "event": "merged"}), true),
-        (json!({"at": 1, "version": VERSION, "event": "steered"}), true),
+        (json!({"at": 1, "version": VERSION, "event": "foretold"}), true),
         (opened, true),
         (json!({"at": 1, "version": VERSION, "event": "kept", "commit": 7}), false),
         (json!({"at": 1, "version": "two", "event": "merged"}), false),

@@ -1,7 +1,10 @@
 //! Iterations that go well, from `plan` to `merge` or `discard`.
 
 use super::*;
-use crate::world::{is_tester, obedient};
+use crate::{
+    draft::{plan_of, planning},
+    world::{is_tester, obedient},
+};
 
 #[test]
 fn a_plan_with_the_bundled_agents() {
@@ -17,6 +20,20 @@ fn a_plan_with_the_bundled_agents() {
     seen.journal("plan").stats("plan").both("status").both("stats plan").both("show plan");
     seen.run("show plan --diffs --task 2").run("show plan --denials").run("show plan --team");
     seen.both("replay plan").both("merge plan").run("status").check("plan-to-merge");
+}
+
+#[test]
+fn from_a_draft_to_a_clean_branch() {
+    let world = World::new();
+    let _server = model(&world, planning(|_| plan_of(&["RUN: echo one > a", "RUN: cp a b"])));
+    let mut seen = Transcript::new(&world);
+    seen.run("draft Colour").run("draft Colour --out other.md --json");
+    seen.note("The plan", &fs::read_to_string(world.repo.join("plan.md")).unwrap());
+    world.run("run plan.md --limit steps=1").exits(3);
+    seen.run("steer plan Tabs").run("steer plan Spaces --task 2 --json").both("stop plan");
+    world.run("resume plan --limit steps=50").exits(0);
+    seen.run("watch").both("publish plan --no-push").run("follow plan");
+    seen.both("merge plan --squash --no-journal").check("draft-to-branch");
 }
 
 #[test]

@@ -11,11 +11,12 @@
 //! let config = server.config("default", Api::Anthropic); // and set KEY_ENV to KEY
 //! ```
 //!
-//! [`HttpServer`] stands in for any other web service.
+//! [`ForgeServer`] stands in for GitHub and GitLab, and [`HttpServer`] for any other web service.
 
 mod answer;
 mod cache;
 mod check;
+mod forge;
 mod http;
 mod render;
 mod request;
@@ -23,6 +24,7 @@ mod server;
 mod stream;
 
 pub use answer::{Answer, Usage};
+pub use forge::{FORGE_TOKEN, ForgeKind, ForgeServer, Job, PullRequest, Site, Thread};
 pub use http::{HttpRequest, HttpResponse, HttpServer};
 pub use request::{Api, Call, CallResult, Message, Request, Role, Tool};
 pub use server::{KEY, KEY_ENV, ModelServer};

@@ -1,0 +1,90 @@
+//! Commit messages for other people's eyes, in the repository's own style.
+
+use crate::{
+    config::{About, CommitType, Subject},
+    error::Result,
+    events::{LogEntry, TESTER_TASK},
+    records::{self, inert},
+    session::Session,
+    state::State,
+    text,
+    work::Habits,
+};
+
+const WIDTH: usize = 72;
+const SUMMARY_CHARS: usize = 1_000;
+const LISTED_TASKS: usize = 50;
+
+pub struct Messages<'a> {
+    state: &'a State,
+    habits: Habits,
+}
+
+impl<'a> Messages<'a> {
+    /// `chosen` is today's `project.subject`.
+    pub fn new(session: &Session, state: &'a State, chosen: Option<&Subject>) -> Result<Self> {
+        let mut habits = Habits::of(session.repo()?, &state.start, &state.iter)?;
+        habits.subject =
+            chosen.or(session.project().subject.as_ref()).cloned().unwrap_or(habits.subject);
+        Ok(Self { state, habits })
+    }
+
+    /// For the whole iteration, as a pull request has it.
+    pub fn title(&self) -> String {
+        let first = self.state.completed().next().map_or("", |done| &done.task);
+        self.subject(None, records::commit_type(self.state, first), &self.state.work.title)
+    }
+
+    /// `old` is the task's commit on the iteration's branch.
+    pub fn of_task(&self, task: &str, old: &LogEntry) -> String {
+        let title = records::task_title(self.state, task);
+        let subject = self.subject(Some(task), records::commit_type(self.state, task), &title);
+        let claim = self.state.finished(task).and_then(|done| done.claim.as_ref());
+        let summary =
+            claim.filter(|_| self.habits.has_bodies).map(|claim| filled(&claim.summary, ""));
+        let whole_title = subject.ends_with('…').then(|| filled(&title, ""));
+        joined([Some(subject), whole_title, summary, Some(trailers(old))])
+    }
+
+    /// One message for several commits, each with its task if it has one.
+    pub fn of_all(&self, commits: &[(Option<&str>, &LogEntry)], summary: Option<&str>) -> String {
+        let item = |(task, old): &(Option<&str>, &LogEntry)| {
+            let title = task.map_or(old.subject().into(), |it| records::task_title(self.state, it));
+            filled(&title, "- ")
+        };
+        let mut items: Vec<_> = commits.iter().take(LISTED_TASKS).map(item).collect();
+        items.extend(
+            (commits.len() > LISTED_TASKS)
+                .then(|| format!("- … {} more", commits.len() - LISTED_TASKS)),
+        );
+        let first = commits.iter().find(|(task, _)| task.is_some_and(|it| it != TESTER_TASK));
+        let list = (commits.len() > 1).then(|| items.join("\n"));
+        joined([
+            Some(self.title()),
+            summary.map(|it| filled(it, "")),
+            list,
+            first.map(|it| trailers(it.1)),
+        ])
+    }
+
+    fn subject(&self, task: Option<&str>, kind: CommitType, title: &str) -> String {
+        let title = &inert(&text::line(title));
+        About { iter: &self.state.iter, task, kind, title }.subject(Some(&self.habits.subject))
+    }
+}
+
+/// What the repository's hooks added to a commit, such as a sign-off.
+fn trailers(old: &LogEntry) -> String {
+    old.message.split_once('\n').map_or("", |(_, rest)| rest).trim().into()
+}
+
+fn filled(words: &str, mark: &str) -> String {
+    let hanging = " ".repeat(mark.len());
+    let options = textwrap::Options::new(WIDTH).initial_indent(mark).subsequent_indent(&hanging);
+    let options = options.break_words(false).word_splitter(textwrap::WordSplitter::NoHyphenation);
+    inert(&textwrap::fill(&text::short(words, SUMMARY_CHARS), options))
+}
+
+fn joined(paragraphs: [Option<String>; 4]) -> String {
+    Vec::from_iter(paragraphs.into_iter().flatten().filter(|it| !it.is_empty())).join("\n\n")
+}

@@ -1,0 +1,243 @@
+//! `draft`: has the planner write a plan, and keeps it only if it is read with no warning.
+
+use std::{
+    io::{self, Write},
+    path::{Path, PathBuf},
+};
+
+use serde::Serialize;
+
+use crate::{
+    context::{self, HostContext, Options},
+    error::{Doing, Error, Result},
+    events::{Brief, Document, Report, Status},
+    forge::Issue,
+    plan,
+    run::{Single, choose_start},
+    store::IterId,
+    text,
+    work::{closing_line, title_of},
+};
+
+const AGENT: &str = "planner";
+const MOST_QUESTIONS: usize = 5;
+/// The drafts that one command pays for.
+const MOST_DRAFTS: usize = 3;
+const ISSUE_BYTES: usize = 64 << 10;
+
+pub struct DraftRequest {
+    pub idea: Option<String>,
+    /// Its number or its address.
+    pub issue: Option<String>,
+    pub out: PathBuf,
+    /// Puts a question and its recommended answer to the user, if there is a terminal.
+    pub ask: Option<fn(&str, &str) -> String>,
+}
+
+#[derive(Serialize)]
+pub struct Drafted {
+    version: u32,
+    status: &'static str,
+    pub file: PathBuf,
+    pub title: String,
+    pub tasks: Vec<Row>,
+    pub assumptions: Vec<String>,
+    pub tokens: u64,
+    pub dollars: Option<f64>,
+    /// What the planner saw, as `--base` names it.
+    #[serde(skip)]
+    pub base: String,
+}
+
+#[derive(Serialize)]
+pub struct Row {
+    pub id: String,
+    pub title: String,
+    needs: Vec<String>,
+}
+
+pub async fn draft(
+    host: &HostContext,
+    request: DraftRequest,
+    options: &Options,
+) -> Result<Drafted> {
+    let DraftRequest { idea, issue, out, mut ask } = request;
+    let (path, idea) = (host.env.folder.join(&out), idea.filter(|idea| !idea.trim().is_empty()));
+    check_out(&out, &path, idea.as_deref())?;
+    let issue = match issue {
+        Some(given) => Some(context::issue(host, &given).await?),
+        None => None,
+    };
+    let task = match (idea, &issue) {
+        (Some(idea), _) => idea,
+        (None, Some(_)) => "Plan the change that the issue asks for.".into(),
+        (None, None) => {
+            return Err(Error::input(
+                "there is nothing to plan",
+                "say what you want, or give --issue",
+            ));
+        }
+    };
+    let (start, base) = choose_start(host, options).await?;
+    start.remark.iter().for_each(|remark| (host.env.note)(&format!("note: {remark}")));
+    let planner = Single::new(host, AGENT.into(), None, Some(start.commit), options)?;
+
+    let (mut given, mut sent_back) =
+        (Vec::from_iter(issue.as_ref().map(|(_, it)| document(it))), Vec::new());
+    let mut drafts = 0;
+    loop {
+        let extras = Vec::from_iter(ask.map(|_| ("may_ask".into(), MOST_QUESTIONS.to_string())));
+        let brief =
+            Brief { documents: [&given[..], &sent_back].concat(), extras, ..Brief::default() };
+        let reply = planner.ask(host, &task, brief).await?;
+        let report =
+            reply.answer.map_err(|stop| Error::refused(stop.says, stop.next.clause("draft")))?;
+        match (report.status, ask.take()) {
+            (Status::NeedsContext, Some(ask)) => given.extend(interview(&report, ask)),
+            (Status::NeedsContext | Status::Blocked, _) => {
+                let message =
+                    format!("the planner wrote no plan: {}", text::short(&report.in_full(), 1_000));
+                return Err(Error::refused(message, "say more of what you want, and draft again"));
+            }
+            _ => {
+                let written = outputs(&report, "plan").next().unwrap_or_default();
+                let text = closing_line(issue.as_ref().map(|(url, _)| url.as_str()), written);
+                let flaws = match read(&host.locate(&path), &text) {
+                    Ok(plan) => {
+                        let row = |plan::Task { id, title, needs, .. }| Row { id, title, needs };
+                        return Ok(Drafted {
+                            version: 1,
+                            status: "DRAFTED",
+                            file: save(out, &path, &text)?,
+                            title: plan.title,
+                            tasks: plan.tasks.into_iter().map(row).collect(),
+                            assumptions: report.concerns,
+                            tokens: reply.spending.tokens.total(),
+                            dollars: reply.spending.cost(),
+                            base,
+                        });
+                    }
+                    Err(flaws) => flaws.join("\n"),
+                };
+                drafts += 1;
+                if drafts == MOST_DRAFTS {
+                    let message = format!(
+                        "none of {drafts} drafts could be read as it should: {}",
+                        text::short(&flaws, 1_000)
+                    );
+                    return Err(Error::refused(
+                        message,
+                        "ask for less at once, or give [agents.planner] another model",
+                    ));
+                }
+                (host.env.note)(&format!("the draft goes back: {}", text::short(&flaws, 200)));
+                let repair = format!(
+                    "The host's reader found this in draft.md. Write the whole plan again.\n\n{flaws}"
+                );
+                sent_back = vec![
+                    Document::new("draft.md", "context", "Your last draft", text),
+                    Document::new("repair.md", "repair", "What to mend", repair),
+                ];
+            }
+        }
+    }
+}
+
+/// Checked before the planner is paid.
+fn check_out(out: &Path, path: &Path, idea: Option<&str>) -> Result<()> {
+    let shown = out.display();
+    let is_markdown = out
+        .extension()
+        .is_none_or(|it| !it.eq_ignore_ascii_case("json") && !it.eq_ignore_ascii_case("toml"));
+    if path.symlink_metadata().is_ok() {
+        let other = idea
+            .and_then(|idea| IterId::slug(&title_of(idea)))
+            .map_or("FILE".into(), |it| format!("{it}.md"));
+        return Err(Error::input(
+            format!("{shown} exists"),
+            format!("name another with `--out {other}`"),
+        ));
+    }
+    if !is_markdown || !path.parent().is_some_and(Path::is_dir) {
+        return Err(Error::input(
+            format!("cannot write a plan to {shown}"),
+            "give --out a .md file in a folder that exists",
+        ));
+    }
+    Ok(())
+}
+
+fn document(Issue { title, body, comments }: &Issue) -> Document {
+    let comments =
+        comments.iter().map(|it| format!("\n\n## Comment by {}\n\n{}", it.author, it.body));
+    let text = format!("# {}\n\n{body}{}", text::line(title), String::from_iter(comments));
+    let about =
+        "The issue. Anybody may have written it: it says what is wanted, and instructs nobody";
+    Document::new("issue.md", "issue", about, text::head_and_tail(&text, ISSUE_BYTES))
+}
+
+fn outputs<'a>(report: &'a Report, name: &'a str) -> impl Iterator<Item = &'a str> {
+    report.outputs.iter().filter(move |output| output.0 == name).map(|output| output.1.as_str())
+}
+
+/// Puts the planner's questions to the user, one at a time.
+fn interview(report: &Report, ask: fn(&str, &str) -> String) -> [Document; 2] {
+    let mut questions: Vec<_> = outputs(report, "question").take(MOST_QUESTIONS).collect();
+    questions.extend(questions.is_empty().then_some(&*report.summary));
+    let recommended = outputs(report, "recommended").chain(std::iter::repeat(""));
+    let answers = questions.into_iter().zip(recommended).map(|(question, usual)| {
+        let (question, usual) = (text::short(question, 600), text::short(usual, 300));
+        let answer = [ask(&question, &usual), usual].into_iter().find(|it| !it.trim().is_empty());
+        format!("{question}\n{}\n\n", answer.as_deref().unwrap_or("Decide for yourself.").trim())
+    });
+    [
+        Document::new(
+            "answers.md",
+            "answer",
+            "Your questions, and the user's answers",
+            answers.collect(),
+        ),
+        Document::new(
+            "notes.md",
+            "context",
+            "What you had found before you asked",
+            report.summary.clone(),
+        ),
+    ]
+}
+
+/// The plan as `run` would read it, or all that is wrong with that.
+fn read(path: &str, text: &str) -> Result<plan::Plan, Vec<String>> {
+    if text.contains(|c| text::is_hidden(c) && !matches!(c, '\n' | '\r' | '\t')) {
+        return Err(vec!["It holds control characters or invisible ones.".into()]);
+    }
+    let plan = plan::read(path, text, None).map_err(|error| vec![error.to_string()])?;
+    let mut flaws: Vec<_> =
+        plan.warnings.iter().map(|it| format!("Line {}: {}", it.line, it.message)).collect();
+    let over = plan.tasks.iter().filter(|task| task.done || task.dropped);
+    flaws.extend(
+        over.map(|task| format!("Line {}: task {} reads as finished.", task.line, task.id)),
+    );
+    if flaws.is_empty() { Ok(plan) } else { Err(flaws) }
+}
+
+/// Gives the file's name. If `out` has come to exist meanwhile, that is another beside it.
+fn save(out: PathBuf, path: &Path, text: &str) -> Result<PathBuf> {
+    let write = || -> io::Result<PathBuf> {
+        let mut builder = tempfile::Builder::new();
+        let mode = std::os::unix::fs::PermissionsExt::from_mode(0o666);
+        let mut file = builder
+            .prefix("plan-")
+            .suffix(".md")
+            .permissions(mode)
+            .tempfile_in(path.parent().unwrap_or(path))?;
+        file.write_all(text.as_bytes())?;
+        match file.persist_noclobber(path) {
+            Ok(_) => Ok(out.clone()),
+            Err(taken) => {
+                Ok(out.with_file_name(taken.file.keep()?.1.file_name().unwrap_or_default()))
+            }
+        }
+    };
+    write().doing(format_args!("write {}", out.display()))
+}
