@@ -7,6 +7,8 @@ use crate::{pattern::pattern, text};
 const PLACEHOLDERS: [&str; 6] = ["{id}", "{iter}", "{task}", "{type}", "{title}", "{title_lower}"];
 const USUAL: &str = "iter {id}: {title}";
 const CONVENTIONAL: &str = "{type}: {title_lower}";
+const TYPED: &str =
+    r"^(?:build|chore|ci|docs|feat|fix|perf|refactor|revert|style|test)(?:\(.+\))?!?: ";
 /// The common rules for subjects all allow this many characters.
 const MOST_CHARS: usize = 72;
 const FEWEST_TITLE_CHARS: usize = 20;
@@ -23,6 +25,7 @@ pub enum CommitType {
     Feat,
     Fix,
     Test,
+    Docs,
     Chore,
 }
 
@@ -61,6 +64,11 @@ impl Subject {
         Self(if is_lower { "{title_lower}" } else { "{title}" }.into())
     }
 
+    /// Whether a title has its type already.
+    pub fn is_typed(title: &str) -> bool {
+        pattern!(TYPED).is_match(title)
+    }
+
     pub fn is_by_a_person(subject: &str) -> bool {
         !pattern!(r"^(?:Merge|Revert|Bump|iter) ").is_match(subject)
     }
@@ -83,9 +91,7 @@ impl Subject {
         let asks_for_types = pattern!(
             r"(?i)commitlint|conventional|commitizen|\bcz check|\bcog verify|\bfeat\|\w|\w\|feat\b"
         );
-        let typed = pattern!(
-            r"^(?:build|chore|ci|docs|feat|fix|perf|refactor|revert|style|test)(?:\(.+\))?!?: "
-        );
+        let typed = pattern!(TYPED);
         let template = if reaches(90, pattern!(r"^[a-z]+\(.+\)!?: ")) {
             "{type}({iter}): {title_lower}"
         } else if asks_for_types.is_match(rules) || reaches(60, typed) {

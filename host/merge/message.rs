@@ -1,12 +1,13 @@
 //! Commit messages for other people's eyes, in the repository's own style.
 
 use crate::{
-    config::{About, CommitType, Subject},
+    config::{About, CommitType, Project, Subject},
     error::Result,
     events::{LogEntry, TESTER_TASK},
+    pattern::pattern,
     records::{self, inert},
     session::Session,
-    state::State,
+    state::{Finished, State},
     text,
     work::Habits,
 };
@@ -17,28 +18,29 @@ const LISTED_TASKS: usize = 50;
 
 pub struct Messages<'a> {
     state: &'a State,
+    project: &'a Project,
     habits: Habits,
 }
 
 impl<'a> Messages<'a> {
     /// `chosen` is today's `project.subject`.
-    pub fn new(session: &Session, state: &'a State, chosen: Option<&Subject>) -> Result<Self> {
+    pub fn new(session: &'a Session, state: &'a State, chosen: Option<&Subject>) -> Result<Self> {
         let mut habits = Habits::of(session.repo()?, &state.start, &state.iter)?;
         habits.subject =
             chosen.or(session.project().subject.as_ref()).cloned().unwrap_or(habits.subject);
-        Ok(Self { state, habits })
+        Ok(Self { state, project: session.project(), habits })
     }
 
     /// For the whole iteration, as a pull request has it.
     pub fn title(&self) -> String {
-        let first = self.state.completed().next().map_or("", |done| &done.task);
-        self.subject(None, records::commit_type(self.state, first), &self.state.work.title)
+        let work: Vec<_> = self.state.completed().collect();
+        self.subject(None, &work, &self.state.work.title)
     }
 
     /// `old` is the task's commit on the iteration's branch.
     pub fn of_task(&self, task: &str, old: &LogEntry) -> String {
         let title = records::task_title(self.state, task);
-        let subject = self.subject(Some(task), records::commit_type(self.state, task), &title);
+        let subject = self.subject(Some(task), self.state.finished(task).as_slice(), &title);
         let claim = self.state.finished(task).and_then(|done| done.claim.as_ref());
         let summary =
             claim.filter(|_| self.habits.has_bodies).map(|claim| filled(&claim.summary, ""));
@@ -67,9 +69,32 @@ impl<'a> Messages<'a> {
         ])
     }
 
-    fn subject(&self, task: Option<&str>, kind: CommitType, title: &str) -> String {
-        let title = &inert(&text::line(title));
-        About { iter: &self.state.iter, task, kind, title }.subject(Some(&self.habits.subject))
+    fn subject(&self, task: Option<&str>, work: &[&Finished], title: &str) -> String {
+        let (title, kind, plain) =
+            (&inert(&text::line(title)), self.kind(work, title), Subject::plain(false));
+        let is_whole = Subject::is_typed(title) && self.habits.subject == Subject::conventional();
+        let template = if is_whole { &plain } else { &self.habits.subject };
+        About { iter: &self.state.iter, task, kind, title }.subject(Some(template))
+    }
+
+    /// Release tools act on the type, so a change to the documents or the tests alone is no `feat`.
+    fn kind(&self, work: &[&Finished], title: &str) -> CommitType {
+        let plan = self.state.work.source.path();
+        let files: Vec<_> = work
+            .iter()
+            .flat_map(|done| &done.files)
+            .filter(|it| Some(it.as_str()) != plan)
+            .collect();
+        let all = |are: &dyn Fn(&str) -> bool| !files.is_empty() && files.iter().all(|it| are(it));
+        if all(&|path| self.project.test_paths.matches(path)) {
+            CommitType::Test
+        } else if all(&|path| pattern!(r"(?i)\.(?:mdx?|rst|adoc)$").is_match(path)) {
+            CommitType::Docs
+        } else if pattern!(r"(?i)^(?:fix|mend|correct|repair)\b").is_match(title) {
+            CommitType::Fix
+        } else {
+            records::commit_type(self.state, work.first().map_or("", |done| &done.task))
+        }
     }
 }
 

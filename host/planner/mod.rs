@@ -12,11 +12,13 @@ use crate::{
     error::{Doing, Error, Result},
     events::{Brief, Document, Report, Status},
     forge::Issue,
+    pattern::pattern,
     plan,
     run::{Single, choose_start},
+    state::Ending,
     store::IterId,
     text,
-    work::{closing_line, title_of},
+    work::{closing_line, id_from, title_of},
 };
 
 const AGENT: &str = "planner";
@@ -63,7 +65,11 @@ pub async fn draft(
 ) -> Result<Drafted> {
     let DraftRequest { idea, issue, out, mut ask } = request;
     let (path, idea) = (host.env.folder.join(&out), idea.filter(|idea| !idea.trim().is_empty()));
-    check_out(&out, &path, idea.as_deref())?;
+    let number = issue
+        .as_deref()
+        .and_then(|it| it.rsplit(['/', '#']).find(|part| part.parse::<u64>().is_ok()));
+    let other = idea.as_deref().map(title_of).or(number.map(|number| format!("issue {number}")));
+    check_out(host, &out, other.and_then(|it| IterId::slug(&it)), options)?;
     let issue = match issue {
         Some(given) => Some(context::issue(host, &given).await?),
         None => None,
@@ -143,28 +149,37 @@ pub async fn draft(
     }
 }
 
-/// Checked before the planner is paid.
-fn check_out(out: &Path, path: &Path, idea: Option<&str>) -> Result<()> {
-    let shown = out.display();
-    let is_markdown = out
-        .extension()
-        .is_none_or(|it| !it.eq_ignore_ascii_case("json") && !it.eq_ignore_ascii_case("toml"));
+/// Checked before the planner is paid. `other` is a name to suggest.
+fn check_out(
+    host: &HostContext,
+    out: &Path,
+    other: Option<IterId>,
+    options: &Options,
+) -> Result<()> {
+    let (path, shown) = (host.env.folder.join(out), out.display());
+    let other = other.map_or("FILE".into(), |name| format!("{name}.md"));
+    let rename = format!("name another with `--out {other}`");
     if path.symlink_metadata().is_ok() {
-        let other = idea
-            .and_then(|idea| IterId::slug(&title_of(idea)))
-            .map_or("FILE".into(), |it| format!("{it}.md"));
-        return Err(Error::input(
-            format!("{shown} exists"),
-            format!("name another with `--out {other}`"),
-        ));
+        return Err(Error::input(format!("{shown} exists"), rename));
     }
-    if !is_markdown || !path.parent().is_some_and(Path::is_dir) {
-        return Err(Error::input(
-            format!("cannot write a plan to {shown}"),
-            "give --out a .md file in a folder that exists",
-        ));
+    let is_other_format = pattern!(r"(?i)\.(?:json|toml)$").is_match(&out.to_string_lossy());
+    if is_other_format || !path.parent().is_some_and(Path::is_dir) {
+        let fix = "give --out a .md file in a folder that exists";
+        return Err(Error::input(format!("cannot write a plan to {shown}"), fix));
     }
-    Ok(())
+    // `run` would go on with that iteration, and take the new tasks for its finished ones.
+    let id = options.iter.as_deref().map(IterId::parse).transpose()?.or_else(|| id_from(host, out));
+    let is_taken =
+        |id: &IterId| host.state(id).is_ok_and(|state| state.ending != Ending::Discarded);
+    match id.filter(is_taken) {
+        Some(id) if options.iter.is_some() => {
+            Err(Error::input(format!("there is an iteration `{id}`"), "give --iter another id"))
+        }
+        Some(id) => {
+            Err(Error::input(format!("{shown} would run as `{id}`, an earlier iteration"), rename))
+        }
+        None => Ok(()),
+    }
 }
 
 fn document(Issue { title, body, comments }: &Issue) -> Document {

@@ -73,7 +73,7 @@ impl Standing {
         let (iter, unplanned) =
             (&state.iter, state.work.tasks.is_empty() && state.work.source == Source::Single);
         let next = match status {
-            Phase::Running => Some(format!("triumvir watch {iter}")),
+            Phase::Running => Some(format!("triumvir show {iter}")),
             Phase::Done | Phase::Killed if state.published.pull.is_some() => {
                 Some(format!("triumvir follow {iter}"))
             }

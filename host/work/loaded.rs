@@ -21,7 +21,7 @@ pub struct Loaded {
 }
 
 /// The file's name without a leading date, or its folder's if the file is just `tasks.md`.
-pub(super) fn id_from(host: &HostContext, path: &Path) -> Option<IterId> {
+pub fn id_from(host: &HostContext, path: &Path) -> Option<IterId> {
     let path = host.env.folder.join(path);
     let mut name = path.file_stem()?.to_str()?;
     if name.eq_ignore_ascii_case("tasks") && host.locate(&path).contains('/') {

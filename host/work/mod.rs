@@ -18,6 +18,7 @@ pub use findings::read_findings;
 pub use guidance::Guidance;
 pub use habits::{Habits, usual_subject};
 pub use input::Input;
+pub use loaded::id_from;
 pub use plans::{keep_ids, read_plan};
 pub use standing::standing;
 pub use workflow::{Workflow, read_workflow, title_of};

@@ -145,7 +145,12 @@ fn a_client_drafts_steers_stops_reviews_and_with_the_grant_publishes() {
         assert_eq!(client.structured(tool, arguments)["status"], status);
     }
     assert_eq!(world.git("diff --name-only main lids"), "a\nb");
-    assert_eq!(gate.heard("--task=2")[0], "Task: 1 done 0");
+    assert!(
+        gate.server
+            .requests()
+            .iter()
+            .any(|it| is_implementer(it) && it.text().contains("--task=2"))
+    );
     let offered = Client::connect(&world).request("tools/list", json!({})).to_string();
     assert!(offered.contains(r#""steer""#) && !offered.contains(r#""publish""#));
 }

@@ -132,6 +132,12 @@ fn the_planner_sees_the_base_and_the_run_goes_straight_on_from_it() {
     let report = world.run("draft lids --base feature --run --iter lids --json").exits(0).json();
     assert_eq!((&report["status"], &report["iter"]), (&json!("DONE"), &json!("lids")));
     assert!(world.files("iter/lids").contains(&"a.txt".into()));
+    world
+        .run("draft --issue 12 --out lids.md")
+        .exits(2)
+        .says("an earlier iteration")
+        .says("--out issue-12.md");
+    world.run("draft more --out c.md --run --iter lids").exits(2).says("another id");
 }
 
 #[test]

@@ -75,6 +75,26 @@ fn messages_take_the_repositorys_style_and_act_on_no_forge() {
 }
 
 #[test]
+fn a_conventional_type_says_what_the_commit_changes() {
+    let world = World::new();
+    let _server = world.model(obedient);
+    ["fix: a", "feat: b", "docs: c"].iter().for_each(|message| _ = world.commit(message));
+    let tasks = [
+        ("Fix a lid", "a"),
+        ("Explain it", "a.md"),
+        ("perf(lid): close sooner", "b"),
+        ("Cover it", "tests/b.t"),
+    ];
+    let tasks = tasks.map(|(title, file)| format!("- [ ] {title}\n  RUN: touch {file}\n"));
+    world.write("plan.md", format!("# Plan\n\n{}", tasks.concat())).run("run plan.md").exits(0);
+    world.run("publish plan --no-push --branch b").exits(0);
+    assert_eq!(
+        world.subjects("main..b"),
+        ["fix: fix a lid", "docs: explain it", "perf(lid): close sooner", "test: cover it"]
+    );
+}
+
+#[test]
 fn a_hooks_trailer_an_edit_of_the_plan_and_the_users_own_commit_are_kept() {
     let world = World::new();
     let _server = model(&world);

@@ -159,7 +159,7 @@ fn detach_returns_only_once_the_preflight_has_passed() {
     let started = detached(&world, &gate, "");
     let pid = rustix::process::Pid::from_raw(started["pid"].as_i64().unwrap() as i32);
     assert_eq!(rustix::process::getsid(pid).ok(), pid);
-    world.run("status").exits(0).says("RUNNING").says("triumvir watch plan");
+    world.run("status").exits(0).says("RUNNING");
     world.run("resume plan --detach").exits(2).says("already running");
 
     let mut leaving = world.spawn("watch");

@@ -63,6 +63,8 @@ impl Drop for Terminal<'_> {
     fn drop(&mut self) {
         println!("{}", self.tmux(&["capture-pane", "-p"]));
         self.tmux(&["kill-server"]);
+        // The next one must not reach a server that is on its way out.
+        _ = fs::remove_file(self.0.outside().join("tmux"));
     }
 }
 
@@ -111,9 +113,10 @@ fn watch_shows_the_run_keeps_hostile_text_inert_and_steers_and_stops_it() {
             !terminal.tmux(&["display", "-p", "#{pane_title} #{buffer_sample}"]).contains("pwned")
         );
 
-        for (width, height) in [(1, 1), (20, 6), size] {
+        for ((width, height), sign) in [((2, 1), " T\n"), ((20, 8), "iter/plan"), (size, "q leave")]
+        {
             terminal.tmux(&["resize-window", "-x", &width.to_string(), "-y", &height.to_string()]);
-            terminal.shows("i");
+            terminal.shows(sign);
         }
         terminal.press(&["s"]).shows("Steer the work under way");
         terminal.tmux(&["set-buffer", "Use tabs\nxy q", ";", "paste-buffer", "-p"]);
@@ -124,6 +127,18 @@ fn watch_shows_the_run_keeps_hostile_text_inert_and_steers_and_stops_it() {
         terminal.press(&["typed", "Enter"]).shows("typed\nread typed");
         drop(terminal);
         world.run("status").says("RUNNING");
+
+        let terminal = Terminal::open(&world, "watch plan", size);
+        terminal.shows("RUNNING");
+        // It does not outlive its terminal.
+        let shell = terminal.tmux(&["display", "-p", "#{pane_pid}"]);
+        let children =
+            fs::read_to_string(format!("/proc/{0}/task/{0}/children", shell.trim())).unwrap();
+        drop(terminal);
+        let status = format!("/proc/{}/status", children.trim());
+        wait_for("its end", || {
+            fs::read_to_string(&status).map_or(true, |it| it.contains("zombie"))
+        });
 
         let terminal = Terminal::open(&world, "watch plan", size);
         terminal.shows("RUNNING");

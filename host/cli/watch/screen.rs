@@ -1,6 +1,6 @@
 //! The terminal's side of `watch`: what is selected, and what each key does.
 
-use std::{io, time::Duration};
+use std::{io, mem::ManuallyDrop, thread};
 
 use futures_util::{FutureExt, future::LocalBoxFuture};
 use ratatui::{
@@ -10,6 +10,7 @@ use ratatui::{
         execute,
     },
 };
+use tokio::{sync::mpsc, time::timeout};
 
 use super::{
     POLL,
@@ -60,12 +61,13 @@ enum Action {
 }
 
 pub async fn show(host: &HostContext, watcher: &mut Watcher) -> Result<()> {
-    let mut terminal = ratatui::try_init().doing("take the terminal")?;
+    // Its drop would panic if the terminal is gone.
+    let mut terminal = ManuallyDrop::new(ratatui::try_init().doing("take the terminal")?);
     // Pasted text must not be taken for keys.
     _ = execute!(io::stdout(), event::EnableBracketedPaste);
     let shown = go_on(host, watcher, &mut terminal).await;
     _ = execute!(io::stdout(), event::DisableBracketedPaste);
-    _ = ratatui::try_restore();
+    _ = (terminal.show_cursor(), ratatui::try_restore());
     shown
 }
 
@@ -74,7 +76,7 @@ async fn go_on(
     watcher: &mut Watcher,
     terminal: &mut DefaultTerminal,
 ) -> Result<()> {
-    let (mut view, id) = (View::default(), &watcher.id.clone());
+    let (mut view, mut events, id) = (View::default(), terminal_events(), &watcher.id.clone());
     let mut errand: Option<LocalBoxFuture<Result<String>>> = None;
     while !host.env.interrupt.is_cancelled() {
         if watcher.catch_up(|_, _| Ok(()))? {
@@ -85,27 +87,29 @@ async fn go_on(
             (errand, view.mode) = (None, Mode::Told(done.unwrap_or_else(failure)));
         }
         terminal.draw(|frame| draw(frame, host, watcher, &mut view)).doing("draw")?;
-        let mut patience = POLL;
-        while event::poll(std::mem::replace(&mut patience, Duration::ZERO))
-            .doing("read the terminal")?
-        {
-            errand = Some(
-                match view.hear(event::read().doing("read the terminal")?, errand.is_some()) {
-                    None => continue,
-                    Some(Action::Leave) => return Ok(()),
-                    Some(Action::Steer { task, text }) => {
-                        async move { Ok(run::steer(host, id, task, &text).await?.to_string()) }
-                            .boxed_local()
-                    }
-                    Some(Action::Stop) => {
-                        let said = format!("Stopped. `triumvir resume {id}` goes on.");
-                        async move { run::stop(host, id).await.map(|_| said) }.boxed_local()
-                    }
-                },
-            );
-        }
+        let Ok(event) = timeout(POLL, events.recv()).await else { continue };
+        let event = event.ok_or("it is closed").doing("read the terminal")?;
+        errand = Some(match view.hear(event, errand.is_some()) {
+            None => continue,
+            Some(Action::Leave) => return Ok(()),
+            Some(Action::Steer { task, text }) => {
+                async move { Ok(run::steer(host, id, task, &text).await?.to_string()) }
+                    .boxed_local()
+            }
+            Some(Action::Stop) => {
+                let said = format!("Stopped. `triumvir resume {id}` goes on.");
+                async move { run::stop(host, id).await.map(|_| said) }.boxed_local()
+            }
+        });
     }
     Ok(())
+}
+
+/// From a thread of their own, since crossterm never returns from a terminal that has hung up.
+fn terminal_events() -> mpsc::Receiver<Event> {
+    let (sender, events) = mpsc::channel(1);
+    thread::spawn(move || while event::read().is_ok_and(|it| sender.blocking_send(it).is_ok()) {});
+    events
 }
 
 impl View {

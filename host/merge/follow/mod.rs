@@ -150,6 +150,10 @@ impl Follower<'_> {
 
     async fn round(&mut self, number: u64) -> Result<Followed> {
         let (host, id) = (self.host, self.id);
+        // The user is at work on it.
+        if self.request.wait && host.store()?.is_owned(id) {
+            return Ok(Followed::Open);
+        }
         let pull = self.unless_interrupted(self.forge.pull(number)).await?;
         match (pull.state, host.state(id)?.ending) {
             (PullState::Merged, _) => return self.close().await.map(|()| Followed::Merged),

@@ -59,7 +59,8 @@ impl Gitea {
             run(&format!(
                 "admin user create --username {user} --password {PASSWORD} --email {user}@example.invalid --must-change-password=false"
             ));
-            let scopes = "write:repository,write:issue,write:user,write:organization";
+            let more = if user == "owner" { ",write:user,write:organization" } else { "" };
+let scopes = format!("write:repository,write:issue{more}");
             (user, run(&format!("admin user generate-access-token -u {user} --raw --scopes {scopes}")))
         });
         let server = gitea("web").stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap();
