@@ -35,7 +35,9 @@ def tightened(schema: Json, is_answer: bool) -> Json:
 class Rest:
     def __init__(self, file: Path) -> None:
         self.api = json.loads(file.read_text())
-        self.components = {"schemas": tightened(self.api["components"]["schemas"], True)}
+        self.components = {
+            "schemas": tightened(self.api["components"]["schemas"], True)
+        }
 
     def resolved(self, part: Json) -> Json:
         if "$ref" not in part:
@@ -45,9 +47,9 @@ class Rest:
 
     def validate(self, value: Json, holder: Json, is_answer: bool) -> None:
         schema = self.resolved(holder)["content"]["application/json"]["schema"]
-        Draft4Validator(tightened(schema, is_answer) | {"components": self.components}).validate(
-            value
-        )
+        Draft4Validator(
+            tightened(schema, is_answer) | {"components": self.components}
+        ).validate(value)
 
     def check(self, exchange: Json) -> str:
         url, method = urlsplit(exchange["target"]), exchange["method"].lower()
@@ -55,7 +57,8 @@ class Rest:
         routes = [
             route
             for route, operations in self.api["paths"].items()
-            if method in operations and re.fullmatch(re.sub(r"{[^}]+}", "[^/]+", route), path)
+            if method in operations
+            and re.fullmatch(re.sub(r"{[^}]+}", "[^/]+", route), path)
         ]
         assert routes, f"there is no {method} {path}"
         route = min(routes, key=lambda route: route.count("{"))
@@ -64,7 +67,9 @@ class Rest:
         assert set(parse_qs(url.query)) <= known, exchange["target"]
         if exchange["body"] is not None:
             self.validate(exchange["body"], operation["requestBody"], False)
-        self.validate(exchange["answer"], operation["responses"][str(exchange["status"])], True)
+        self.validate(
+            exchange["answer"], operation["responses"][str(exchange["status"])], True
+        )
         return f"{method} {route}"
 
 
@@ -75,9 +80,13 @@ def by_alias(source: Json, info: GraphQLResolveInfo, **_: Json) -> Json:
 def check_graphql(schema: GraphQLSchema, exchange: Json) -> str:
     query, data = exchange["body"]["query"], exchange["answer"]["data"]
     variables = exchange["body"]["variables"]
-    result = graphql_sync(schema, query, data, variable_values=variables, field_resolver=by_alias)
+    result = graphql_sync(
+        schema, query, data, variable_values=variables, field_resolver=by_alias
+    )
     assert not result.errors and result.data == data, f"{query}: {result.errors}"
-    return str(re.findall(r"(?:page: |{ )(\w+)\(", query)[-1 if "mutation" in query else 2])
+    return str(
+        re.findall(r"(?:page: |{ )(\w+)\(", query)[-1 if "mutation" in query else 2]
+    )
 
 
 def main(openapi: str, graphql: str, folder: str) -> None:

@@ -86,7 +86,9 @@ async fn go_on(
             let failure = |error: Error| format!("{error}; {}", error.fix().unwrap_or("try again"));
             (errand, view.mode) = (None, Mode::Told(done.unwrap_or_else(failure)));
         }
-        terminal.draw(|frame| draw(frame, host, watcher, &mut view)).doing("draw")?;
+        if events.is_empty() {
+            terminal.draw(|frame| draw(frame, host, watcher, &mut view)).doing("draw")?;
+        }
         let Ok(event) = timeout(POLL, events.recv()).await else { continue };
         let event = event.ok_or("it is closed").doing("read the terminal")?;
         errand = Some(match view.hear(event, errand.is_some()) {
@@ -107,7 +109,7 @@ async fn go_on(
 
 /// From a thread of their own, since crossterm never returns from a terminal that has hung up.
 fn terminal_events() -> mpsc::Receiver<Event> {
-    let (sender, events) = mpsc::channel(1);
+    let (sender, events) = mpsc::channel(256);
     thread::spawn(move || while event::read().is_ok_and(|it| sender.blocking_send(it).is_ok()) {});
     events
 }
