@@ -73,7 +73,7 @@ class Rest:
         return f"{method} {route}"
 
 
-def by_alias(source: Json, info: GraphQLResolveInfo, **_: Json) -> Json:
+def by_alias(source: Json, info: GraphQLResolveInfo[None], **_: Json) -> Json:
     return source[info.path.key]
 
 
