@@ -34,6 +34,7 @@ const OUTPUT: &str = "detached.log";
 pub async fn fork(context: &mut Context) -> Result<Option<ExitCode>> {
     let named = env::var(PARENT).ok().and_then(|id| Pid::from_raw(id.parse().ok()?));
     let Some(parent) = named.filter(|_| named == getppid()) else { return wait().await.map(Some) };
+    context.env.vars.remove(PARENT);
     let (json, once) = (context.json, Once::new());
     context.env.on_ready = Arc::new(move |id, folder| {
         // The run then stays in the foreground.
@@ -57,8 +58,8 @@ async fn wait() -> Result<ExitCode> {
             biased;
             _ = left.recv() => return Ok(ExitCode::SUCCESS),
             ended = child.wait() => {
-                let code = ended.doing("wait for the run")?.code().and_then(|it| u8::try_from(it).ok());
-                return Ok(code.unwrap_or(INTERRUPTED).into());
+                let code = ended.doing("wait for the run")?.code();
+                return Ok(code.and_then(|it| it.try_into().ok()).unwrap_or(INTERRUPTED).into());
             }
             _ = interrupt.recv() => {}
             _ = terminate.recv() => {}
@@ -79,8 +80,8 @@ fn leave(parent: Pid, id: &IterId, output: &Path, json: bool) -> Result<()> {
     // Whoever started it may have stopped reading.
     _ = match json {
         true => print_json(&json!({
-            "version": 1, "status": "RUNNING", "iter": id.to_string(), "branch": format!("iter/{id}"),
-            "pid": pid, "output": output.to_string_lossy(),
+            "version": 1, "status": "RUNNING", "iter": id.to_string(),
+            "branch": format!("iter/{id}"), "pid": pid, "output": output.to_string_lossy(),
         })),
         false => print(&format!(
             "iter/{id} goes on as process {pid}, and writes to {}\nNext: triumvir watch {id}\n",

@@ -69,16 +69,8 @@ impl Publish {
         let Sensitive { allow_sensitive_files } = sensitive;
         let (host, id) = HostContext::for_iteration(context.env.clone(), &id)?;
         context.catch_signals()?;
-        let request = PublishRequest {
-            branch,
-            squash,
-            no_push,
-            draft,
-            remote,
-            into,
-            allow_sensitive_files,
-            is_followed: false,
-        };
+        let request =
+            PublishRequest { branch, squash, no_push, draft, remote, into, allow_sensitive_files };
         let report = publish(&host, &id, &request).await?;
         context.report(&report.text(), &report).map(|()| ExitCode::SUCCESS)
     }

@@ -27,4 +27,6 @@ pub struct Options {
     pub nats: Option<Address>,
     /// They no longer do.
     pub local: bool,
+    /// The caller has more to do, and runs `run.notify` itself.
+    pub untold: bool,
 }

@@ -37,7 +37,7 @@ pub struct Feedback {
 #[serde(tag = "kind", rename_all = "snake_case")]
 pub enum Topic {
     /// A review thread, up to this comment.
-    Thread { id: String, comment: String },
+    Comment { id: String },
     /// One failed run of a CI job.
     Job { id: String, name: String },
 }

@@ -141,31 +141,29 @@ impl Api {
             tries += 1;
             let answer = self.follow(&method, url.clone(), body).await;
             let backoff = Duration::from_millis(125 << tries);
-            let wait = match answer
-                .as_ref()
-                .map(|it| (it.rate_limit(), it.status.is_server_error()))
-            {
-                Ok((Some(wait), _)) => {
-                    let wait = wait.max(backoff);
-                    let says = format!(
-                        "the rate limit of {} lasts {} s more",
-                        self.name(),
-                        wait.as_secs()
-                    );
-                    if tries == MOST_TRIES || waited.saturating_add(wait) > MOST_WAIT {
-                        return Err(Error::refused(says, "give the same command again later"));
+            let wait =
+                match answer.as_ref().map(|it| (it.rate_limit(), it.status.is_server_error())) {
+                    Ok((Some(wait), _)) => {
+                        let wait = wait.max(backoff);
+                        let says = format!(
+                            "the rate limit of {} lasts {} s more",
+                            self.name(),
+                            wait.as_secs()
+                        );
+                        if tries == MOST_TRIES || waited.saturating_add(wait) > MOST_WAIT {
+                            return Err(Error::refused(says, "give the same command again later"));
+                        }
+                        (self.note)(&format!("waiting: {says}"));
+                        wait
                     }
-                    (self.note)(&format!("waiting: {says}"));
-                    wait
-                }
-                Ok((_, true)) | Err(_) if only_reads && tries < MOST_TRIES / 2 => backoff,
-                _ => {
-                    return answer.map_err(|cause| {
-                        Error::unexpected(format!("could not reach {}: {cause}", self.name()))
-                            .with_fix("check the address and the network, then give the same command again")
-                    });
-                }
-            };
+                    Ok((_, true)) | Err(_) if only_reads && tries < MOST_TRIES / 2 => backoff,
+                    _ => {
+                        return answer.map_err(|cause| {
+                            Error::unexpected(format!("could not reach {}: {cause}", self.name()))
+                                .with_fix("check the address and the network, and try again")
+                        });
+                    }
+                };
             waited += wait;
             tokio::time::sleep(wait).await;
         }
@@ -216,6 +214,7 @@ impl Api {
         }
         let json: Value = serde_json::from_slice(&answer.body).unwrap_or_default();
         let said = ["message", "error", "errors"].iter().filter_map(|name| json.get(name));
+        let said = said.filter(|it| !it.is_null());
         let said: String = said
             .map(|it| format!(": {}", it.as_str().map_or(it.to_string(), Into::into)))
             .collect();

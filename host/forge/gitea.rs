@@ -18,7 +18,7 @@ struct Review {
     said: Said,
     state: String,
     dismissed: bool,
-    /// It counts toward the approvals, which takes write access unless the branch lists its reviewers.
+    /// It counts toward the approvals, which takes write access or a branch rule.
     official: bool,
     comments_count: u64,
 }
@@ -47,26 +47,18 @@ impl Gitea {
         self.0.api.list(&self.0.at(format!("pulls/{number}/reviews?{}", self.0.large))).await
     }
 
-    /// A reply has the review and the line of what it answers, and nothing else says so.
+    /// A reply made in the browser has the review and the line of what it answers.
     async fn inline(&self, number: u64, review: &Review) -> Result<Vec<Thread>> {
         let path = self.0.at(format!("pulls/{number}/reviews/{}/comments", review.said.id));
         let mut comments: Vec<ReviewComment> = self.0.api.get(&path).await?;
         comments.sort_by_key(|comment| comment.said.id);
-        let mut threads = Vec::<Thread>::new();
-        for ReviewComment { said, path, position, original_position, diff_hunk, resolver } in
-            comments
-        {
-            let (line, is_old) = (Some(position.max(original_position)), position == 0);
-            let is_there = |it: &Place| (&it.path, it.line, it.is_old) == (&path, line, is_old);
-            if let Some(thread) =
-                threads.iter_mut().find(|it| it.place.as_ref().is_some_and(is_there))
-            {
-                thread.comments.push(said.into());
-                continue;
-            }
-            let place = Some(Place { path, line, is_old, hunk: diff_hunk });
-            let is_settled = resolver.is_some();
-            threads.push(Thread { place, is_settled, ..said.alone("line") });
+        let mut threads = Vec::new();
+        for it in comments {
+            let (line, is_old) = (Some(it.position.max(it.original_position)), it.position == 0);
+            let place = Some(Place { path: it.path, line, is_old, hunk: it.diff_hunk });
+            let thread =
+                Thread { place, is_settled: it.resolver.is_some(), ..it.said.alone("line") };
+            join(&mut threads, thread, |_| true);
         }
         Ok(threads)
     }
@@ -80,6 +72,15 @@ impl Gitea {
         let path = self.0.at(format!("actions/jobs?status=failure&{}", self.0.large));
         let found = self.0.api.try_get::<Actions>(&path, &[403, 404]).await?;
         Ok(found.ok().and_then(|found| found.jobs).unwrap_or_default())
+    }
+}
+
+/// Adds `new` to a thread on the same line that `fits`, or else to the list.
+fn join(threads: &mut Vec<Thread>, new: Thread, fits: impl Fn(&Thread) -> bool) {
+    let line = |it: &Thread| it.place.as_ref().map(|at| (at.path.clone(), at.line, at.is_old));
+    match threads.iter_mut().find(|it| line(it) == line(&new) && fits(it)) {
+        Some(earlier) => earlier.comments.extend(new.comments),
+        None => threads.push(new),
     }
 }
 
@@ -113,7 +114,11 @@ impl Forge for Gitea {
                 continue;
             }
             if review.comments_count > 0 {
-                threads.extend(self.inline(number, &review).await?);
+                // A later review may go on with an open thread, as the host's answers do.
+                for thread in self.inline(number, &review).await? {
+                    let is_open = !thread.is_settled;
+                    join(&mut threads, thread, |earlier| is_open && !earlier.is_settled);
+                }
             }
             let is_settled = review.dismissed || review.state == "APPROVED";
             let own = Thread { is_settled, ..review.said.alone("review") };
@@ -123,6 +128,9 @@ impl Forge for Gitea {
             threads.push(own);
         }
         threads.extend(self.0.comments(number).await?.into_iter().map(|it| it.alone("comment")));
+        // Numbers rise with time, and a longer one is larger.
+        let age = |comment: &Comment| (comment.id.len(), comment.id.clone());
+        threads.iter_mut().for_each(|thread| thread.comments.sort_by_key(age));
         for comment in threads.iter_mut().flat_map(|thread| &mut thread.comments) {
             comment.is_vouched = official.contains(&comment.author);
         }

@@ -80,7 +80,7 @@ pub enum PullState {
     Closed,
 }
 
-/// A comment and its replies. A review's own text, or a comment that cannot have replies, is one too.
+/// A comment and its replies, if it can have any. A review's own text is one too.
 #[derive(Default)]
 pub struct Thread {
     pub id: String,
@@ -91,7 +91,6 @@ pub struct Thread {
     pub comments: Vec<Comment>,
 }
 
-#[derive(Default, PartialEq)]
 pub struct Place {
     pub path: String,
     pub line: Option<u64>,
@@ -103,6 +102,7 @@ pub struct Place {
 
 #[derive(Default)]
 pub struct Comment {
+    /// No other on the pull request has it.
     pub id: String,
     /// Empty if the account is gone.
     pub author: String,

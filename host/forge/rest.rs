@@ -107,10 +107,11 @@ impl From<Said> for Comment {
 }
 
 impl Said {
-    /// As a thread that can have no replies.
+    /// As a thread. Each `kind` has numbers of its own.
     pub fn alone(self, kind: &str) -> Thread {
         let (id, url) = (format!("{kind}-{}", self.id), self.html_url.clone());
-        Thread { id, url, comments: vec![self.into()], ..Thread::default() }
+        let comments = vec![Comment { id: id.clone(), ..self.into() }];
+        Thread { id, url, comments, ..Thread::default() }
     }
 }
 

@@ -34,14 +34,34 @@ impl<'a> Remotes<'a> {
         Ok([written.unwrap_or_default().into(), git.args(["--", remote]).line().await?])
     }
 
-    /// The tip of a branch where pushes go. If it is new here, it is fetched into the ref `into`.
+    /// As [`Self::tip`], where pushes go.
+    pub async fn pushed_tip(
+        self,
+        remote: &str,
+        branch: &str,
+        into: &str,
+    ) -> Result<Option<String>> {
+        match self.repo.config().get(&format!("remote.{remote}.pushurl")) {
+            Some(_) => {
+                self.tip_at(remote, &self.addresses(remote, true).await?[1], branch, into).await
+            }
+            None => self.tip(remote, branch, into).await,
+        }
+    }
+
+    /// The tip of a remote's branch. If it is new here, it is fetched into the ref `into`.
     pub async fn tip(self, remote: &str, branch: &str, into: &str) -> Result<Option<String>> {
-        let (name, is_split) = (
-            format!("refs/heads/{branch}"),
-            self.repo.config().get(&format!("remote.{remote}.pushurl")).is_some(),
-        );
-        let [_, address] = self.addresses(remote, true).await?;
-        let source = if is_split { &address } else { remote };
+        self.tip_at(remote, remote, branch, into).await
+    }
+
+    async fn tip_at(
+        self,
+        remote: &str,
+        source: &str,
+        branch: &str,
+        into: &str,
+    ) -> Result<Option<String>> {
+        let name = format!("refs/heads/{branch}");
         let listed = self.repo.git().subcommand("ls-remote", &["--", source, &name]).run().await;
         let listed = text(&listed.map_err(|error| unreachable(remote, error))?);
         let found = listed.lines().find_map(|line| line.strip_suffix(&name)?.strip_suffix('\t'));

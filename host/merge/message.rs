@@ -48,7 +48,7 @@ impl<'a> Messages<'a> {
         joined([Some(subject), whole_title, summary, Some(trailers(old))])
     }
 
-    /// One message for several commits, each with its task if it has one.
+    /// One message for several commits, each with its task if it has one. `summary` is the user's.
     pub fn of_all(&self, commits: &[(Option<&str>, &LogEntry)], summary: Option<&str>) -> String {
         let item = |(task, old): &(Option<&str>, &LogEntry)| {
             let title = task.map_or(old.subject().into(), |it| records::task_title(self.state, it));
@@ -63,7 +63,7 @@ impl<'a> Messages<'a> {
         let list = (commits.len() > 1).then(|| items.join("\n"));
         joined([
             Some(self.title()),
-            summary.map(|it| filled(it, "")),
+            summary.map(|it| textwrap::fill(&text::visible(it.trim()), WIDTH)),
             list,
             first.map(|it| trailers(it.1)),
         ])

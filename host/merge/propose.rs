@@ -144,7 +144,7 @@ fn merge_records(
     Ok(files.into_iter().map(|(path, text)| (path, Some(text.into_bytes()))).collect())
 }
 
-/// `what` makes the change, and `verb` is the command that asks for it.
+/// `what` makes the change, and `verb` is how to ask for it again.
 pub fn refuse_sensitive(
     host: &HostContext,
     from: &str,

@@ -171,6 +171,11 @@ fn so_far(state: &State, unit: &Unit) -> String {
         let names: Vec<_> = names.iter().take(NAMED_NEEDS).map(String::as_str).collect();
         lines.extend((!names.is_empty()).then(|| format!("{label}: {}.", names.join(", "))));
     }
+    lines.extend(state.published.taken().last().map(|(theirs, _)| {
+        format!(
+            "Others have pushed commits, up to {theirs:.12}. A failing test may be their doing."
+        )
+    }));
     for done in recent {
         if let (Some(commit), Some(claim)) = (&done.commit, &done.claim) {
             let files = text::short(&done.files.join(", "), 300);

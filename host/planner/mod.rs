@@ -14,7 +14,7 @@ use crate::{
     forge::Issue,
     pattern::pattern,
     plan,
-    run::{Single, choose_start},
+    run::{Reply, Single, choose_start},
     state::Ending,
     store::IterId,
     text,
@@ -65,88 +65,89 @@ pub async fn draft(
 ) -> Result<Drafted> {
     let DraftRequest { idea, issue, out, mut ask } = request;
     let (path, idea) = (host.env.folder.join(&out), idea.filter(|idea| !idea.trim().is_empty()));
-    let number = issue
-        .as_deref()
-        .and_then(|it| it.rsplit(['/', '#']).find(|part| part.parse::<u64>().is_ok()));
-    let other = idea.as_deref().map(title_of).or(number.map(|number| format!("issue {number}")));
-    check_out(host, &out, other.and_then(|it| IterId::slug(&it)), options)?;
-    let issue = match issue {
-        Some(given) => Some(context::issue(host, &given).await?),
-        None => None,
+    if idea.is_none() && issue.is_none() {
+        return Err(Error::input("there is nothing to plan", "say what you want, or give --issue"));
+    }
+    check_out(host, &out, name_for(idea.as_deref(), issue.as_deref()), options)?;
+    let (url, issue) = match issue {
+        Some(given) => Some(context::issue(host, &given).await?).unzip(),
+        None => (None, None),
     };
-    let task = match (idea, &issue) {
-        (Some(idea), _) => idea,
-        (None, Some(_)) => "Plan the change that the issue asks for.".into(),
-        (None, None) => {
-            return Err(Error::input(
-                "there is nothing to plan",
-                "say what you want, or give --issue",
-            ));
-        }
-    };
+    let task = idea.unwrap_or("Plan the change that the issue asks for.".into());
     let (start, base) = choose_start(host, options).await?;
     start.remark.iter().for_each(|remark| (host.env.note)(&format!("note: {remark}")));
     let planner = Single::new(host, AGENT.into(), None, Some(start.commit), options)?;
 
-    let (mut given, mut sent_back) =
-        (Vec::from_iter(issue.as_ref().map(|(_, it)| document(it))), Vec::new());
-    let mut drafts = 0;
+    let mut given = Vec::from_iter(issue.as_ref().map(document));
+    let (mut sent_back, mut drafts) = (Vec::new(), 0);
     loop {
         let extras = Vec::from_iter(ask.map(|_| ("may_ask".into(), MOST_QUESTIONS.to_string())));
-        let brief =
-            Brief { documents: [&given[..], &sent_back].concat(), extras, ..Brief::default() };
-        let reply = planner.ask(host, &task, brief).await?;
-        let report =
-            reply.answer.map_err(|stop| Error::refused(stop.says, stop.next.clause("draft")))?;
-        match (report.status, ask.take()) {
-            (Status::NeedsContext, Some(ask)) => given.extend(interview(&report, ask)),
-            (Status::NeedsContext | Status::Blocked, _) => {
-                let message =
-                    format!("the planner wrote no plan: {}", text::short(&report.in_full(), 1_000));
-                return Err(Error::refused(message, "say more of what you want, and draft again"));
+        let documents = [&given[..], &sent_back].concat();
+        let Reply { answer, spending, .. } =
+            planner.ask(host, &task, Brief { documents, extras, ..Brief::default() }).await?;
+        let report = answer.map_err(|stop| Error::refused(stop.says, stop.next.clause("draft")))?;
+        if let (Status::NeedsContext, Some(ask)) = (report.status, ask.take()) {
+            given.extend(interview(&report, ask));
+            continue;
+        }
+        let text = closing_line(url.as_deref(), written(&report)?);
+        match read(&host.locate(&path), &text) {
+            Ok(plan::Plan { title, tasks, .. }) => {
+                let row = |plan::Task { id, title, needs, .. }| Row { id, title, needs };
+                return Ok(Drafted {
+                    version: 1,
+                    status: "DRAFTED",
+                    file: save(out, &path, &text)?,
+                    title,
+                    tasks: tasks.into_iter().map(row).collect(),
+                    assumptions: report.concerns,
+                    tokens: spending.tokens.total(),
+                    dollars: spending.cost(),
+                    base,
+                });
             }
-            _ => {
-                let written = outputs(&report, "plan").next().unwrap_or_default();
-                let text = closing_line(issue.as_ref().map(|(url, _)| url.as_str()), written);
-                let flaws = match read(&host.locate(&path), &text) {
-                    Ok(plan) => {
-                        let row = |plan::Task { id, title, needs, .. }| Row { id, title, needs };
-                        return Ok(Drafted {
-                            version: 1,
-                            status: "DRAFTED",
-                            file: save(out, &path, &text)?,
-                            title: plan.title,
-                            tasks: plan.tasks.into_iter().map(row).collect(),
-                            assumptions: report.concerns,
-                            tokens: reply.spending.tokens.total(),
-                            dollars: reply.spending.cost(),
-                            base,
-                        });
-                    }
-                    Err(flaws) => flaws.join("\n"),
-                };
+            Err(flaws) => {
                 drafts += 1;
-                if drafts == MOST_DRAFTS {
-                    let message = format!(
-                        "none of {drafts} drafts could be read as it should: {}",
-                        text::short(&flaws, 1_000)
-                    );
-                    return Err(Error::refused(
-                        message,
-                        "ask for less at once, or give [agents.planner] another model",
-                    ));
-                }
-                (host.env.note)(&format!("the draft goes back: {}", text::short(&flaws, 200)));
-                let repair = format!(
-                    "The host's reader found this in draft.md. Write the whole plan again.\n\n{flaws}"
-                );
-                sent_back = vec![
-                    Document::new("draft.md", "context", "Your last draft", text),
-                    Document::new("repair.md", "repair", "What to mend", repair),
-                ];
+                sent_back = send_back(host, drafts, text, &flaws.join("\n"))?;
             }
         }
     }
+}
+
+/// It is empty if the planner claims to be done and has none.
+fn written(report: &Report) -> Result<&str> {
+    if report.status.is_final() {
+        return Ok(outputs(report, "plan").next().unwrap_or_default());
+    }
+    let message = format!("the planner wrote no plan: {}", text::short(&report.in_full(), 1_000));
+    Err(Error::refused(message, "say more of what you want, and draft again"))
+}
+
+/// What the planner is told of its last draft, unless it has had enough `drafts`.
+fn send_back(
+    host: &HostContext,
+    drafts: usize,
+    text: String,
+    flaws: &str,
+) -> Result<Vec<Document>> {
+    let gist = text::short(flaws, 600);
+    if drafts == MOST_DRAFTS {
+        return Err(Error::refused(
+            format!("none of {drafts} drafts could be read as it should: {gist}"),
+            "ask for less at once, or give [agents.planner] another model",
+        ));
+    }
+    (host.env.note)(&format!("the draft goes back: {gist}"));
+    let repair = "The host's reader found this in draft.md. Write the whole plan again.";
+    Ok(vec![
+        Document::new("draft.md", "context", "Your last draft", text),
+        Document::new("repair.md", "repair", "What to mend", format!("{repair}\n\n{flaws}")),
+    ])
+}
+
+fn name_for(idea: Option<&str>, issue: Option<&str>) -> Option<IterId> {
+    let number = || issue?.rsplit(['/', '#']).find_map(|part| part.parse::<u64>().ok());
+    IterId::slug(&idea.map(title_of).or_else(|| Some(format!("issue {}", number()?)))?)
 }
 
 /// Checked before the planner is paid. `other` is a name to suggest.
@@ -223,8 +224,12 @@ fn interview(report: &Report, ask: fn(&str, &str) -> String) -> [Document; 2] {
 
 /// The plan as `run` would read it, or all that is wrong with that.
 fn read(path: &str, text: &str) -> Result<plan::Plan, Vec<String>> {
-    if text.contains(|c| text::is_hidden(c) && !matches!(c, '\n' | '\r' | '\t')) {
-        return Err(vec!["It holds control characters or invisible ones.".into()]);
+    let is_odd = |&(_, c): &(usize, char)| text::is_hidden(c) && !matches!(c, '\n' | '\r' | '\t');
+    if let Some((at, odd)) = text.char_indices().find(is_odd) {
+        let (line, code) = (1 + text[..at].matches('\n').count(), u32::from(odd));
+        return Err(vec![format!(
+            "Line {line}: U+{code:04X} is a control character, or invisible."
+        )]);
     }
     let plan = plan::read(path, text, None).map_err(|error| vec![error.to_string()])?;
     let mut flaws: Vec<_> =

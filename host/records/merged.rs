@@ -26,6 +26,9 @@ pub struct MergeReport {
     pub journal: Option<String>,
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     squashed: bool,
+    /// The pull request, if the forge did the merge.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    through: Option<String>,
     /// An earlier command had completed the merge.
     already: bool,
     /// The ref that holds the branch, if this command deleted it.
@@ -65,6 +68,7 @@ impl MergeReport {
                 .filter(|it| !it.proposal.request.no_journal)
                 .map(|_| super::journal_path(state)),
             squashed: merge.is_some_and(|merge| merge.proposal.request.squash),
+            through: published.pull.as_ref().filter(|_| merge.is_none()).map(|it| it.url.clone()),
             already: merge.is_none_or(|merge| merge.wrapped_up),
             branch_saved_at: None,
             saved: Vec::new(),
@@ -75,7 +79,11 @@ impl MergeReport {
     pub fn text(&self) -> String {
         let Self { iter, base, commit, tests, journal, .. } = self;
         let mut lines = match self.already {
-            true => vec![format!("iter/{iter} is already merged into {base}, as {commit:.12}.")],
+            true => {
+                let how = self.through.as_ref().map(|url| format!("through {}", text::line(url)));
+                let how = how.unwrap_or(format!("as {commit:.12}"));
+                vec![format!("iter/{iter} is already merged into {base}, {how}.")]
+            }
             false => {
                 let how = if self.rebased { "rebased" } else { "fast-forward" };
                 let how = if self.squashed { "squashed" } else { how };

@@ -4,7 +4,6 @@ use serde::Serialize;
 
 use super::Summary;
 use crate::{
-    error::{Error, Result},
     events::{Doubt, LogEntry, PullRequest},
     state::State,
     text::{self, count, line},
@@ -25,7 +24,7 @@ pub struct PublishReport {
     remote: Option<String>,
     pull_request: Option<Link>,
     doubts: Vec<Doubt>,
-    warnings: Vec<String>,
+    pub warnings: Vec<String>,
 }
 
 #[derive(Debug, Serialize)]
@@ -45,6 +44,7 @@ pub struct FollowReport {
     pub commit: Option<String>,
     pub answered: usize,
     pub passed_over: Vec<String>,
+    pub warnings: Vec<String>,
     /// The report of a run that stopped.
     pub run: Option<Summary>,
 }
@@ -68,30 +68,25 @@ impl PublishReport {
     pub fn new(
         state: &State,
         base: String,
+        commit: String,
         commits: &[LogEntry],
         remote: Option<&str>,
         warnings: Vec<String>,
-    ) -> Result<Self> {
-        let latest =
-            state.published.latest().ok_or_else(|| Error::unexpected("no branch is on record"))?;
-        Ok(Self {
+    ) -> Self {
+        let published = &state.published;
+        Self {
             version: 1,
             status: "PUBLISHED",
             iter: state.iter.clone(),
-            branch: latest.branch.clone(),
+            branch: published.latest().map(|latest| latest.branch.clone()).unwrap_or_default(),
             base,
-            commit: latest.commit.clone(),
+            commit,
             subjects: commits.iter().map(|commit| commit.subject().into()).collect(),
             remote: remote.map(Into::into),
-            pull_request: state
-                .published
-                .pull
-                .as_ref()
-                .filter(|_| remote.is_some())
-                .map(Link::from),
+            pull_request: published.pull.as_ref().filter(|_| remote.is_some()).map(Link::from),
             doubts: super::doubts(state),
             warnings,
-        })
+        }
     }
 
     pub fn text(&self) -> String {
@@ -116,9 +111,20 @@ impl PublishReport {
 
 impl FollowReport {
     pub fn new(iter: &str, pull: &PullRequest) -> Self {
-        let (tasks, commit, answered, passed_over, run) = Default::default();
+        let (tasks, commit, answered, passed_over, warnings, run) = Default::default();
         let (status, iter, pull_request) = (Followed::Open, iter.into(), pull.into());
-        Self { version: 1, status, iter, pull_request, tasks, commit, answered, passed_over, run }
+        Self {
+            version: 1,
+            status,
+            iter,
+            pull_request,
+            tasks,
+            commit,
+            answered,
+            passed_over,
+            warnings,
+            run,
+        }
     }
 
     pub fn text(&self) -> String {
@@ -127,9 +133,10 @@ impl FollowReport {
         if let Some(commit) = &self.commit {
             let (tasks, threads) =
                 (count(self.tasks.len(), "task"), count(self.answered, "thread"));
-            lines.push(format!("Finished {tasks}, pushed {commit:.12} and answered {threads}."));
+            lines.push(format!("Finished {tasks} and answered {threads}. It is at {commit:.12}."));
         }
         lines.extend(self.passed_over.iter().map(|it| format!("Passed over: {it}")));
+        lines.extend(self.warnings.iter().map(|it| format!("Warning: {}", text::short(it, 400))));
         let (url, iter) = (line(&self.pull_request.url), &self.iter);
         lines.push(match self.status {
             Followed::Open if self.commit.is_none() => {
@@ -138,6 +145,9 @@ impl FollowReport {
             Followed::Open => format!("{url} is open."),
             Followed::Merged => format!("{url} is merged."),
             Followed::Closed => format!("{url} was closed, and not merged."),
+            Followed::Stopped if self.run.is_some() => {
+                format!("After that step, `triumvir follow {iter}` pushes and answers.")
+            }
             Followed::Stopped => format!("Stopped. `triumvir follow {iter}` goes on with {url}"),
         });
         lines.join("\n") + "\n"

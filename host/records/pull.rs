@@ -23,8 +23,9 @@ pub struct PullBody {
 }
 
 impl PullBody {
-    /// `changed` are the tasks that changed something, and `issue` is one that the user named.
-    pub fn new(state: &State, changed: &[&Finished], issue: Option<u64>) -> Self {
+    /// `tested` is the published commit, `changed` are the tasks that changed something, and
+    /// `issue` is one that the user named.
+    pub fn new(state: &State, tested: &str, changed: &[&Finished], issue: Option<u64>) -> Self {
         let change = |done: &&Finished| {
             let summary = done.claim.as_ref().map_or("", |claim| &claim.summary);
             format!("{}. {summary}", task_title(state, &done.task).trim_end_matches('.'))
@@ -41,8 +42,8 @@ impl PullBody {
             facts.push("no tests: the project has no test command".into());
         }
         let evidence = format!(
-            "Agents wrote this change. Triumvir ran these checks itself, on a clean checkout of it:\n\n\
-             {}\n\n{}\n\n{}",
+            "Agents wrote this change. Triumvir ran these checks itself, on a clean checkout of \
+             the code of {tested:.12}:\n\n{}\n\n{}\n\n{}",
             list(facts.into_iter()),
             plain(&reviews(state, changed)),
             match &doubts(state)[..] {
@@ -53,7 +54,7 @@ impl PullBody {
         Self { changes, evidence }
     }
 
-    /// Each part goes under the heading that asks for it. The template's boxes are a person's to tick.
+    /// Each part goes under the heading that asks for it. Boxes are a person's to tick.
     pub fn inside(&self, template: Option<&str>) -> String {
         let template =
             template.unwrap_or_default().trim_start_matches('\u{feff}').replace("\r\n", "\n");
@@ -132,7 +133,7 @@ fn reviews(state: &State, changed: &[&Finished]) -> String {
     said
 }
 
-/// What a review thread is told of its task. `commit` is the pushed one, if the task changed anything.
+/// What a review thread is told of its task. `commit` is given if it changed anything.
 pub fn answer(done: &Finished, commit: Option<&str>) -> String {
     let lead = match (done.how, commit) {
         (How::Done, Some(commit)) => format!("Changed, as of {}.", abbreviated(commit)),

@@ -79,6 +79,17 @@ pub fn carry_over(work: &mut Work, earlier: Option<&State>, input: &Input) -> Re
     Ok(notes)
 }
 
+/// Whether a file now holds other work altogether, whose tasks would pass for finished ones.
+pub fn is_another_plan(work: &Work, earlier: &State) -> bool {
+    let titles: HashSet<_> = earlier.work.tasks.iter().map(|task| &task.title).collect();
+    let clashes = work.tasks.iter().filter(|task| earlier.finished(&task.id).is_some()).count();
+    // One task alone may only have been reworded.
+    let is_far = clashes > 1 || clashes == 1 && work.title != earlier.work.title;
+    matches!(work.source, Source::Plan { dialect, .. } if !dialect.ids_may_shift())
+        && is_far
+        && work.tasks.iter().all(|task| !titles.contains(&task.title))
+}
+
 pub fn is_complete(state: &State, work: &Work) -> bool {
     state.ending == Ending::Done && work.tasks.iter().all(|task| state.finished(&task.id).is_some())
 }

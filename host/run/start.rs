@@ -26,6 +26,7 @@ use crate::{
     },
     state::{Ending, State},
     store::IterId,
+    text,
     work::{
         Input, findings,
         input::{self, Loaded},
@@ -62,11 +63,19 @@ pub async fn run(host: &HostContext, input: Input, options: &Options) -> Result<
     let jobs = options.jobs.or(given.as_ref().and_then(|loaded| loaded.jobs));
     let mut settings =
         settings_for(host, &Options { jobs, ..options.clone() }, inherited.as_ref())?;
-    let Loaded { mut work, warnings, .. } = match (given, &earlier) {
+    let Loaded { mut work, mut warnings, .. } = match (given, &earlier) {
         (None, Some(state)) if matches!(input, Input::Recorded) => input::recorded(&state.work),
         (None, Some(state)) => input::reload(host, &state.work)?,
         (given, _) => given.unwrap_or_default(),
     };
+    if let Some(state) = earlier.as_ref().filter(|state| resume::is_another_plan(&work, state)) {
+        if inherited.is_none() {
+            let message = format!("iteration `{id}` was started from another plan");
+            return Err(Error::input(message, "choose another id with --iter"));
+        }
+        work = input::recorded(&state.work).work;
+        warnings = vec!["The plan's file now holds another plan, and was passed over.".into()];
+    }
     if inherited.is_none() {
         work.group = options.group.unwrap_or(host.config.review.group);
     }
@@ -80,6 +89,7 @@ pub async fn run(host: &HostContext, input: Input, options: &Options) -> Result<
         && repo.refs().read(&id.branch_ref())?.as_ref() == Some(&state.tip)
         && (!settings.strict || records::doubts(state).is_empty())
     {
+        remarks.iter().for_each(|remark| (host.env.note)(&format!("note: {}", text::line(remark))));
         // The last session may have died before it removed them.
         _ = remove_worktrees(&host.slots(&id)?);
         return Ok(Summary::new(state, None));
@@ -136,7 +146,9 @@ pub async fn run(host: &HostContext, input: Input, options: &Options) -> Result<
     let ended = run_rounds(host, session, executor, stages, options).await;
     // The user's command may take the iteration further.
     drop(owner);
-    notify(host, &id, ended.as_ref()).await;
+    if !options.untold {
+        notify(host, &id, ended.as_ref()).await;
+    }
     ended
 }
 

@@ -167,6 +167,8 @@ fn no_argument_becomes_a_flag_or_a_path() {
         ("plan", json!({"file": "--help"}), "cannot read"),
         ("draft", json!({"idea": "x", "out": "../plan.md"}), "inside the repository"),
         ("draft", json!({"idea": "x", "out": "away/plan.md"}), "symbolic link"),
+        ("draft", json!({"idea": "x", "out": "AGENTS.md"}), "tools act on"),
+        ("draft", json!({"issue": 12}), "no remote"),
         ("review", json!({"range": "--output=x"}), "not a range"),
         ("publish", json!({"id": "none"}), "--allow-publish"),
         ("merge", json!({"id": "none"}), "no iteration `none`"),

@@ -147,3 +147,20 @@ fn offline_the_request_is_one_task() {
     world.run(&format!("draft '{idea}' --offline --run")).exits(0).says("No model took part");
     assert_eq!(world.git("show iter/plan:a.txt"), "# a");
 }
+
+#[test]
+fn another_plan_in_an_earlier_ones_file_is_not_taken_for_finished() {
+    let world = World::new();
+    let server = world.model(obedient);
+    world.plan(&["RUN: touch a"]).run("run plan.md").exits(0);
+    let spent = server.requests().len();
+    world.write(
+        "plan.md",
+        "# Other\n\n### Task 1: Add z\n\nRUN: touch z\n\n### Task 2: Add y\n\nY\n",
+    );
+    world.run("run plan.md").exits(2).says("was started from another plan").says("--iter");
+    world.run("resume plan").exits(0).says("1 of 1");
+    assert_eq!(server.requests().len(), spent);
+    world.write("plan.md", "# The plan\n\n### Task 1: Reworded\n\nRUN: touch a\n");
+    world.run("run plan.md").exits(0).says("is not run again");
+}

@@ -26,7 +26,7 @@ trait Forge {
     fn open_issue(&self, title: &str, body: &str);
     /// The one pull request's title and body.
     fn pull(&self) -> (String, String);
-    /// On the first line of `path`, or else in the conversation.
+    /// On the first line of `path`, as a reply if the user has written there; or in the conversation.
     fn say(&self, user: &str, path: Option<&str>, text: &str);
     fn fail(&self, commit: &str, job: &str, output: &str);
     /// All that the token's user has posted.
@@ -128,7 +128,7 @@ fn from_an_issue_to_a_merged_pull_request(forge: &impl Forge) {
     let second = forge.tip("add-colour");
     assert_eq!(
         world.subjects(&format!("{first}..{second}")),
-        ["Address the review of colour.txt", "Mend the failing job lint"]
+        ["Address review: Blue, please", "Mend the failing job lint"]
     );
     assert_eq!(world.git(&format!("diff --name-only {first} {second}")), "colour.txt\nlinted");
     forge.run("follow plan").exits(0).says("has nothing new");
@@ -139,8 +139,12 @@ fn from_an_issue_to_a_merged_pull_request(forge: &impl Forge) {
     assert_has(&forge.pull().1, "- Mend the failing job lint.");
 
     let theirs = forge.push_beside("add-colour", "theirs.txt");
-    forge.say("owner", Some("tests/colour.t"), "RUN: cp theirs.txt ours.txt");
+    forge.say("owner", Some("colour.txt"), "Good. And now RUN: cp theirs.txt ours.txt");
     forge.run("follow plan").exits(0).says("answered 1 thread");
+    let requests = server.requests();
+    let brief = requests.iter().rfind(|it| is_implementer(it)).unwrap().first_user_text();
+    assert_has(brief, "owner wrote:\n\n> Blue, please.");
+    assert_has(brief, "An earlier answer:\n\n> Changed, as of");
     assert_eq!(world.git(&format!("rev-parse {}^", forge.tip("add-colour"))), theirs);
 
     let (token, written) = (

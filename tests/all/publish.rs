@@ -147,6 +147,7 @@ fn it_takes_no_branch_that_is_not_its_own_and_no_work_that_is_not_done() {
     ] {
         world.run(&format!("publish plan --branch={name}")).exits(status);
     }
+    world.run("publish plan --into none").exits(2).says("there is no branch `none`");
     world.run("publish plan --remote none").exits(2).says("the remotes are: origin");
     assert_eq!(refs(), before);
 
@@ -181,6 +182,8 @@ fn it_pushes_with_the_users_git_and_never_over_what_others_pushed() {
     let theirs = world.git("ls-remote origin add-lids");
     world.run("publish plan --squash").exits(0).says("others have pushed");
     world.run("dispatch implementer --iter plan --task 'Add c\nRUN: touch c'").exits(0);
+    // Also if the branch here has the new work already.
+    world.run("publish plan --no-push").exits(0);
     for flags in ["", "--squash"] {
         world
             .run(&format!("publish plan {flags}"))

@@ -8,16 +8,16 @@ use proc_macro2::{Delimiter, Group, Spacing, TokenStream, TokenTree};
 use crate::tree;
 
 /// The host's folders. Each imports only those that follow it.
-const ORDER: &str = "main lib cli facade authoring demo planner merge replay ci worker run preflight cleanup \
-    pipeline executors checks capabilities session work agents context runtime proof store records \
-    state config forge sandbox registry git model cluster web review team plan ecosystems events bundled \
-    files text pattern hash error";
+const ORDER: &str = "main lib cli facade authoring demo planner merge replay ci worker run \
+    preflight cleanup pipeline executors checks capabilities session work agents context runtime \
+    proof store records state config forge sandbox registry git model cluster web review team plan \
+    ecosystems events bundled files text pattern hash error";
 /// The host's modules that only compute.
 const PURE: &str = "ci/gate ecosystems events plan records review state team";
 const IMPURE: &str = "tokio tokio_util wasmtime wasmtime_wasi git2 cap_std reqwest rustix libc \
     tempfile ignore std::fs std::net std::process std::thread std::env std::time::Instant \
-    std::time::SystemTime Timestamp::now Zoned::now crate::cluster crate::context crate::forge crate::git \
-    crate::model crate::proof crate::registry crate::runtime crate::sandbox crate::session \
+    std::time::SystemTime Timestamp::now Zoned::now crate::cluster crate::context crate::forge \
+    crate::git crate::model crate::proof crate::registry crate::runtime crate::sandbox crate::session \
     crate::store crate::web";
 /// The terminal and the environment.
 const CLI_ONLY: &str = "print! println! eprint! eprintln! io::stdin io::stdout io::stderr env::var \

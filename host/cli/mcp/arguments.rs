@@ -88,7 +88,8 @@ pub struct Iteration {
 pub struct Draft {
     pub idea: Option<String>,
     /// A number or an address
-    pub issue: Option<String>,
+    #[schemars(with = "Option<String>")]
+    pub issue: Option<serde_json::Value>,
     /// A new file in the repository; default plan.md
     pub out: Option<String>,
     pub base: Option<String>,

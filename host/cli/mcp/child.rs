@@ -8,7 +8,7 @@ use std::{
 };
 
 use rmcp::{RoleServer, model::ProgressNotificationParam, service::RequestContext};
-use serde_json::Value;
+use serde_json::{Value, json};
 use tokio::{process::Command, time::Instant};
 
 use super::Server;
@@ -34,7 +34,7 @@ pub struct Outcome {
 
 impl Outcome {
     pub fn new(text: String, json: &impl serde::Serialize) -> Self {
-        Self { text, json: serde_json::json!(json) }
+        Self { text, json: json!(json) }
     }
 }
 
@@ -66,7 +66,7 @@ fn result(out: &str, err: &str, json: &Path) -> Result<Option<Outcome>> {
         let json = files::read_up_to(json, JSON_BYTES)
             .ok()
             .and_then(|it| serde_json::from_slice(&it).ok());
-        let json = json.unwrap_or_else(|| serde_json::json!({"version": 1, "clipped": true}));
+        let json = json.unwrap_or_else(|| json!({"version": 1, "clipped": true}));
         return Ok(Some(Outcome { text: text::head_and_tail(out, RESULT_BYTES), json }));
     }
     match format!("\n{err}").split_once("\nerror: ") {
@@ -137,7 +137,8 @@ impl Job {
             if Instant::now() >= deadline || call.ct.is_cancelled() {
                 let id = &self.id;
                 let text = format!("Status: RUNNING\nNow: {last}\nNext: status, id {id}\n");
-                let json = serde_json::json!({"version": 1, "status": "RUNNING", "id": id.to_string(), "now": last});
+                let id = id.to_string();
+                let json = json!({"version": 1, "status": "RUNNING", "id": id, "now": last});
                 return Ok(Some(Outcome { text, json }));
             }
             tokio::time::sleep(POLL).await;

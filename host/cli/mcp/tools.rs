@@ -21,6 +21,7 @@ use crate::{
     cli::show,
     config::Inside,
     context::HostContext,
+    ecosystems::runs_later,
     error::{Error, Result},
     records::Standing,
     store::IterId,
@@ -125,6 +126,13 @@ impl Server {
                 let out = Inside::try_from(out.unwrap_or("plan.md".into()));
                 let out = out.map_err(|why| Error::input(why, "name another `out`"))?;
                 HostContext::open(self.env.clone())?.unlinked(out.as_ref())?;
+                if runs_later(&out) {
+                    return Err(Error::input(
+                        "tools act on a file of that name",
+                        "name another `out`",
+                    ));
+                }
+                let issue = issue.map(|it| it.as_str().map_or_else(|| it.to_string(), Into::into));
                 let words = working(tool)
                     .values("issue", issue)
                     .values("out", [&*out])

@@ -21,6 +21,8 @@ use crate::{
     text::{count, line, short, visible},
 };
 
+/// What a task's row takes besides its id, title and stage.
+const MARGINS: u16 = 6;
 const KEYS: &str = "↑↓ task  ←→ pane  PgUp PgDn scroll  s steer  x stop  q leave";
 
 pub fn draw(frame: &mut Frame, host: &HostContext, watcher: &Watcher, view: &mut View) {
@@ -38,7 +40,7 @@ pub fn draw(frame: &mut Frame, host: &HostContext, watcher: &Watcher, view: &mut
     ])
     .areas(frame.area());
     draw_heading(frame, heading, watcher, &now);
-    draw_tasks(frame, tasks, view);
+    draw_tasks(frame, tasks, view, now.is_running());
     frame.render_widget(Paragraph::new(at_work).block(rule(" Now ".into())), agents);
     draw_pane(frame, pane, host, watcher, view);
     let hidden = footer.len().saturating_sub(keys.height.into());
@@ -73,27 +75,35 @@ fn draw_heading(frame: &mut Frame, area: Rect, watcher: &Watcher, now: &Standing
     frame.render_widget(Paragraph::new(lines), area);
 }
 
-fn draw_tasks(frame: &mut Frame, area: Rect, view: &View) {
+fn draw_tasks(frame: &mut Frame, area: Rect, view: &View, is_running: bool) {
     // Only those that can be seen, since a plan may have thousands.
     let room = usize::from(area.height.saturating_sub(1));
     let first = view.selected.saturating_sub(room / 2).min(view.rows.len().saturating_sub(room));
     let shown = &view.rows[first..view.rows.len().min(first + room)];
+    let ids = shown.iter().map(|row| row.id.chars().count().min(12) as u16).max().unwrap_or(0);
+    let stages = 28.min(area.width / 3);
+    let titles = area.width.saturating_sub(ids + stages + MARGINS).into();
     let rows = shown.iter().map(|row| {
         let (mark, style) = match row.progress {
             Progress::Waiting => ("·", Style::new().dim()),
+            Progress::UnderWay if !is_running => ("‖", Color::Yellow.into()),
             Progress::UnderWay => ("▸", Color::Cyan.into()),
             Progress::Finished => ("✓", Color::Green.into()),
             Progress::Stopped => ("✗", Color::Red.into()),
         };
-        let (id, title) = (short(&row.id, 12).into(), short(&row.title, 300).into());
-        Row::new([Span::styled(mark, style), id, title, Span::styled(short(&row.stage, 28), style)])
+        let (id, title) = (short(&row.id, 12).into(), short(&row.title, titles).into());
+        Row::new([
+            Span::styled(mark, style),
+            id,
+            title,
+            Span::styled(short(&row.stage, stages.into()), style),
+        ])
     });
-    let ids = shown.iter().map(|row| row.id.chars().count().min(12) as u16).max().unwrap_or(0);
     let title = match shown.len() < view.rows.len() {
         true => format!(" Tasks {}–{} of {} ", first + 1, first + shown.len(), view.rows.len()),
         false => " Tasks ".into(),
     };
-    let table = Table::new(rows, [Length(1), Length(ids), Fill(1), Length(28.min(area.width / 3))]);
+    let table = Table::new(rows, [Length(1), Length(ids), Fill(1), Length(stages)]);
     let table = table
         .block(rule(title.into()))
         .row_highlight_style(Style::new().bold())
@@ -172,7 +182,7 @@ fn footer(mode: &Mode, width: u16) -> Vec<Line<'static>> {
             )
         }
         Mode::ConfirmingStop => "Stop the run? `triumvir resume` goes on from here. [y/N]".into(),
-        Mode::Told(words) => line(words),
+        Mode::Told(words, _) => line(words),
     };
     wrapped(&said, width).into_iter().map(Stylize::bold).collect()
 }

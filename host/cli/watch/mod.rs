@@ -62,21 +62,21 @@ impl Command {
 /// Prints from the start of the log until the run has ended, or nobody reads any more.
 async fn lines(watcher: &mut Watcher, as_json: bool) -> Result<()> {
     loop {
-        watcher.catch_up(|event, moment| {
-            let is_command = matches!(event, Event::Called { call: Blob::Inline(call), .. } if call.read::<ExecCall>().is_some());
-            if as_json {
-                print(&json_line(&Line { version: 1, moment })?)
-            } else if !moment.text.is_empty() && (is_command || !matches!(event, Event::Called { .. })) {
-                print(&text::no_commands(&format!("{}\n", told(&moment))))
-            } else {
-                Ok(())
-            }
+        watcher.catch_up(|event, moment| match as_json {
+            true => print(&json_line(&Line { version: 1, moment })?),
+            false if moment.text.is_empty() || is_routine(event) => Ok(()),
+            false => print(&text::no_commands(&format!("{}\n", told(&moment)))),
         })?;
         if !watcher.is_running || !is_read() {
             return Ok(());
         }
         tokio::time::sleep(POLL).await;
     }
+}
+
+/// Of an agent's calls, only its commands get a line.
+fn is_routine(event: &Event) -> bool {
+    matches!(event, Event::Called { call: Blob::Inline(call), .. } if call.read::<ExecCall>().is_none())
 }
 
 /// One line, which nothing that an agent wrote can begin.

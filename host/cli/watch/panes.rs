@@ -88,7 +88,7 @@ impl Pane {
             }
             Self::Agent => {
                 conversation(&mut text, watcher, row);
-                "No agent is at work on this task. `triumvir show ID --transcripts` has what is past."
+                "No agent is at work on this task. `show --transcripts` has what is past."
             }
             Self::Checks => {
                 row.iter().for_each(|row| text.add_runs(&format!("Task {}", row.id), &row.checks));
@@ -108,7 +108,7 @@ impl Pane {
                 if commit.is_some() {
                     "Its commit changes nothing."
                 } else {
-                    "This task has no commit yet."
+                    "This task has no commit."
                 }
             }
         };

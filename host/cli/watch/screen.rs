@@ -1,6 +1,11 @@
 //! The terminal's side of `watch`: what is selected, and what each key does.
 
-use std::{io, mem::ManuallyDrop, thread};
+use std::{
+    io,
+    mem::ManuallyDrop,
+    thread,
+    time::{Duration, Instant},
+};
 
 use futures_util::{FutureExt, future::LocalBoxFuture};
 use ratatui::{
@@ -23,6 +28,9 @@ use crate::{
     records::{self, Progress, Row},
     run,
 };
+
+/// How long news stands in place of the keys.
+const TOLD: Duration = Duration::from_secs(8);
 
 /// All that is shown but does not come from the log.
 #[derive(Default)]
@@ -51,7 +59,8 @@ pub enum Mode {
         text: String,
     },
     ConfirmingStop,
-    Told(String),
+    /// How an action went, and since when that is shown.
+    Told(String, Instant),
 }
 
 enum Action {
@@ -84,7 +93,10 @@ async fn go_on(
         }
         if let Some(done) = errand.as_mut().and_then(FutureExt::now_or_never) {
             let failure = |error: Error| format!("{error}; {}", error.fix().unwrap_or("try again"));
-            (errand, view.mode) = (None, Mode::Told(done.unwrap_or_else(failure)));
+            (errand, view.mode) = (None, Mode::Told(done.unwrap_or_else(failure), Instant::now()));
+        }
+        if matches!(view.mode, Mode::Told(_, since) if errand.is_none() && since.elapsed() > TOLD) {
+            view.mode = Mode::Looking;
         }
         if events.is_empty() {
             terminal.draw(|frame| draw(frame, host, watcher, &mut view)).doing("draw")?;
@@ -138,7 +150,7 @@ impl View {
             (Mode::Steering { .. }, KeyCode::Esc) => {}
             (Mode::Steering { .. }, KeyCode::Char('c')) if is_control => {}
             (Mode::Steering { task, text }, KeyCode::Enter) => {
-                self.mode = Mode::Told("Steering…".into());
+                self.mode = Mode::Told("Steering…".into(), Instant::now());
                 return Some(Action::Steer { task, text });
             }
             (Mode::Steering { task, mut text }, code) => {
@@ -151,7 +163,7 @@ impl View {
                 self.mode = Mode::Steering { task, text };
             }
             (Mode::ConfirmingStop, KeyCode::Char('y' | 'Y')) => {
-                self.mode = Mode::Told("Stopping…".into());
+                self.mode = Mode::Told("Stopping…".into(), Instant::now());
                 return Some(Action::Stop);
             }
             (Mode::ConfirmingStop, _) => {}

@@ -1,6 +1,6 @@
 //! Reads a pull request: which threads and failed jobs are new, and the task for each.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeMap, HashSet};
 
 use crate::{
     error::Result,
@@ -24,7 +24,7 @@ pub struct Talk {
     /// The account that opened it, which is the one that answers.
     opener: String,
     /// `None` where the forge will not say.
-    access: HashMap<String, Option<bool>>,
+    access: BTreeMap<String, Option<bool>>,
 }
 
 #[derive(Default)]
@@ -38,11 +38,8 @@ pub struct News {
 }
 
 /// Ends an answer, so that no process posts it again, whatever its log has lost.
-pub fn mark(thread: &str, comment: &str) -> String {
-    format!(
-        "<!-- triumvir answer {:.16} -->",
-        hash::digest(format!("{thread} {comment}").as_bytes())
-    )
+pub fn mark(comment: &str) -> String {
+    format!("<!-- triumvir answer {:.16} -->", hash::digest(comment.as_bytes()))
 }
 
 /// A quotation of an answer has none.
@@ -53,14 +50,15 @@ fn mark_of(comment: &Comment) -> Option<&str> {
 /// Whether it is more than a nod, or a command for a bot.
 fn asks_something(comment: &Comment) -> bool {
     let nod = pattern!(
-        r"(?i)^\W*(?:(?:lgtm|looks good(?: to me)?|thanks|thank you|nice|ok(?:ay)?|1)\W*)*$|^\s*/[a-z-]+(?: .*)?\s*$"
+        r"(?xi) ^\W* (?: (?:lgtm|looks\ good(?:\ to\ me)?|thanks|thank\ you|nice|ok(?:ay)?|1) \W* )* $
+          | ^\s* /[a-z-]+ (?:\ .*)? \s*$"
     );
     mark_of(comment).is_none() && !nod.is_match(&comment.body)
 }
 
 impl Talk {
     pub async fn read(forge: &dyn Forge, pull: &Pull) -> Result<Self> {
-        let (threads, mut access) = (forge.threads(pull.number).await?, HashMap::new());
+        let (threads, mut access) = (forge.threads(pull.number).await?, BTreeMap::new());
         let comments = threads.iter().filter(|it| !it.is_settled).flat_map(|it| &it.comments);
         let mut comments: Vec<_> = comments
             .filter(|it| !it.is_bot && !it.author.is_empty() && asks_something(it))
@@ -78,10 +76,9 @@ impl Talk {
         !comment.is_bot && self.access.get(&comment.author) == Some(&Some(true))
     }
 
-    /// Whether the thread has had its answer up to this comment. A stranger cannot say so.
-    pub fn is_answered(&self, thread: &str, comment: &str) -> bool {
-        let (mark, mut all) =
-            (mark(thread, comment), self.threads.iter().flat_map(|it| &it.comments));
+    /// Whether this comment has had its answer. A stranger cannot say so.
+    pub fn is_answered(&self, comment: &str) -> bool {
+        let (mark, mut all) = (mark(comment), self.threads.iter().flat_map(|it| &it.comments));
         all.any(|it| {
             mark_of(it) == Some(&mark) && (it.author == self.opener || self.is_trusted(it))
         })
@@ -114,22 +111,24 @@ impl Talk {
 
 impl News {
     pub async fn gather(forge: &dyn Forge, pull: &Pull, state: &State) -> Result<Self> {
-        let (talk, mut news) = (Talk::read(forge, pull).await?, Self::default());
-        let known = || state.published.feedback.iter().map(|it| &it.about);
+        let mut news = Self::default();
+        news.add_threads(&Talk::read(forge, pull).await?, state);
+        for job in forge.failures(pull).await? {
+            news.add_job(forge, job, state).await;
+        }
+        Ok(news)
+    }
+
+    fn add_threads(&mut self, talk: &Talk, state: &State) {
         for thread in talk.threads.iter().filter(|thread| !thread.is_settled) {
             let asked =
                 thread.comments.iter().rfind(|it| talk.is_trusted(it) && asks_something(it));
-            let Some(comment) = asked.filter(|it| !talk.is_answered(&thread.id, &it.id)) else {
-                continue;
-            };
-            let about = Topic::Thread { id: thread.id.clone(), comment: comment.id.clone() };
-            if known().all(|it| *it != about) {
-                news.add(
-                    state,
-                    "review",
-                    about,
-                    for_thread(thread.place.as_ref(), &talk.retell(thread)),
-                );
+            let Some(last) = asked.filter(|it| !talk.is_answered(&it.id)) else { continue };
+            // Pages shift as people write, so a thread may come twice.
+            let about = Topic::Comment { id: last.id.clone() };
+            if state.published.feedback.iter().chain(&self.feedback).all(|it| it.about != about) {
+                let task = for_thread(thread.place.as_ref(), last, &talk.retell(thread));
+                self.add(state, "review", about, task);
             }
         }
         for (author, access) in &talk.access {
@@ -138,37 +137,28 @@ impl News {
                 Some(false) => "who has no write access",
                 None => "since the forge will not tell this token whether they have write access",
             };
-            news.passed_over.push(format!("comments by {}, {why}", text::short(author, 80)));
+            self.passed_over.push(format!("comments by {}, {why}", text::short(author, 80)));
         }
-        news.passed_over.sort();
+    }
 
-        for job in forge.failures(pull).await? {
-            let about = Topic::Job { id: job.id.clone(), name: job.name.clone() };
-            let is_repair = |it: &Topic| matches!(it, Topic::Job { name, .. } if *name == job.name);
-            let is_under_way = state
-                .published
-                .unanswered
-                .iter()
-                .chain(&news.feedback)
-                .any(|it| is_repair(&it.about));
-            if is_under_way || known().any(|it| *it == about) {
-                continue;
-            }
-            if known().filter(|it| is_repair(it)).count() >= MOST_REPAIRS {
-                news.given_up.push(text::short(&job.name, 120));
-                continue;
-            }
-            // A log may have expired, or be with another CI.
-            let log = match &job.log {
-                Some(path) => forge
-                    .log(path)
-                    .await
-                    .unwrap_or_else(|error| format!("There is no log: {error}")),
-                None => "The forge has no log of it.".into(),
-            };
-            news.add(state, "ci", about, for_job(&job, &log));
+    async fn add_job(&mut self, forge: &dyn Forge, job: Job, state: &State) {
+        let about = Topic::Job { id: job.id.clone(), name: job.name.clone() };
+        let is_repair =
+            |it: &&Feedback| matches!(&it.about, Topic::Job { name, .. } if *name == job.name);
+        let repairs: Vec<_> = state.published.feedback.iter().filter(is_repair).collect();
+        let mut under_way = state.published.unanswered.iter().chain(&self.feedback);
+        if under_way.any(|it| is_repair(&it)) || repairs.iter().any(|it| it.about == about) {
+            return;
         }
-        Ok(news)
+        if repairs.len() >= MOST_REPAIRS {
+            return self.given_up.push(text::short(&job.name, 120));
+        }
+        // A log may have expired, or be with another CI.
+        let log = match &job.log {
+            Some(path) => forge.log(path).await.unwrap_or_else(|it| format!("No log: {it}")),
+            None => "The forge has no log of it.".into(),
+        };
+        self.add(state, "ci", about, for_job(&job, &log));
     }
 
     fn add(&mut self, state: &State, prefix: &str, about: Topic, task: Task) {
@@ -181,16 +171,14 @@ impl News {
     }
 }
 
-fn for_thread(place: Option<&Place>, said: &str) -> Task {
-    let (title, at) = match place {
-        Some(Place { path, line, is_old, .. }) => {
-            let (path, side) =
-                (text::short(path, 200), if *is_old { ", before the change" } else { "" });
-            let line = line.map(|line| format!(" at line {line}{side}")).unwrap_or_default();
-            (format!("Address the review of {path}"), format!(" on `{path}`{line}"))
-        }
-        None => ("Address a review comment".into(), String::new()),
-    };
+fn for_thread(place: Option<&Place>, last: &Comment, said: &str) -> Task {
+    let first_line = last.body.lines().find(|it| !it.trim().is_empty() && !it.starts_with('>'));
+    let title = format!("Address review: {}", text::short(first_line.unwrap_or("a comment"), 48));
+    let at = place.map_or(String::new(), |Place { path, line, is_old, .. }| {
+        let side = if *is_old { ", before the change" } else { "" };
+        let line = line.map(|line| format!(" at line {line}{side}")).unwrap_or_default();
+        format!(" on `{}`{line}", text::short(path, 200))
+    });
     let text = format!(
         "This work is now a pull request, and a maintainer has commented{at}. Do what they ask, and \
          no more. If it is a question or needs no change, change nothing. Your summary is posted as \
@@ -206,9 +194,9 @@ fn for_thread(place: Option<&Place>, said: &str) -> Task {
 fn for_job(job: &Job, log: &str) -> Task {
     let name = text::short(&job.name, 120);
     let text = format!(
-        "This work is now a pull request, and its CI job `{name}` has failed. Find the cause, and mend \
-         it in the code. Do not weaken the job or its tests. If this branch did not cause the failure, \
-         change nothing and say why."
+        "This work is now a pull request, and its CI job `{name}` has failed. Find the cause, \
+         and mend it in the code. Do not weaken the job or its tests. If this branch did not cause \
+         the failure, change nothing and say why."
     );
     let log = pattern!(r"\x1b\[[0-9;]*[A-Za-z]").replace_all(log, "");
     let log = &log[log.ceil_char_boundary(log.len().saturating_sub(LOG_BYTES))..];
@@ -228,7 +216,7 @@ mod tests {
 
     #[test]
     fn nods_commands_and_answers_ask_nothing() {
-        let answer = format!("Changed.\r\n\r\n{}\r\n", mark("a", "b"));
+        let answer = format!("Changed.\r\n\r\n{}\r\n", mark("a"));
         let quoted = text::indented(&answer, "> ") + "\nNot enough";
         for (body, asks) in [
             ("", false),

@@ -9,7 +9,7 @@ use tokio::time::{Instant, sleep};
 
 use super::{
     closing_session, own_idle,
-    publish::{PublishRequest, look_at, publish},
+    publish::{Base, PublishRequest, has_change, look_at, publish},
 };
 use crate::{
     config::{CommitType, seconds},
@@ -46,6 +46,8 @@ struct Follower<'a> {
     options: &'a Options,
     forge: Box<dyn Forge>,
     report: FollowReport,
+    /// Whether `run.notify` is to hear of a failure: nobody may be looking, or a run has ended.
+    is_untold: bool,
 }
 
 /// `options` are those of the runs.
@@ -75,12 +77,12 @@ pub async fn follow(
     let project = forge_of(host, &pull.remote).await?;
     project.check_token()?;
     let (forge, report) = (project.connect(host.env.note)?, FollowReport::new(&state.iter, &pull));
-    let mut follower = Follower { host, id, request, options, forge, report };
+    let mut follower =
+        Follower { host, id, request, options, forge, report, is_untold: request.wait };
     match follower.go_on(&pull).await {
         Ok(status) => Ok(FollowReport { status, ..follower.report }),
         Err(error) => {
-            // Nobody may be looking.
-            if request.wait && error.kind() != ErrorKind::Interrupted {
+            if follower.is_untold && error.kind() != ErrorKind::Interrupted {
                 run::notify(host, id, Err(&error)).await;
             }
             Err(error)
@@ -169,39 +171,58 @@ impl Follower<'_> {
         self.raise(news).await?;
 
         let state = host.state(id)?;
-        let is_pushed =
-            state.published.remote.as_ref().is_some_and(|remote| state.published.is_at(remote));
-        let is_published =
-            is_pushed && state.published.latest().is_some_and(|it| it.tip == state.tip);
-        if state.ending != Ending::Done || !is_published || !state.published.unanswered.is_empty() {
-            self.take_in().await?;
-            for _ in 0..MOST_CATCH_UPS {
-                let summary = run::run(host, Input::Recorded, self.options).await?;
-                if summary.blocked.is_some() {
-                    self.report.run = Some(summary);
-                    return Ok(Followed::Stopped);
-                }
-                if !self.take_in().await? {
-                    break;
-                }
-            }
-            let allow_sensitive_files = self.request.allow_sensitive_files;
-            let request = PublishRequest {
-                allow_sensitive_files,
-                is_followed: true,
-                ..PublishRequest::default()
-            };
-            self.report.commit = Some(publish(host, id, &request).await?.commit);
-            self.answer(&pull).await?;
-        } else if !given_up.is_empty() {
+        let published = &state.published;
+        let is_pushed = published.remote.as_ref().is_some_and(|remote| published.is_at(remote));
+        let is_published = is_pushed && published.latest().is_some_and(|it| it.tip == state.tip);
+        let has_work =
+            state.ending != Ending::Done || !is_published || !published.unanswered.is_empty();
+        // While it waits, commits that are only here may be unfinished.
+        let may_be_moved =
+            !self.request.wait || published.marks.iter().all(|it| it.commit() != pull.head);
+        let took_in = (has_work || may_be_moved) && self.take_in().await?;
+        if has_work || took_in {
+            return self.work_off(&pull).await;
+        }
+        if !given_up.is_empty() {
             return Err(Error::refused(
                 format!("CI still fails after {MOST_REPAIRS} repairs: {}", text::some(&given_up)),
-                format!(
-                    "mend it yourself, or say how in a review comment and run `triumvir follow {id}`"
-                ),
+                format!("mend it yourself, or say how in a review and run `triumvir follow {id}`"),
             ));
         }
+        if let Some((known, latest)) =
+            published.pull.as_ref().zip(published.marks.last()).filter(|_| !self.request.wait)
+        {
+            let base = Base::find(host.repo()?, id, &known.base, Some(&known.remote));
+            self.report.warnings =
+                Vec::from_iter(self.unless_interrupted(base).await?.conflicts(latest.commit())?);
+        }
         Ok(Followed::Open)
+    }
+
+    /// Runs what is unfinished, publishes that, and answers.
+    async fn work_off(&mut self, pull: &Pull) -> Result<Followed> {
+        let (host, id) = (self.host, self.id);
+        let options = &Options { untold: true, ..self.options.clone() };
+        self.is_untold = true;
+        let mut summary = run::run(host, Input::Recorded, options).await?;
+        for _ in 0..MOST_CATCH_UPS {
+            if summary.blocked.is_some() || !self.take_in().await? {
+                break;
+            }
+            summary = run::run(host, Input::Recorded, options).await?;
+        }
+        if summary.blocked.is_none() {
+            let allow_sensitive_files = self.request.allow_sensitive_files;
+            let request = PublishRequest { allow_sensitive_files, ..PublishRequest::default() };
+            let published = publish(host, id, &request).await?;
+            (self.report.commit, self.report.warnings) =
+                (Some(published.commit), published.warnings);
+            self.answer(pull).await?;
+        }
+        run::notify(host, id, Ok(&summary)).await;
+        self.is_untold = self.request.wait;
+        self.report.run = Some(summary).filter(|it| it.blocked.is_some());
+        Ok(if self.report.run.is_some() { Followed::Stopped } else { Followed::Open })
     }
 
     async fn raise(&mut self, News { feedback, mut tasks, passed_over, .. }: News) -> Result<()> {
@@ -219,7 +240,8 @@ impl Follower<'_> {
         recorder.sync()
     }
 
-    /// Gives the iteration what others have pushed, so that the tests see the whole. Whether there was any.
+    /// Gives the iteration what others have pushed, so that the tests see the whole.
+    /// Whether there was any.
     async fn take_in(&self) -> Result<bool> {
         let _owner = own_idle(self.host, self.id).await?;
         let session = closing_session(self.host, self.id)?;
@@ -247,20 +269,17 @@ impl Follower<'_> {
         let session = closing_session(self.host, self.id)?;
         let state = session.recorder.read(State::clone);
         let talk = self.unless_interrupted(Talk::read(&*self.forge, pull)).await?;
-        let branch = look_at(&session, &state, String::new(), None).await?;
         for Feedback { task, about } in &state.published.unanswered {
-            if let (Topic::Thread { id, comment }, Some(done)) = (about, state.finished(task))
-                && let Some(thread) = talk.threads.iter().find(|thread| thread.id == *id)
-                && !talk.is_answered(id, comment)
+            if let (Topic::Comment { id }, Some(done)) = (about, state.finished(task))
+                && let Some(thread) =
+                    talk.threads.iter().find(|thread| thread.comments.iter().any(|it| it.id == *id))
+                && !talk.is_answered(id)
             {
-                let has_change = branch.has_change(done)?;
+                let is_changed = has_change(session.repo()?, &state, done)?;
                 let answer =
-                    records::answer(done, self.report.commit.as_deref().filter(|_| has_change));
-                let answer = format!(
-                    "{}\n\n{}",
-                    session.recorder.secrets.redact(&answer),
-                    mark(id, comment)
-                );
+                    records::answer(done, self.report.commit.as_deref().filter(|_| is_changed));
+                let answer =
+                    format!("{}\n\n{}", session.recorder.secrets.redact(&answer), mark(id));
                 self.unless_interrupted(self.forge.answer(pull.number, thread, &answer)).await?;
                 self.report.answered += 1;
             }

@@ -59,13 +59,24 @@ impl Branch<'_> {
 
     /// The marks up to the one that `theirs` builds on. If they have rewritten the branch, that is
     /// the last one that they can have seen.
-    pub fn beneath(&self, theirs: &str) -> &[Mark] {
+    fn beneath(&self, theirs: &str) -> &[Mark] {
         let marks = self.marks();
         let is_below =
             |it: &Mark| self.repo.history().is_ancestor(it.commit(), theirs).unwrap_or(false);
         let was_seen = |it: &Mark| !matches!(it, Mark::Own { is_pushed: false, .. });
         let last = marks.iter().rposition(is_below).or_else(|| marks.iter().rposition(was_seen));
         last.map_or(marks, |last| &marks[..=last])
+    }
+
+    fn own_beneath(&self, theirs: &str) -> Option<&Publication> {
+        self.beneath(theirs).iter().rev().find_map(Mark::publication)
+    }
+
+    /// Whether others have moved the remote's branch, and it has all the iteration's work.
+    pub fn is_all_pushed(&self) -> Result<bool> {
+        let theirs = self.theirs()?.filter(|&theirs| self.remote.as_deref() == Some(theirs));
+        let own = theirs.and_then(|theirs| self.own_beneath(theirs));
+        own.map_or(Ok(false), |own| Ok(!self.has_changed_since(&own.tip)?))
     }
 
     /// The branch as it should be, on `root` if it is made anew. `None` if it would not have the
@@ -77,12 +88,10 @@ impl Branch<'_> {
         squash: bool,
     ) -> Result<Option<Publication>> {
         let (tip, theirs, latest) = (&self.state.tip, self.theirs()?, self.latest());
+        let squash = squash || latest.is_some_and(|it| it.squash);
         let is_shared = theirs.is_some() || latest.is_some_and(|it| it.is_shared);
         let (from, onto) = match (theirs, latest) {
-            (Some(theirs), _) => {
-                let own = self.beneath(theirs).iter().rev().find_map(Mark::publication);
-                (own.map_or(root, |own| &own.tip), theirs)
-            }
+            (Some(theirs), _) => (self.own_beneath(theirs).map_or(root, |own| &own.tip), theirs),
             (None, Some(latest)) if is_shared || self.extends(latest, squash)? => {
                 (&*latest.tip, &*latest.commit)
             }
@@ -90,7 +99,7 @@ impl Branch<'_> {
         };
         let commit = self.carry_over(messages, from, onto, squash).await?;
         let mut differences = self.repo.diffs().paths(&commit, tip)?;
-        differences.retain(|path| !self.is_record(path));
+        differences.retain(|path| !is_record(self.state, path));
         let (branch, tip) = (self.name.clone(), tip.clone());
         Ok(differences.is_empty().then_some(Publication { branch, commit, tip, squash, is_shared }))
     }
@@ -103,14 +112,13 @@ impl Branch<'_> {
         }
     }
 
-    pub fn has_changed_since(&self, commit: &str) -> Result<bool> {
-        Ok(self.repo.diffs().paths(commit, &self.state.tip)?.iter().any(|it| !self.is_record(it)))
-    }
-
-    /// Whether a task has changed more than the plan.
-    pub fn has_change(&self, done: &Finished) -> Result<bool> {
-        let Some(Commit { id, .. }) = &done.commit else { return Ok(false) };
-        Ok(self.repo.diffs().paths(&format!("{id}^"), id)?.iter().any(|it| !self.is_record(it)))
+    fn has_changed_since(&self, commit: &str) -> Result<bool> {
+        Ok(self
+            .repo
+            .diffs()
+            .paths(commit, &self.state.tip)?
+            .iter()
+            .any(|it| !is_record(self.state, it)))
     }
 
     /// Puts the iteration's commits since `from` on `onto`. It ends at one that conflicts.
@@ -134,13 +142,15 @@ impl Branch<'_> {
                 .marks()
                 .iter()
                 .any(|it| matches!(it, Mark::Taken { commit, .. } if *commit == old.id));
-            if is_theirs || task.is_none() && changed.iter().all(|path| self.is_record(path)) {
+            if is_theirs || task.is_none() && changed.iter().all(|path| is_record(self.state, path))
+            {
                 continue;
             }
             let Some(next) = self.picked(old, task, &tree)? else { break };
             tree = next;
             // A red test goes with its fix.
-            let is_red_test = matches!(&state.work.source, Source::Mini { red_test, .. } if changed == [red_test.clone()]);
+            let is_red_test =
+                matches!(&changed[..], [only] if Some(&**only) == state.work.source.path());
             if tree == written || task.is_none() && is_red_test && carried.is_empty() {
                 continue;
             }
@@ -169,20 +179,11 @@ impl Branch<'_> {
         match &conflicts[..] {
             [] => Ok(Some(tree)),
             // The task has edited the plan right beside a tick. Its edit counts for more.
-            [path] if self.is_record(path) => {
+            [path] if is_record(self.state, path) => {
                 trees.restore_paths(&tree, &old.id, &conflicts).map(Some)
             }
             _ => Ok(None),
         }
-    }
-
-    /// Whether the host keeps its own account in this file.
-    pub fn is_record(&self, path: &str) -> bool {
-        let state = self.state;
-        matches!(&state.work.source, Source::Plan { path: plan, .. } if plan == path)
-            || [records::journal_path(state), records::stats_path(state)]
-                .iter()
-                .any(|it| it == path)
     }
 
     /// The iteration's tree with the change that others have made to the branch, unless it has that.
@@ -194,7 +195,7 @@ impl Branch<'_> {
         let (trees, tip, id) = (self.repo.trees(), &self.state.tip, &self.state.iter);
         let Merged { tree, conflicts } = trees.merge(agreed, tip, theirs)?;
         let (records, code): (Vec<_>, Vec<_>) =
-            conflicts.into_iter().partition(|it| self.is_record(it));
+            conflicts.into_iter().partition(|it| is_record(self.state, it));
         if code.is_empty() {
             return trees.restore_paths(&tree, tip, &records).map(Some);
         }
@@ -204,9 +205,19 @@ impl Branch<'_> {
                 self.name,
                 text::some(&code)
             ),
-            format!(
-                "publish the work apart, with `triumvir publish {id} --branch NAME`, and merge that with git"
-            ),
+            format!("run `triumvir publish {id} --branch NAME`, and merge the two with git"),
         ))
     }
+}
+
+/// Whether a task has changed more than the plan.
+pub fn has_change(repo: &Repo, state: &State, done: &Finished) -> Result<bool> {
+    let Some(Commit { id, .. }) = &done.commit else { return Ok(false) };
+    Ok(repo.diffs().paths(&format!("{id}^"), id)?.iter().any(|path| !is_record(state, path)))
+}
+
+/// Whether the host keeps its own account in this file.
+fn is_record(state: &State, path: &str) -> bool {
+    matches!(&state.work.source, Source::Plan { path: plan, .. } if plan == path)
+        || [records::journal_path(state), records::stats_path(state)].iter().any(|it| it == path)
 }

@@ -1,16 +1,18 @@
 //! `publish`: makes a clean branch, pushes it, and opens or updates its pull request. Any step can
 //! be killed and redone.
 
+mod base;
 mod branch;
 mod pull;
 
-pub(super) use branch::Branch;
+pub(super) use base::Base;
+pub(super) use branch::{Branch, has_change};
 
 use super::{closing_session, message::Messages, own_idle, propose::refuse_sensitive, take_turn};
 use crate::{
     context::{Destination, HostContext, NAME_THE_FORGE},
     error::{Error, Result},
-    events::{Event, Publication},
+    events::{Event, Publication, PullRequest},
     git::Repo,
     records::PublishReport,
     run::{Moved, inspect_branch},
@@ -20,6 +22,9 @@ use crate::{
     text,
 };
 use pull::Opening;
+
+const NAME_CHARS: usize = 48;
+const OUTPACED: &str = "others have pushed to the branch; the evidence does not cover that";
 
 /// What is left out is as it was the last time.
 #[derive(Debug, Default)]
@@ -31,8 +36,6 @@ pub struct PublishRequest {
     pub remote: Option<String>,
     pub into: Option<String>,
     pub allow_sensitive_files: bool,
-    /// `follow` asks for it, so advice names that command.
-    pub is_followed: bool,
 }
 
 pub async fn publish(
@@ -46,85 +49,109 @@ pub async fn publish(
     published.ok_or_else(Error::interrupted)?
 }
 
+/// Which branch goes where: as it is asked, or else as it was.
+struct Aim<'a> {
+    name: String,
+    base: String,
+    remote: Option<&'a str>,
+    /// The one that this branch has already.
+    pull: Option<&'a PullRequest>,
+}
+
+impl<'a> Aim<'a> {
+    fn new(session: &Session, state: &'a State, request: &'a PublishRequest) -> Result<Self> {
+        let (branches, published) = (session.repo()?.branches(), &state.published);
+        let last = published.latest().map(|latest| &latest.branch);
+        let usual = || slug(&state.work.title).unwrap_or_else(|| session.id.to_string());
+        let name = request.branch.as_ref().or(last).cloned().unwrap_or_else(usual);
+        let before = Some(published).filter(|_| last == Some(&name));
+        let pull = before.and_then(|it| it.pull.as_ref());
+        let base = request.into.as_ref().or(pull.map(|it| &it.base)).or(state.base.as_ref());
+        let base = base.cloned().map_or_else(|| branches.default(), Ok)?;
+        if !branches.is_name(&name) || name.starts_with("iter/") || name == base {
+            return Err(Error::input(
+                format!("`{}` cannot be the published branch", text::short(&name, 200)),
+                "give --branch a name that git takes, outside iter/ and other than the base",
+            ));
+        }
+        branches.check_room_for(&name)?;
+        let remote = request.remote.as_deref().or(before.and_then(|it| it.remote.as_deref()));
+        Ok(Self { name, base, remote, pull })
+    }
+}
+
+/// The first words of a title, in any script.
+fn slug(title: &str) -> Option<String> {
+    let words = title.split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty());
+    let mut length = 0;
+    let fitting = words.take_while(|word| {
+        length += word.chars().count() + 1;
+        length <= NAME_CHARS
+    });
+    Some(Vec::from_iter(fitting).join("-").to_lowercase()).filter(|slug| !slug.is_empty())
+}
+
 async fn attempt(
     host: &HostContext,
     session: &Session,
     request: &PublishRequest,
 ) -> Result<PublishReport> {
-    let (repo, state) = (host.repo()?, &session.recorder.read(State::clone));
-    check_tested(repo, &session.id, state)?;
-    let name = request.branch.clone().or_else(|| Some(state.published.latest()?.branch.clone()));
-    let name = name.unwrap_or_else(|| {
-        IterId::slug(&state.work.title).unwrap_or(session.id.clone()).to_string()
-    });
-    let is_known = state.published.latest().is_some_and(|latest| latest.branch == name);
-    let (known, known_remote) = match is_known {
-        true => (state.published.pull.as_ref(), state.published.remote.as_deref()),
-        false => (None, None),
-    };
-    let base = request.into.as_ref().or(known.map(|pull| &pull.base)).or(state.base.as_ref());
-    let base = base.cloned().map_or_else(|| repo.branches().default(), Ok)?;
-    check_name(repo, &name, &base)?;
+    let (repo, id, state) = (host.repo()?, &session.id, &session.recorder.read(State::clone));
+    check_tested(repo, id, state)?;
+    let Aim { name, base: into, remote, pull } = Aim::new(session, state, request)?;
     repo.check_identity().await?;
-
-    let to = match request.no_push {
-        true => None,
-        false => Some(Destination::find(host, request.remote.as_deref().or(known_remote)).await?),
-    };
+    let to = if request.no_push { None } else { Some(Destination::find(host, remote).await?) };
     let opening = match to.as_ref().and_then(|to| to.forge.as_ref()) {
-        Some(fork) => Some(Opening::check(host, fork, &name, &base, known).await?),
+        Some(fork) => Some(Opening::check(host, fork, &name, &into, pull).await?),
         None => None,
     };
     let remote = to.as_ref().map(|to| to.remote.as_str());
+
+    let upstream = opening.as_ref().map(Opening::remote).or(remote);
+    let base = Base::find(repo, id, &into, upstream).await?;
+    if opening.is_some() && !base.is_upstream() {
+        let message = format!("the forge has no branch `{}`", text::short(&into, 200));
+        return Err(Error::input(message, "push it first, or name another base with --into"));
+    }
     let branch = look_at(session, state, name, remote).await?;
-    let (root, mut warnings) = (fork_point(repo, state, &base)?, Vec::new());
+    let (root, mut warnings) = (base.fork_point(state, &state.tip)?, Vec::new());
     let messages = Messages::new(session, state, host.config.project.subject.as_ref())?;
-    let squash = request.squash || branch.latest().is_some_and(|latest| latest.squash);
-    match (branch.build(&messages, &root, squash).await?, branch.latest()) {
-        (Some(new), _) if new.commit == root => {
-            let fix = format!("drop it with `triumvir discard {}`", session.id);
-            return Err(Error::refused(
-                format!("iter/{} has no change that {base} lacks", session.id),
-                fix,
-            ));
+    let tip = match branch.build(&messages, &root, request.squash).await? {
+        Some(new) if new.commit == root => {
+            let message = format!("iter/{id} has no change that {into} lacks");
+            return Err(Error::refused(message, format!("drop it with `triumvir discard {id}`")));
         }
-        (Some(new), _) => {
+        Some(new) => {
+            // Once it is pushed or checked out, CI or the user's tools act on it.
             let is_live = remote.is_some() || repo.refs().checked_out_at(&branch.name)?.is_some();
             if is_live && !request.allow_sensitive_files {
                 let seen = if remote.is_some() { &branch.remote } else { &branch.local };
-                refuse_sensitive(
-                    host,
-                    seen.as_ref().unwrap_or(&root),
-                    &new.commit,
-                    "branch",
-                    if request.is_followed { "follow" } else { "publish" },
-                )?;
+                let seen = seen.as_ref().unwrap_or(&root);
+                refuse_sensitive(host, seen, &new.commit, "branch", "give the same command")?;
             }
-            put(host, session, &branch, new, remote).await?;
+            put(host, session, &branch, &new, remote).await?;
+            new.commit
         }
-        (None, Some(latest))
-            if branch.theirs()? == branch.remote.as_deref()
-                && !branch.has_changed_since(&latest.tip)? =>
-        {
-            warnings
-                .push("others have pushed to the branch; the evidence does not cover that".into());
+        None if branch.is_all_pushed()? => {
+            warnings.push(OUTPACED.into());
+            branch.remote.clone().unwrap_or_default()
         }
-        (None, _) => return Err(outpaced(&branch, known.is_some())),
-    }
+        None => return Err(outpaced(&branch, pull.is_some())),
+    };
 
-    let upstream = opening.as_ref().map(Opening::remote).or(remote);
-    warnings
-        .extend(upstream.map(|it| unpushed_base(repo, it, &base, &root)).transpose()?.flatten());
-    match opening {
-        Some(opening) => opening.finish(session, &branch, messages.title(), request.draft).await?,
-        None => warnings.extend(remote.map(|remote| {
-            format!("no pull request was opened, since `{remote}` is on no forge that is known; {NAME_THE_FORGE}")
-        })),
+    warnings.extend(base.unpushed(&root)?.into_iter().chain(base.conflicts(&tip)?));
+    match (opening, remote) {
+        (Some(it), _) => it.finish(session, &branch, messages.title(), request.draft).await?,
+        (None, Some(remote)) => warnings.push(format!(
+            "no pull request was opened, since `{remote}` is on no forge that is known; \
+             {NAME_THE_FORGE}"
+        )),
+        (None, None) => {}
     }
-    let state = session.recorder.read(State::clone);
-    let commits =
-        repo.history().range(&root, state.published.latest().map_or(&root, |it| &it.commit))?;
-    PublishReport::new(&state, base, &commits, remote, warnings)
+    let commits = repo.history().range(&base.fork_point(state, &tip)?, &tip)?;
+    let report =
+        |now: &State| PublishReport::new(now, into.clone(), tip, &commits, remote, warnings);
+    Ok(session.recorder.read(report))
 }
 
 /// Finds the branch's tips: here, and on the remote if one is given.
@@ -137,7 +164,7 @@ pub(super) async fn look_at<'a>(
     let repo = session.repo()?;
     let remote = match remote {
         Some(remote) => {
-            repo.remotes().tip(remote, &name, &(session.id.saved_refs() + "theirs")).await?
+            repo.remotes().pushed_tip(remote, &name, &(session.id.saved_refs() + "theirs")).await?
         }
         None => None,
     };
@@ -155,7 +182,7 @@ async fn put(
     host: &HostContext,
     session: &Session,
     branch: &Branch<'_>,
-    new: Publication,
+    new: &Publication,
     remote: Option<&str>,
 ) -> Result<()> {
     let (repo, name, commit) = (branch.repo, &branch.name, new.commit.clone());
@@ -167,10 +194,10 @@ async fn put(
         true => refuse_checked_out(repo, name).map_err(Error::into_refusal)?,
         false => repo.landing(name, local, &commit).check().await?,
     }
-    if branch.latest() != Some(&new) {
+    if branch.latest() != Some(new) {
         // A later squash, or the user, may leave it on no branch.
         repo.refs().save(&session.id.saved_ref(&commit), &commit)?;
-        session.record(Event::Published { publication: new })?;
+        session.record(Event::Published { publication: new.clone() })?;
         session.recorder.sync()?;
     }
     match is_rewritten {
@@ -199,50 +226,11 @@ fn check_tested(repo: &Repo, id: &IterId, state: &State) -> Result<()> {
             }
             _ => return Ok(()),
         },
-        Ending::Merged => ("is already merged", "push its base with git".into()),
+        Ending::Merged => ("is already merged", "push or pull its base with git".into()),
         Ending::Discarded => ("was discarded", "`triumvir run` starts it afresh".into()),
         Ending::Open | Ending::Stopped(_) => ("is not DONE", format!("continue it with {resume}")),
     };
     Err(Error::refused(format!("iteration `{id}` {problem}"), fix))
-}
-
-fn check_name(repo: &Repo, name: &str, base: &str) -> Result<()> {
-    if !repo.branches().is_name(name) || name.starts_with("iter/") || name == base {
-        let message = format!("`{}` cannot be the published branch", text::short(name, 200));
-        return Err(Error::input(
-            message,
-            "give --branch a name that git takes, outside iter/ and other than the base",
-        ));
-    }
-    repo.branches().check_room_for(name)
-}
-
-/// Where the iteration leaves its base. That is its start, unless the user has rebased it.
-fn fork_point(repo: &Repo, state: &State, base: &str) -> Result<String> {
-    let mut root = state.start.clone();
-    for (_, tip) in repo.branches().everywhere(base)? {
-        if let Some(common) = repo.history().merge_base(&tip, &state.tip)?
-            && repo.history().is_ancestor(&root, &common)?
-        {
-            root = common;
-        }
-    }
-    Ok(root)
-}
-
-fn unpushed_base(repo: &Repo, remote: &str, base: &str, root: &str) -> Result<Option<String>> {
-    let Some(theirs) = repo.refs().read(&format!("refs/remotes/{remote}/{base}"))? else {
-        return Ok(None);
-    };
-    let commits = repo.history().range(&theirs, root)?;
-    let subjects = Vec::from_iter(commits.iter().map(|commit| commit.subject()));
-    Ok((!commits.is_empty()).then(|| {
-        let count = text::count(commits.len(), "commit");
-        format!(
-            "the branch also has {count} of yours that {remote}/{base} lacks: {}",
-            text::some(&subjects)
-        )
-    }))
 }
 
 fn outpaced(branch: &Branch, has_pull: bool) -> Error {

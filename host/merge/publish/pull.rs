@@ -1,6 +1,6 @@
 //! Opens the published branch's pull request, or brings its body up to date.
 
-use super::Branch;
+use super::{Branch, has_change};
 use crate::{
     context::{Fork, HostContext},
     error::{Error, Result},
@@ -50,7 +50,7 @@ impl<'a> Opening<'a> {
         Ok(Self { fork, forge, between, pull })
     }
 
-    pub fn remote(&self) -> &str {
+    pub fn remote(&self) -> &'a str {
         &self.fork.target_remote
     }
 
@@ -64,11 +64,13 @@ impl<'a> Opening<'a> {
         let (state, secrets) = (branch.state, &session.recorder.secrets);
         let mut changed = Vec::new();
         for done in state.finished.iter() {
-            changed.extend(branch.has_change(done)?.then_some(done));
+            changed.extend(has_change(branch.repo, state, done)?.then_some(done));
         }
         let issue = closed_by(&session.recorder.blobs, &state.work)
             .and_then(|url| self.fork.target.issue_number(&url));
-        let body = PullBody::new(state, &changed, issue);
+        let tested =
+            session.recorder.read(|now| now.published.latest().map(|it| it.commit.clone()));
+        let body = PullBody::new(state, &tested.unwrap_or_default(), &changed, issue);
         let pull = match self.pull {
             Some(pull) => {
                 let new = secrets.redact(&body.updating(&pull.body)).into_owned();

@@ -108,7 +108,7 @@ fn a_change_to_ci_is_pushed_only_with_consent_and_the_user_is_told() {
     forge.world.configure("[run]\nnotify = 'echo \"$TRIUMVIR_STATUS $TRIUMVIR_SAYS\" >> ../told'");
     let before = forge.tip("the-plan");
     forge.say("owner", None, "RUN: touch .gitlab-ci.yml");
-    forge.run("follow plan --wait").exits(3).says("then follow with --allow-sensitive-files");
+    forge.run("follow plan --wait").exits(3).says("the same command with --allow-sensitive-files");
     assert_eq!((forge.tip("the-plan"), forge.answers().len()), (before, 0));
     assert_has(
         &fs::read_to_string(forge.world.outside().join("told")).unwrap(),
@@ -166,4 +166,36 @@ fn a_branch_that_others_have_rewritten_is_built_on_and_never_squashed_over() {
     }
     assert_eq!(world.git("diff --name-only origin/main the-plan"), "a\nb\nc");
     assert_has(&forge.pull().1, "What others pushed");
+}
+
+#[test]
+fn commits_on_the_branch_are_tested_though_nobody_comments() {
+    let (forge, model) = Local::published();
+    let (world, spent) = (&forge.world, model.requests().len());
+    // The base moves, and the user settles the conflict on the branch here.
+    forge.push_beside("main", "a");
+    forge.push_beside("main", "newer");
+    forge.run("follow plan").exits(0).says("conflicts with origin/main in a;");
+    world.git("switch -q the-plan");
+    world.git("merge -q -X ours --no-edit origin/main");
+    forge.run("publish plan").exits(3).says("`triumvir follow plan` takes them in");
+    assert!(!forge.run("follow plan").exits(0).out.contains("conflicts"));
+    let merged = world.git("rev-parse HEAD");
+    assert_eq!(forge.tip("the-plan"), merged);
+    assert_has(&forge.pull().1, &format!("the code of {merged:.12}"));
+    forge.run("publish plan").exits(0).says("2 commits on main");
+
+    forge.push_beside("the-plan", "tests/broken.t");
+    forge.run("follow plan --wait").exits(3).says("tests-red").says("What others pushed");
+    assert_eq!(model.requests().len(), spent);
+}
+
+#[test]
+fn the_user_is_told_once_the_round_is_pushed() {
+    let (forge, _model) = Local::published();
+    let told = "echo $TRIUMVIR_STATUS $(git -C ../kettle.git show the-plan:a) >> ../told";
+    forge.world.configure(&format!("[run]\nnotify = '{told}'"));
+    forge.say("owner", Some("a"), "RUN: echo two > a");
+    forge.run("follow plan").exits(0);
+    assert_eq!(fs::read_to_string(forge.world.outside().join("told")).unwrap(), "DONE two\n");
 }

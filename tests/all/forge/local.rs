@@ -72,9 +72,16 @@ impl Forge for Local {
     }
 
     fn say(&self, user: &str, path: Option<&str>, text: &str) {
-        let (place, comments) =
-            (path.map(|path| (path.into(), 1)), vec![(user.into(), text.into())]);
-        self.server.site().threads.push(Thread { place, comments, is_resolved: false });
+        let (place, comment) = (path.map(|path| (path.into(), 1)), (user.into(), text.into()));
+        let mut site = self.server.site();
+        let is_own =
+            |it: &&mut Thread| it.place == place && it.comments[0].0 == user && !it.is_resolved;
+        match site.threads.iter_mut().find(is_own).filter(|_| path.is_some()) {
+            Some(thread) => thread.comments.push(comment),
+            None => {
+                site.threads.push(Thread { place, comments: vec![comment], is_resolved: false })
+            }
+        }
     }
 
     fn fail(&self, commit: &str, job: &str, output: &str) {
