@@ -29,7 +29,8 @@ async def main(program: str, mode: str) -> None:
     server = StdioServerParameters(command=program, args=["mcp"], env=dict(os.environ))
     run = {"file": "plan.md", "offline": True}
     async with Client(server, mode=mode) as client:
-        assert [tool.name for tool in (await client.list_tools()).tools] == TOOLS.split()
+        listed = await client.list_tools()
+        assert [tool.name for tool in listed.tools] == TOOLS.split()
         await expect(client, "to do", "plan", file="plan.md")
         await expect(client, "error: cannot read", "plan", file="none.md")
         await expect(client, "RUNNING", "run", id="left", wait_seconds=0, **run)
