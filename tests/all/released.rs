@@ -379,3 +379,17 @@ fn iterations_of_format_5_replay_go_on_and_are_published() {
     }
     assert_eq!(["c.txt", "f.txt"].map(|path| read(&world, path)), ["c\n", "f\n"]);
 }
+
+#[test]
+fn iterations_of_format_6_replay_and_go_on_with_their_steers() {
+    let world = unpack("../format-6/plans");
+    for iter in ["finished", "killed"] {
+        world.run(&format!("replay {iter}")).exits(0);
+    }
+    finishes(&world, "killed", "");
+    assert_has(&world.journal("killed"), "Keep it short");
+    for iter in ["killed", "finished"] {
+        world.run(&format!("merge {iter}")).exits(0);
+    }
+    assert_eq!(["c.txt", "f.txt"].map(|path| read(&world, path)), ["c\n", "f\n"]);
+}
