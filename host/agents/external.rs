@@ -2,85 +2,125 @@
 
 use std::path::{Path, PathBuf};
 
+use super::variable;
 use crate::{
-    config::Grants,
+    config::{Agent, Grants},
     context::{HostContext, learn_tokens},
     ecosystems,
-    error::{Doing, Error, Result},
+    error::{Error, Result},
     events::{Grant, Role, Writes},
-    pattern::pattern,
     registry::Manifest,
-    sandbox::{Job, Outcome, Sandbox},
+    sandbox::{Job, Reach},
     store::Secrets,
+    text,
+    web::Network,
 };
 
 const LOGIN_VARIABLE: &str = "TRIUMVIR_LOGIN";
 
 pub struct External {
     pub agent: String,
-    /// A preset's program.
-    pub program: Option<&'static str>,
+    /// The CLI's program, where the settings tell it.
+    pub program: Option<String>,
     /// What it can see and do, for the user to read.
     pub disclosure: String,
-    network: bool,
+    pub reach: Reach,
+    /// Its model calls go through the host, which pays for them.
+    pub has_gateway: bool,
+    /// The provider's own tools that the gateway lets through.
+    pub provider_tools: Vec<String>,
+    /// If not, it is granted only some hosts, and its commands are otherwise like any other's.
+    pub is_apart: bool,
     login: Option<PathBuf>,
     env: Vec<(String, String)>,
 }
 
+/// What an agent's settings have it run.
+#[derive(Clone, Copy, PartialEq)]
+enum Cli<'a> {
+    Preset {
+        name: &'a str,
+        program: &'a str,
+    },
+    Acp(&'a str),
+    Command,
+    /// The plugin knows.
+    Own(&'a str),
+}
+
+/// An agent that is being enrolled.
+pub struct Applicant<'a> {
+    pub name: &'a str,
+    pub plugin: &'a Manifest,
+    pub config: &'a Agent,
+    pub settings: &'a [(String, String)],
+    /// It runs on workers, so the grants that count are those of each worker.
+    pub is_elsewhere: bool,
+}
+
 impl External {
     /// `None` for an agent whose commands are like any other's.
-    pub fn new(
-        host: &HostContext,
-        agent: &str,
-        plugin: &Manifest,
-        settings: &[(String, String)],
-        grants: Option<Grants>,
-    ) -> Result<Option<Self>> {
-        let (runs, program) = match (plugin.asks().has(Grant::CODING_CLI), &grants) {
+    pub fn new(host: &HostContext, applicant: &Applicant) -> Result<Option<Self>> {
+        let Applicant { name: agent, plugin, config, settings, is_elsewhere } = *applicant;
+        let grants = config.grants.as_ref().filter(|grants| !grants.is_only_tools());
+        let runs_a_cli = plugin.asks().has(Grant::CODING_CLI);
+        let cli = match grants {
             // The presets are for any plugin that takes the setting.
-            (true, _) if plugin.settings.contains_key("cli") => choose_cli(agent, settings)?,
-            (false, None) => return Ok(None),
-            _ => (plugin.name.as_str(), None),
+            _ if runs_a_cli && plugin.settings.contains_key("cli") => choose_cli(agent, settings)?,
+            None if !runs_a_cli => return Ok(None),
+            _ => Cli::Own(&plugin.name),
         };
-        let Grants { network, login, env } = grants.unwrap_or_default();
-        let network = network || host.config.sandbox.network;
-        if program.is_some() && !network {
+        let grants = grants.cloned().unwrap_or_default();
+        if matches!(cli, Cli::Preset { .. } | Cli::Command)
+            && config.grants.iter().any(|it| !it.mcp.is_empty())
+        {
             return Err(Error::input(
+                format!("agent `{agent}` is granted MCP tools, which reach a CLI only over ACP"),
                 format!(
-                    "agent `{agent}` runs {runs}, which cannot reach its model without the network"
-                ),
-                format!(
-                    "set `network = true` under [agents.{agent}.grants] in your own configuration"
+                    "set `acp` under [agents.{agent}.settings], or remove `mcp` from its grants"
                 ),
             ));
         }
+        let has_gateway = takes_the_gateway(host, applicant, cli, &grants);
+        let Grants { network, login, env, provider_tools, .. } = if is_elsewhere {
+            Grants { network: Network::Whole, ..Grants::default() }
+        } else {
+            grants
+        };
+        let all = network.with(&host.config.sandbox.network);
+        if let (Cli::Preset { name, .. }, Network::None, false) = (cli, &all, has_gateway) {
+            return Err(Error::input(
+                format!("agent `{agent}` runs {name}, which cannot reach a model"),
+                format!(
+                    "for a subscription, list its hosts in `network` under [agents.{agent}.grants], \
+                     or set `network = true`; for an API key, grant no login and configure a model"
+                ),
+            ));
+        }
+        let setting = format!("agents.{agent}.grants");
         let mut external = Self {
             agent: agent.into(),
-            program,
+            program: match cli {
+                Cli::Preset { program, .. } => Some(program.into()),
+                Cli::Acp(command) => shlex::Shlex::new(command).find(|word| !word.contains('=')),
+                _ => None,
+            },
             disclosure: String::new(),
-            network,
+            is_apart: runs_a_cli || network.hosts().is_none() || login.is_some() || !env.is_empty(),
+            reach: Reach { network, setting: format!("{setting}.network") },
+            has_gateway,
+            provider_tools,
             login: login.map(|path| login_folder(host, agent, &path)).transpose()?,
-            env: env.iter().map(|entry| variable(host, agent, entry)).collect::<Result<_>>()?,
+            env: env.iter().map(|entry| variable(host, &setting, entry)).collect::<Result<_>>()?,
         };
-        external.disclosure = external.disclose(runs);
+        external.disclosure = match is_elsewhere {
+            true => format!("{agent} = an external agent, with what each worker grants it."),
+            false => external.disclose(cli, &all),
+        };
         Ok(Some(external))
     }
 
-    /// As `new`, for a coordinator: the grants that count are those of each worker.
-    pub fn on_workers(
-        host: &HostContext,
-        agent: &str,
-        plugin: &Manifest,
-        settings: &[(String, String)],
-        grants: Option<Grants>,
-    ) -> Result<Option<Self>> {
-        let is_external = grants.is_some() || plugin.asks().has(Grant::CODING_CLI);
-        let grants = is_external.then(|| Grants { network: true, ..Grants::default() });
-        let disclosure = format!("{agent} = an external agent, with what each worker grants it.");
-        Ok(Self::new(host, agent, plugin, settings, grants)?.map(|it| Self { disclosure, ..it }))
-    }
-
-    fn disclose(&self, runs: &str) -> String {
+    fn disclose(&self, cli: Cli, network: &Network) -> String {
         let login = self
             .login
             .iter()
@@ -88,30 +128,40 @@ impl External {
         let variables = self.env.iter().map(|(name, _)| format!("read ${name}"));
         let granted: Vec<_> = login.chain(variables).collect();
         format!(
-            "{} = {runs}, an external agent. It, and every command that it starts, can read the \
-             worktree and all of git's history{}, {}.",
+            "{} = {}, an external agent. It, and every command that it starts, can read the \
+             worktree and all of git's history{}, {}.{}",
             self.agent,
+            match cli {
+                Cli::Preset { name, .. } | Cli::Own(name) => name.into(),
+                Cli::Acp(command) => format!("`{}` over ACP", text::short(command, 80)),
+                Cli::Command => "a custom command".into(),
+            },
             match granted.as_slice() {
                 [] => " (it is given no login and no variable)".into(),
                 granted => format!(", {}", granted.join(", ")),
             },
-            match self.network {
-                true => "and send any of that to any host, this machine and its network included",
-                false => "and has no network",
+            match network {
+                Network::None => "and has no network".into(),
+                network => format!("and send any of that to {network}"),
+            },
+            match (self.has_gateway, self.provider_tools.join(", ").as_str()) {
+                (false, _) => String::new(),
+                (true, "") => " The host makes and counts its model calls.".into(),
+                (true, tools) => format!(
+                    " The host makes and counts its model calls, which may use the provider's {tools}."
+                ),
             }
         )
     }
 
-    /// Runs `job` with the grants, and with a home and a temporary folder that nothing else ever
+    /// Whether its commands see what the repository's must not, or can send it away.
+    pub fn is_exposed(&self) -> bool {
+        self.login.is_some() || !self.env.is_empty() || self.reach.network == Network::Whole
+    }
+
+    /// Gives `job` the grants, and a home and a temporary folder in `own`, which nothing else ever
     /// sees: the project's tests share the usual ones, and could read or plant files there.
-    pub async fn run(
-        &self,
-        sandbox: &Sandbox,
-        mut job: Job,
-        slots: &Path,
-        secrets: &Secrets,
-    ) -> Result<Outcome> {
-        let own = tempfile::tempdir_in(slots).doing("create an external agent's home")?;
+    pub fn set_apart(&self, job: &mut Job, own: &Path) {
         let caches = ecosystems::needs().flat_map(|it| it.caches);
         let caches = caches.map(|&(name, folder)| (name, job.home.join(folder)));
         let login = self.login.iter().map(|path| (LOGIN_VARIABLE, path.clone()));
@@ -119,14 +169,29 @@ impl External {
         job.env.extend(paths.map(|(name, path)| (name.into(), path.to_string_lossy().into())));
         job.env.extend(self.env.iter().cloned());
         job.write.extend(self.login.clone());
-        job.network |= self.network;
-        (job.home, job.tmp) = (own.path().join("home"), own.path().join("tmp"));
-
-        let outcome = sandbox.run(job).await;
-        // The CLI may have renewed them.
-        self.login.iter().for_each(|login| learn_tokens(login, secrets));
-        outcome
+        (job.home, job.tmp) = (own.join("home"), own.join("tmp"));
     }
+
+    /// The CLI may have renewed its tokens.
+    pub fn learn_tokens(&self, secrets: &Secrets) {
+        self.login.iter().for_each(|login| learn_tokens(login, secrets));
+    }
+}
+
+/// A CLI gets the agent's `model`, or else the default one, unless it pays in its own way.
+fn takes_the_gateway(host: &HostContext, applicant: &Applicant, cli: Cli, grants: &Grants) -> bool {
+    let is_offline = grants.network.with(&host.config.sandbox.network) == Network::None;
+    let is_implied = match cli {
+        Cli::Command => false,
+        // Each worker has its own grants, which the table here need not show.
+        _ if applicant.is_elsewhere && applicant.config.grants.is_some() => false,
+        Cli::Preset { .. } => is_offline,
+        Cli::Acp(_) | Cli::Own(_) => is_offline || grants.env.is_empty(),
+    };
+    let has_default = applicant.is_elsewhere || super::models::model_name(host, None).is_some();
+    applicant.plugin.asks().has(Grant::GATEWAY)
+        && grants.login.is_none()
+        && (applicant.config.model.is_some() || (is_implied && has_default))
 }
 
 /// The built-in agent that takes a coding CLI's place under `--offline`.
@@ -142,21 +207,19 @@ pub fn stand_in(agent: &str, role: Role) -> Result<&'static str> {
     }
 }
 
-/// What the settings run, in words, and its program if it is a preset.
-fn choose_cli(
-    agent: &str,
-    settings: &[(String, String)],
-) -> Result<(&'static str, Option<&'static str>)> {
+fn choose_cli<'a>(agent: &str, settings: &'a [(String, String)]) -> Result<Cli<'a>> {
     let setting = |name| settings.iter().find(|(key, _)| key == name).map_or("", |it| it.1.trim());
-    match (setting("cli"), setting("command"), setting("args")) {
-        ("claude-code", "", _) => Ok(("Claude Code", Some("claude"))),
-        ("codex", "", _) => Ok(("Codex", Some("codex"))),
-        ("", command, "") if !command.is_empty() => Ok(("a custom command", None)),
+    match ["acp", "cli", "command", "args"].map(setting) {
+        [command, "", "", ""] if !command.is_empty() => Ok(Cli::Acp(command)),
+        ["", "claude-code", "", _] => Ok(Cli::Preset { name: "Claude Code", program: "claude" }),
+        ["", "codex", "", _] => Ok(Cli::Preset { name: "Codex", program: "codex" }),
+        ["", "", command, ""] if !command.is_empty() => Ok(Cli::Command),
         _ => Err(Error::input(
             format!("agent `{agent}` does not name one coding CLI"),
             format!(
-                "under [agents.{agent}.settings], set either `cli` to \"claude-code\" or \"codex\" \
-                 (with any `args`), or `command` to a shell command"
+                "under [agents.{agent}.settings], set one of these: `acp` to a command that speaks \
+                 ACP, `cli` to \"claude-code\" or \"codex\" (with any `args`), or `command` to a \
+                 shell command"
             ),
         )),
     }
@@ -189,25 +252,4 @@ fn login_folder(host: &HostContext, agent: &str, given: &Path) -> Result<PathBuf
         return Err(refuse("[sandbox] shows to every command"));
     }
     Ok(login)
-}
-
-fn variable(host: &HostContext, agent: &str, entry: &str) -> Result<(String, String)> {
-    let (name, value) = match entry.split_once('=') {
-        Some((name, value)) => (name, Some(value.to_owned())),
-        None => (entry, host.variable(entry)),
-    };
-    // The entry is not quoted: it may be a key that was pasted in place of its name.
-    if !pattern!(r"^[A-Za-z_][A-Za-z0-9_]*$").is_match(name) || entry.contains('\0') {
-        return Err(Error::input(
-            format!("agents.{agent}.grants.env holds an entry that is not a variable"),
-            "write \"NAME\" or \"NAME=value\"",
-        ));
-    }
-    let value = value.ok_or_else(|| {
-        Error::input(
-            format!("agent `{agent}` is granted {name}, which is not set"),
-            format!("export {name}, or remove it from agents.{agent}.grants.env"),
-        )
-    })?;
-    Ok((name.into(), value))
 }

@@ -4,9 +4,9 @@ use std::{collections::BTreeMap, sync::Arc};
 
 use super::{
     LoadedAgent, Post,
-    external::{self, External},
+    external::{self, Applicant, External},
     models::{self, DEFAULT_MODEL},
-    plugins,
+    plugins, tools,
 };
 use crate::{
     config::{self, Limits, Project},
@@ -85,14 +85,39 @@ impl<'a> Roster<'a> {
             plugin = plugins::find(self.host, name, external::stand_in(name, role)?)?;
             agent.settings.retain(|key, _| plugin.manifest.settings.contains_key(key));
         }
-        let grants = agent.grants.take().filter(|_| !self.offline);
-        let settings = settings(name, &plugin, &agent)?;
-        let external = if self.for_workers { External::on_workers } else { External::new };
-        let external = external(self.host, name, &plugin.manifest, &settings, grants)?;
+        agent.grants.take_if(|_| self.offline);
+        let (settings, is_elsewhere) = (settings(name, &plugin, &agent)?, self.for_workers);
+        let applicant = Applicant {
+            name,
+            plugin: &plugin.manifest,
+            config: &agent,
+            settings: &settings,
+            is_elsewhere,
+        };
+        let external = External::new(self.host, &applicant)?;
         let (offline, read_only) = (self.offline, self.read_only);
-        let grant = plugin.manifest.grant(Terms { role, offline, read_only });
-        let model = agent.model.as_deref();
-        let client = grant.has(Grant::MODEL).then(|| self.client(name, model)).transpose()?;
+        let mut grant = plugin.manifest.grant(Terms { role, offline, read_only });
+        if !external.as_ref().is_some_and(|external| external.has_gateway) {
+            grant.withdraw(Grant::GATEWAY);
+        }
+        let granted = agent.grants.as_ref().map_or(&[][..], |grants| &grants.mcp);
+        if !granted.is_empty() && !grant.has(Grant::MCP) {
+            return Err(Error::input(
+                format!(
+                    "agent `{name}` is granted MCP tools, and plugin `{}` takes none",
+                    plugin.manifest.name
+                ),
+                format!(
+                    "remove `mcp` from [agents.{name}.grants], or use a plugin that asks for `mcp`"
+                ),
+            ));
+        }
+        tools::check_grant(name, role, granted)?;
+        grant.narrow(Grant::MCP, granted);
+        let servers = tools::servers(self.host, name, if is_elsewhere { &[] } else { granted })?;
+        let (model, pays) =
+            (agent.model.as_deref(), grant.has(Grant::MODEL) || grant.has(Grant::GATEWAY));
+        let client = pays.then(|| self.client(name, model)).transpose()?;
         let identity = Identity {
             name: name.into(),
             role,
@@ -105,6 +130,7 @@ impl<'a> Roster<'a> {
         let loaded = LoadedAgent {
             settings,
             external,
+            servers,
             scope: Scope::new(&identity.plugin, role, &grant, self.project)?,
             compiled: self.engine.load(&plugin)?,
             instructions: agent.instructions,
@@ -130,10 +156,14 @@ impl<'a> Roster<'a> {
         Ok(client)
     }
 
-    /// Each model and coding CLI in use, and where its key comes from.
+    /// Each model, coding CLI and MCP tool in use, and where its key comes from.
     pub fn models(&self) -> Vec<String> {
         let externals = self.externals().map(|external| external.disclosure.clone());
-        self.own_models().into_iter().chain(externals).collect()
+        let tools = self.agents.iter().filter(|(_, agent)| agent.grant.has(Grant::MCP));
+        let tools = tools.map(|(name, agent)| {
+            format!("{name} may use MCP tools: {}.", agent.grant.list(Grant::MCP).join(", "))
+        });
+        self.own_models().into_iter().chain(externals).chain(tools).collect()
     }
 
     pub fn externals(&self) -> impl Iterator<Item = &External> {
@@ -166,10 +196,12 @@ impl<'a> Roster<'a> {
         if limits.dollars.is_none_or(|limit| shared.is_some_and(|shared| limit >= shared)) {
             return Ok(());
         }
-        if let Some(External { agent, .. }) = self.externals().next() {
+        let mut uncounted = self.externals().filter(|it| it.is_apart && !it.has_gateway);
+        if let Some(External { agent, .. }) = uncounted.next() {
             return Err(Error::input(
                 format!("`limits.dollars` is set, and the host cannot price what `{agent}` spends"),
-                "remove that limit, and set one with the CLI or its provider",
+                "give it a `model` in place of a login or a key; or remove that limit, and set one \
+                 with the CLI or its provider",
             ));
         }
         self.unpriced().next().map_or(Ok(()), |(name, fix)| {

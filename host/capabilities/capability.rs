@@ -1,16 +1,22 @@
 //! What a capability is, and what it is told of the dispatch that calls it.
 
-use std::sync::{Arc, atomic::AtomicU64};
+use std::sync::{
+    Arc,
+    atomic::{AtomicU64, Ordering::Relaxed},
+};
 
 use schemars::JsonSchema;
 use serde::{Serialize, de::DeserializeOwned};
 
 use crate::{
     agents::LoadedAgent,
-    events::{Answer, Bill, Carrier, Denial, Fault, Usage},
+    error,
+    events::{Answer, Bill, Carrier, Denial, Event, Fault, Steer, Usage},
+    model::Wait,
     registry::Descriptor,
     runtime::Linker,
     session::{Reservation, Session, Stopping, Worktree},
+    web::Refusal,
 };
 
 /// One interface of the `agent` world. A value of it is its state in one dispatch.
@@ -52,6 +58,11 @@ pub trait Capability: Default + Send + Sync + 'static {
         call: Self::Call,
     ) -> impl Future<Output = Stopping<Served>> + Send;
 
+    /// Ends what it has started, so that nothing of the dispatch runs when its work is looked at.
+    fn end(&mut self, _: &Caller) -> impl Future<Output = Stopping<()>> + Send {
+        async { Ok(()) }
+    }
+
     /// Catches up with a call that succeeded before the dispatch was resumed.
     fn recall(&mut self, _: &Caller, _: Self::Call, _: &Answer) {}
 
@@ -66,7 +77,7 @@ pub trait Capability: Default + Send + Sync + 'static {
 pub enum Effect {
     /// Only the dispatch's own state. Its record is not synced to disk before it is served.
     Internal,
-    /// What the team shares, which is in the log too. A worker has its coordinator serve it.
+    /// What the team shares, or only the iteration's owner has. A worker has its coordinator serve it.
     Team,
     /// Something beyond the host, or files that it only reads. Replay gives the recorded answer.
     Outside,
@@ -104,6 +115,43 @@ impl<'d> Caller<'d> {
         place: Option<Place<'d>>,
     ) -> Self {
         Self { session, agent, number, carrier, place, waited: Arc::default(), was_cut_off: false }
+    }
+
+    pub fn payer(&self) -> Payer<'d> {
+        let Self { session, agent, number, .. } = *self;
+        Payer { session, agent, dispatch: number, waited: Arc::clone(&self.waited) }
+    }
+
+    /// The steers after the one numbered `last`, less those that its brief has.
+    pub async fn new_steers(&self, last: u32) -> error::Result<Vec<Steer>> {
+        let mut steers = self.session.steers_for(self.number).await?;
+        let briefed = || self.carrier.brief.documents.iter().map(|document| &document.name);
+        steers.retain(|steer| steer.number > last && briefed().all(|name| *name != steer.name()));
+        Ok(steers)
+    }
+
+    pub fn record_refused(&self, refused: &[Refusal]) -> error::Result<()> {
+        self.session.record_refused(Some(self.number), &self.agent.identity.plugin, refused)
+    }
+}
+
+/// The dispatch for which a model is called, apart from its worktree.
+pub struct Payer<'d> {
+    pub session: &'d Session,
+    pub agent: &'d LoadedAgent,
+    pub dispatch: u32,
+    waited: Arc<AtomicU64>,
+}
+
+impl Payer<'_> {
+    pub fn note_wait(&self, Wait { duration, reason, rate_limit }: Wait) {
+        let (dispatch, millis) =
+            (self.dispatch, u64::try_from(duration.as_millis()).unwrap_or(u64::MAX));
+        if rate_limit {
+            self.waited.fetch_add(millis, Relaxed);
+        }
+        // A log that cannot be written fails again at the next event, which is checked.
+        _ = self.session.record(Event::Waited { dispatch, millis, reason, rate_limit });
     }
 }
 

@@ -42,6 +42,13 @@ impl Entry {
 pub struct Handlers([Option<Box<dyn Handler>>; ALL.len()]);
 
 impl Handlers {
+    pub async fn end(&mut self, at: &Caller<'_>) -> Stopping<()> {
+        for handler in self.0.iter_mut().flatten() {
+            handler.end(at).await?;
+        }
+        Ok(())
+    }
+
     /// Only a damaged log or a worker can bring a call that no capability knows.
     pub fn take(&mut self, call: &Call) -> Result<Box<dyn Pending + '_>> {
         let (interface, _) = call.name().split_once('.').unwrap_or_default();
@@ -75,6 +82,7 @@ pub trait Pending: Send {
 
 trait Handler: Send + Sync {
     fn take(&mut self, call: &Call) -> Option<Box<dyn Pending + '_>>;
+    fn end<'a>(&'a mut self, at: &'a Caller) -> BoxFuture<'a, Stopping<()>>;
 }
 
 impl<C: Capability> Handler for C {
@@ -82,6 +90,10 @@ impl<C: Capability> Handler for C {
         let mut call = stored.read()?;
         let stored = if self.abridge(&mut call) { Call::new(&call) } else { stored.clone() };
         Some(Box::new(Taken { state: self, call, stored }))
+    }
+
+    fn end<'a>(&'a mut self, at: &'a Caller) -> BoxFuture<'a, Stopping<()>> {
+        Box::pin(Capability::end(self, at))
     }
 }
 

@@ -1,17 +1,21 @@
 //! What the host does for guests: one capability for each interface of `triumvir:agent`.
 
+mod acp;
 mod briefing;
 mod broker;
 mod capability;
 mod exec;
 mod field;
+mod gateway;
 mod handler;
 mod history;
 mod http;
 mod knowledge;
 mod log;
+pub mod mcp;
 mod model;
 mod scheduler;
+mod skills;
 mod team;
 #[cfg(test)]
 mod tests;
@@ -35,7 +39,10 @@ const ALL: &[Entry] = &[
     Entry::of::<workspace::Workspace>(),
     Entry::of::<history::History>(),
     Entry::of::<exec::Exec>(),
+    Entry::of::<acp::Acp>(),
     Entry::of::<model::Model>(),
+    Entry::of::<skills::Skills>(),
+    Entry::of::<mcp::Mcp>(),
     Entry::of::<http::Http>(),
     Entry::of::<broker::Broker>(),
     Entry::of::<knowledge::Knowledge>(),

@@ -1,6 +1,6 @@
 //! `model`: conversations that the host holds, and pays for within the budget.
 
-use std::{collections::HashMap, sync::atomic::Ordering::Relaxed};
+use std::collections::HashMap;
 
 use wasmtime::component::Resource;
 
@@ -8,10 +8,10 @@ use super::capability::{Caller, Capability, Effect, Served};
 use crate::{
     agents::LoadedAgent,
     events::{
-        Answer, Bill, Denial, Event, Fault, Grant, ModelCall as Call, Reason, Reply, ReplyEnd,
-        Resume, Steer, Stop, Tool, ToolCall, ToolResult, Usage,
+        Answer, Bill, Denial, Fault, Grant, ModelCall as Call, Reason, Reply, ReplyEnd, Resume,
+        Steer, Stop, Tool, ToolCall, ToolResult, Usage,
     },
-    model::{Client, Conversation, Failure, Wait},
+    model::{Client, Conversation, Failure},
     registry::{Barred, Descriptor, Manifest, Request, Terms},
     runtime::{Fallible, GuestState, Linker, Whole, ask, wit::model as wit},
     session::Stopping,
@@ -71,11 +71,7 @@ impl Capability for Model {
             }
             Call::Send { conversation, results, text } => (conversation, results, text),
         };
-        let mut steers = at.session.steers_for(at.number).await?;
-        let is_briefed = |steer: &Steer| {
-            at.carrier.brief.documents.iter().any(|document| document.name == steer.name())
-        };
-        steers.retain(|it| self.steered.get(&number) < Some(&it.number) && !is_briefed(it));
+        let steers = at.new_steers(self.steered.get(&number).copied().unwrap_or(0)).await?;
         let sending = self.ask(number, results, text, &steers);
         match sending.and_then(|conversation| Ok((client(at.agent)?, conversation))) {
             Ok((client, conversation)) => send(at, client, conversation, steers).await,
@@ -169,17 +165,10 @@ async fn send(
     conversation: &mut Conversation,
     steers: Vec<Steer>,
 ) -> Stopping<Served> {
-    let (session, dispatch, waited) = (at.session, at.number, &at.waited);
+    let (session, dispatch, payer) = (at.session, at.number, at.payer());
     let (price, worst) = (client.settings().price, client.worst_case(conversation));
     let reservation = session.reserve(dispatch, worst, client.overrun(), price).await?;
-    let on_wait = |Wait { duration, reason, rate_limit }| {
-        let millis = u64::try_from(duration.as_millis()).unwrap_or(u64::MAX);
-        if rate_limit {
-            waited.fetch_add(millis, Relaxed);
-        }
-        // A log that cannot be written fails again at the next event, which is checked.
-        _ = session.record(Event::Waited { dispatch, millis, reason, rate_limit });
-    };
+    let on_wait = |wait| payer.note_wait(wait);
     let reply = client.complete(conversation, Some(reservation.output_limit), &on_wait).await;
     let reply = match reply {
         Ok(reply) => Reply { steers, ..reply },

@@ -133,8 +133,10 @@ impl<'a> Runner<'a> {
         let reports = junit.map(|glob| Reports::expect(worktree.slot.tree(), glob));
 
         let seconds = session.limits().test_seconds;
-        let outcome =
-            worktree.run(session, Command { script, seconds, ..Command::default() }).await?;
+        let reach = session.resources.check_networks.get(name).cloned().unwrap_or_default();
+        let command = Command { script, seconds, reach, ..Command::default() };
+        let outcome = worktree.run(session, command).await?;
+        session.record_refused(None, &super::setting_of(name), &outcome.refused)?;
         self.note_denial(&outcome)?;
         let reports = reports.map(|reports| reports.read(worktree.slot.tree()));
         let mut tests = Tests {

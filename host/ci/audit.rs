@@ -7,13 +7,13 @@ use super::{
     testing::test_change,
 };
 use crate::{
-    agents::{Post, Roster},
+    agents::{LoadedAgent, Post, Roster},
     capabilities::Place,
     checks::{self, protected},
     config::seconds,
     context::{HostContext, Options, range_end},
     error::{Doing, Error, Result},
-    events::{Brief, Document, Doubt, Grant, Report, Role},
+    events::{Brief, Document, Doubt, Report, Role},
     executors::dispatch,
     pipeline::add_evidence,
     records::add_doubts_of_runs,
@@ -135,7 +135,7 @@ fn equip_reviewers(
     let mut resources = Resources::new(host, roster.agents)?;
     if settings.project.test.is_some()
         || !settings.checks.is_empty()
-        || resources.agents.values().any(|agent| agent.grant.has(Grant::EXEC))
+        || resources.agents.values().any(LoadedAgent::runs_commands)
     {
         resources.allow_commands(host, settings, options)?;
     }

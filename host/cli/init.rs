@@ -9,19 +9,21 @@ use std::{
 
 use serde_json::{Map, json};
 
-use super::{Context, doctor::row, run::Consent};
+use super::{Context, doctor::row, init_setup::Setup, run::Consent};
 use crate::{
     config::{Limits, REPOSITORY_FILE, Subject, seconds},
     context::HostContext,
     ecosystems::{Detected, detect},
-    error::{Doing, Error, ErrorKind, Result},
+    error::{Doing, Error, Result},
     files,
     git::Repo,
     preflight::{Health, Trial, trial},
-    session::consent::allow_setup,
+    session::consent::setup_grant,
     text::line,
     work::usual_subject,
 };
+
+const MOST_REPEATS: usize = 5;
 
 /// Write triumvir.toml with the project's setup, tests and checks, and try them
 #[derive(Debug, clap::Args)]
@@ -37,6 +39,9 @@ pub struct Command {
     no_preflight: bool,
     #[command(flatten)]
     consent: Consent,
+    /// Let project.setup reach these hosts, or the public ones that it asks for, and no others
+    #[arg(long, value_name = "HOST,…", value_delimiter = ',', num_args = 0.., require_equals = true, conflicts_with = "allow_setup")]
+    allow_setup_hosts: Option<Vec<String>>,
 }
 
 impl Command {
@@ -52,19 +57,18 @@ impl Command {
         }
 
         let (mut host, consent) = (context.host()?, self.consent);
-        let allow = |command| {
-            allow_setup(&host, command, consent.allow_setup, consent.allow_new_dependencies)
-        };
-        let setup = host.config.project.setup.clone();
-        let grant = match setup.as_deref().map(allow).transpose() {
-            Err(declined) if declined.kind() == ErrorKind::Input => None,
-            grant => grant?,
-        };
+        let head = host.repo()?.refs().resolve("HEAD")?.filter(|_| !self.no_preflight);
+        let is_flagged = consent.allow_setup || consent.allow_new_dependencies;
+        let is_news = written || is_flagged || self.allow_setup_hosts.is_some();
+        let was_allowed = host.config.project.setup.as_deref().map(|it| setup_grant(&host, it));
+        let was_allowed = was_allowed.transpose()?.flatten().is_some();
+        let mut setup =
+            Setup::allow(context, &host, &consent, self.allow_setup_hosts, head.as_deref()).await?;
 
-        let is_news = written || consent.allow_setup || consent.allow_new_dependencies;
-        let may_try = is_news && !self.no_preflight && setup.is_some() == grant.is_some();
+        let is_news = is_news || was_allowed != setup.grant.is_some();
+        let head = head.filter(|_| is_news && setup.command.is_some() == setup.grant.is_some());
         let mut tried = Vec::new();
-        if let Some(mut trial) = try_commands(context, &host, may_try).await? {
+        if let Some(mut trial) = try_commands(context, &host, &mut setup, head).await? {
             // A check that was only our guess is not worth a stop, or a doubt on every run.
             let is_ours = files::read(&path).is_ok_and(|file| file == draft.text().as_bytes());
             let is_guess = |name: &str| draft.found.iter().any(|it| it.checks.contains_key(name));
@@ -87,14 +91,7 @@ impl Command {
                 format!("{REPOSITORY_FILE} exists and is unchanged; --force replaces it.\n")
             }
         };
-        if let Some(setup) = &setup {
-            let consent = match &grant {
-                Some(grant) if grant.new_dependencies => "allowed, also for new dependencies",
-                Some(_) => "allowed",
-                None => "needs the network: allow it with `triumvir init --allow-setup`",
-            };
-            text += &format!("Setup: {} ({consent})\n", line(setup));
-        }
+        text += &setup.describe();
         let lines = |command: &str| command.lines().map(line).collect::<Vec<_>>().join("\n      ");
         let test_line = test.as_deref().map_or("none; set `test` under [project]".into(), lines);
         text += &format!("Test: {test_line}\n");
@@ -117,38 +114,45 @@ impl Command {
             "file": path.to_string_lossy(),
             "written": written,
             "kind": kind,
-            "setup": setup,
+            "setup": setup.command,
             "test": test,
             "junit": host.config.project.junit,
             "checks": Map::from_iter(checks.into_iter().map(|it| (it.name, it.command.into()))),
             "subject": host.config.project.subject,
             "tried": tried,
             "skill": skill.map(|(path, _)| path),
-            "setup_allowed": grant.is_some(),
-            "new_dependencies_allowed": grant.is_some_and(|grant| grant.new_dependencies),
+            "setup_allowed": setup.grant.is_some(),
+            "new_dependencies_allowed": setup.grant.as_ref().is_some_and(|it| it.new_dependencies),
+            "setup_network": setup.grant.map(|grant| grant.network),
+            "proposed_hosts": setup.proposal,
         });
         context.report(&text, &json).map(|()| ExitCode::SUCCESS)
     }
 }
 
-/// The preflight on HEAD, if there is anything to run.
+/// The preflight, if there is anything to run. A registry may send setup on to another host, so it
+/// is run again when setup has been given more.
 async fn try_commands(
     context: &Context,
     host: &HostContext,
-    may_try: bool,
+    setup: &mut Setup,
+    commit: Option<String>,
 ) -> Result<Option<Trial>> {
-    let head = host.repo()?.refs().resolve("HEAD")?;
-    let Some(head) = head.filter(|_| may_try && host.config.project.test.is_some()) else {
+    let Some(commit) = commit.filter(|_| host.config.project.test.is_some()) else {
         return Ok(None);
     };
     context.catch_signals()?;
     context.note("Trying the commands in the sandbox; --no-preflight leaves that out.");
-    match trial(host, head, false).await {
-        _ if context.env.interrupt.is_cancelled() => Err(Error::interrupted()),
-        Ok(trial) => Ok(Some(trial)),
-        Err(error) => {
-            context.note(&format!("They were not tried: {}", line(&error.to_string())));
-            Ok(None)
+    let mut repeats = 0..MOST_REPEATS;
+    loop {
+        match trial(host, commit.clone(), false).await {
+            _ if context.env.interrupt.is_cancelled() => return Err(Error::interrupted()),
+            Ok(trial) if repeats.next().is_some() && setup.add(host, &trial.lacking)? => {}
+            Ok(trial) => return Ok(Some(trial)),
+            Err(error) => {
+                context.note(&format!("They were not tried: {}", line(&error.to_string())));
+                return Ok(None);
+            }
         }
     }
 }

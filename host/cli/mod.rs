@@ -10,6 +10,7 @@ mod dispatch;
 mod doctor;
 mod draft;
 mod init;
+mod init_setup;
 mod journal;
 mod mcp;
 mod merge;

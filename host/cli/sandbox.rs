@@ -11,7 +11,8 @@ use crate::{
     error::{Doing, Error, Result},
     events::Protection,
     files,
-    sandbox::{self, Backend, Job, Outcome, Sandbox, Services},
+    sandbox::{self, Backend, Job, Outcome, Reach, Sandbox, Services},
+    web::Network,
 };
 
 const CLEANUP: Duration = Duration::from_secs(30);
@@ -25,6 +26,9 @@ pub struct Command {
     /// Allow the network, as for the setup command
     #[arg(long)]
     network: bool,
+    /// Allow only these hosts, as a `network` list does
+    #[arg(long, value_name = "HOST,…", value_delimiter = ',', conflicts_with = "network")]
+    hosts: Option<Vec<String>>,
     /// Start the project's [services] first, as for the tests
     #[arg(long, conflicts_with = "network")]
     services: bool,
@@ -61,6 +65,12 @@ impl Command {
                 shlex::try_join(words.iter().map(String::as_str)).doing("quote the command")?
             }
         };
+        let reach = match self.hosts {
+            Some(hosts) => {
+                Reach { network: hosts_flag("--hosts", hosts)?, setting: "--hosts".into() }
+            }
+            None => Reach { network: self.network.into(), ..Reach::default() },
+        };
         let folder = folder.canonicalize().doing(format_args!("open {}", folder.display()))?;
         let scratch = files::temporary_folder()?;
         let guard = scratch.path().join("guard");
@@ -73,7 +83,7 @@ impl Command {
             write: Vec::new(),
             read: Vec::new(),
             env: Vec::new(),
-            network: self.network,
+            reach,
             timeout: Duration::from_secs(self.timeout),
             guard: guard.clone(),
         };
@@ -85,6 +95,10 @@ impl Command {
         report(&outcome, json)?;
         Ok(u8::try_from(outcome.status).map_or(ExitCode::FAILURE, ExitCode::from))
     }
+}
+
+pub fn hosts_flag(flag: &str, hosts: Vec<String>) -> Result<Network> {
+    Network::of(hosts).map_err(|why| Error::input(format!("{flag}: {why}"), "correct that host"))
 }
 
 fn describe(protection: &Protection, json: bool) -> Result<()> {
@@ -104,6 +118,7 @@ fn report(outcome: &Outcome, json: bool) -> Result<()> {
     if let Some(limit) = &outcome.stopped_by {
         tell(&format!("triumvir: stopped by {limit}"));
     }
+    outcome.refused.iter().for_each(|refusal| tell(&refusal.to_string()));
     if let Some(denial) = &outcome.denial {
         let (resource, setting) = (&denial.resource, &denial.setting);
         tell(&format!("triumvir: the sandbox seems to have refused {resource}; see {setting}"));

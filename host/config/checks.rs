@@ -5,22 +5,25 @@ use serde::Deserialize;
 use crate::{
     events::{NamedCommand, Rules},
     pattern::pattern,
+    web::Network,
 };
 
 #[derive(Debug, Clone, Deserialize, schemars::JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Check {
     /// An empty one turns off the check that an earlier file set.
-    command: String,
+    pub(super) command: Option<String>,
+    /// The hosts that it may reach, or `true`. Only the user sets it.
+    pub(super) network: Option<Network>,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Deserialize)]
 #[serde(try_from = "String")]
-pub struct CheckName(String);
+pub struct CheckName(pub(super) String);
 
 impl Check {
     pub(super) fn named(&self, CheckName(name): &CheckName) -> Option<NamedCommand> {
-        let command = self.command.trim();
+        let command = self.command.as_deref()?.trim();
         (!command.is_empty()).then(|| NamedCommand { name: name.clone(), command: command.into() })
     }
 }

@@ -19,6 +19,8 @@ const USERS_OWN: &[&[&str]] = &[
     &["credentials"],
     &["endpoints"],
     &["forges"],
+    &["mcp"],
+    &["setup", "network"],
     &["project", "copy"],
     &["run", "notify"],
     &["merge", "notify"],
@@ -75,6 +77,14 @@ impl Config {
         for layer in layers.iter().filter(|layer| layer.from_repository) {
             refuse_steering(layer, &config)?;
         }
+        let mut checks = config.checks.iter();
+        if let Some((name, _)) = checks.find(|it| it.1.command.is_none() && it.1.network.is_none())
+        {
+            return Err(Error::input(
+                format!("[checks.{}] has no `command`", name.0),
+                "give it one",
+            ));
+        }
         Ok(config)
     }
 }
@@ -86,6 +96,11 @@ fn refuse_grants(layer: &Layer, table: &Table) -> Result<()> {
             let problem = format!("a repository may not set `{}`", path.join("."));
             return Err(users_own(layer, path[path.len() - 1], &problem));
         }
+    }
+    let mut checks = table.get("checks").and_then(Value::as_table).into_iter().flatten();
+    if let Some((name, _)) = checks.find(|(_, check)| check.get("network").is_some()) {
+        let problem = format!("a repository may not set `checks.{}.network`", text::line(name));
+        return Err(users_own(layer, "network", &problem));
     }
     Ok(())
 }
@@ -124,7 +139,7 @@ fn overlay(under: &mut Table, over: Table) {
         match (under.get_mut(&key), value) {
             // Each is replaced whole, so that one file's key never goes to another's address.
             (Some(Value::Table(servers)), Value::Table(more))
-                if key == "models" || key == "forges" =>
+                if ["models", "forges", "mcp"].contains(&&*key) =>
             {
                 servers.extend(more)
             }
@@ -211,6 +226,9 @@ mod tests {
             ("[merge]\nnotify = 'x'", ":2: a repository may not set `merge.notify`"),
             ("[run]\nnotify = 'x'", ":2: a repository may not set `run.notify`"),
             ("[forges.a]\nkind = 'gitea'", ":1: a repository may not set `forges`"),
+            ("[mcp.a]\ncommand = 'x'", ":1: a repository may not set `mcp`"),
+            ("[setup]\nnetwork = ['a.test']", ":2: a repository may not set `setup.network`"),
+            ("[checks.a]\nnetwork = ['a.test']", ":2: a repository may not set `checks.a.network`"),
             ("[limits]\nsteps = 5001", ":2: a repository may lower `limits.steps`"),
             ("[limits]\nstep = 3", ":2: unknown field `step`"),
             ("[limits]\nsteps = '3'", ":2: a limit is a whole number"),

@@ -4,6 +4,7 @@ mod checks;
 mod grants;
 mod layers;
 mod limits;
+mod mcp;
 mod project;
 mod services;
 mod subject;
@@ -20,6 +21,7 @@ use checks::{Check, CheckName};
 pub use grants::Grants;
 pub use layers::{Layer, REPOSITORY_FILE, parse_toml};
 pub use limits::{Limits, bytes, seconds};
+pub use mcp::McpServer;
 pub use project::{Globs, Inside, Project};
 use services::{Service, ServiceName};
 pub use subject::{About, CommitType, Subject};
@@ -32,9 +34,11 @@ pub struct Config {
     pub checks: BTreeMap<CheckName, Check>,
     #[schemars(with = "BTreeMap<String, Service>")]
     pub services: BTreeMap<ServiceName, Service>,
+    pub setup: Setup,
     pub review: Review,
     pub agents: BTreeMap<String, Agent>,
     pub models: BTreeMap<String, model::Settings>,
+    pub mcp: BTreeMap<String, McpServer>,
     pub limits: Limits,
     pub sandbox: sandbox::Settings,
     pub credentials: BTreeMap<String, web::Credential>,
@@ -55,10 +59,26 @@ impl Config {
         self.checks.iter().filter_map(|(name, check)| check.named(name)).collect()
     }
 
+    /// What the checks that have a grant may reach, by name.
+    pub fn check_networks(&self) -> BTreeMap<String, sandbox::Reach> {
+        let reach = |(CheckName(name), check): (&CheckName, &Check)| {
+            let (network, setting) = (check.network.clone()?, format!("checks.{name}.network"));
+            Some((name.clone(), sandbox::Reach { network, setting }))
+        };
+        self.checks.iter().filter_map(reach).collect()
+    }
+
     /// The `[services]`, by name.
     pub fn servers(&self) -> Vec<events::Service> {
         self.services.iter().filter_map(|(name, service)| service.named(name)).collect()
     }
+}
+
+#[derive(Debug, Clone, Default, Deserialize, schemars::JsonSchema)]
+#[serde(deny_unknown_fields, default)]
+pub struct Setup {
+    /// The hosts that `project.setup` may reach once it is allowed, or `true` for any.
+    pub network: Option<web::Network>,
 }
 
 #[derive(Debug, Clone, Deserialize, schemars::JsonSchema)]

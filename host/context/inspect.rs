@@ -46,6 +46,9 @@ pub fn story(host: &HostContext, id: &IterId, detail: &Detail) -> Result<Story> 
             Event::Returned { dispatch, answer, .. } if wanted(dispatch) => {
                 transcripts.entry(dispatch as usize).or_default().answer(blobs.get(&answer)?)
             }
+            Event::Acted { dispatch, act } if wanted(dispatch) => {
+                transcripts.entry(dispatch as usize).or_default().act(act)
+            }
             _ => {}
         }
     }

@@ -5,8 +5,9 @@ use std::path::{Path, PathBuf};
 use super::HostContext;
 use crate::{cluster::SECRET_VARIABLES, files, forge, model, store::Secrets};
 
-/// Where Claude Code and Codex keep their tokens, in a login folder.
-const TOKEN_FILES: [&str; 2] = [".credentials.json", "auth.json"];
+/// Where Claude Code, Codex, Gemini CLI and opencode keep their tokens, in a login folder.
+const TOKEN_FILES: [&str; 4] =
+    [".credentials.json", "auth.json", ".gemini/oauth_creds.json", "opencode/auth.json"];
 
 impl HostContext {
     /// The keys, and the forges' tokens.
@@ -25,6 +26,11 @@ impl HostContext {
         models.iter().for_each(|secret| secrets.add(secret));
         for name in services.chain(SECRET_VARIABLES) {
             self.variable(name).inspect(|secret| secrets.add(secret));
+        }
+        for server in self.config.mcp.values() {
+            let values = server.secret_variables().filter_map(|name| self.variable(name));
+            values.for_each(|value| secrets.add(value.trim()));
+            secrets.add_from(&server.env.join("\n"));
         }
         for grants in self.config.agents.values().filter_map(|agent| agent.grants.as_ref()) {
             let values = grants.passed_on().filter_map(|name| self.variable(name));

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use super::HostContext;
 use crate::{
     error::{Error, Result},
-    events::{Answer, Blob, Call, Event, Record},
+    events::{Act, Answer, Blob, Call, Event, Record},
     records::{self, Moment, Standing, Teller, Transcript, amounts},
     state::Unit,
     store::{self, Blobs, IterId, Records, Store},
@@ -37,6 +37,7 @@ pub struct AtWork {
 enum Unread {
     Call(Blob<Call>),
     Answer(Blob<Answer>),
+    Act(Act),
 }
 
 impl Watcher {
@@ -84,6 +85,7 @@ impl Watcher {
         let (dispatch, unread) = match record.event {
             Event::Called { dispatch, call, .. } => (dispatch, Unread::Call(call)),
             Event::Returned { dispatch, answer, .. } => (dispatch, Unread::Answer(answer)),
+            Event::Acted { dispatch, act } => (dispatch, Unread::Act(act)),
             Event::Reported { dispatch, .. } | Event::Failed { dispatch, .. } => {
                 return drop(self.agents.remove(&dispatch));
             }
@@ -113,6 +115,10 @@ impl AtWork {
                     self.doing = records::doing(&call);
                     self.transcript.call(call);
                 }),
+                Unread::Act(act) => {
+                    self.doing = records::acting(&act);
+                    self.transcript.act(act);
+                }
                 Unread::Answer(answer) => {
                     blobs.get(&answer).into_iter().for_each(|it| self.transcript.answer(it))
                 }

@@ -104,6 +104,8 @@ impl Ecosystem for Cargo {
             mirror_variables: "CARGO_HTTP_CAINFO",
             mirror_variable_forms: &[("CARGO_REGISTRIES_", "_INDEX")],
             proxy_variables: "CARGO_HTTP_PROXY",
+            proxied: &[("CARGO_HTTP_PROXY", "http://{host}:{port}")],
+            before_sources: &["source = \"sparse+", "source = \"git+"],
             mirror_files: &[MirrorFile {
                 path: ".cargo/config.toml",
                 sources: "$CARGO_HOME/config.toml $CARGO_HOME/config",

@@ -16,6 +16,11 @@ impl Ecosystem for Java {
             etc_prefixes: "java",
             // The JVM ignores `HOME` and `TMPDIR`.
             located: &[("JAVA_TOOL_OPTIONS", r#"-Duser.home="{home}" -Djava.io.tmpdir="{tmp}""#)],
+            proxied: &[(
+                "JAVA_TOOL_OPTIONS",
+                "-Dhttp.proxyHost={host} -Dhttp.proxyPort={port} -Dhttps.proxyHost={host} \
+                 -Dhttps.proxyPort={port} -Daether.connector.http.useSystemProperties=true",
+            )],
             ..Needs::default()
         }
     }

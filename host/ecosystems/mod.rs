@@ -47,7 +47,7 @@ use detect::Tree;
 pub(crate) use detect::{Detected, detect};
 pub(crate) use missing::{Missing, missing};
 use needs::MirrorFile;
-pub(crate) use needs::{Format, Needs, lists, needed, needs};
+pub(crate) use needs::{Format, Needs, lists, needed, needs, sources};
 pub(crate) use paths::{
     PROTECTED_PATHS, is_generated, is_lock_file, is_manifest, is_source, runs_later, test_paths,
 };

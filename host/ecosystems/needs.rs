@@ -1,6 +1,7 @@
 //! What the sandbox must give an ecosystem's tools, as data.
 
 use super::ALL;
+use crate::pattern::pattern;
 
 /// Names or paths, separated by spaces.
 type Words = &'static str;
@@ -47,6 +48,10 @@ pub(crate) struct Needs {
     pub mirror_variable_forms: Pairs,
     /// Likewise for proxies, which are passed on only with the network.
     pub proxy_variables: Words,
+    /// Variables that make it use the proxy at `{host}` and `{port}`, where the usual ones do not.
+    pub proxied: Pairs,
+    /// What comes before the address of a package or a registry in its lock files.
+    pub before_sources: &'static [&'static str],
     pub mirror_files: &'static [MirrorFile],
 
     /// A script that lists its installs which point into the folder named on standard input.
@@ -87,4 +92,32 @@ pub(crate) fn needed(field: fn(Needs) -> Words) -> impl Iterator<Item = &'static
 /// Whether `name` is among the words of `list`, in either letter case.
 pub(crate) fn lists(list: &str, name: &str) -> bool {
     list.split_whitespace().any(|listed| listed.eq_ignore_ascii_case(name))
+}
+
+/// The addresses, without their paths, from which a lock file says that packages come.
+pub(crate) fn sources(lock_file: &str) -> impl Iterator<Item = &str> {
+    let address = pattern!(&{
+        let leads = needs().flat_map(|it| it.before_sources).map(|lead| regex::escape(lead));
+        format!(r#"(?:{})(?:git\+)?(https?://[^/\s",}}]+)"#, Vec::from_iter(leads).join("|"))
+    });
+    address.captures_iter(lock_file).filter_map(|found| Some(found.get(1)?.as_str()))
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn a_lock_file_names_where_packages_come_from_and_not_where_their_authors_are() {
+        let locks = r#"
+            "resolved": "https://npm.test/a/-/a-1.tgz", "funding": {"url": "https://money.test"}
+            resolved "https://yarn.test:8443/a.tgz#00"
+            resolution: {tarball: http://pnpm.test/a.tgz}
+            source = { registry = "https://index.test/simple" }
+            sdist = { url = "https://files.test/a.tar.gz" }
+            source = "registry+https://only-a-name.test/index"
+            source = "git+https://git.test/a?rev=1"
+            remote: https://gems.test/"#;
+        let expected = "https://npm.test https://yarn.test:8443 http://pnpm.test https://index.test \
+                        https://files.test https://git.test https://gems.test";
+        assert_eq!(Vec::from_iter(super::sources(locks)).join(" "), expected);
+    }
 }

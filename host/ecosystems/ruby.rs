@@ -66,6 +66,7 @@ impl Ecosystem for Ruby {
             located: &[("GEM_HOME", "{home}/.gem")],
             bins: ".gem/bin",
             mirror_variable_forms: &[("BUNDLE_MIRROR__", "")],
+            before_sources: &["remote: "],
             passed_on: "RBENV_VERSION",
             ..Needs::default()
         }

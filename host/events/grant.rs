@@ -40,6 +40,9 @@ impl Grant {
     pub const HISTORY: &str = "history";
     pub const EXEC: &str = "exec";
     pub const CODING_CLI: &str = "coding_cli";
+    pub const GATEWAY: &str = "gateway";
+    pub const MCP: &str = "mcp";
+    pub const SKILLS: &str = "skills";
     pub const MODEL: &str = "model";
     pub const HTTP: &str = "http";
 
@@ -64,6 +67,13 @@ impl Grant {
             Some(Granted::Flag(given)) => *given = false,
             Some(Granted::List(entries)) => entries.clear(),
             None => {}
+        }
+    }
+
+    /// Puts the user's list in place of a flag.
+    pub fn narrow(&mut self, key: &str, entries: &[String]) {
+        if let Some(granted) = Arc::make_mut(&mut self.0).get_mut(key) {
+            *granted = Granted::List(entries.into());
         }
     }
 

@@ -4,6 +4,7 @@ mod blob;
 mod call;
 mod carrier;
 mod checks;
+mod cli;
 mod doubt;
 mod field;
 mod findings;
@@ -34,6 +35,7 @@ pub use call::{
 };
 pub use carrier::{Brief, Carrier};
 pub use checks::{Counts, TestResult, Tests};
+pub use cli::{AcpCall, Act};
 pub use doubt::{Doubt, DoubtKind};
 pub use field::{Assignment, Candidate, Held, Merit, Pairing, Score, TrackRecord};
 pub use findings::{Lint, Linter, Matter, Route, Splice};
@@ -55,7 +57,7 @@ pub use work::{BRANCH_REVIEW, Dialect, Document, Group, Inputs, Source, TESTER_T
 
 /// The version of the format. Any change to a type in this folder raises it, and takes a step in
 /// `store/upgrade`.
-pub const VERSION: u32 = 6;
+pub const VERSION: u32 = 7;
 
 /// One line of the log.
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
@@ -185,6 +187,16 @@ pub enum Event {
         answer: Blob<Answer>,
         #[serde(default, skip_serializing_if = "Option::is_none")]
         bill: Option<Bill>,
+    },
+    /// A step of the coding CLI that the dispatch drives.
+    Acted {
+        dispatch: u32,
+        act: Act,
+    },
+    /// A model call of the dispatch's coding CLI. Without the gateway, a turn as the CLI counts it.
+    Billed {
+        dispatch: u32,
+        bill: Bill,
     },
     /// A call changed what the team shares.
     Shared {

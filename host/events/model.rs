@@ -12,6 +12,8 @@ pub enum Api {
     /// Chat Completions.
     Openai,
     OpenaiResponses,
+    /// Google's own API for a coding CLI, and its Chat Completions for other agents.
+    Gemini,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]

@@ -21,8 +21,8 @@ use crate::{
     config::{bytes, seconds},
     error::Result,
     events::{
-        Answer, Blob, Brief, Call, Carrier, Cause, Document, Event, Fault, Reason, Report, Resume,
-        Role, Stop,
+        Answer, Blob, Brief, Call, Carrier, Cause, Document, Event, Fault, Grant, Reason, Report,
+        Resume, Role, Stop,
     },
     runtime::{Failure, Guest, Turn},
     session::{Recorder, Session, Stopping},
@@ -71,6 +71,9 @@ pub fn start(
         let document = Document::new("instructions.md", "instructions", about, text.clone());
         brief.documents.insert(0, document);
     }
+    if agent.grant.has(Grant::SKILLS) {
+        brief.documents.extend(session.skills()?.listing(&agent.scope));
+    }
     let blobs = &session.recorder.blobs;
     let texts = brief.documents.iter_mut().map(|document| &mut document.text);
     texts.filter(|text| text.bytes() > SHORT_BYTES).try_for_each(|text| blobs.shelve(text))?;
@@ -117,7 +120,8 @@ pub async fn carry_out(
     let Started { number, carrier, recorded } = started;
     let began = session.recorder.read(|state| state.dispatches[number as usize].started);
     let mut guest = Guest::start(&agent.compiled, &carrier, session.limits(), began);
-    let caller = Caller::new(session, agent, number, &carrier, place);
+    let (mut caller, mut handlers) =
+        (Caller::new(session, agent, number, &carrier, place), Handlers::default());
     let (waited, mut is_serving) = (Arc::clone(&caller.waited), false);
     let span = tracing::info_span!(
         "dispatch",
@@ -126,12 +130,16 @@ pub async fn carry_out(
         task = carrier.brief.task_id
     );
     let limit = session.limits().dispatch_seconds;
-    let conversation = converse(&mut guest, caller, recorded, &mut is_serving).instrument(span);
+    let conversation = converse(&mut guest, &mut caller, &mut handlers, recorded, &mut is_serving)
+        .instrument(span);
     let end = tokio::select! {
         biased;
-        end = session.recorder.flushing(conversation) => Some(end??),
+        end = session.recorder.flushing(conversation) => Some(end),
         () = deadline(seconds(limit), &waited) => None,
     };
+    let ended = handlers.end(&caller).await;
+    let end = end.transpose()?.transpose()?;
+    ended?;
     *printed = guest.printed();
 
     let who = || format!("{} (plugin `{}`)", agent.identity.name, agent.identity.plugin);
@@ -172,11 +180,12 @@ pub async fn carry_out(
 /// `is_serving` holds while the guest waits for the host.
 async fn converse(
     guest: &mut Guest,
-    mut caller: Caller<'_>,
+    caller: &mut Caller<'_>,
+    handlers: &mut Handlers,
     mut recorded: VecDeque<(Blob<Call>, Option<Blob<Answer>>)>,
     is_serving: &mut bool,
 ) -> Stopping<End> {
-    let (session, dispatch, mut handlers) = (caller.session, caller.number, Handlers::default());
+    let (session, dispatch) = (caller.session, caller.number);
     let (blobs, limits) = (&session.recorder.blobs, session.limits());
     let (mut answer, mut seq, mut logged) = (None, 0, 0);
     loop {
@@ -203,7 +212,7 @@ async fn converse(
         caller.was_cut_off = past.is_some();
         match past {
             None => {
-                pending.prepare(&mut caller).await?;
+                pending.prepare(caller).await?;
                 let kept = blobs.keep(pending.call().clone())?;
                 logged += kept.bytes;
                 record(&session.recorder, Event::Called { dispatch, seq, call: kept.into_blob() })?;
@@ -218,20 +227,16 @@ async fn converse(
             }
         }
         if let Some(past) = &answer {
-            pending.recall(&caller, past);
+            pending.recall(caller, past);
         } else {
             let span = tracing::debug_span!("call", seq, name = pending.call().name());
-            let served = pending.serve(&mut caller).instrument(span).await?;
+            let served = pending.serve(caller).instrument(span).await?;
             let (Kept { value: given, blob, bytes }, bill) =
                 (blobs.keep(served.answer)?, served.bill);
             logged += bytes;
             record(&session.recorder, Event::Returned { dispatch, seq, answer: blob, bill })?;
             if bill.is_some() {
-                drop(served.reservation);
-                session.recorder.sync()?;
-                if let Some(coordinator) = &session.resources.coordinator {
-                    coordinator.record(session).await?;
-                }
+                session.settle(served.reservation).await?;
             }
             if let Answer::Fault(Fault::Denied(denial)) = &given {
                 session

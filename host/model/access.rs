@@ -53,6 +53,16 @@ const OPENAI: Provider = Provider {
     ],
 };
 
+const GEMINI: Provider = Provider {
+    official: "https://generativelanguage.googleapis.com",
+    base_url: "GOOGLE_GEMINI_BASE_URL",
+    keys: &["GEMINI_API_KEY"],
+    custom_headers: "",
+    named_headers: &[],
+};
+/// Where Google has Chat Completions, beside its own API.
+const GEMINI_CHAT: &str = "/openai/chat/completions";
+
 /// How Vertex AI's addresses for Claude end.
 const VERTEX_METHODS: [&str; 2] = [":streamRawPredict", ":rawPredict"];
 
@@ -142,6 +152,24 @@ impl Access {
         self.endpoint.path().ends_with(VERTEX_METHODS[0])
     }
 
+    /// The address and the headers for a coding CLI's request. Only Gemini's has a `method`.
+    pub(super) fn for_cli(&self, settings: &Settings, method: &str) -> (Url, HeaderMap) {
+        let (mut url, mut headers) = (self.endpoint.clone(), self.headers.clone());
+        if settings.api == Api::Gemini {
+            let base = self.endpoint.path().trim_end_matches(GEMINI_CHAT);
+            url.set_path(&format!("{base}/models/{}:{method}", settings.name));
+            if method.starts_with("stream") {
+                url.query_pairs_mut().append_pair("alt", "sse");
+            }
+            let bearer = self.key_variable.as_ref().and_then(|_| headers.remove("authorization"));
+            let key = bearer.and_then(|it| {
+                HeaderValue::from_bytes(it.as_bytes().strip_prefix(b"Bearer ")?).ok()
+            });
+            headers.extend(key.map(|key| (HeaderName::from_static("x-goog-api-key"), key)));
+        }
+        (url, headers)
+    }
+
     pub(super) fn origin(&self) -> String {
         self.endpoint.origin().ascii_serialization()
     }
@@ -163,7 +191,7 @@ pub(crate) fn secrets<'a>(
     env: &Environment,
 ) -> Vec<String> {
     let named = models.clone().filter_map(|model| model.key_env.as_deref());
-    let usual = ANTHROPIC.keys.iter().chain(OPENAI.keys).copied();
+    let usual = ANTHROPIC.keys.iter().chain(OPENAI.keys).chain(GEMINI.keys).copied();
     let keys = named.chain(usual).filter_map(|name| variable(env, name)).map(Into::into);
     let headers = models.flat_map(|model| own_headers(model, env));
     let headers = headers.chain(ANTHROPIC.headers(env)).chain(OPENAI.headers(env));
@@ -187,7 +215,15 @@ impl Api {
         match self {
             Self::Anthropic => &ANTHROPIC,
             Self::Openai | Self::OpenaiResponses => &OPENAI,
+            Self::Gemini => &GEMINI,
         }
+    }
+
+    /// The variables that lead the provider's SDKs to `origin`, with `key`.
+    pub(crate) fn variables(self, origin: &str, key: &str) -> [(String, String); 2] {
+        let Provider { base_url, keys, .. } = self.provider();
+        let version = if matches!(self, Self::Openai | Self::OpenaiResponses) { "/v1" } else { "" };
+        [(base_url.to_string(), format!("{origin}{version}")), (keys[0].into(), key.into())]
     }
 }
 
@@ -256,6 +292,7 @@ fn endpoint(api: Api, base: &str) -> Result<Url, (&'static str, &'static str)> {
         Api::Anthropic => "/messages",
         Api::Openai => "/chat/completions",
         Api::OpenaiResponses => "/responses",
+        Api::Gemini => GEMINI_CHAT,
     };
     let path = url.path().trim_end_matches('/');
     let path = match VERTEX_METHODS.iter().find_map(|method| path.strip_suffix(method)) {
@@ -264,6 +301,11 @@ fn endpoint(api: Api, base: &str) -> Result<Url, (&'static str, &'static str)> {
         None if pattern!(r"/model/[^/]+/(?:invoke|converse)[a-z-]*$").is_match(path) => {
             let fix = "use Bedrock's Messages or Chat Completions address, or a gateway";
             return Err(("is for Bedrock's own API, which Triumvir does not speak", fix));
+        }
+        None if api == Api::Gemini => {
+            let base =
+                pattern!(r"(?:/v1beta)?(?:/openai(?:/chat/completions)?)?$").replace(path, "");
+            format!("{base}/v1beta{route}")
         }
         None => {
             let path = path.strip_suffix(route).unwrap_or(path);

@@ -30,7 +30,7 @@ const MAX_MESSAGE_CHARS: usize = 600;
 /// With less room than this for a reply, a context counts as full.
 const USEFUL_OUTPUT_TOKENS: u64 = 500;
 /// Code runs to three or four bytes a token, so an estimate errs high.
-const BYTES_PER_TOKEN: usize = 3;
+pub(super) const BYTES_PER_TOKEN: usize = 3;
 
 /// A pause before the next request.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -44,7 +44,7 @@ pub(crate) struct Wait {
 pub(crate) struct Client {
     settings: Settings,
     access: Access,
-    http: reqwest::Client,
+    pub(super) http: reqwest::Client,
     /// `max_output_tokens`, or less once the server has said that the model cannot give as much.
     output_ceiling: AtomicU64,
     /// The longest reply with thinking that was counted apart. Output limits leave that out.
@@ -59,7 +59,7 @@ impl fmt::Debug for Client {
 
 /// What one call has used of its allowance for trouble.
 #[derive(Default)]
-struct Patience {
+pub(super) struct Patience {
     retries: u64,
     rate_limits: u64,
     waited: Duration,
@@ -69,7 +69,6 @@ impl Client {
     /// Nothing is sent.
     pub(crate) fn new(mut settings: Settings, access: Access) -> Result<Self> {
         let mut http = crate::web::client_builder()
-            .default_headers(access.headers.clone())
             .redirect(redirect::Policy::none())
             // A kept connection may be closed or stalled, and a handshake is cheap beside a reply.
             .pool_max_idle_per_host(0)
@@ -100,7 +99,11 @@ impl Client {
 
     /// The most that the next reply can be billed, with its input at the dearest rate.
     pub(crate) fn worst_case(&self, conversation: &Conversation) -> Usage {
-        let tokens = conversation.most_tokens();
+        self.worst_case_for(conversation.most_tokens())
+    }
+
+    /// Likewise, for a prompt of at most this many tokens.
+    pub(crate) fn worst_case_for(&self, tokens: u64) -> Usage {
         let output = self.output_ceiling.load(Relaxed).max(self.overrun());
         let none = Usage { output, ..Usage::default() };
         let uncached = Usage { input: tokens, ..none };
@@ -210,7 +213,11 @@ impl Client {
         }
         let body = body.to_string();
         let sent = body.len();
-        let request = self.http.post(self.access.endpoint.clone()).body(body);
+        let request = self
+            .http
+            .post(self.access.endpoint.clone())
+            .headers(self.access.headers.clone())
+            .body(body);
         let answer = transport::exchange(request, &self.settings).await?;
         let mut draft = wire::read(self.settings.api, answer)?;
         // llama.cpp calls a response complete even when the limit ended it within a call.
@@ -237,7 +244,11 @@ impl Client {
         Ok(draft)
     }
 
-    fn wait_after(&self, fault: &Fault, patience: &mut Patience) -> Result<Wait, Failure> {
+    pub(super) fn wait_after(
+        &self,
+        fault: &Fault,
+        patience: &mut Patience,
+    ) -> Result<Wait, Failure> {
         let asked = fault.retry_after.unwrap_or_default();
         let duration = match fault.kind {
             Kind::Transient if patience.retries < self.settings.retries => {
@@ -288,10 +299,13 @@ impl Client {
         Failure { message, fix: fix.into(), is_rejection: false }
     }
 
+    pub(super) fn without_keys(&self, words: &str) -> String {
+        self.access.secrets.iter().fold(words.to_owned(), |it, key| it.replace(key, "[key]"))
+    }
+
     /// One bounded line. Keys go first, because a cut could leave half of one.
     fn printable(&self, words: &str) -> String {
-        let words =
-            self.access.secrets.iter().fold(words.to_owned(), |it, key| it.replace(key, "[key]"));
+        let words = self.without_keys(words);
         let mut chars = words.trim().chars().map(|c| if c.is_control() { ' ' } else { c });
         let mut line: String = chars.by_ref().take(MAX_MESSAGE_CHARS).collect();
         line.extend(chars.next().map(|_| '…'));

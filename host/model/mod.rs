@@ -6,6 +6,7 @@ mod conversation;
 mod fault;
 mod price;
 mod price_list;
+mod relay;
 mod settings;
 #[cfg(test)]
 mod tests;
@@ -17,4 +18,5 @@ pub(crate) use client::{Client, Wait};
 pub(crate) use conversation::Conversation;
 pub(crate) use fault::Failure;
 pub(crate) use price::Price;
+pub(crate) use relay::{Barred, Vetted, vet};
 pub(crate) use settings::Settings;

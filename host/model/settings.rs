@@ -23,6 +23,7 @@ impl fmt::Display for Api {
             Self::Anthropic => "anthropic",
             Self::Openai => "openai",
             Self::OpenaiResponses => "openai-responses",
+            Self::Gemini => "gemini",
         })
     }
 }

@@ -16,8 +16,8 @@ use crate::events::Api;
 
 pub(super) const MAX_REPLY_BYTES: usize = 8 << 20;
 /// A stream spends some hundred bytes of framing on each token.
-const MAX_STREAM_BYTES: usize = 64 << 20;
-const MAX_ERROR_BYTES: usize = 64 << 10;
+pub(super) const MAX_STREAM_BYTES: usize = 64 << 20;
+pub(super) const MAX_ERROR_BYTES: usize = 64 << 10;
 
 /// The answer as the API would have sent it unstreamed.
 pub(super) async fn exchange(request: RequestBuilder, settings: &Settings) -> Result<Value, Fault> {
@@ -54,7 +54,7 @@ async fn answer(request: RequestBuilder, api: Api, stall: Duration) -> Result<Va
     parse(&body)
 }
 
-async fn read_body(
+pub(super) async fn read_body(
     response: &mut Response,
     stall: Duration,
     limit: usize,
@@ -114,7 +114,7 @@ fn parse(json: &[u8]) -> Result<Value, Fault> {
     Fault::within(&value).map_or(Ok(value), Err)
 }
 
-async fn unless_stalled<T>(
+pub(super) async fn unless_stalled<T>(
     stall: Duration,
     step: impl Future<Output = reqwest::Result<T>>,
 ) -> Result<T, Fault> {

@@ -112,7 +112,10 @@ async fn run_script(
     script: &str,
 ) -> Stopping<Outcome> {
     let (read, seconds) = (scripts.read.clone(), session.limits().hook_seconds);
-    worktree.run(session, Command { script, read, seconds, ..Command::default() }).await
+    let ran =
+        worktree.run(session, Command { script, read, seconds, ..Command::default() }).await?;
+    session.record_refused(None, "commit hook", &ran.refused)?;
+    Ok(ran)
 }
 
 /// Why a hook could not do its work.
@@ -215,7 +218,13 @@ mod tests {
             (1, "Error: user: not found", None),
             (127, "sh: 1: ./bin/own.sh: not found", None),
         ] {
-            let outcome = Outcome { status, output: output.into(), stopped_by: None, denial: None };
+            let outcome = Outcome {
+                status,
+                output: output.into(),
+                stopped_by: None,
+                denial: None,
+                refused: Vec::new(),
+            };
             assert_eq!(fault(&outcome, &["bin/own.sh".into()]), expected, "{output}");
         }
     }

@@ -1,16 +1,14 @@
 //! `doctor`: makes the checks that a run makes at its start, and goes on past a failure.
 
-use std::collections::BTreeSet;
-
 use serde::Serialize;
 
 use super::{
     Fault,
-    tools::{check_clis, check_lean, check_programs},
+    tools::{check_clis, check_lean, check_mcp, check_programs},
     trial::{Trial, trial},
 };
 use crate::{
-    agents::{Post, Roster},
+    agents::{LoadedAgent, Post, Roster},
     cleanup,
     config::REPOSITORY_FILE,
     context::{Environment, HostContext, Options},
@@ -20,8 +18,9 @@ use crate::{
     git,
     records::{TestSummary, amounts},
     sandbox::Sandbox,
-    session::consent,
+    session::{SetupGrant, consent},
     state::Checked,
+    web::Network,
 };
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
@@ -100,7 +99,7 @@ impl Trial {
     }
 }
 
-/// Asks no model. It fetches only by a setup command that is allowed.
+/// Asks no model. It fetches only by a setup command that is allowed, and greets the MCP servers.
 pub async fn check_up(env: &Environment, options: &Options) -> Vec<Diagnosis> {
     let (mut checks, mut start) = (Diagnoses::default(), None);
     checks.add("git", git::version(&env.vars).await);
@@ -119,13 +118,14 @@ pub async fn check_up(env: &Environment, options: &Options) -> Vec<Diagnosis> {
     let used =
         cleanup::usage(&host).map(|(what, bytes)| format!("{} of {what}", amounts::bytes(bytes)));
     checks.add("storage", Ok(format!("{}; see `triumvir clean --dry-run`", used.join(", "))));
-    let clis = check_agents(&host, &mut checks, options.offline);
+    let agents = check_agents(&host, &mut checks, options.offline);
     let may_set_up = check_commands(&host, &mut checks);
     if let Some(sandbox) = checks.need("sandbox", host.sandbox(options.unsandboxed)) {
         check_protection(&mut checks, &sandbox);
         check_programs(&host, &mut checks, &sandbox).await;
         check_lean(&host, &mut checks, &sandbox).await;
-        check_clis(&host, &mut checks, &sandbox, clis).await;
+        check_clis(&host, &mut checks, &sandbox, &agents).await;
+        check_mcp(&host, &mut checks, &sandbox, options.offline).await;
         if let Some(commit) = start.filter(|_| may_set_up && !options.no_preflight) {
             let tried = checks.need("preflight", trial(&host, commit, options.unsandboxed).await);
             checks.0.extend(tried.iter().flat_map(Trial::diagnoses));
@@ -151,12 +151,8 @@ async fn find_start(host: &HostContext) -> Result<(String, String)> {
     Ok((base, commit))
 }
 
-/// Gives the coding CLIs that the agents run.
-fn check_agents(
-    host: &HostContext,
-    checks: &mut Diagnoses,
-    offline: bool,
-) -> BTreeSet<&'static str> {
+/// Gives the agents that were enrolled.
+fn check_agents(host: &HostContext, checks: &mut Diagnoses, offline: bool) -> Vec<LoadedAgent> {
     let enrol = |offline| -> Result<Roster<'_>> {
         let mut roster = Roster::new(host, &host.config.project, offline)?;
         for stage in &host.config.review.stages {
@@ -173,7 +169,7 @@ fn check_agents(
         Ok(roster) => (Ok(roster), None),
         Err(error) => (enrol(true), Some(error)),
     };
-    let Some(roster) = checks.need("plugins", roster) else { return BTreeSet::new() };
+    let Some(roster) = checks.need("plugins", roster) else { return Vec::new() };
     let agents = roster.agents.iter().map(|(name, agent)| {
         match host.config.agents.get(name).and_then(|agent| agent.plugin.as_ref()) {
             Some(plugin) => format!("{name} = {plugin} {}", agent.identity.version),
@@ -194,13 +190,16 @@ fn check_agents(
     }
     for external in roster.externals() {
         let fix = "use it only on repositories and plans that you trust that far";
-        checks.warn("external", &external.disclosure, fix);
-        if external.program.is_none() {
+        match external.is_exposed() || host.config.sandbox.network == Network::Whole {
+            true => checks.warn("external", &external.disclosure, fix),
+            false => checks.add("external", Ok(external.disclosure.clone())),
+        }
+        if external.is_apart && external.program.is_none() {
             let says = format!("the command of {} was not tried", external.agent);
             checks.warn("external", says, "try it with `triumvir sandbox -- COMMAND`");
         }
     }
-    roster.externals().filter_map(|external| external.program).collect()
+    roster.agents.into_values().collect()
 }
 
 /// Whether setup, if there is one, is allowed.
@@ -237,6 +236,9 @@ fn check_commands(host: &HostContext, checks: &mut Diagnoses) -> bool {
             format!("`{setup}` is allowed, but a run pauses if an agent changes the dependencies"),
             "to let it go on, run `triumvir init --allow-new-dependencies`",
         ),
+        Ok(SetupGrant { network: network @ Network::Hosts(_), .. }) => {
+            checks.add("setup", Ok(format!("`{setup}` is allowed, and may reach {network}")))
+        }
         grant => checks.add("setup", grant.map(|_| format!("`{setup}` is allowed"))),
     }
     is_allowed

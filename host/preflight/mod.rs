@@ -3,10 +3,12 @@
 mod checkout;
 mod doctor;
 mod fault;
+mod hosts;
 mod tools;
 mod trial;
 
 pub use doctor::{Diagnosis, Health, check_up};
+pub use hosts::propose_hosts;
 pub use trial::{Trial, trial};
 
 use crate::{

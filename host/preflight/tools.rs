@@ -4,6 +4,8 @@ use std::collections::BTreeSet;
 
 use super::doctor::Diagnoses;
 use crate::{
+    agents::{LoadedAgent, tools},
+    capabilities::mcp::{Connection, Site},
     checks::proofs,
     config::seconds,
     context::HostContext,
@@ -14,6 +16,7 @@ use crate::{
     pattern::pattern,
     proof,
     sandbox::{Job, Sandbox},
+    session::check_agent,
     text,
 };
 
@@ -24,13 +27,44 @@ pub async fn check_clis(
     host: &HostContext,
     checks: &mut Diagnoses,
     sandbox: &Sandbox,
-    clis: BTreeSet<&str>,
+    agents: &[LoadedAgent],
 ) {
-    for cli in clis {
-        let tried = try_out(host, sandbox, format!("{cli} --version 2>/dev/null")).await;
+    for unfit in agents.iter().filter_map(|agent| check_agent(sandbox, agent).err()) {
+        checks.add("external", Err(unfit));
+    }
+    let clis = agents.iter().filter_map(|agent| agent.external.as_ref()?.program.as_deref());
+    for cli in BTreeSet::from_iter(clis) {
+        // One that speaks ACP need not know this flag.
+        let script = "\"$1\" --version 2>/dev/null || { test $? -lt 126 && command -v \"$1\"; }";
+        let script = format!("set -- {}; {script}", shlex::try_quote(cli).unwrap_or_default());
+        let tried = try_out(host, sandbox, script).await;
         let missing = |_| Error::input(format!("`{cli}` does not work in the sandbox"), FIX);
         let version = tried.and_then(|said| said.map_err(missing));
         checks.add("external", version.map(|said| format!("{cli}: {said}")));
+    }
+}
+
+/// Starts each server, and names its tools.
+pub async fn check_mcp(
+    host: &HostContext,
+    checks: &mut Diagnoses,
+    sandbox: &Sandbox,
+    offline: bool,
+) {
+    for (name, table) in host.config.mcp.iter().filter(|_| !offline) {
+        let listed = async {
+            let (server, scratch) = (tools::server(host, name, table)?, files::temporary_folder()?);
+            let (guard, worktree) = (&scratch.path().join("guard"), Some(scratch.path()));
+            let site =
+                Site { sandbox: Some(sandbox), guard, worktree, lifetime: server.timeout * 2 };
+            let connection = Connection::open(name, &server, site).await?;
+            let tools = Vec::from_iter(connection.tools.iter().map(|tool| &*tool.name)).join(", ");
+            connection.end().await.map(|()| format!("{name}: {}", text::short(&tools, 4_000)))
+        };
+        let hide = |error: Error| {
+            Error::input(host.secrets().redact(&error.to_string()), error.fix().unwrap_or_default())
+        };
+        checks.add("mcp", listed.await.map_err(hide));
     }
 }
 
@@ -97,7 +131,7 @@ async fn try_out(
         write: Vec::new(),
         read: Vec::new(),
         env: Vec::new(),
-        network: false,
+        reach: Default::default(),
         timeout: seconds(host.config.limits.git_seconds),
         guard: scratch.path().join("guard"),
     };

@@ -5,7 +5,7 @@ use crate::{
     checks,
     context::{HostContext, Options},
     error::{Error, Result},
-    session::{Resources, Scratch, Worktree, settings_for},
+    session::{Resources, Scratch, SessionSettings, Worktree, settings_for},
     state::Checked,
 };
 
@@ -15,6 +15,8 @@ pub struct Trial {
     pub faults: Vec<Fault>,
     /// What a run would say before its first task.
     pub notes: Vec<String>,
+    /// The hosts that setup was refused, if it failed.
+    pub lacking: Vec<String>,
 }
 
 impl Trial {
@@ -28,14 +30,24 @@ impl Trial {
     }
 }
 
-/// Setup must have been allowed.
-pub async fn trial(host: &HostContext, commit: String, unsandboxed: bool) -> Result<Trial> {
+pub(super) fn scratch(
+    host: &HostContext,
+    commit: String,
+    unsandboxed: bool,
+    adjust: impl FnOnce(&mut SessionSettings),
+) -> Result<Scratch> {
     let options = Options { unsandboxed, ..Options::default() };
     let mut settings = settings_for(host, &options, None)?;
     checks::enlist(&mut settings, &[]);
+    adjust(&mut settings);
     let mut resources = Resources::new(host, Default::default())?;
     resources.allow_commands(host, &mut settings, &options)?;
-    let scratch = Scratch::new(host, settings, resources, commit)?;
+    Scratch::new(host, settings, resources, commit)
+}
+
+/// Setup must have been allowed.
+pub async fn trial(host: &HostContext, commit: String, unsandboxed: bool) -> Result<Trial> {
+    let scratch = scratch(host, commit, unsandboxed, |_| {})?;
     let (session, mut faults) = (&scratch.session, Vec::new());
 
     let mut worktree = Worktree::open(session, "1")?;
@@ -47,5 +59,6 @@ pub async fn trial(host: &HostContext, commit: String, unsandboxed: bool) -> Res
     );
     let (mut runs, notes) = session.recorder.read(|it| (it.baselines.clone(), it.remarks.clone()));
     runs.retain(|run| run.tests.status.is_some());
-    Ok(Trial { runs, faults, notes })
+    let lacking = if faults.is_empty() { Vec::new() } else { worktree.refused_to_setup.clone() };
+    Ok(Trial { runs, faults, notes, lacking })
 }

@@ -116,7 +116,7 @@ impl<'a> ProofChecker<'a> {
             write: Vec::new(),
             read: Vec::new(),
             env: Vec::new(),
-            network: false,
+            reach: Default::default(),
             timeout: self.timeout,
             guard: self.guard.clone(),
         })
@@ -225,7 +225,8 @@ mod tests {
             (0, r#"{"proves":{}}"#.into(), Some(Flaw::NoAnswer)),
             (0, String::new(), Some(Flaw::NoAnswer)),
         ] {
-            let audit = Outcome { status, output, stopped_by: None, denial: None };
+            let audit =
+                Outcome { status, output, stopped_by: None, denial: None, refused: Vec::new() };
             assert_eq!(verdict_of(&audit).reason, reason, "{audit:?}");
         }
     }

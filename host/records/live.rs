@@ -2,11 +2,13 @@
 
 use super::{RunView, story::task_views};
 use crate::{
-    events::{Call, ExecCall, FileCall, ModelCall, Rules},
+    events::{AcpCall, Act, Call, ExecCall, FileCall, ModelCall, Rules},
     review::Step,
     state::{State, Unit},
     text::short,
 };
+
+const WAITING_FOR_A_CLI: &str = "waiting for the CLI";
 
 pub struct Row {
     pub id: String,
@@ -69,6 +71,15 @@ pub fn doing(call: &Call) -> String {
             format!("{} {}", call.name(), short(&path, 200))
         }
         (.., Some(ModelCall::Send { .. })) => "waiting for the model".into(),
+        _ if call.read::<AcpCall>().is_some() => WAITING_FOR_A_CLI.into(),
         _ => call.name().into(),
+    }
+}
+
+/// What a coding CLI is doing after this step.
+pub fn acting(act: &Act) -> String {
+    match act {
+        Act::Used { title, .. } => short(title, 200),
+        _ => WAITING_FOR_A_CLI.into(),
     }
 }

@@ -31,7 +31,7 @@ pub use doubts::{add_doubts_of_runs, doubts};
 pub use evidence::{REUSED, RunView};
 pub use inert::inert;
 pub use journal::journal;
-pub use live::{Progress, Row, doing, rows};
+pub use live::{Progress, Row, acting, doing, rows};
 pub use merged::MergeReport;
 pub use page::page;
 pub use published::{FollowReport, Followed, PublishReport};

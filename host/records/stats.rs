@@ -1,6 +1,9 @@
 //! The iteration's stats, in JSON.
 
-use std::collections::{BTreeMap, HashMap};
+use std::{
+    collections::{BTreeMap, HashMap},
+    num::NonZeroU64,
+};
 
 use serde::Serialize;
 
@@ -109,6 +112,9 @@ struct Proof<'a> {
 struct Totals {
     dispatches: usize,
     steps: u64,
+    /// Of coding CLIs.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    tool_calls: Option<NonZeroU64>,
     provider_retries: u32,
     tokens: Usage,
     dollars: Option<f64>,
@@ -207,6 +213,7 @@ fn totals(dispatches: &[&Dispatch]) -> Totals {
     Totals {
         dispatches: dispatches.len(),
         steps: spending.steps,
+        tool_calls: NonZeroU64::new(dispatches.iter().map(|dispatch| dispatch.tool_calls).sum()),
         provider_retries: dispatches.iter().map(|dispatch| dispatch.retries).sum(),
         tokens: spending.tokens,
         dollars: spending.cost(),

@@ -102,7 +102,11 @@ impl Teller {
         self.lines += 1;
         if matches!(
             record.event,
-            Event::Called { .. } | Event::Returned { .. } | Event::Shared { .. }
+            Event::Called { .. }
+                | Event::Returned { .. }
+                | Event::Shared { .. }
+                | Event::Acted { .. }
+                | Event::Billed { .. }
         ) {
             return self.state.apply(record);
         }

@@ -43,6 +43,8 @@ pub struct Tally {
     /// Dispatches of an agent on a task that it had had before.
     pub repeats: u64,
     pub provider_retries: u64,
+    /// Of coding CLIs.
+    pub tool_calls: u64,
     pub spending: Spending,
     pub millis: i64,
 }
@@ -84,6 +86,7 @@ impl Tally {
         self.dispatches += 1;
         self.repeats += u64::from(repeat);
         self.provider_retries += u64::from(dispatch.retries);
+        self.tool_calls += dispatch.tool_calls;
         self.spending += dispatch.spending;
         self.millis = self.millis.saturating_add(dispatch.millis);
     }
@@ -91,7 +94,7 @@ impl Tally {
 
 impl Serialize for Tally {
     fn serialize<S: Serializer>(&self, to: S) -> Result<S::Ok, S::Error> {
-        let facts = json!({
+        let mut facts = json!({
             "dispatches": self.dispatches,
             "repeats": self.repeats,
             "steps": self.spending.steps,
@@ -102,6 +105,9 @@ impl Serialize for Tally {
             "unpriced_steps": self.spending.unpriced_steps,
             "seconds": amounts::seconds(self.millis),
         });
+        if self.tool_calls > 0 {
+            facts["tool_calls"] = self.tool_calls.into();
+        }
         facts.serialize(to)
     }
 }

@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 
 use super::story::plain;
 use crate::{
-    events::{Answer, Call, ExecCall, LogCall, ModelCall},
+    events::{AcpCall, Act, Answer, Call, ExecCall, LogCall, ModelCall},
     text,
 };
 
@@ -38,6 +38,12 @@ impl Transcript {
 
     pub fn call(&mut self, call: Call) {
         let name = call.name();
+        match call.read() {
+            Some(AcpCall::Prompt { text }) => return self.add("prompt", "to the CLI", text),
+            // The CLI's own steps show these.
+            Some(AcpCall::Start { .. } | AcpCall::Answer { .. }) => return,
+            None => {}
+        }
         match (call.read(), call.read(), call.read()) {
             (Some(ModelCall::Open { system, .. }), ..) => {
                 self.has_model = true;
@@ -74,6 +80,19 @@ impl Transcript {
                     String::new(),
                 );
             }
+        }
+    }
+
+    pub fn act(&mut self, act: Act) {
+        match act {
+            Act::Said { text } => self.add("reply", "the CLI", text),
+            Act::Used { title, input } => {
+                self.add("tool_call", format!("the CLI uses {title}"), arguments(input))
+            }
+            Act::Got { output, is_error } => {
+                self.add("tool_result", if is_error { "tool error" } else { "tool result" }, output)
+            }
+            Act::Heard { steer } => self.add("steer", "the caller steers", steer.text),
         }
     }
 

@@ -14,7 +14,7 @@ use crate::error::{Error, Result};
 /// Calls a macro with the newest folder of `wit/`. All else in the host follows this one literal.
 macro_rules! with_wit_folder {
     ($then:ident) => {
-        $then! { "wit/0.1.0" }
+        $then! { "wit/0.1.1" }
     };
 }
 pub(crate) use with_wit_folder;

@@ -8,7 +8,9 @@ use super::{
 use crate::{
     capabilities::{Caller, Effect, Handlers, Place, effect, in_full},
     error::{Error, Result},
-    events::{Answer, Blob, Call, Carrier, Cause, ExecCall, Fault, FileCall, Identity, Report},
+    events::{
+        AcpCall, Answer, Blob, Call, Carrier, Cause, ExecCall, Fault, FileCall, Identity, Report,
+    },
     runtime::{Failure, Guest, Turn},
     text,
 };
@@ -98,7 +100,9 @@ impl Walk<'_> {
         let call = playing.call.take().ok_or_else(|| damaged("an answer has no call"))?;
         let is_external = self.pipeline.session.agent(&playing.agent)?.identity.external;
         match (call.read(), &answer) {
-            (Some(ExecCall::Exec { .. }), _) if is_external => {
+            (command, _)
+                if is_external && (command.is_some() || call.read::<AcpCall>().is_some()) =>
+            {
                 self.assume(format!("what the external agent {} ran", playing.agent));
                 self.unsettled.insert(playing.unit.clone());
             }

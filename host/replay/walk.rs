@@ -196,7 +196,7 @@ impl<'h> Walk<'h> {
     fn open(mut self, stored: &Settings) -> Result<Self> {
         let mut settings = recorded(stored)?;
         let mut confined = self.host.config.sandbox.clone();
-        confined.network = false;
+        confined.network = Default::default();
         if self.recording.imported {
             settings.limits = self.host.config.limits.within(&settings.limits);
             settings.project.copy.clear();
@@ -210,8 +210,9 @@ impl<'h> Walk<'h> {
             _ => None,
         };
         let setup = settings.project.setup.as_deref().filter(|_| stored.protection.is_some());
-        let setup =
-            setup.map(|command| SetupGrant::for_replay(command, self.allowances.setup_network));
+        let setup = setup.map(|command| {
+            SetupGrant::for_replay(self.host, command, self.allowances.setup_network)
+        });
         let mut agents = BTreeMap::new();
         for (name, identity) in &settings.agents {
             // A session that was killed at once has stored no component, and dispatched none.
@@ -248,6 +249,7 @@ impl<'h> Walk<'h> {
             instructions: None,
             settings: Vec::new(),
             external: None,
+            servers: BTreeMap::new(),
         })
     }
 

@@ -4,10 +4,10 @@ use std::sync::Arc;
 
 use super::{cases::is_ready_for, opening::session_notes};
 use crate::{
-    agents::{Post, Roster},
+    agents::{LoadedAgent, Post, Roster},
     context::{HostContext, Options},
     error::Result,
-    events::{Grant, Route, Stage},
+    events::{Route, Stage},
     session::{Session, SessionSettings, settings::opened},
 };
 
@@ -49,8 +49,8 @@ pub fn enrol_for_cases(
     roster.check_prices(&settings.limits)?;
     settings.models.extend(roster.models().into_iter().filter(|it| !earlier.models.contains(it)));
     settings.posts.extend(roster.contested(&session.id)?);
-    let runs_commands = case.route != Route::Judge
-        || roster.agents.values().any(|agent| agent.grant.has(Grant::EXEC));
+    let runs_commands =
+        case.route != Route::Judge || roster.agents.values().any(LoadedAgent::runs_commands);
     if runs_commands && session.resources.sandbox.is_none() {
         session.resources.allow_commands(host, &mut settings, options)?;
     }

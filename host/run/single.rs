@@ -5,7 +5,7 @@ use crate::{
     capabilities::Place,
     context::{HostContext, Options},
     error::{Error, Result},
-    events::{Brief, Denial, Document, Grant, Identity, Report, Stop},
+    events::{Brief, Denial, Document, Identity, Report, Stop},
     executors::dispatch,
     registry::Plugin,
     session::{Resources, Scratch, Session, Worktree, settings_for},
@@ -75,9 +75,10 @@ impl Single {
 
         let mut resources = Resources::new(host, roster.agents)?;
         let grant = resources.agents[&agent].grant.clone();
-        if grant.has(Grant::EXEC) {
+        if resources.agents[&agent].runs_commands() {
             settings.protection =
                 Some(resources.sandbox.insert(host.sandbox(options.unsandboxed)?).protection());
+            resources.check_reach()?;
         }
         let head = match (commit, grant.needs_worktree()) {
             (_, false) => None,

@@ -16,7 +16,7 @@ use crate::{
     config::seconds,
     context::{HostContext, Options, remove_worktrees},
     error::{Error, Result},
-    events::{Grant, Role, Source, Stage, Work},
+    events::{Role, Source, Stage, Work},
     executors,
     records::{self, Summary},
     sandbox,
@@ -234,7 +234,7 @@ fn equip(
     let agents = resources.agents.iter();
     settings.agents = agents.map(|(name, agent)| (name.clone(), agent.identity.clone())).collect();
     let proves = work.tasks.iter().any(|task| !task.proofs.is_empty());
-    if writes || proves || resources.agents.values().any(|agent| agent.grant.has(Grant::EXEC)) {
+    if writes || proves || resources.agents.values().any(LoadedAgent::runs_commands) {
         resources.allow_commands(host, settings, options)?;
     }
     resources.sandbox.iter().filter(|_| proves).try_for_each(crate::proof::require)?;

@@ -3,23 +3,29 @@
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
-use super::Settings;
 use super::mirrors::{Mirrors, locate};
 use super::toolchains::{self, PrivateFolders};
+use super::{Settings, door};
 use crate::ecosystems::{needed, needs};
+use crate::web::Network;
 
 type Variables = BTreeMap<String, String>;
 
 const PASSED_ON: &str = "LANG LANGUAGE LC_ALL LC_CTYPE TZ USER LOGNAME \
     TERM COLORTERM NO_COLOR FORCE_COLOR CLICOLOR CLICOLOR_FORCE";
 
+/// Where a command's own servers are.
+const LOOPBACK: [&str; 3] = ["localhost", "127.0.0.1", "::1"];
+
 const PLAIN: [(&str, &str); 2] = [("GIT_CONFIG_NOSYSTEM", "1"), ("GIT_TERMINAL_PROMPT", "0")];
 
-#[derive(Debug, Clone)]
+#[derive(Clone)]
 pub struct Environment {
     pub shell: PathBuf,
     pub readable: Vec<PathBuf>,
     pub mirrors: Mirrors,
+    /// The user's own proxies, with their logins. Only the host's proxy gets these.
+    pub proxies: Variables,
     search_path: Vec<PathBuf>,
     inherited: Variables,
     configured: Variables,
@@ -67,6 +73,9 @@ impl Environment {
             shell: Path::new(if Path::new("/bin/bash").exists() { "/bin/bash" } else { "/bin/sh" })
                 .into(),
             configured: configured.collect(),
+            proxies: (env.clone().into_iter())
+                .filter(|(name, _)| name.to_lowercase().ends_with("_proxy"))
+                .collect(),
             readable,
             mirrors,
             search_path,
@@ -80,7 +89,7 @@ impl Environment {
     }
 
     /// Caches follow `HOME`, because no variable that would move them is passed on.
-    pub fn variables(&self, tree: &Path, home: &Path, tmp: &Path, network: bool) -> Variables {
+    pub fn variables(&self, tree: &Path, home: &Path, tmp: &Path, network: &Network) -> Variables {
         let owned = |&(name, value): &(&str, &str)| (name.to_owned(), value.to_owned());
         let bins = [".local/bin"].into_iter().chain(needed(|it| it.bins));
         let search_path = (self.search_path.iter().cloned())
@@ -90,9 +99,11 @@ impl Environment {
 
         let mut variables = self.inherited.clone();
         variables.extend(PLAIN.iter().chain(needs().flat_map(|it| it.fixed)).map(owned));
-        variables.extend(self.mirrors.variables(network));
-        if !network {
-            variables.extend(needs().flat_map(|it| it.offline).map(owned));
+        variables.extend(self.mirrors.variables(*network == Network::Whole));
+        match network {
+            Network::None => variables.extend(needs().flat_map(|it| it.offline).map(owned)),
+            Network::Hosts(_) => variables.extend(through_the_proxy(network)),
+            Network::Whole => {}
         }
         variables.insert("PATH".into(), search_path.join(":"));
         for (name, path) in [("HOME", home), ("TMPDIR", tmp), ("SHELL", &self.shell)] {
@@ -115,4 +126,18 @@ impl Environment {
         }
         variables
     }
+}
+
+/// A name for the loopback that the list uses means this machine's, and any other the command's own.
+fn through_the_proxy(network: &Network) -> Variables {
+    let (host, port) = (door::PRIVATE.ip().to_string(), door::PRIVATE.port().to_string());
+    let is_own = |name: &&str| !network.on_loopback().any(|it| it.authority().contains(name));
+    let direct = LOOPBACK.into_iter().filter(is_own).collect::<Vec<_>>().join(",");
+    let (url, mut variables) = (format!("http://{host}:{port}"), Variables::new());
+    for (name, value) in [("http_proxy", &url), ("https_proxy", &url), ("no_proxy", &direct)] {
+        variables.extend([name.into(), name.to_uppercase()].map(|name| (name, value.clone())));
+    }
+    let fill = |form: &str| form.replace("{host}", &host).replace("{port}", &port);
+    variables.extend(needs().flat_map(|it| it.proxied).map(|it| (it.0.into(), fill(it.1))));
+    variables
 }

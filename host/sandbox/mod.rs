@@ -4,6 +4,7 @@
 //! supervisor confines the command, watches its limits and outlives all its descendants.
 
 mod denial;
+mod door;
 mod environment;
 mod launch;
 #[cfg(target_os = "linux")]
@@ -22,26 +23,29 @@ use std::{
     fmt,
     fs::{self, File, TryLockError},
     io::ErrorKind,
+    net::{Ipv4Addr, TcpListener},
     path::{Path, PathBuf},
     time::Duration,
 };
 
 use serde::{Deserialize, Serialize};
 
-use self::{
-    environment::Environment,
-    request::{Confinement, Grants, Request},
-};
 pub use self::{
-    launch::{Launched, this_program},
+    door::{Door, Handler},
+    launch::{Launched, Running, Ties, this_program},
     services::Services,
     settings::{Backend, Settings},
     supervisor::supervise_if_asked,
     trouble::{full_disk, was_killed},
 };
+use self::{
+    environment::Environment,
+    request::{Confinement, Grants, Request},
+};
 use crate::{
     error::{Doing, Error, Result},
     events::Protection,
+    web::{Network, Proxy, Refusal},
 };
 
 /// One command to run. Paths are absolute. `home` and `tmp` are made if they are missing.
@@ -58,15 +62,28 @@ pub struct Job {
     /// A path inside a writable one stays writable.
     pub read: Vec<PathBuf>,
     pub env: Vec<(String, String)>,
-    pub network: bool,
+    pub reach: Reach,
     pub timeout: Duration,
     /// Locked until the last descendant is gone: see [`wait_until_idle`]. Keep it out of the
     /// writable folders.
     pub guard: PathBuf,
 }
 
+/// What a command may reach beyond `sandbox.network`, and the setting that says so.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Reach {
+    pub network: Network,
+    pub setting: String,
+}
+
+impl Default for Reach {
+    fn default() -> Self {
+        Self { network: Network::None, setting: AllowedBy::Network.to_string() }
+    }
+}
+
 /// How a command ended.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Outcome {
     /// The exit status, or 128 plus the signal. Never 0 when `stopped_by` is set.
     pub status: i32,
@@ -75,6 +92,14 @@ pub struct Outcome {
     /// The limit that ended the command, in words that follow "stopped by".
     pub stopped_by: Option<String>,
     pub denial: Option<Denial>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub refused: Vec<Refusal>,
+}
+
+impl Outcome {
+    pub fn was_ended_by_the_host(&self) -> bool {
+        self.stopped_by.as_deref() == Some(supervisor::THE_HOST)
+    }
 }
 
 /// What the sandbox probably refused, read off a failed command's output.
@@ -106,7 +131,7 @@ impl fmt::Display for AllowedBy {
 }
 
 /// Runs commands under the best confinement that works here.
-#[derive(Debug, Clone)]
+#[derive(Clone)]
 pub struct Sandbox {
     settings: Settings,
     environment: Environment,
@@ -126,14 +151,45 @@ impl Sandbox {
         let environment = Environment::discover(&settings, env);
         let sandbox =
             Self { settings, environment, confinement: Confinement::None, gaps: Vec::new() };
-        probe::choose(sandbox, unsandboxed)
+        let sandbox = probe::choose(sandbox, unsandboxed)?;
+        sandbox.enforces(&Reach::default()).map(|()| sandbox)
+    }
+
+    /// Fails for a list of hosts that a command could get around.
+    pub fn enforces(&self, reach: &Reach) -> Result<()> {
+        if self.has_mounts() || self.network_of(reach).hosts().is_none() {
+            return Ok(());
+        }
+        let (cause, fix) = self.no_private_network();
+        let setting = &reach.setting;
+        Err(Error::input(
+            format!("`{setting}` lists hosts, which takes a private network, and {cause}"),
+            format!("{fix}; or set it to true, which grants every host"),
+        ))
+    }
+
+    /// All that a command with this grant of its own may reach.
+    pub fn network_of(&self, reach: &Reach) -> Network {
+        reach.network.with(&self.settings.network)
+    }
+
+    /// Where a command can call the host. Under Landlock that takes the whole network.
+    pub fn door(&self, reach: &Reach) -> Result<Option<Door>> {
+        if self.confinement != Confinement::None && self.network_of(reach) != Network::Whole {
+            return Ok(self
+                .has_mounts()
+                .then_some(Door { address: door::PRIVATE, listener: None }));
+        }
+        let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).doing("listen on loopback")?;
+        let address = listener.local_addr().doing("listen on loopback")?;
+        Ok(Some(Door { address, listener: Some(listener) }))
     }
 
     pub fn protection(&self) -> Protection {
         Protection {
             backend: self.confinement.name().into(),
             gaps: self.gaps.clone(),
-            private_loopback: self.has_mounts() && !self.settings.network,
+            private_loopback: self.has_mounts() && self.settings.network != Network::Whole,
         }
     }
 
@@ -149,30 +205,36 @@ impl Sandbox {
 
     /// Like [`Self::run`], with servers that start before the command and end with it.
     pub async fn run_beside(&self, job: Job, services: Services<'_>) -> Result<Outcome> {
-        launch::start(self.request_beside(job, services)?).await?.finish().await
+        self.start(job, services, Ties::default()).await?.finish().await
     }
 
-    /// Makes the confinement, which takes longer than many a command. Nothing of the job runs, and
-    /// none of its time passes, before [`Launched::finish`]. It gets no input, and its folders
-    /// must not be replaced meanwhile.
-    pub async fn start_early(&self, job: Job, services: Services<'_>) -> Result<Launched> {
-        launch::start(Request { is_early: true, ..self.request_beside(job, services)? }).await
-    }
-
-    fn request_beside(&self, job: Job, services: Services<'_>) -> Result<Request> {
+    pub async fn start(&self, job: Job, services: Services<'_>, ties: Ties) -> Result<Launched> {
+        self.enforces(&job.reach)?;
+        let network = self.network_of(&job.reach);
+        let servers = door::local_servers(&network);
+        let proxy = (network.hosts().is_some())
+            .then(|| Proxy::new(network, &job.reach.setting, &self.environment.proxies));
         let mut request = self.request(job, &self.settings)?;
         if !services.all.is_empty() {
             self.check_private_network(request.grants.network)?;
             (request.script, request.is_plain_user) = (services.before(&request.script)?, true);
             request.env.extend(services.variables());
         }
-        Ok(request)
+        launch::start(request, ties, proxy, servers).await
     }
 
     /// Anywhere else, a service would take a port of this machine, or tests would reach the user's own.
     fn check_private_network(&self, has_network: bool) -> Result<()> {
-        let (cause, fix) = match self.confinement {
-            Confinement::Bubblewrap(_) if !has_network => return Ok(()),
+        if self.has_mounts() && !has_network {
+            return Ok(());
+        }
+        let (cause, fix) = self.no_private_network();
+        Err(Error::input(format!("[services] need a private network, and {cause}"), fix))
+    }
+
+    /// Why a command has none, and the fix.
+    pub fn no_private_network(&self) -> (&'static str, &'static str) {
+        match self.confinement {
             Confinement::Bubblewrap(_) => (
                 "commands have this machine's",
                 "remove `network = true` under [sandbox] in your own configuration",
@@ -182,8 +244,7 @@ impl Sandbox {
                 "install bubblewrap, and leave `backend` under [sandbox] at \"auto\"",
             ),
             Confinement::None => ("there is none without the sandbox", "leave out --unsandboxed"),
-        };
-        Err(Error::input(format!("[services] need a private network, and {cause}"), fix))
+        }
     }
 
     /// The paths that the user's settings add.
@@ -228,8 +289,9 @@ impl Sandbox {
 
     /// Like [`Self::run`], without the network and the writable paths that the settings add.
     pub async fn run_sealed(&self, job: Job) -> Result<Outcome> {
-        let settings = Settings { network: false, write: Vec::new(), ..self.settings.clone() };
-        launch::start(self.request(job, &settings)?).await?.finish().await
+        let mut sealed = self.clone();
+        (sealed.settings.network, sealed.settings.write) = Default::default();
+        sealed.run(job).await
     }
 
     /// Where a command would find this program on PATH.
@@ -243,7 +305,7 @@ impl Sandbox {
         write.extend(job.write.into_iter().chain(settings.write.clone()));
         let home = private_folder(job.home, &mut write)?;
         let tmp = private_folder(job.tmp, &mut write)?;
-        let network = job.network || settings.network;
+        let network = job.reach.network.with(&settings.network);
         self.environment.mirrors.install(&home)?;
 
         let mut read = [job.read, settings.read.clone()].concat();
@@ -252,9 +314,9 @@ impl Sandbox {
             read.extend(mirrors::public_settings_above(&tree));
         }
 
-        let grants = Grants::new(read, write, network);
+        let grants = Grants::new(read, write, network == Network::Whole);
         let short = grants.short_tmp().filter(|_| self.has_mounts());
-        let mut env = self.environment.variables(&tree, &home, short.unwrap_or(&tmp), network);
+        let mut env = self.environment.variables(&tree, &home, short.unwrap_or(&tmp), &network);
         env.extend(job.env);
         Ok(Request {
             confinement: self.confinement.clone(),
@@ -267,6 +329,8 @@ impl Sandbox {
             is_plain_user: false,
             is_early: false,
             grants,
+            stream: None,
+            ports: None,
             limits: settings.limits(job.timeout),
             guard: std::path::absolute(&job.guard).doing("locate the guard file")?,
         })

@@ -3,8 +3,11 @@
 use std::{fs, time::Duration};
 
 use super::request::{Confinement, Grants};
-use super::{Backend, Job, Sandbox, Settings, launch};
-use crate::error::{Doing, Error, Result};
+use super::{Backend, Job, Reach, Sandbox, Settings, launch};
+use crate::{
+    error::{Doing, Error, Result},
+    web::Network,
+};
 
 /// Prints a word for each thing that it could do to a file outside its grants, or to the host.
 const SCRIPT: &str = r#"exec 2>/dev/null
@@ -80,14 +83,13 @@ fn gaps(sandbox: &Sandbox) -> Result<Vec<String>> {
             ("OUTSIDE".into(), outside.to_string_lossy().into()),
             ("HOST".into(), std::process::id().to_string()),
         ],
-        network: false,
+        reach: Reach::default(),
         timeout: Duration::from_secs(60),
         guard: scratch.path().join("guard"),
     };
-    let mut request = sandbox.request(job, &sandbox.settings)?;
     // The user's own grants may cover the scratch folder, and their limits may be tiny.
+    let mut request = sandbox.request(job, &Settings::default())?;
     request.grants = Grants::new(sandbox.environment.readable.clone(), vec![inside], false);
-    request.limits = Settings::default().limits(request.limits.time);
 
     let output = launch::run_blocking(&request)?.output;
     let could = |word: &str| output.lines().any(|line| line == word);
@@ -100,8 +102,12 @@ fn gaps(sandbox: &Sandbox) -> Result<Vec<String>> {
     }
     let mut gaps: Vec<String> =
         GAPS.into_iter().filter(|(word, _)| could(word)).map(|(_, gap)| gap.into()).collect();
-    if sandbox.settings.network {
-        gaps.push("Commands can reach the network and local servers (sandbox.network).".into());
-    }
+    gaps.extend(match &sandbox.settings.network {
+        Network::None => None,
+        Network::Whole => {
+            Some("Commands can reach the network and local servers (sandbox.network).".into())
+        }
+        hosts => Some(format!("Commands can reach {hosts} (sandbox.network).")),
+    });
     Ok(gaps)
 }

@@ -101,6 +101,10 @@ pub struct Request {
     pub is_early: bool,
     pub env: BTreeMap<String, String>,
     pub grants: Grants,
+    /// A socket of the host's, which becomes the command's standard input and output.
+    pub stream: Option<PathBuf>,
+    /// A socket of the host's, and the ports of the private network that are handed over on it.
+    pub ports: Option<(PathBuf, Vec<u16>)>,
     pub limits: Limits,
     pub guard: PathBuf,
 }

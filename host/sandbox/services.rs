@@ -35,7 +35,7 @@ impl Services<'_> {
         });
         let calls = calls.collect::<Result<Vec<_>>>()?.join(" && ");
         let otherwise = if self.are_optional { "true" } else { "exit 125" };
-        Ok(format!("({SERVE}\n{calls}) || {otherwise}\n{script}"))
+        Ok(format!("({SERVE}\n{calls}) >&2 || {otherwise}\n{script}"))
     }
 
     pub(super) fn variables(self) -> impl Iterator<Item = (String, String)> {

@@ -6,7 +6,10 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 use super::request::Limits;
-use crate::error::{Error, Result};
+use crate::{
+    error::{Error, Result},
+    web::Network,
+};
 
 /// How commands are confined.
 #[derive(
@@ -42,8 +45,8 @@ pub struct Settings {
     pub write: Vec<PathBuf>,
     /// `NAME` passes one of the user's variables on; `NAME=value` sets one.
     pub env: Vec<String>,
-    /// Gives every command the network, not only `setup`.
-    pub network: bool,
+    /// What every command may reach: the hosts that it lists, or with `true` the whole network.
+    pub network: Network,
     pub memory_mb: u64,
     pub processes: u64,
     pub disk_mb: u64,
@@ -57,7 +60,7 @@ impl Default for Settings {
             read: Vec::new(),
             write: Vec::new(),
             env: Vec::new(),
-            network: false,
+            network: Network::None,
             memory_mb: 8192,
             processes: 1024,
             disk_mb: 20_480,

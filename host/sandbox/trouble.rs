@@ -61,7 +61,7 @@ mod tests {
             (1, None, "FAILED test_job_is_Killed", false),
         ] {
             let (stopped_by, output) = (stopped_by.map(Into::into), output.into());
-            let outcome = Outcome { status, output, stopped_by, denial: None };
+            let outcome = Outcome { status, output, stopped_by, ..Outcome::default() };
             assert_eq!(was_killed(&outcome), is_kill, "{outcome:?}");
         }
     }

@@ -15,24 +15,29 @@ pub mod setup;
 mod wakers;
 mod worktree;
 
-use std::{path::PathBuf, sync::Arc};
+use std::{
+    path::PathBuf,
+    sync::{Arc, OnceLock},
+};
 
 use crate::{
     agents::LoadedAgent,
     config::{About, CommitType, Limits, Project, seconds},
     error::{Error, Result},
-    events::{self, Cause, Event, Steer, Stop, Usage},
+    events::{self, Bill, Cause, Denial, Event, Steer, Stop, Usage},
     git::Repo,
     model::Price,
     sandbox::{self, Sandbox},
     store::IterId,
+    web::Refusal,
+    work::Skills,
 };
 pub use budget::{Budget, Promise, Reservation};
 pub use consent::SetupGrant;
 pub use coordinator::Coordinator;
 pub use lack::Lack;
 pub use recorder::{KILL_AFTER_EVENT, Recorder, refuse_checked_out};
-pub use resources::Resources;
+pub use resources::{Resources, check_agent};
 pub use scratch::Scratch;
 pub use settings::settings_for;
 pub use worktree::{Command, Serving, Worktree, failure, killed};
@@ -47,6 +52,7 @@ pub struct Session {
     pub slots: PathBuf,
     /// Held by the sandbox while any command is alive.
     pub guard: PathBuf,
+    skills: OnceLock<Result<Skills>>,
 }
 
 impl Session {
@@ -59,7 +65,7 @@ impl Session {
         guard: PathBuf,
     ) -> Self {
         let (settings, budget) = (Arc::new(settings), Arc::default());
-        Self { id, recorder, settings, resources, budget, slots, guard }
+        Self { id, recorder, settings, resources, budget, slots, guard, skills: OnceLock::new() }
     }
 
     pub fn record(&self, event: Event) -> Result<()> {
@@ -139,12 +145,51 @@ impl Session {
             .await
     }
 
+    /// Records what a dispatch's coding CLI has spent.
+    pub async fn bill(&self, dispatch: u32, bill: Bill, held: Option<Reservation>) -> Result<()> {
+        self.record(Event::Billed { dispatch, bill })?;
+        self.settle(held).await
+    }
+
+    /// Follows the record of a bill, which must outlast a crash here and reach the coordinator.
+    pub async fn settle(&self, held: Option<Reservation>) -> Result<()> {
+        drop(held);
+        self.recorder.sync()?;
+        match &self.resources.coordinator {
+            Some(coordinator) => coordinator.record(self).await,
+            None => Ok(()),
+        }
+    }
+
     /// All that the caller has said to the task of this dispatch.
     pub async fn steers_for(&self, dispatch: u32) -> Result<Vec<Steer>> {
         match &self.resources.coordinator {
             Some(coordinator) => coordinator.steers(self).await,
             None => Ok(self.recorder.read(|state| state.steers_for(dispatch))),
         }
+    }
+
+    /// Records a denial for each host that the proxy refused to a command of `who`.
+    pub fn record_refused(&self, dispatch: Option<u32>, who: &str, all: &[Refusal]) -> Result<()> {
+        all.iter().try_for_each(|it| {
+            let denial =
+                Denial { plugin: who.into(), resource: it.resource(), setting: it.remedy() };
+            self.record(Event::Denied { dispatch, denial })
+        })
+    }
+
+    /// The skills of the user, and of the commit on which the work builds.
+    pub fn skills(&self) -> Result<&Skills> {
+        let find = || {
+            let (repo, base) = (self.repo().ok(), self.foundation());
+            let skills = Skills::find(
+                repo.filter(|_| !base.is_empty()),
+                &base,
+                self.resources.home.as_deref(),
+            )?;
+            skills.notes.iter().try_for_each(|note| self.recorder.remark(note)).map(|()| skills)
+        };
+        self.skills.get_or_init(find).as_ref().map_err(Error::clone)
     }
 
     /// Ends an open dispatch so that another can start in its place.

@@ -1,14 +1,18 @@
 //! What a session needs, checked and made ready before anything is recorded.
 
-use std::{collections::BTreeMap, sync::Arc};
+use std::{collections::BTreeMap, path::PathBuf, sync::Arc};
 
-use super::{Coordinator, SessionSettings, SetupGrant, consent::allow_setup};
+use super::{
+    Coordinator, SessionSettings, SetupGrant,
+    consent::{Asked, allow_setup},
+};
 use crate::{
-    agents::LoadedAgent,
+    agents::{LoadedAgent, tools::Way},
     context::{HostContext, Options},
-    error::Result,
+    error::{Error, Result},
+    events::Grant,
     git::Repo,
-    sandbox::Sandbox,
+    sandbox::{Reach, Sandbox},
     web::Web,
 };
 
@@ -18,7 +22,11 @@ pub struct Resources {
     /// Absent when nothing can run a command.
     pub sandbox: Option<Sandbox>,
     pub setup: Option<SetupGrant>,
+    /// What the checks that have a grant may reach, by name.
+    pub check_networks: BTreeMap<String, Reach>,
     pub web: Web,
+    /// The user's.
+    pub home: Option<PathBuf>,
     /// Only on a worker.
     pub coordinator: Option<Arc<dyn Coordinator>>,
 }
@@ -33,7 +41,17 @@ impl Resources {
             }))?
             .with_endpoints(&host.config.endpoints)?;
         let repo = host.repo().cloned();
-        Ok(Self { agents, repo, sandbox: None, setup: None, web, coordinator: None })
+        let (home, check_networks) = (host.variable("HOME").map(Into::into), BTreeMap::new());
+        Ok(Self {
+            agents,
+            repo,
+            sandbox: None,
+            setup: None,
+            check_networks,
+            web,
+            home,
+            coordinator: None,
+        })
     }
 
     /// Gets the sandbox, and the consent to setup.
@@ -45,9 +63,42 @@ impl Resources {
     ) -> Result<()> {
         let sandbox = self.sandbox.insert(host.sandbox(options.unsandboxed)?);
         settings.protection = Some(sandbox.protection());
-        let (setup, changed) = (options.allow_setup, options.allow_new_dependencies);
-        let allow = |command| allow_setup(host, command, setup, changed);
+        let (allow, new_dependencies) = (options.allow_setup, options.allow_new_dependencies);
+        let allow = |it| allow_setup(host, it, Asked { allow, new_dependencies, network: None });
         self.setup = settings.project.setup.as_deref().map(allow).transpose()?;
-        Ok(())
+        self.check_networks = host.config.check_networks();
+        self.check_networks.retain(|check, _| settings.named(check).is_some());
+        self.check_reach()
     }
+
+    /// Fails if the sandbox cannot give a command just what it is granted.
+    pub fn check_reach(&self) -> Result<()> {
+        let Some(sandbox) = &self.sandbox else { return Ok(()) };
+        let setup = self.setup.as_ref().map(SetupGrant::reach);
+        setup.iter().chain(self.check_networks.values()).try_for_each(|it| sandbox.enforces(it))?;
+        self.agents.values().try_for_each(|agent| check_agent(sandbox, agent))
+    }
+}
+
+pub fn check_agent(sandbox: &Sandbox, agent: &LoadedAgent) -> Result<()> {
+    for server in agent.servers.values() {
+        if let Way::Command { reach, .. } = &server.way {
+            sandbox.enforces(reach)?;
+        }
+    }
+    let Some(external) = &agent.external else { return Ok(()) };
+    sandbox.enforces(&external.reach)?;
+    let needs =
+        match (external.has_gateway, agent.grant.has(Grant::MCP) && external.program.is_some()) {
+            (true, _) => "the model gateway",
+            (_, true) => "its MCP tools",
+            _ => return Ok(()),
+        };
+    sandbox.door(&external.reach)?.map(drop).ok_or_else(|| {
+        let ((cause, fix), name) = (sandbox.no_private_network(), &external.agent);
+        Error::input(
+            format!("agent `{name}` reaches {needs} through a private network, and {cause}"),
+            format!("{fix}; or set `network = true` under [agents.{name}.grants], which grants every host"),
+        )
+    })
 }

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Command, Lack, Serving, Session, Stopping, Worktree, failure, killed};
+use super::{Command, Lack, Serving, Session, SetupGrant, Stopping, Worktree, failure, killed};
 use crate::{
     ecosystems::{fetches_packages, is_manifest},
     error::{Doing, Result},
@@ -63,6 +63,9 @@ pub(super) async fn first(session: &Session, worktree: &mut Worktree) -> Stoppin
         if !fetches_packages(&grant.command)
             || repo.trees().files(&start)?.iter().any(|path| is_manifest(path))
         {
+            if let Some(stop) = lacks_hosts(&grant.command, &outcome) {
+                return Err(stop);
+            }
             let usual =
                 "correct `project.setup`, which `triumvir sandbox --network -- COMMAND` can try";
             let lack = Lack::of(session, &outcome)?.filter(Lack::is_outside_the_project);
@@ -132,6 +135,17 @@ pub async fn refresh(
     Ok(failure)
 }
 
+/// The user's own code needs hosts that are not on the list.
+fn lacks_hosts(script: &str, outcome: &Outcome) -> Option<Stop> {
+    let entries = Vec::from_iter(outcome.refused.iter().map(|it| it.entry.as_str())).join(",");
+    let entries = shlex::try_quote(&entries).ok().filter(|_| !outcome.refused.is_empty())?;
+    let says =
+        format!("The setup command `{script}` was refused {entries}. {}", failure("It", outcome));
+    let next =
+        format!("if it should reach that, run `triumvir init --allow-setup-hosts={entries}`");
+    Some(Stop::new(Reason::NeedsGrant, says, next))
+}
+
 fn failed(script: &str, outcome: &Outcome) -> String {
     failure(&format!("The setup command `{script}`"), outcome)
 }
@@ -146,14 +160,21 @@ async fn run_setup(
     worktree.slot.copies().remove()?;
     let (slot, tree) = (worktree.name.clone(), tree.to_owned());
     session.record(Event::SettingUp { slot: slot.clone(), tree })?;
+    let reach = session.resources.setup.as_ref().map(SetupGrant::reach).unwrap_or_default();
+    // Setup has no servers of its own, so a registry on loopback is this machine's.
+    let direct = ["no_proxy", "NO_PROXY"].into_iter().filter(|_| reach.network.hosts().is_some());
+    let env = direct.map(|name| (name.into(), String::new())).collect();
     let command = Command {
         script,
         seconds: session.limits().setup_seconds,
-        network: session.resources.setup.as_ref().is_some_and(|grant| !grant.offline),
+        reach,
+        env,
         serving: Serving::Off,
         ..Command::default()
     };
     let outcome = worktree.run(session, command).await?;
+    session.record_refused(None, "project.setup", &outcome.refused)?;
+    worktree.refused_to_setup = outcome.refused.iter().map(|it| it.entry.clone()).collect();
     let output = session.recorder.blobs.put(&outcome.output)?;
     session.record(Event::SetUp { slot, status: outcome.status, output })?;
     worktree.copy_in(session)?;

@@ -1,6 +1,9 @@
 //! A task's worktree, and the commands that run in it.
 
-use std::{path::PathBuf, time::Duration};
+use std::{
+    path::{Path, PathBuf},
+    time::Duration,
+};
 
 use tempfile::TempDir;
 
@@ -11,11 +14,11 @@ use super::{
 use crate::{
     agents::External,
     config::seconds,
-    error::Result,
+    error::{Doing, Result},
     events::{Reason, Stop},
     files,
     git::{Names, Slot},
-    sandbox::{Job, Launched, Outcome, Sandbox, Services, full_disk},
+    sandbox::{Job, Launched, Outcome, Reach, Sandbox, Services, Ties, full_disk},
 };
 
 pub struct Worktree {
@@ -32,6 +35,8 @@ pub struct Worktree {
     /// The tree of the last checkout, and the second in which that ended.
     checked_out: Option<(String, i64)>,
     pub(super) failed_setup: Option<Failure>,
+    /// What a list of hosts would have needed for the last setup.
+    pub refused_to_setup: Vec<String>,
     /// Made for its first command.
     outside: Option<Outside>,
     /// A command that is expected next, and waits in its sandbox.
@@ -66,7 +71,9 @@ pub struct Command<'a> {
     pub script: &'a str,
     pub stdin: Option<String>,
     pub seconds: u64,
-    pub network: bool,
+    pub reach: Reach,
+    pub env: Vec<(String, String)>,
+    pub ties: Ties,
     pub read: Vec<PathBuf>,
     /// The grants of the agent whose command this is.
     pub external: Option<&'a External>,
@@ -94,6 +101,7 @@ impl Worktree {
             ran,
             checked_out,
             failed_setup,
+            refused_to_setup: Vec::new(),
             outside,
             early,
         };
@@ -148,7 +156,8 @@ impl Worktree {
         let (sandbox, seconds) = (session.sandbox()?, session.limits().test_seconds);
         let job = self.job(session, sandbox, &Command { script, seconds, ..Command::default() })?;
         let services = Services { all: &session.settings.services, are_optional: false };
-        self.early = Some(Box::new((job.clone(), sandbox.start_early(job, services).await?)));
+        let ties = Ties { is_early: true, ..Ties::default() };
+        self.early = Some(Box::new((job.clone(), sandbox.start(job, services, ties).await?)));
         Ok(())
     }
 
@@ -177,31 +186,48 @@ impl Worktree {
             tmp: outside.tmp.as_deref().unwrap_or(slot.tmp()).into(),
             write: access.write,
             read: [&*access.read, &command.read, &outside.links].concat(),
-            env: access.env,
-            network: command.network,
+            env: [access.env, command.env.clone()].concat(),
+            reach: command.external.map_or(&command.reach, |external| &external.reach).clone(),
             timeout: seconds(command.seconds),
             guard: session.guard.clone(),
         })
     }
 
-    /// Runs a command in the sandbox. Its output holds none of the user's keys.
-    pub async fn run(&mut self, session: &Session, command: Command<'_>) -> Stopping<Outcome> {
+    /// Starts a command in the sandbox. `own` is the folder of an agent that is kept apart.
+    pub async fn start(
+        &mut self,
+        session: &Session,
+        command: Command<'_>,
+        own: Option<&Path>,
+    ) -> Result<Launched> {
         let sandbox = command.sandbox.map_or_else(|| session.sandbox(), Ok)?;
         self.touch();
-        let job = self.job(session, sandbox, &command)?;
-        let (tmp, secrets) = (job.tmp.clone(), &session.recorder.secrets);
-        let all =
-            if command.serving == Serving::Off { &[][..] } else { &session.settings.services };
+        let mut job = self.job(session, sandbox, &command)?;
+        command.external.zip(own).inspect(|(external, own)| external.set_apart(&mut job, own));
+        // The repository's commands must not run beside the user's login.
+        let is_off =
+            command.serving == Serving::Off || command.external.is_some_and(External::is_exposed);
+        let all = if is_off { &[][..] } else { &session.settings.services };
         let services = Services { all, are_optional: command.serving == Serving::Optional };
         let is_usual = command.sandbox.is_none() && command.serving == Serving::Required;
-        let early = self.early.take().filter(|early| is_usual && early.0 == job);
-        let outcome = match (command.external, early) {
-            // The repository's commands must not run beside the user's login.
-            (Some(external), _) => external.run(sandbox, job, &session.slots, secrets).await?,
-            (None, Some(early)) => early.1.finish().await?,
-            (None, None) => sandbox.run_beside(job, services).await?,
-        };
-        if let Some((folder, free)) = full_disk(&outcome, [self.slot.tree(), &tmp]) {
+        match self.early.take().filter(|early| is_usual && early.0 == job) {
+            Some(early) => Ok(early.1),
+            None => sandbox.start(job, services, command.ties).await,
+        }
+    }
+
+    /// Runs a command in the sandbox. Its output holds none of the user's keys.
+    pub async fn run(&mut self, session: &Session, command: Command<'_>) -> Stopping<Outcome> {
+        let (external, secrets) = (command.external, &session.recorder.secrets);
+        let own = external.filter(|it| it.is_apart).map(|_| tempfile::tempdir_in(&session.slots));
+        let own = own.transpose().doing("create an external agent's home")?;
+        let outcome =
+            self.start(session, command, own.as_ref().map(TempDir::path)).await?.finish().await;
+        external.inspect(|external| external.learn_tokens(secrets));
+        let mut outcome = outcome?;
+        outcome.output.extend(outcome.refused.iter().map(|it| format!("\n[sandbox] {it}\n")));
+        let tmp = self.outside.as_ref().and_then(|it| it.tmp.as_deref()).unwrap_or(self.slot.tmp());
+        if let Some((folder, free)) = full_disk(&outcome, [self.slot.tree(), tmp]) {
             let (folder, free) = (folder.display(), free >> 20);
             let says =
                 format!("The disk is full: a command failed with {free} MB free in {folder}.");

@@ -27,6 +27,8 @@ pub struct Dispatch {
     pub cause: Option<Cause>,
     pub error: Option<String>,
     pub calls: u32,
+    /// Those that its coding CLI reported.
+    pub tool_calls: u64,
     pub spending: Spending,
     /// Requests that were sent again, after an error or a rate limit.
     pub retries: u32,

@@ -307,6 +307,8 @@ impl State {
             Event::Dispatched { .. }
             | Event::Called { .. }
             | Event::Returned { .. }
+            | Event::Acted { .. }
+            | Event::Billed { .. }
             | Event::Waited { .. }
             | Event::Reported { .. }
             | Event::Failed { .. } => self.apply_to_dispatch(record)?,

@@ -7,7 +7,7 @@ use std::{
 
 use super::{Checked, Dispatch, Finished, How, Spending, State, Unit, footing};
 use crate::{
-    events::{DoubtKind, Event, Finding, Record, Remote, Rules, Source, Tests},
+    events::{Act, DoubtKind, Event, Finding, Record, Remote, Rules, Source, Tests},
     review::{Review, Step},
 };
 
@@ -62,6 +62,7 @@ impl State {
                     cause: None,
                     error: None,
                     calls: 0,
+                    tool_calls: 0,
                     spending: Spending::default(),
                     retries: 0,
                     truncated_to: None,
@@ -70,7 +71,11 @@ impl State {
             Event::Called { dispatch, seq, .. } => {
                 self.dispatch(*dispatch)?.calls = seq.saturating_add(1)
             }
-            Event::Returned { dispatch, bill: Some(bill), .. } => {
+            Event::Acted { dispatch, act } => {
+                self.dispatch(*dispatch)?.tool_calls += u64::from(matches!(act, Act::Used { .. }))
+            }
+            Event::Returned { dispatch, bill: Some(bill), .. }
+            | Event::Billed { dispatch, bill } => {
                 let dispatch = self.dispatch(*dispatch)?;
                 dispatch.spending += (*bill).into();
                 if bill.truncated {

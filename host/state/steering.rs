@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use super::{Dispatch, Unit};
 use crate::{
-    events::{Bill, Event, Steer},
+    events::{Act, Bill, Event, Steer},
     review::Step,
 };
 
@@ -69,7 +69,8 @@ impl Steering {
                 self.steers.iter_mut().for_each(|it| _ = it.task.get_or_insert(unit.clone()));
             }
             Event::Dispatched { unit, .. } => self.hear(units.get(unit), u32::MAX),
-            Event::Returned { dispatch, bill: Some(Bill { steered: Some(last), .. }), .. } => {
+            Event::Returned { dispatch, bill: Some(Bill { steered: Some(last), .. }), .. }
+            | Event::Acted { dispatch, act: Act::Heard { steer: Steer { number: last, .. } } } => {
                 self.hear(unit_of(dispatch).and_then(|name| units.get(name)), *last);
             }
             Event::Reported { dispatch, .. } => {

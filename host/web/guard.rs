@@ -25,7 +25,7 @@ const CONNECT_TIMEOUT: Duration = Duration::from_secs(15);
 /// For the whole of a request: its waits, its redirects and its body.
 const DEADLINE: Duration = Duration::from_secs(60);
 
-type Resolver = fn(String) -> BoxFuture<'static, io::Result<Vec<IpAddr>>>;
+pub(super) type Resolver = fn(String) -> BoxFuture<'static, io::Result<Vec<IpAddr>>>;
 
 /// The guests' way out to the network. One serves them all, so that they share the rate limit.
 pub(crate) struct Web {
@@ -208,7 +208,7 @@ fn failed(url: &Url, error: reqwest::Error) -> Failure {
     Failure::Failed(format!("{}: {}", url.authority(), describe(error)))
 }
 
-fn look_up(name: String) -> BoxFuture<'static, io::Result<Vec<IpAddr>>> {
+pub(super) fn look_up(name: String) -> BoxFuture<'static, io::Result<Vec<IpAddr>>> {
     Box::pin(async move {
         Ok(tokio::net::lookup_host((name, 0)).await?.map(|address| address.ip()).collect())
     })

@@ -75,7 +75,7 @@ pub(super) fn may_connect(allowed: &[String], url: &Url, address: SocketAddr) ->
         || (by_address.set_ip_host(ip).is_ok() && allows(allowed, &by_address))
 }
 
-fn is_public(address: IpAddr) -> bool {
+pub(super) fn is_public(address: IpAddr) -> bool {
     match address.to_canonical() {
         IpAddr::V4(v4) => !SPECIAL_V4
             .iter()

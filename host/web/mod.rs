@@ -1,4 +1,5 @@
-//! Outgoing HTTP: the client that every module starts from, and the guarded requests of guests.
+//! Outgoing HTTP: the client that every module starts from, the guarded requests of guests, and
+//! the proxy for commands.
 
 mod client;
 mod credentials;
@@ -6,7 +7,9 @@ mod endpoints;
 mod guard;
 mod hosts;
 mod message;
+mod network;
 mod pace;
+mod proxy;
 #[cfg(test)]
 mod tests;
 
@@ -15,3 +18,5 @@ pub(crate) use credentials::{Credential, is_variable_name};
 pub(crate) use guard::Web;
 pub(crate) use hosts::check_host;
 pub(crate) use message::Failure;
+pub(crate) use network::{Network, entry_for};
+pub(crate) use proxy::{Proxy, Refusal};

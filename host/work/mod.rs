@@ -10,6 +10,7 @@ mod loaded;
 mod obligations;
 mod params;
 mod plans;
+mod skills;
 mod standing;
 mod workflow;
 
@@ -20,5 +21,6 @@ pub use habits::{Habits, usual_subject};
 pub use input::Input;
 pub use loaded::id_from;
 pub use plans::{keep_ids, read_plan};
+pub use skills::Skills;
 pub use standing::standing;
 pub use workflow::{Workflow, read_workflow, title_of};

@@ -14,9 +14,10 @@ use crate::{
     executors::workers::{Ask, Job, Work},
     git::Slot,
     sandbox,
-    session::{Recorder, Resources, Session, SessionSettings, SetupGrant},
+    session::{Recorder, Resources, Session, SessionSettings, SetupGrant, check_agent},
     store::IterId,
     text,
+    web::Network,
 };
 
 /// A slot keeps the worktrees of this many runs, with what their builds have made.
@@ -147,16 +148,23 @@ impl WorkerSlot {
             ));
         }
         let new_dependencies = job.new_dependencies && options.allow_new_dependencies;
-        resources.setup = setup.map(|command| SetupGrant::for_worker(command, new_dependencies));
+        let config = &worker.host.config;
+        let [own, theirs] = [&config.setup.network, &job.setup_network]
+            .map(|it| it.clone().unwrap_or(Network::Whole));
+        let grant = |command| SetupGrant::once(command, own.within(&theirs));
+        resources.setup = setup.map(grant);
+        resources.setup.iter_mut().for_each(|grant| grant.new_dependencies = new_dependencies);
+        resources.check_networks = config.check_networks();
         resources.sandbox.get_or_insert_with(|| worker.sandbox.clone());
         if let Work::Dispatch(wanted) = &job.work {
             let known = resources.agents.get(&wanted.agent.name);
             if known.is_none_or(|agent| enrol::check_same(agent, wanted).is_err()) {
                 let agent = worker.enrol(job, wanted, link).await?;
+                check_agent(&worker.sandbox, &agent)?;
                 resources.agents.insert(wanted.agent.name.clone(), agent);
             }
         }
-        Ok(())
+        resources.check_reach()
     }
 
     /// The folder of a run's worktrees. Those of the runs that were here longest ago make room.

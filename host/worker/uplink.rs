@@ -16,7 +16,7 @@ use crate::{
     cluster::{Link, Parcel},
     context::Observer,
     error::Result,
-    events::{Answer, Call, Event, Steer, Usage},
+    events::{Answer, Event, Steer, Usage},
     executors::workers::{Ask, Entry, Request, can_be_served_again},
     git::Slot,
     session::{Coordinator, Session},
@@ -29,6 +29,8 @@ pub struct Uplink {
     author: Option<(PathBuf, Mutex<String>)>,
     /// A request failed or met a deadline. It may be lost, so no more tape may follow it.
     is_in_doubt: AtomicBool,
+    /// A coding CLI's model calls and its steers would otherwise ask at once.
+    turn: tokio::sync::Mutex<()>,
 }
 
 /// A request that carries no tape.
@@ -43,11 +45,13 @@ impl Uplink {
         let collected = Arc::clone(&unsent);
         let observer = Arc::new(move |event: &Event, _: &_| collected.lock().push(event.clone()));
         let author = author.map(|(folder, commit)| (folder, Mutex::new(commit)));
-        (Self { link, unsent, author, is_in_doubt: AtomicBool::new(false) }, observer)
+        let (is_in_doubt, turn) = Default::default();
+        (Self { link, unsent, author, is_in_doubt, turn }, observer)
     }
 
     /// None of this worker's keys is in what it sends.
     pub async fn ask<T: DeserializeOwned>(&self, session: &Session, ask: Ask) -> Result<T> {
+        let _turn = self.turn.lock().await;
         let was_in_doubt = self.is_in_doubt.swap(true, Relaxed);
         let tape = if was_in_doubt { Vec::new() } else { self.tape(session)? };
         let touches = |entry: &Entry| match entry {
@@ -70,20 +74,25 @@ impl Uplink {
         Ok(answer.value)
     }
 
-    /// Takes the unsent events. If they end in the middle of a change, they are dropped: the step
-    /// can go on only from the files and the tape that the coordinator has.
+    /// Takes the unsent events. If they end in the middle of a change, its calls wait for their end:
+    /// the step can go on only from the files and the tape that the coordinator has.
     fn tape(&self, session: &Session) -> Result<Vec<Entry>> {
-        let (blobs, mut tape) = (&session.recorder.blobs, Vec::new());
-        let mut waiting = None::<Call>;
-        for event in std::mem::take(&mut *self.unsent.lock()) {
+        let (blobs, mut unsent) = (&session.recorder.blobs, self.unsent.lock());
+        let is_call = |it: &Event| matches!(it, Event::Called { .. } | Event::Returned { .. });
+        let is_midway = match unsent.iter().rfind(|it| is_call(it)) {
+            Some(Event::Called { call, .. }) => !can_be_served_again(&blobs.get(call)?),
+            _ => false,
+        };
+        let is_of_files = |it: &Event| matches!(it, Event::SettingUp { .. } | Event::SetUp { .. });
+        let mut tape = Vec::new();
+        for event in unsent.extract_if(.., |it| !is_midway || !(is_call(it) || is_of_files(it))) {
             tape.push(match event {
-                Event::Called { call, .. } => {
-                    Entry::Called(waiting.insert(blobs.get(&call)?).clone())
-                }
+                Event::Called { call, .. } => Entry::Called(blobs.get(&call)?),
                 Event::Returned { answer, bill, .. } => {
-                    waiting = None;
                     Entry::Returned { answer: blobs.get(&answer)?, usage: bill.map(|it| it.usage) }
                 }
+                Event::Acted { act, .. } => Entry::Acted(act),
+                Event::Billed { bill, .. } => Entry::Billed(bill.usage),
                 Event::Denied { denial, .. } => Entry::Denied(denial),
                 Event::Waited { millis, reason, rate_limit, .. } => {
                     Entry::Waited { millis, reason, rate_limit }
@@ -96,7 +105,7 @@ impl Uplink {
                 _ => continue,
             });
         }
-        Ok(if waiting.is_none_or(|call| can_be_served_again(&call)) { tape } else { Vec::new() })
+        Ok(tape)
     }
 }
 

@@ -2,6 +2,8 @@
 
 mod grants;
 mod real;
+mod real_acp;
+mod scripted;
 
 use std::{env, fs, os::unix::fs::PermissionsExt, path::PathBuf};
 

@@ -9,7 +9,7 @@ use crate::sandbox;
 /// Each module of the integration tests, and the programs that it runs.
 const SUITES: [(&str, &[&str]); 6] = [
     ("cluster", &["nats-server", "openssl"]),
-    ("external", &["bwrap", "claude", "codex"]),
+    ("external", &["bwrap", "curl", "claude", "codex", "claude-agent-acp", "codex-acp", "gemini", "opencode", "mcp-server-everything"]),
     ("forge", &["gitea", "curl", "npm"]),
     ("gateway", &["litellm"]),
     ("lean", &["lean", "bwrap"]),

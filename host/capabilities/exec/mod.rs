@@ -4,8 +4,13 @@ mod pacing;
 mod signals;
 
 use pacing::Pacing;
+pub use pacing::await_budget;
+pub use signals::MOST_TOKENS;
 
-use super::capability::{Caller, Capability, Effect, Served};
+use super::{
+    capability::{Caller, Capability, Effect, Served},
+    gateway::Gateway,
+};
 use crate::{
     agents::LoadedAgent,
     events::{Answer, Bill, Denial, Event, ExecCall as Call, Fault, Grant, Usage},
@@ -19,6 +24,8 @@ const CODING_CLI: Request = Request::flag(
     Grant::CODING_CLI,
     "run a coding CLI, with the network, login and variables that your configuration grants it",
 );
+
+const GATEWAY: Request = Request::flag(Grant::GATEWAY, "let that CLI use your model, at your cost");
 
 fn exec_ceiling(manifest: &Manifest, _: Terms) -> Option<Barred> {
     (!manifest.asks().list(Grant::READ).iter().any(|glob| glob == "**")).then(|| Barred {
@@ -37,8 +44,39 @@ fn cli_ceiling(manifest: &Manifest, terms: Terms) -> Option<Barred> {
     })
 }
 
+pub(super) fn needs_a_coding_cli(manifest: &Manifest, terms: Terms) -> Option<Barred> {
+    if manifest.asks().has(Grant::CODING_CLI) {
+        return cli_ceiling(manifest, terms);
+    }
+    Some(Barred {
+        asks: "serve a coding CLI, but not to run one".into(),
+        fix: "set `coding_cli = true` in plugin.toml, or remove `acp` and `gateway`",
+    })
+}
+
+/// Fetches the dependencies that an author has changed, and says how that failed.
+pub(super) async fn fetch_dependencies(at: &mut Caller<'_>) -> Stopping<Option<String>> {
+    let agent = at.agent;
+    let Some(place) = at.place.as_mut().filter(|_| agent.grant.has(Grant::WRITE)) else {
+        return Ok(None);
+    };
+    setup::refresh(at.session, place.worktree, Some((&agent.scope, place.head.as_str()))).await
+}
+
+/// Puts what a command left when the host was interrupted under a ref.
+pub(super) async fn save_cut_off(at: &mut Caller<'_>) -> Stopping<()> {
+    let (session, Some(place)) = (at.session, &mut at.place) else { return Ok(()) };
+    let tree = place.worktree.slot.snapshot().await?;
+    let commit =
+        session.commit_redacted(&tree, &place.head, "The tree after a command was cut off")?;
+    let unit = session.recorder.read(|it| it.dispatches[at.number as usize].unit.clone());
+    session.save(&unit, &commit)?;
+    Ok(())
+}
+
 #[derive(Default)]
 pub struct Exec {
+    gateway: Gateway,
     pacing: Pacing,
     setup_failure: Option<String>,
 }
@@ -46,7 +84,11 @@ pub struct Exec {
 impl Capability for Exec {
     const ABOUT: Descriptor = Descriptor {
         interface: "exec",
-        requests: &[EXEC.under(exec_ceiling), CODING_CLI.under(cli_ceiling)],
+        requests: &[
+            EXEC.under(exec_ceiling),
+            CODING_CLI.under(cli_ceiling),
+            GATEWAY.under(needs_a_coding_cli),
+        ],
     };
     type Call = Call;
 
@@ -65,41 +107,40 @@ impl Capability for Exec {
 
     /// Waits out a rate limit, and fetches changed dependencies before an author's command.
     async fn prepare(&mut self, at: &mut Caller<'_>) -> Stopping<()> {
-        let agent = at.agent;
-        if let Some(external) = &agent.external {
-            self.pacing.await_turn(at, external).await?;
-        }
-        if let Some(place) = at.place.as_mut().filter(|_| agent.grant.has(Grant::WRITE)) {
-            let author = Some((&agent.scope, place.head.as_str()));
-            self.setup_failure = setup::refresh(at.session, place.worktree, author).await?;
-        }
+        self.pacing.await_turn(at).await?;
+        self.setup_failure = fetch_dependencies(at).await?;
         Ok(())
     }
 
     async fn serve(&mut self, at: &mut Caller<'_>, call: Call) -> Stopping<Served> {
         let (Call::Exec { script, stdin, timeout_seconds }, session) = (call, at.session);
-        let Some(place) = &mut at.place else {
-            return Ok(Err(Fault::Denied(Self::denial(at.agent, ""))).into());
-        };
         if at.was_cut_off {
-            let tree = place.worktree.slot.snapshot().await?;
-            let message = "The tree after a command was cut off";
-            let commit = session.commit_redacted(&tree, &place.head, message)?;
-            let unit = session.recorder.read(|it| it.dispatches[at.number as usize].unit.clone());
-            session.save(&unit, &commit)?;
+            save_cut_off(at).await?;
             let why = "The host was interrupted during this command. It may have run in part, and \
                        was not run again. Check what it left before you repeat it.";
             return Ok(Err(Fault::Interrupted(why.into())).into());
         }
+        let (payer, Some(place)) = (at.payer(), &mut at.place) else {
+            return Ok(Err(Fault::Denied(Self::denial(at.agent, ""))).into());
+        };
         let (limits, external) = (session.limits(), at.agent.external.as_ref());
-        let most = external.map_or(limits.command_seconds, |_| limits.external_seconds);
+        let apart = external.filter(|external| external.is_apart);
+        let most = apart.map_or(limits.command_seconds, |_| limits.external_seconds);
         let seconds = timeout_seconds.map_or(most, |asked| most.min(asked.max(1).into()));
         if at.carrier.role.may_write() {
             place.worktree.ran.push(script.clone());
         }
         let (script, serving) = (&script, Serving::Optional);
-        let command = Command { script, stdin, seconds, external, serving, ..Command::default() };
-        let ran = place.worktree.run(session, command).await?;
+        let mut command =
+            Command { script, stdin, seconds, external, serving, ..Command::default() };
+        if let Some(external) = external.filter(|external| external.has_gateway)
+            && let Some(door) = session.sandbox()?.door(&external.reach)?
+        {
+            let handler = self.gateway.open(at.agent, door.address, &mut command.env)?;
+            command.ties.door = Some(door).zip(handler);
+        }
+        let ran = self.gateway.attend(payer, place.worktree.run(session, command)).await?;
+        at.record_refused(&ran.refused)?;
         let (status, mut output) = (ran.status, ran.output);
         if let Some(refused) = ran.denial {
             let setting = format!("`{}` would allow it", refused.setting);
@@ -111,7 +152,11 @@ impl Capability for Exec {
             output += &format!("\n[host] The changed dependencies were not fetched. {failure}\n");
         }
         let answer = Answer::Ran { status, output, stopped_by: ran.stopped_by };
-        Ok(if external.is_some() { self.pacing.meter(answer) } else { answer.into() })
+        Ok(if apart.is_some_and(|it| !it.has_gateway) {
+            self.pacing.meter(answer)
+        } else {
+            answer.into()
+        })
     }
 
     fn bill(_: &LoadedAgent, _: &Call, _: &Answer, usage: Option<Usage>) -> Option<Bill> {

@@ -5,7 +5,6 @@ use std::{sync::atomic::Ordering::Relaxed, time::Duration};
 
 use super::signals;
 use crate::{
-    agents::External,
     capabilities::capability::{Caller, Served},
     config::seconds,
     events::{Answer, Bill, Event, Fault, Reason, Stop, Usage},
@@ -24,18 +23,24 @@ pub struct Pacing {
     waited: u64,
 }
 
-impl Pacing {
-    /// Comes before a command is logged, so that a run which stops here resumes here.
-    pub async fn await_turn(&mut self, at: &Caller<'_>, external: &External) -> Stopping<()> {
-        let (session, dispatch) = (at.session, at.number);
+/// Comes before a call is logged, so that a run which stops here resumes here.
+pub async fn await_budget(at: &Caller<'_>) -> Stopping<()> {
+    let Some(external) = &at.agent.external else { return Ok(()) };
+    if external.is_apart && !external.has_gateway {
         // The host cannot know what a run will spend, only that something is left to spend.
         let least = Usage { output: 1, ..Usage::default() };
-        drop(session.reserve(dispatch, least, 0, None).await?);
-        session.recorder.remark(&external.disclosure)?;
+        drop(at.session.reserve(at.number, least, 0, None).await?);
+    }
+    Ok(at.session.recorder.remark(&external.disclosure)?)
+}
 
+impl Pacing {
+    pub async fn await_turn(&mut self, at: &Caller<'_>) -> Stopping<()> {
+        let (session, dispatch) = (at.session, at.number);
+        await_budget(at).await?;
         let Some(due) = self.due.take() else { return Ok(()) };
         (self.waits, self.waited) = (self.waits + 1, self.waited.saturating_add(due));
-        let (agent, most) = (&external.agent, session.limits().external_wait_seconds);
+        let (agent, most) = (&at.agent.identity.name, session.limits().external_wait_seconds);
         if self.waits > MOST_WAITS || self.waited > most {
             return Err(Stop::new(
                 Reason::Infra,

@@ -6,7 +6,7 @@ use crate::events::Usage;
 
 const TOO_MANY_REQUESTS: u64 = 429;
 /// No real run comes near it, and sums of such counts stay exact.
-const MOST_TOKENS: u64 = 1 << 40;
+pub const MOST_TOKENS: u64 = 1 << 40;
 
 #[derive(Debug, Default, PartialEq, Eq)]
 pub struct Signals {

@@ -91,6 +91,14 @@ impl Ecosystem for Node {
             mirror_variables: "NODE_EXTRA_CA_CERTS NPM_CONFIG_REGISTRY NPM_CONFIG_CAFILE \
                 YARN_NPM_REGISTRY_SERVER COREPACK_NPM_REGISTRY",
             proxy_variables: "NPM_CONFIG_PROXY NPM_CONFIG_HTTPS_PROXY NPM_CONFIG_NOPROXY",
+            proxied: &[
+                ("NODE_USE_ENV_PROXY", "1"),
+                ("npm_config_proxy", "http://{host}:{port}"),
+                ("npm_config_https_proxy", "http://{host}:{port}"),
+                ("YARN_HTTP_PROXY", "http://{host}:{port}"),
+                ("YARN_HTTPS_PROXY", "http://{host}:{port}"),
+            ],
+            before_sources: &["\"resolved\": \"", "resolved \"", "tarball: "],
             mirror_files: &[MirrorFile {
                 path: ".npmrc",
                 sources: "/etc/npmrc /usr/etc/npmrc $HOME/.npmrc $NPM_CONFIG_USERCONFIG",

@@ -93,6 +93,8 @@ impl Ecosystem for Python {
                 UV_INDEX UV_DEFAULT_INDEX UV_INDEX_URL UV_EXTRA_INDEX_URL UV_FIND_LINKS \
                 UV_NATIVE_TLS UV_SYSTEM_CERTS UV_HTTP_TIMEOUT UV_PYTHON_INSTALL_MIRROR",
             proxy_variables: "PIP_PROXY",
+            proxied: &[("PIP_PROXY", "http://{host}:{port}")],
+            before_sources: &["registry = \"", "url = \"", "git = \""],
             mirror_files: &[
                 MirrorFile {
                     path: ".config/pip/pip.conf",

@@ -155,7 +155,9 @@ impl<'d> RemoteJob<'d> {
             let tree = session.repo()?.trees().id(files.as_ref().unwrap_or(&own.commit))?;
             events.push(Event::Remote { unit: unit.into(), news: Remote::Mirrored { tree } });
         }
-        let is_paid = events.iter().any(|it| matches!(it, Event::Returned { bill: Some(_), .. }));
+        let is_paid = events
+            .iter()
+            .any(|it| matches!(it, Event::Returned { bill: Some(_), .. } | Event::Billed { .. }));
         session.recorder.record_together(events)?;
         if let (Some(verifier), Some(progress)) = (&mut verifier, progress) {
             verifier.advance(progress);
@@ -219,6 +221,7 @@ impl<'d> RemoteJob<'d> {
             offline: session.settings.offline,
             no_network: session.settings.no_network,
             new_dependencies: setup.is_some_and(|grant| grant.new_dependencies),
+            setup_network: setup.map(|grant| grant.network.clone()),
             foundation: self.foundation(),
             base: session.recorder.read(|state| state.base.clone()),
             likeness: self.pool.likeness.clone(),

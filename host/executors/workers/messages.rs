@@ -6,9 +6,11 @@ use crate::{
     checks::{Candidate, Evidence},
     config::{Limits, Project},
     events::{
-        Answer, Call, Carrier, Cause, Denial, Identity, NamedCommand, Report, Service, Stop, Usage,
+        Act, Answer, Call, Carrier, Cause, Denial, Identity, NamedCommand, Report, Service, Stop,
+        Usage,
     },
     git::Likeness,
+    web::Network,
 };
 
 #[derive(Serialize, Deserialize)]
@@ -54,6 +56,8 @@ pub enum Ask {
 pub enum Entry {
     Called(Call),
     Returned { answer: Answer, usage: Option<Usage> },
+    Acted(Act),
+    Billed(Usage),
     Denied(Denial),
     Waited { millis: u64, reason: String, rate_limit: bool },
     Remarked(String),
@@ -88,6 +92,8 @@ pub struct Job {
     pub no_network: bool,
     /// The run lets setup fetch what an agent has added.
     pub new_dependencies: bool,
+    /// What the run lets setup reach.
+    pub setup_network: Option<Network>,
     /// The user's own code, on which setup first runs.
     pub foundation: String,
     /// The branch that has it.

@@ -6,7 +6,7 @@ use crate::{
     capabilities::{Caller, Effect, Handlers, effect},
     config::bytes,
     error::{Error, Result},
-    events::{Answer, Blob, Call, Carrier, Event},
+    events::{Answer, Bill, Blob, Call, Carrier, Event},
     executors::dispatch::Started,
     model::Price,
     session::{Session, Stopping},
@@ -146,6 +146,17 @@ impl Draft<'_> {
                 progress.answered.push((stored_call, stored.clone()));
                 let bill = pending.bill(&caller, &answer, usage);
                 Event::Returned { dispatch, seq, answer: stored, bill }
+            }
+            Entry::Acted(act) if verifier.agent.identity.external => {
+                progress.logged += serde_json::json!(act).to_string().len() as u64;
+                if progress.logged > bytes(limits.log_mb) {
+                    return Err(Error::unexpected("it passed limits.log_mb"));
+                }
+                Event::Acted { dispatch, act }
+            }
+            Entry::Billed(usage) if verifier.agent.identity.external => {
+                let dollars = verifier.price().map(|price| price.cost(&usage));
+                Event::Billed { dispatch, bill: Bill { usage, dollars, ..Bill::default() } }
             }
             Entry::Denied(denial) => Event::Denied { dispatch: Some(dispatch), denial },
             Entry::Waited { millis, reason, rate_limit } => {

@@ -150,17 +150,19 @@ pub(super) fn read(answer: &Value) -> Option<Draft> {
         // `max_tokens`, and any reason that is too new for us to trust its calls.
         _ => ReplyEnd::CutOff.into(),
     };
-    let usage = &answer["usage"];
-    let usage = Usage {
+    let details = ["category", "explanation"].map(|field| answer["stop_details"][field].as_str());
+    let words = details.into_iter().flatten().collect::<Vec<_>>().join(": ");
+    let filtered = Some(words).filter(|it| answer["stop_reason"] == "refusal" && !it.is_empty());
+    Some(Draft { filtered, ..Draft::new(blocks, ending, usage(&answer["usage"])) })
+}
+
+pub(super) fn usage(usage: &Value) -> Usage {
+    Usage {
         input: count(&usage["input_tokens"]),
         cache_read: count(&usage["cache_read_input_tokens"]),
         cache_write: count(&usage["cache_creation_input_tokens"]),
         output: count(&usage["output_tokens"]),
-    };
-    let details = ["category", "explanation"].map(|field| answer["stop_details"][field].as_str());
-    let words = details.into_iter().flatten().collect::<Vec<_>>().join(": ");
-    let filtered = Some(words).filter(|it| answer["stop_reason"] == "refusal" && !it.is_empty());
-    Some(Draft { filtered, ..Draft::new(blocks, ending, usage) })
+    }
 }
 
 pub(super) fn settle(blocks: Vec<Value>, mut calls: Option<Calls>) -> Content {

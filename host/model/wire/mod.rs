@@ -118,7 +118,7 @@ pub(super) fn request(
 ) -> Value {
     match settings.api {
         Api::Anthropic => anthropic::request(settings, conversation, paused, limit),
-        Api::Openai => chat::request(settings, conversation, limit),
+        Api::Openai | Api::Gemini => chat::request(settings, conversation, limit),
         Api::OpenaiResponses => responses::request(settings, conversation, limit),
     }
 }
@@ -126,7 +126,7 @@ pub(super) fn request(
 pub(super) fn assembler(api: Api) -> Box<dyn Assembler> {
     match api {
         Api::Anthropic => Box::<anthropic::Stream>::default(),
-        Api::Openai => Box::<chat::Stream>::default(),
+        Api::Openai | Api::Gemini => Box::<chat::Stream>::default(),
         Api::OpenaiResponses => Box::<responses::Stream>::default(),
     }
 }
@@ -134,10 +134,27 @@ pub(super) fn assembler(api: Api) -> Box<dyn Assembler> {
 pub(super) fn read(api: Api, answer: Value) -> Result<Draft, Fault> {
     let draft = match api {
         Api::Anthropic => anthropic::read(&answer),
-        Api::Openai => chat::read(&answer)?,
+        Api::Openai | Api::Gemini => chat::read(&answer)?,
         Api::OpenaiResponses => responses::read(&answer)?,
     };
     draft.ok_or_else(|| Fault::transient(format!("this is no reply of the {api} API: {answer}")))
+}
+
+/// The counts of a reply to a coding CLI, for which Gemini's API is Google's own.
+pub(super) fn usage(api: Api, counts: &Value) -> Usage {
+    let of_openai = |names| Draft::of_openai(Vec::new(), ReplyEnd::Complete, counts, names).usage;
+    match api {
+        Api::Anthropic => anthropic::usage(counts),
+        Api::Openai => of_openai(["prompt", "completion"]),
+        Api::OpenaiResponses => of_openai(["input", "output"]),
+        Api::Gemini => {
+            let [prompt, tools, cache_read, said, thought] =
+                ["prompt", "toolUsePrompt", "cachedContent", "candidates", "thoughts"]
+                    .map(|name| count(&counts[format!("{name}TokenCount")]));
+            let input = prompt.saturating_add(tools).saturating_sub(cache_read);
+            Usage { input, cache_read, cache_write: 0, output: said.saturating_add(thought) }
+        }
+    }
 }
 
 /// Drops what must not be run or sent back. `turn` makes the ids that we invent unique.
@@ -149,7 +166,7 @@ pub(super) fn settle(api: Api, items: Vec<Value>, stop: ReplyEnd, turn: usize) -
     };
     let content = match api {
         Api::Anthropic => anthropic::settle(items, calls),
-        Api::Openai => chat::settle(items, calls),
+        Api::Openai | Api::Gemini => chat::settle(items, calls),
         Api::OpenaiResponses => responses::settle(items, calls),
     };
     if content.text.trim().is_empty() && content.calls.is_empty() {
@@ -165,7 +182,7 @@ pub(super) fn restate(api: Api, text: &str, calls: &[ToolCall]) -> Vec<Value> {
     let text = text.or(calls.is_empty().then_some(NO_REPLY));
     match api {
         Api::Anthropic => anthropic::restate(text, calls),
-        Api::Openai => vec![chat::restate(text, calls)],
+        Api::Openai | Api::Gemini => vec![chat::restate(text, calls)],
         Api::OpenaiResponses => responses::restate(text, calls),
     }
 }
@@ -255,7 +272,7 @@ fn append(object: &mut Map<String, Value>, field: &str, fragment: &Value) {
 }
 
 /// Copies the fields that have a value.
-fn overlay(object: &mut Map<String, Value>, fields: &Value) {
+pub(super) fn overlay(object: &mut Map<String, Value>, fields: &Value) {
     let filled = fields.as_object().into_iter().flatten().filter(|(_, value)| !value.is_null());
     object.extend(filled.map(|(name, value)| (name.clone(), value.clone())));
 }

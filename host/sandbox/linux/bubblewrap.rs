@@ -8,9 +8,9 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 use std::process::Command;
 
-use rustix::fs::{MemfdFlags, memfd_create};
+use rustix::fs::{MemfdFlags, Mode, OFlags, memfd_create};
 
-use super::{landlock::hide_abstract_sockets, seccomp::Filter};
+use super::{landlock::hide_abstract_sockets, ports, seccomp::Filter};
 use crate::sandbox::request::Request;
 
 const USERS: &str = "/etc/passwd";
@@ -55,12 +55,23 @@ pub fn shell(program: &Path, request: &Request) -> io::Result<Command> {
     if is_plain_user {
         options.become_plain_user(request)?;
     }
+    if let Some((socket, _)) = &request.ports {
+        // By descriptor, since an upgrade may have replaced the file.
+        let own = rustix::fs::open("/proc/self/exe", OFlags::PATH, Mode::empty())?.into_raw_fd();
+        options.add(["--symlink", &format!("/proc/self/fd/{own}"), ports::PROGRAM]);
+        options.add([Path::new("--ro-bind"), socket, Path::new(ports::SOCKET)]);
+    }
     // Without capabilities, root could still write the kernel's settings under /proc/sys.
     options.add(["--remount-ro", "/proc", "--remount-ro", "/dev", "--remount-ro", "/"]);
     options.add([Path::new("--chdir"), &request.tree]);
 
     let mut command = Command::new(program);
-    command.args(["--args", &options.into_descriptor()?, "--"]).arg(&request.shell);
+    command.args(["--args", &options.into_descriptor()?, "--"]);
+    if let Some((_, numbers)) = &request.ports {
+        let numbers = Vec::from_iter(numbers.iter().map(u16::to_string));
+        command.args([ports::PROGRAM, &numbers.join(",")]);
+    }
+    command.arg(&request.shell);
     Ok(command)
 }
 

@@ -2,4 +2,5 @@
 
 pub mod bubblewrap;
 pub mod landlock;
+pub mod ports;
 mod seccomp;

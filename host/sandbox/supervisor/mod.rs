@@ -10,7 +10,7 @@ mod processes;
 use std::fs::{self, File};
 use std::io::{self, PipeWriter, Read, Write};
 use std::os::fd::{AsFd, OwnedFd};
-use std::os::unix::process::CommandExt;
+use std::os::unix::{net::UnixStream, process::CommandExt};
 use std::process::{Command, Stdio};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
@@ -28,6 +28,9 @@ use crate::error::{Doing, Error, Result};
 /// The name under which this binary acts as a supervisor.
 pub const NAME: &str = "triumvir-supervisor";
 
+/// What has stopped a command that the host no longer wanted.
+pub const THE_HOST: &str = "the host";
+
 /// Runs a script after a line of input, and never if the supervisor ends first.
 const GATE: &str = r#"read -r _ && exec "$0" -c "$1" </dev/null"#;
 
@@ -42,7 +45,15 @@ static REACHABLE: AtomicBool = AtomicBool::new(false);
 ///
 /// Call it first thing in `main`, before any thread starts. Commands cannot run without it.
 pub fn supervise_if_asked() {
-    if std::env::args_os().next().is_none_or(|name| name != NAME) {
+    let mut arguments = std::env::args_os();
+    let name = arguments.next().unwrap_or_default();
+    #[cfg(target_os = "linux")]
+    if name == super::linux::ports::PROGRAM {
+        let failed = close_inherited_files().and_then(|()| super::linux::ports::open(arguments));
+        eprintln!("triumvir: could not open the command's ports: {}", failed.unwrap_err());
+        std::process::exit(CANNOT_EXECUTE);
+    }
+    if name != NAME {
         REACHABLE.store(true, Ordering::Relaxed);
         return;
     }
@@ -107,7 +118,7 @@ async fn watch(request: &Request) -> io::Result<Outcome> {
     let mut running = match started {
         Err(error) if is_bad_script(&error) => {
             let output = format!("the command is too long or holds a NUL byte: {error}\n");
-            return Ok(Outcome { status: CANNOT_EXECUTE, output, stopped_by: None, denial: None });
+            return Ok(Outcome { status: CANNOT_EXECUTE, output, ..Outcome::default() });
         }
         running => running?,
     };
@@ -131,7 +142,7 @@ async fn watch(request: &Request) -> io::Result<Outcome> {
                 break Err(limit);
             },
             () = &mut deadline => break Err(format!("the time limit of {:?}", limits.time)),
-            _ = lifeline.read(&mut byte) => break Err("the host".into()),
+            _ = lifeline.read(&mut byte) => break Err(THE_HOST.into()),
             _ = terminate.recv() => break Err("SIGTERM".into()),
             _ = interrupt.recv() => break Err("SIGINT".into()),
             _ = hangup.recv() => break Err("SIGHUP".into()),
@@ -151,7 +162,7 @@ async fn watch(request: &Request) -> io::Result<Outcome> {
         Ok(status) => (status, None),
         Err(limit) => (SIGNALLED + Signal::KILL.as_raw(), Some(limit)),
     };
-    Ok(Outcome { status, output: output.into_text(), stopped_by, denial: None })
+    Ok(Outcome { status, output: output.into_text(), stopped_by, ..Outcome::default() })
 }
 
 /// Starts an early command, and waits for the host's word or its end. A line opens the gate.
@@ -207,6 +218,10 @@ fn command(request: &Request, input: Stdio, output: &PipeWriter) -> io::Result<C
     }
     command.arg(&request.script).current_dir(&request.tree);
     command.stdin(input).stdout(output.try_clone()?).stderr(output.try_clone()?);
+    if let Some(socket) = &request.stream {
+        let stream = OwnedFd::from(UnixStream::connect(socket)?);
+        command.stdin(stream.try_clone()?).stdout(stream);
+    }
 
     let inherited = rustix::process::getrlimit(Resource::Fsize).current.unwrap_or(u64::MAX);
     let largest_file = request.limits.disk_mb.saturating_mul(MEGABYTE).min(i64::MAX as u64);

@@ -155,7 +155,7 @@ fn imports(text: &str) -> Vec<String> {
 }
 
 /// Where `relative` leads from the folder of `file`, if that is inside the repository.
-fn beside(file: &str, relative: &str) -> Option<String> {
+pub(super) fn beside(file: &str, relative: &str) -> Option<String> {
     let mut parts: Vec<_> = file.split('/').collect();
     parts.pop();
     for part in relative.split('/') {

@@ -1,20 +1,17 @@
-//! How each coding CLI is started, and where its verdict is.
+//! How a coding CLI that does not speak ACP is run, and where its verdict is.
 
 use serde_json::{Value, json};
 use triumvir_sdk::{Carrier, Outcome, text::clip};
 
+pub const SETTINGS: &str = include_str!("settings.sh");
 /// Nothing in the worktree configures it: no settings, hooks, variables or MCP servers.
-/// Nobody can answer its prompts, and the host's sandbox bounds it. Root needs `IS_SANDBOX` for that.
-const CLAUDE_CODE: &str = r#"export CLAUDE_CONFIG_DIR="${TRIUMVIR_LOGIN:-$HOME/.claude}" CLAUDE_CODE_TMPDIR="$TMPDIR"
-export CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC=1 DISABLE_AUTOUPDATER=1 IS_SANDBOX=1
-claude -p --output-format stream-json --verbose --json-schema "$(cat "$TRIUMVIR_SCHEMA")" \
+/// Nobody can answer its prompts, and the host's sandbox bounds it.
+const CLAUDE_CODE: &str = r#"claude -p --output-format stream-json --verbose --json-schema "$(cat "$TRIUMVIR_SCHEMA")" \
   --safe-mode --setting-sources user --strict-mcp-config --no-session-persistence \
   --permission-mode bypassPermissions"#;
 /// Its own sandbox cannot start inside the host's. With plugins on, it fetches their catalogue.
 /// The worktree's `AGENTS.md` and skills may be part of the change, so they do not instruct it.
-const CODEX: &str = r#"export CODEX_HOME="${TRIUMVIR_LOGIN:-$HOME/.codex}"
-mkdir -p "$CODEX_HOME"
-codex exec --json --output-schema "$TRIUMVIR_SCHEMA" --ephemeral --ignore-rules \
+const CODEX: &str = r#"codex exec --json --output-schema "$TRIUMVIR_SCHEMA" --ephemeral --ignore-rules \
   -c project_doc_max_bytes=0 -c skills.include_instructions=false \
   --disable plugins --dangerously-bypass-approvals-and-sandbox"#;
 /// Marks the lines that are not the CLI's events, so that none can pass for one.
@@ -42,8 +39,8 @@ impl Cli {
     /// Reads the prompt on standard input. Prints JSON lines, and then the end of standard error.
     pub fn script(&self, schema: &Value) -> String {
         let (run, schema) = match self {
-            Self::ClaudeCode(args) => (format!("{CLAUDE_CODE}{args}"), schema.clone()),
-            Self::Codex(args) => (format!("{CODEX}{args} -"), strict(schema.clone())),
+            Self::ClaudeCode(args) => (format!("{SETTINGS}{CLAUDE_CODE}{args}"), schema.clone()),
+            Self::Codex(args) => (format!("{SETTINGS}{CODEX}{args} -"), strict(schema.clone())),
             Self::Custom(command) => {
                 (format!("\"$SHELL\" -c {} >&2", quote(command)), schema.clone())
             }
@@ -146,6 +143,6 @@ fn strict(mut schema: Value) -> Value {
     schema
 }
 
-fn quote(word: &str) -> String {
+pub fn quote(word: &str) -> String {
     format!("'{}'", word.replace('\'', r"'\''"))
 }

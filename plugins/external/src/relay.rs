@@ -1,35 +1,77 @@
-//! A host whose model is a coding CLI: each turn is a run of it, and its verdict is a `finish` call.
+//! A host whose model is a coding CLI. Unless that speaks ACP, each turn is a run of it, and its
+//! verdict is a `finish` call.
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 
 use serde_json::Value;
 use triumvir_sdk::{
-    ChangedFile, Command, Conversation, Error, Hits, Host, Listing, Outcome, Reply, Stop, Tool,
-    ToolCall, ToolResult,
+    Carrier, ChangedFile, Command, Conversation, Error, Hits, Host, Listing, Outcome, Reply, Stop,
+    Tool, ToolCall, ToolOutcome, ToolResult,
 };
 
-use crate::cli::{Cli, complaint};
+use crate::{
+    acp::Talk,
+    cli::{Cli, complaint},
+};
 
-const FINISH: &str = "finish";
+pub const FINISH: &str = "finish";
 /// Runs that may end without a usable verdict. One that met a rate limit is not counted.
-const TRIES: u32 = 3;
-const AGAIN: &str = "\n\nAn earlier run of yours on this very job ended without a usable verdict. \
+pub const TRIES: u32 = 3;
+pub const MANNER: &str = include_str!("../prompt.md");
+const NO_TOOLS: &str = "The tools `finish` and `read_document` do not exist here. Wherever you are \
+    told to call `finish`, give the same fields as one JSON object.";
+pub const AGAIN: &str = "\n\nAn earlier run of yours on this very job ended without a usable verdict. \
     What it changed is still in the worktree: look at `git status` first.";
 
 pub struct Relay<'a, H> {
     host: &'a H,
-    cli: Cli,
+    pub driver: Driver<'a>,
+    is_read_only: bool,
+    /// Until the first conversation has been opened.
+    is_repair: Cell<bool>,
     pub concerns: RefCell<Vec<String>>,
 }
 
+pub enum Driver<'a> {
+    Acp(&'a str),
+    Runs(Cli),
+}
+
 impl<'a, H> Relay<'a, H> {
-    pub fn new(host: &'a H, cli: Cli) -> Self {
-        Self { host, cli, concerns: RefCell::default() }
+    pub fn new(host: &'a H, carrier: &'a Carrier) -> Result<Self, String> {
+        let driver = match carrier.setting("acp").unwrap_or_default().trim() {
+            "" => Driver::Runs(Cli::chosen_by(carrier)?),
+            command => Driver::Acp(command),
+        };
+        let is_read_only = !carrier.grants("write");
+        let is_repair = !is_read_only && carrier.documents.iter().any(|it| it.kind == "repair");
+        Ok(Self {
+            host,
+            driver,
+            is_read_only,
+            is_repair: is_repair.into(),
+            concerns: RefCell::default(),
+        })
+    }
+}
+
+pub enum Exchange<'a, H> {
+    Acp(Talk),
+    Runs(Job<'a, H>),
+}
+
+impl<H: Host> Conversation for Exchange<'_, H> {
+    fn send(&self, results: &[ToolResult], text: Option<&str>) -> Result<Reply, Error> {
+        match self {
+            Self::Acp(talk) => talk.send(results, text),
+            Self::Runs(job) => job.send(results, text),
+        }
     }
 }
 
 pub struct Job<'a, H> {
     relay: &'a Relay<'a, H>,
+    cli: &'a Cli,
     /// Of the verdict.
     schema: Value,
     progress: RefCell<Progress>,
@@ -46,7 +88,7 @@ struct Progress {
 
 impl<H: Host> Conversation for Job<'_, H> {
     fn send(&self, results: &[ToolResult], text: Option<&str>) -> Result<Reply, Error> {
-        let Relay { host, cli, concerns } = self.relay;
+        let (Relay { host, concerns, .. }, cli) = (self.relay, self.cli);
         let progress = &mut *self.progress.borrow_mut();
         progress.prompt += text.unwrap_or_default();
         for refusal in results {
@@ -56,8 +98,8 @@ impl<H: Host> Conversation for Job<'_, H> {
         while progress.tries < TRIES {
             let again = if progress.has_run { AGAIN } else { "" };
             let (script, delivery) = (cli.script(&self.schema), cli.delivery(&self.schema));
-            let manner = include_str!("../prompt.md");
-            let stdin = Some(format!("{}{again}\n\n{manner}\n{delivery}\n", progress.prompt));
+            let stdin =
+                Some(format!("{}{again}\n\n{MANNER}\n{NO_TOOLS} {delivery}\n", progress.prompt));
             progress.has_run = true;
             let outcome = match host.exec(&Command { script, stdin, timeout_seconds: None }) {
                 // The host waits out a rate limit before the next run, and bounds how often.
@@ -72,7 +114,7 @@ impl<H: Host> Conversation for Job<'_, H> {
                             "The CLI gave its verdict but did not exit; it was stopped by {limit}."
                         )
                     }));
-                    return Ok(finish(&verdict));
+                    return Ok(calling(FINISH.into(), verdict.to_string()));
                 }
                 // Another try would take as long, and end the same way.
                 (None, Some(limit)) => {
@@ -92,21 +134,28 @@ impl<H: Host> Conversation for Job<'_, H> {
     }
 }
 
-fn finish(verdict: &Value) -> Reply {
-    let call =
-        ToolCall { id: "verdict".into(), name: FINISH.into(), arguments: verdict.to_string() };
-    Reply { text: String::new(), calls: vec![call], stop: Stop::Complete }
+pub fn calling(name: String, arguments: String) -> Reply {
+    let calls = vec![ToolCall { id: "call".into(), name, arguments }];
+    Reply { text: String::new(), calls, stop: Stop::Complete }
 }
 
 impl<'a, H: Host> Host for &'a Relay<'a, H> {
-    type Conversation = Job<'a, H>;
+    type Conversation = Exchange<'a, H>;
 
-    fn open(&self, system: &str, tools: &[Tool]) -> Result<Job<'a, H>, Error> {
+    fn open(&self, system: &str, tools: &[Tool]) -> Result<Exchange<'a, H>, Error> {
+        let cli = match &self.driver {
+            Driver::Acp(command) => {
+                let talk =
+                    Talk::new(command, system, tools, self.is_read_only, self.is_repair.take());
+                return Ok(Exchange::Acp(talk));
+            }
+            Driver::Runs(cli) => cli,
+        };
         let finish = tools.iter().find(|tool| tool.name == FINISH);
         let schema = finish.and_then(|tool| serde_json::from_str(&tool.schema).ok());
         let schema = schema.ok_or_else(|| Error::Invalid("the role asks for no verdict".into()))?;
         let progress = Progress { prompt: format!("{system}\n"), ..Progress::default() };
-        Ok(Job { relay: self, schema, progress: progress.into() })
+        Ok(Exchange::Runs(Job { relay: self, cli, schema, progress: progress.into() }))
     }
 
     fn document(&self, name: &str) -> Result<String, Error> {
@@ -147,5 +196,17 @@ impl<'a, H: Host> Host for &'a Relay<'a, H> {
 
     fn exec(&self, command: &Command) -> Result<Outcome, Error> {
         self.host.exec(command)
+    }
+
+    fn mcp_tools(&self) -> Result<Vec<Tool>, Error> {
+        self.host.mcp_tools()
+    }
+
+    fn mcp_call(&self, name: &str, arguments: &str) -> Result<ToolOutcome, Error> {
+        self.host.mcp_call(name, arguments)
+    }
+
+    fn skill(&self, name: &str, file: Option<&str>) -> Result<String, Error> {
+        self.host.skill(name, file)
     }
 }

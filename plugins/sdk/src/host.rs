@@ -1,8 +1,8 @@
 //! The host's capabilities as a trait, so that an agent's logic also runs in native tests.
 
 use crate::{
-    ChangedFile, Command, Error, Hits, Listing, Outcome, Reply, Tool, ToolResult,
-    bindings::triumvir::agent::{briefing, exec, history, log, model, workspace},
+    ChangedFile, Command, Error, Hits, Listing, Outcome, Reply, Tool, ToolOutcome, ToolResult,
+    bindings::triumvir::agent::{briefing, exec, history, log, mcp, model, skills, workspace},
 };
 
 /// The calls that the built-in agents make; the WIT documents each.
@@ -22,6 +22,18 @@ pub trait Host {
     fn diff(&self, base: &str, head: &str, path: Option<&str>) -> Result<String, Error>;
     fn exec(&self, command: &Command) -> Result<Outcome, Error>;
     fn open(&self, system: &str, tools: &[Tool]) -> Result<Self::Conversation, Error>;
+
+    fn mcp_tools(&self) -> Result<Vec<Tool>, Error> {
+        Ok(Vec::new())
+    }
+
+    fn mcp_call(&self, _name: &str, _arguments: &str) -> Result<ToolOutcome, Error> {
+        Err(Error::Denied("it has no MCP tools".into()))
+    }
+
+    fn skill(&self, _name: &str, _file: Option<&str>) -> Result<String, Error> {
+        Err(Error::Denied("it has no skills".into()))
+    }
 }
 
 /// An append-only exchange with the role's model.
@@ -77,6 +89,19 @@ impl Host for Imports {
 
     fn open(&self, system: &str, tools: &[Tool]) -> Result<Self::Conversation, Error> {
         model::Conversation::open(system, tools)
+    }
+
+    fn mcp_tools(&self) -> Result<Vec<Tool>, Error> {
+        let tool = |mcp::Tool { name, description, schema }| Tool { name, description, schema };
+        Ok(mcp::list_tools()?.into_iter().map(tool).collect())
+    }
+
+    fn mcp_call(&self, name: &str, arguments: &str) -> Result<ToolOutcome, Error> {
+        mcp::call(name, arguments)
+    }
+
+    fn skill(&self, name: &str, file: Option<&str>) -> Result<String, Error> {
+        skills::read(name, file)
     }
 }
 

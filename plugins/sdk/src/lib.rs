@@ -34,7 +34,7 @@ pub mod text;
 )]
 pub mod bindings {
     wit_bindgen::generate!({
-        path: "../../wit/0.1.0",
+        path: "../../wit/0.1.1",
         world: "agent",
         additional_derives: [PartialEq, Eq],
         pub_export_macro: true,
@@ -45,6 +45,7 @@ pub mod bindings {
 pub use bindings::triumvir::agent::{
     exec::{Command, Outcome},
     history::{ChangeKind, ChangedFile},
+    mcp::Outcome as ToolOutcome,
     model::{Reply, Stop, Tool, ToolCall, ToolResult},
     types::{Carrier, Change, Document, Entry, Error, Finding, Report, Status},
     workspace::{Hit, Hits, Listing},

@@ -1,7 +1,7 @@
 //! Hosts that refuse some calls. A component imports all that it can reach, and a session can
 //! reach every call, so give it one of these to import less.
 
-use crate::{ChangedFile, Command, Error, Hits, Host, Listing, Outcome, Tool};
+use crate::{ChangedFile, Command, Error, Hits, Host, Listing, Outcome, Tool, ToolOutcome};
 
 /// `FILES` is a constant, so that the linker drops what is refused.
 struct Restricted<'a, H, const FILES: bool>(&'a H);
@@ -52,5 +52,8 @@ impl<H: Host, const FILES: bool> Host for Restricted<'_, H, FILES> {
         remove(path: &str) -> ();
         changed_files(base: &str, head: &str) -> Vec<ChangedFile>;
         diff(base: &str, head: &str, path: Option<&str>) -> String;
+        mcp_tools() -> Vec<Tool>;
+        mcp_call(name: &str, arguments: &str) -> ToolOutcome;
+        skill(name: &str, file: Option<&str>) -> String;
     }
 }

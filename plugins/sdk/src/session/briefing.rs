@@ -14,6 +14,9 @@ const OPENING_BUDGET: usize = 48_000;
 /// The kind of a document that is only named, for the model to read if it needs to.
 pub const REFERENCE: &str = "reference";
 
+/// The kind of the document that lists the skills.
+pub const SKILLS: &str = "skills";
+
 pub(super) struct Briefing<'a> {
     carrier: &'a Carrier,
     documents: Vec<(&'a Document, String)>,
@@ -82,7 +85,7 @@ impl<'a> Briefing<'a> {
 fn rank(kind: &str) -> u8 {
     match kind {
         "instructions" => 0,
-        "standing" => 1,
+        "standing" | SKILLS => 1,
         "preamble" => 2,
         "task" => 4,
         "answer" => 5,
@@ -110,6 +113,7 @@ fn heading(kind: &str) -> &'static str {
     match kind {
         "instructions" => "The user's instructions for your role, which you follow",
         "standing" => "The project's standing guidance",
+        SKILLS => "Skills",
         "preamble" => "The plan's preamble, which binds every task",
         "task" => "The task",
         "answer" => "A person's answer, which settles the question that was raised",

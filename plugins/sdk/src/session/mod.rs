@@ -3,13 +3,15 @@
 mod briefing;
 mod edit;
 mod finish;
+mod mcp;
 #[cfg(test)]
 mod tests;
 mod tools;
 mod worklog;
 
 use briefing::Briefing;
-pub use briefing::REFERENCE;
+pub use briefing::{REFERENCE, SKILLS};
+use mcp::McpTools;
 use tools::{Fault, Toolbox};
 use worklog::Worklog;
 
@@ -128,11 +130,12 @@ impl Session<'_> {
         own: &[&dyn OwnTool],
     ) -> Result<Report, Failure> {
         let briefing = Briefing::load(host, carrier)?;
+        let mcp = &McpTools::of(host, carrier)?;
         let mut worklog = Worklog::default();
         let mut watch = Watch::default();
         let mut room = Room::default();
         for _ in 0..CONVERSATIONS {
-            let toolbox = Toolbox { host, carrier, budget: room.output() };
+            let toolbox = Toolbox { host, carrier, mcp, budget: room.output() };
             let mut tools = toolbox.offered();
             tools.extend(own.iter().map(|tool| tool.describe()));
             tools.push(finish::tool(self.statuses, carrier.extra(RULING_NEEDED).is_some()));

@@ -1,8 +1,8 @@
 //! The tools through which a model looks at the worktree and changes it.
 
-use serde_json::Value;
+use serde_json::{Map, Value};
 
-use super::edit;
+use super::{briefing::SKILLS, edit, mcp::McpTools};
 use crate::{
     Carrier, Command, Error, Host, Tool, ToolCall,
     text::{clip, is_crlf, to_crlf},
@@ -15,6 +15,8 @@ struct Spec {
     properties: &'static str,
     required: &'static str,
 }
+
+const SKILL: &str = "skill";
 
 const SPECS: &[Spec] = &[
     Spec {
@@ -69,6 +71,13 @@ const SPECS: &[Spec] = &[
         properties: r#""name":{"type":"string"},"start_line":{"type":"integer"},"end_line":{"type":"integer"}"#,
         required: r#""name""#,
     },
+    Spec {
+        name: SKILL,
+        needs: &["skills"],
+        about: "Loads one of the listed skills: its instructions, or another of its files.",
+        properties: r#""name":{"type":"string"},"file":{"type":"string"},"start_line":{"type":"integer"}"#,
+        required: r#""name""#,
+    },
 ];
 
 /// The names that models bring from other agents' tools, and ours for the same thing.
@@ -121,7 +130,8 @@ pub(super) fn changes_a_file(call: &ToolCall) -> bool {
     writers.any(|spec| spec.name.eq_ignore_ascii_case(&call.name))
 }
 
-pub(super) fn arguments(call: &ToolCall) -> Result<Value, String> {
+/// As the model wrote them.
+pub(super) fn raw_arguments(call: &ToolCall) -> Result<Map<String, Value>, String> {
     let text = if call.arguments.trim().is_empty() { "{}" } else { &call.arguments };
     let parse = |text: &str| {
         serde_json::from_str(text)
@@ -132,9 +142,14 @@ pub(super) fn arguments(call: &ToolCall) -> Result<Value, String> {
         Value::String(inner) => parse(&inner)?,
         value => value,
     };
-    let Value::Object(mut fields) = value else {
-        return Err("The arguments must be a JSON object.".to_owned());
-    };
+    match value {
+        Value::Object(fields) => Ok(fields),
+        _ => Err("The arguments must be a JSON object.".to_owned()),
+    }
+}
+
+pub(super) fn arguments(call: &ToolCall) -> Result<Value, String> {
+    let mut fields = raw_arguments(call)?;
     for (usual, name) in ALIASES {
         if let Some(value) = fields.remove(*usual) {
             fields.entry(*name).or_insert(value);
@@ -156,22 +171,29 @@ pub(super) fn number(value: &Value) -> Option<u32> {
 pub(super) struct Toolbox<'a, H> {
     pub host: &'a H,
     pub carrier: &'a Carrier,
+    pub mcp: &'a McpTools,
     /// The bytes of one result.
     pub budget: usize,
 }
 
 impl<H: Host> Toolbox<'_, H> {
     fn specs(&self) -> impl Iterator<Item = &'static Spec> {
-        SPECS.iter().filter(|spec| spec.needs.iter().all(|need| self.carrier.grants(need)))
+        let has_skills = self.carrier.documents.iter().any(|document| document.kind == SKILLS);
+        let useful = SPECS.iter().filter(move |spec| has_skills || spec.name != SKILL);
+        useful.filter(|spec| spec.needs.iter().all(|need| self.carrier.grants(need)))
     }
 
     pub fn offered(&self) -> Vec<Tool> {
         self.specs()
             .map(|spec| tool(spec.name, spec.about, spec.properties, spec.required))
+            .chain(self.mcp.offered())
             .collect()
     }
 
     pub fn call(&self, call: &ToolCall) -> Result<String, Fault> {
+        if let Some(outcome) = self.mcp.call(self.host, call, self.budget) {
+            return outcome;
+        }
         let fields = arguments(call).map_err(Fault::Malformed)?;
         let text = |name: &str| {
             let missing = || Fault::Malformed(format!("`{name}` is required, as a string."));
@@ -193,8 +215,13 @@ impl<H: Host> Toolbox<'_, H> {
                 self.carrier.documents.iter().find(|it| it.name == name).ok_or_else(missing)?;
                 self.show(&self.host.document(name)?, &fields)
             }
+            Some(SKILL) => {
+                let file = text("path").ok().filter(|file| !file.is_empty());
+                self.show(&self.host.skill(text("name")?, file)?, &fields)
+            }
             _ => {
-                let names: String = self.specs().map(|spec| format!("{}, ", spec.name)).collect();
+                let names: String =
+                    self.offered().iter().map(|it| format!("{}, ", it.name)).collect();
                 Err(Fault::Malformed(format!("You have no such tool. Yours are {names}finish.")))
             }
         }

@@ -1,0 +1,95 @@
+//! Joins a CLI's updates, which come in pieces, into its steps.
+
+use std::collections::HashMap;
+
+use agent_client_protocol::v1::schema::{
+    ContentBlock, SessionUpdate, ToolCall, ToolCallContent, ToolCallId, ToolCallStatus,
+    ToolCallUpdate,
+};
+use serde_json::Value;
+
+use crate::events::Act;
+
+/// A message that has grown to this many bytes is a step, even if it goes on.
+const MESSAGE_BYTES: usize = 8_000;
+/// The calls that may be under way. The steps of further ones lack what came before.
+const MOST_OPEN: usize = 256;
+
+#[derive(Default)]
+pub struct Steps {
+    saying: String,
+    pub last_words: String,
+    /// Each with whether its start is a step already.
+    open: HashMap<ToolCallId, (ToolCall, bool)>,
+    /// Those that have yet to be recorded.
+    pub new: Vec<Act>,
+}
+
+impl Steps {
+    pub fn take(&mut self, update: SessionUpdate) {
+        match update {
+            SessionUpdate::AgentMessageChunk(chunk) => {
+                self.saying += text_of(&chunk.content);
+                if self.saying.len() >= MESSAGE_BYTES {
+                    self.end_message();
+                }
+            }
+            SessionUpdate::ToolCall(call) => _ = self.advance(call.into(), false),
+            SessionUpdate::ToolCallUpdate(update) => _ = self.advance(update, false),
+            _ => {}
+        }
+    }
+
+    pub fn end_message(&mut self) {
+        let text = std::mem::take(&mut self.saying);
+        if !text.trim().is_empty() {
+            self.last_words = text.clone();
+            self.new.push(Act::Said { text });
+        }
+    }
+
+    /// All that is known of the call. A CLI announces one before it has the arguments, so it counts
+    /// as begun when it has them, runs or `is_asked` about.
+    pub fn advance(&mut self, update: ToolCallUpdate, is_asked: bool) -> ToolCall {
+        self.end_message();
+        let id = update.tool_call_id;
+        let (mut call, was_begun) =
+            self.open.remove(&id).unwrap_or_else(|| (ToolCall::new(id.clone(), "a tool"), false));
+        call.update(update.fields);
+        let input =
+            call.raw_input.as_ref().filter(|it| it.as_object().is_none_or(|it| !it.is_empty()));
+        let is_begun =
+            was_begun || is_asked || input.is_some() || call.status != ToolCallStatus::Pending;
+        if is_begun && !was_begun {
+            let input = input.map(Value::to_string).unwrap_or_default();
+            self.new.push(Act::Used { title: call.title.clone(), input });
+        }
+        if let ToolCallStatus::Completed | ToolCallStatus::Failed = call.status {
+            self.new.push(Act::Got {
+                output: output(&call),
+                is_error: call.status == ToolCallStatus::Failed,
+            });
+        } else if self.open.len() < MOST_OPEN {
+            self.open.insert(id, (call.clone(), is_begun));
+        }
+        call
+    }
+}
+
+fn text_of(block: &ContentBlock) -> &str {
+    if let ContentBlock::Text(block) = block { &block.text } else { "" }
+}
+
+fn output(call: &ToolCall) -> String {
+    let parts = call.content.iter().filter_map(|part| match part {
+        ToolCallContent::Content(part) => Some(text_of(&part.content).to_owned()),
+        ToolCallContent::Diff(diff) => Some(format!("Changed {}", diff.path.display())),
+        _ => None,
+    });
+    match (Vec::from_iter(parts).join("\n"), &call.raw_output) {
+        (shown, Some(raw)) if shown.is_empty() => {
+            raw.as_str().map_or_else(|| raw.to_string(), Into::into)
+        }
+        (shown, _) => shown,
+    }
+}
