@@ -156,14 +156,10 @@ impl<'a> Roster<'a> {
         Ok(client)
     }
 
-    /// Each model, coding CLI and MCP tool in use, and where its key comes from.
+    /// Each model and coding CLI in use, and where its key comes from.
     pub fn models(&self) -> Vec<String> {
         let externals = self.externals().map(|external| external.disclosure.clone());
-        let tools = self.agents.iter().filter(|(_, agent)| agent.grant.has(Grant::MCP));
-        let tools = tools.map(|(name, agent)| {
-            format!("{name} may use MCP tools: {}.", agent.grant.list(Grant::MCP).join(", "))
-        });
-        self.own_models().into_iter().chain(externals).chain(tools).collect()
+        self.own_models().into_iter().chain(externals).collect()
     }
 
     pub fn externals(&self) -> impl Iterator<Item = &External> {

@@ -93,7 +93,9 @@ impl Gateway {
         env.extend(settings.api.variables(&url, &token.0));
         let own = [("GATEWAY_URL", url), ("GATEWAY_TOKEN", token.0.clone())];
         let model = [("MODEL", settings.name.clone()), ("MODEL_API", settings.api.to_string())];
-        env.extend(own.into_iter().chain(model).map(|it| (format!("TRIUMVIR_{}", it.0), it.1)));
+        let tools = agent.external.iter().map(|it| ("PROVIDER_TOOLS", it.provider_tools.join(" ")));
+        let own = own.into_iter().chain(tools);
+        env.extend(own.chain(model).map(|it| (format!("TRIUMVIR_{}", it.0), it.1)));
         let (visit, visits) = mpsc::channel(1);
         self.visits = Some(visits);
         let handler: Handler = Arc::new(move |request| {

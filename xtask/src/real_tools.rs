@@ -9,7 +9,20 @@ use crate::sandbox;
 /// Each module of the integration tests, and the programs that it runs.
 const SUITES: [(&str, &[&str]); 6] = [
     ("cluster", &["nats-server", "openssl"]),
-    ("external", &["bwrap", "curl", "claude", "codex", "claude-agent-acp", "codex-acp", "gemini", "opencode", "mcp-server-everything"]),
+    (
+        "external",
+        &[
+            "bwrap",
+            "curl",
+            "claude",
+            "codex",
+            "claude-agent-acp",
+            "codex-acp",
+            "gemini",
+            "opencode",
+            "mcp-server-everything",
+        ],
+    ),
     ("forge", &["gitea", "curl", "npm"]),
     ("gateway", &["litellm"]),
     ("lean", &["lean", "bwrap"]),

@@ -10,7 +10,7 @@ use rmcp::model::{CallToolResult, ContentBlock};
 use serde_json::Value;
 use tokio::{
     sync::{mpsc, oneshot},
-    time::{MissedTickBehavior, timeout},
+    time::{MissedTickBehavior, sleep, timeout},
 };
 
 use super::{
@@ -24,7 +24,7 @@ use super::{
 use crate::{
     capabilities::{Caller, exec::MOST_TOKENS},
     error::Result,
-    events::{Act, Bill, Event, Fault, Steer, Usage},
+    events::{Act, Bill, Event, Fault, Grant, Steer, Usage},
     sandbox::{Outcome, Running, was_killed},
     session::{Stopping, killed},
     text,
@@ -32,8 +32,13 @@ use crate::{
 
 /// How often steers and the proxy's refusals are looked for.
 const TICK: Duration = Duration::from_secs(1);
-/// For a CLI to end its turn, and again to save its conversation and exit.
-pub const GRACE: Duration = Duration::from_secs(2);
+/// After this silence, a call is taken to have all its arguments.
+const QUIET: Duration = Duration::from_millis(200);
+// What a CLI is allowed once its work is over.
+const TO_SAVE: Duration = Duration::from_secs(1);
+const TO_END_A_TURN: Duration = Duration::from_secs(20);
+pub const TO_EXIT: Duration = Duration::from_secs(2);
+const LAST_STEPS: usize = 5;
 /// Of each text in a step.
 const STEP_CHARS: usize = 4_000;
 
@@ -45,6 +50,8 @@ pub struct Cli {
     pub tree: PathBuf,
     pub has_web: bool,
     pub turn: Turn,
+    /// The prompt of the turn.
+    pub asked: String,
     pub steps: Steps,
     /// The number of the last steer that it has had.
     pub steered: u32,
@@ -58,6 +65,10 @@ pub enum Turn {
     Cancelled,
     Calling(oneshot::Sender<CallToolResult>),
 }
+
+/// A CLI may forget all of a turn that is cancelled, so its prompt follows this.
+const STOPPED: &str = "You were stopped so that you hear what the user says at the end of this. What \
+    you have changed is still in the worktree. Go on with your work, which is repeated here.";
 
 /// Why a CLI must be ended.
 pub enum Broken {
@@ -74,7 +85,8 @@ impl Cli {
             self.steps.new.push(Act::Heard { steer });
         }
         self.home.take_verdict();
-        self.link.prompt(text);
+        self.link.prompt(text.clone());
+        self.asked = text;
         self.turn = Turn::Running;
         Ok(())
     }
@@ -99,6 +111,10 @@ impl Cli {
         loop {
             let next = tokio::select! {
                 Some(heard) = self.heard.recv() => self.hear(at, heard).await?,
+                () = sleep(QUIET), if !self.steps.are_settled() => {
+                    self.steps.settle();
+                    None
+                }
                 _ = ticks.tick() => {
                     if !at.new_steers(self.steered).await?.is_empty() {
                         self.link.cancel();
@@ -146,6 +162,7 @@ impl Cli {
             Heard::Calls(call) if is_cancelled || call.answer.is_closed() => {}
             Heard::Calls(Call { name, arguments, answer }) => {
                 self.steps.end_message();
+                self.steps.settle();
                 self.turn = Turn::Calling(answer);
                 return Ok(Some(Ok(Next::Called { name, arguments })));
             }
@@ -153,8 +170,8 @@ impl Cli {
                 self.end_turn(at, ended.as_ref().unwrap_or(&Value::Null)).await?;
                 // Some CLIs answer a cancelled turn with an error.
                 if is_cancelled && self.process.is_running() {
-                    self.prompt(at, "You were stopped in order to hear this. Then go on.".into())
-                        .await?;
+                    let asked = self.asked.trim_start_matches(STOPPED).trim_start();
+                    self.prompt(at, format!("{STOPPED}\n\n{asked}")).await?;
                     return Ok(None);
                 }
                 return Ok(Some(ended.map(|ended| Next::Ended {
@@ -169,9 +186,10 @@ impl Cli {
 
     /// Without the gateway, a turn is one step, with the tokens that the CLI names.
     async fn end_turn(&mut self, at: &Caller<'_>, ended: &Value) -> Result<()> {
+        self.steps.settle();
         self.steps.end_message();
         self.turn = Turn::Idle;
-        if at.agent.external.as_ref().is_some_and(|external| external.has_gateway) {
+        if at.agent.grant.has(Grant::GATEWAY) {
             return Ok(());
         }
         let [input, cache_read, cache_write, output] =
@@ -203,33 +221,42 @@ impl Cli {
         at.record_refused(&self.process.take_refused())
     }
 
-    /// Lets it end its turn and save its conversation, and waits until all its processes are gone.
+    /// Waits until all its processes are gone. Its turn is not cancelled, which may undo the turn in
+    /// a conversation that a repair would go on with.
     pub async fn end(mut self, at: &Caller<'_>) -> Result<Outcome> {
-        self.answer("Your work is over. Do nothing more.".into(), false);
+        let has_gateway = at.agent.grant.has(Grant::GATEWAY);
+        // Only the end of a turn tells its tokens. The gateway has counted them, and takes no more.
+        let patience = if has_gateway { TO_SAVE } else { TO_END_A_TURN };
+        let mut ended = None;
+        if self.answer("Your work is over. End your turn now.".into(), false) {
+            ended = timeout(patience, self.end_of_turn()).await.ok().flatten();
+        }
+        let is_idle = ended.is_some() || matches!(self.turn, Turn::Idle);
         if !matches!(self.turn, Turn::Idle) {
-            self.link.cancel();
-            let Self { heard, steps, .. } = &mut self;
-            let ending = async {
-                while let Some(heard) = heard.recv().await {
-                    match heard {
-                        Heard::Ended(ended) => return ended.ok(),
-                        Heard::Update(update) if steps.new.len() < 100 => steps.take(*update),
-                        _ => {}
-                    }
-                }
-                None
-            };
-            let ended = timeout(GRACE, ending).await.ok().flatten();
             self.end_turn(at, &ended.unwrap_or_default()).await?;
         }
         self.record(at)?;
-        drop(self.link);
-        stop(at, self.process).await
+        // An idle CLI exits when its input ends.
+        let _open = (!is_idle).then_some(self.link);
+        stop(at, self.process, if is_idle { TO_EXIT } else { Duration::ZERO }).await
+    }
+
+    /// `None` if it goes on working.
+    async fn end_of_turn(&mut self) -> Option<Value> {
+        loop {
+            match self.heard.recv().await? {
+                Heard::Ended(ended) => return Some(ended.unwrap_or_default()),
+                Heard::Update(update) if self.steps.new.len() < LAST_STEPS => {
+                    self.steps.take(*update)
+                }
+                _ => return None,
+            }
+        }
     }
 }
 
-pub async fn stop(at: &Caller<'_>, process: Running) -> Result<Outcome> {
-    let outcome = process.end(GRACE).await?;
+pub async fn stop(at: &Caller<'_>, process: Running, grace: Duration) -> Result<Outcome> {
+    let outcome = process.end(grace).await?;
     at.agent.external.iter().for_each(|it| it.learn_tokens(&at.session.recorder.secrets));
     at.record_refused(&outcome.refused)?;
     at.session.recorder.secrets.scrub(outcome)
@@ -249,9 +276,12 @@ pub fn fault(broken: Broken, outcome: &Outcome) -> Stopping<Fault> {
             "It asks for a login. Give the agent a `model` with the API that it speaks, or grant it a `login`.".into(),
         ),
         (Broken::Refused(refused), _) if outcome.status == 0 || outcome.stopped_by.is_some() => {
-            let data = refused.data.map(|data| format!(" ({data})")).unwrap_or_default();
-            Fault::Failed(format!("It failed: {}.{printed}", text::short(&(refused.message + &data), 1_000)))
+            Fault::Failed(format!("It failed: {}.{printed}", words(refused)))
         }
         _ => Fault::Failed(format!("It exited with status {}.{printed}", outcome.status)),
     })
+}
+
+pub fn words(Refused { message, data, .. }: Refused) -> String {
+    text::short(&(message + &data.map(|data| format!(" ({data})")).unwrap_or_default()), 1_000)
 }

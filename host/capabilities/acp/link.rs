@@ -57,6 +57,8 @@ pub struct Wanted {
 pub struct Opened {
     pub link: Link,
     pub is_continued: bool,
+    /// Why it could not go on with the earlier conversation, if it tried.
+    pub lost: Option<Error>,
     pub has_tools: bool,
 }
 
@@ -79,14 +81,16 @@ impl Link {
         let continued = match earlier.clone() {
             Some(id) if can.session_capabilities.resume.is_some() => {
                 let resume = ResumeSessionRequest::new(id, &folder).mcp_servers(servers.clone());
-                link.ask(resume.meta(meta.clone())).await.ok().map(|it| it.modes)
+                Some(link.ask(resume.meta(meta.clone())).await.map(|it| it.modes))
             }
             Some(id) if can.load_session => {
                 let load = LoadSessionRequest::new(id, &folder).mcp_servers(servers.clone());
-                link.ask(load.meta(meta.clone())).await.ok().map(|it| it.modes)
+                Some(link.ask(load.meta(meta.clone())).await.map(|it| it.modes))
             }
             _ => None,
         };
+        let lost = continued.as_ref().and_then(|it| it.as_ref().err()).cloned();
+        let continued = continued.and_then(Result::ok);
         let is_continued = continued.is_some();
         let modes;
         (link.session, modes) = match earlier.zip(continued) {
@@ -102,7 +106,7 @@ impl Link {
         }) {
             link.ask(SetSessionModeRequest::new(link.session.clone(), ASKING_MODE)).await?;
         }
-        Ok(Opened { link, is_continued, has_tools })
+        Ok(Opened { link, is_continued, lost, has_tools })
     }
 
     pub fn session(&self) -> &str {

@@ -174,21 +174,29 @@ impl Acp {
         let wanted = Wanted { folder: tree.clone(), meta, tools: server, earlier };
         let opening = Link::open(stream, bytes(session.limits().log_mb), tell, wanted);
         let opening = async { Ok(tokio::time::timeout(GREETING, opening).await) };
-        let Opened { link, is_continued, has_tools } =
-            match self.gateway.attend(at.payer(), opening).await? {
-                Ok(Ok(opened)) => opened,
-                failed => {
-                    let silent = || {
-                        Broken::Limit(format!(
-                            "the {} s in which it must answer over ACP",
-                            GREETING.as_secs()
-                        ))
-                    };
-                    let broken =
-                        failed.ok().and_then(Result::err).map_or_else(silent, Broken::Refused);
-                    return Ok(Err(cli::fault(broken, &cli::stop(at, process).await?)?));
-                }
-            };
+        let Opened { link, is_continued, lost, has_tools } = match self
+            .gateway
+            .attend(at.payer(), opening)
+            .await?
+        {
+            Ok(Ok(opened)) => opened,
+            failed => {
+                let silent = || {
+                    Broken::Limit(format!(
+                        "the {} s in which it must answer over ACP",
+                        GREETING.as_secs()
+                    ))
+                };
+                let broken = failed.ok().and_then(Result::err).map_or_else(silent, Broken::Refused);
+                return Ok(Err(cli::fault(broken, &cli::stop(at, process, cli::TO_EXIT).await?)?));
+            }
+        };
+        if let Some(why) = lost.map(cli::words) {
+            let name = &agent.identity.name;
+            session.recorder.remark(format!(
+                "{name} could not go on with its conversation, and began another: {why}"
+            ))?;
+        }
         home.remember(link.session())?;
         // A conversation that is loaded is told again.
         while heard.try_recv().is_ok() {}
@@ -203,6 +211,7 @@ impl Acp {
             tree,
             has_web,
             turn,
+            asked: String::new(),
             steps,
             steered: 0,
             acts: 0,

@@ -1,11 +1,10 @@
 //! Joins a CLI's updates, which come in pieces, into its steps.
 
-use std::collections::HashMap;
-
 use agent_client_protocol::v1::schema::{
     ContentBlock, SessionUpdate, ToolCall, ToolCallContent, ToolCallId, ToolCallStatus,
     ToolCallUpdate,
 };
+use indexmap::IndexMap;
 use serde_json::Value;
 
 use crate::events::Act;
@@ -20,7 +19,7 @@ pub struct Steps {
     saying: String,
     pub last_words: String,
     /// Each with whether its start is a step already.
-    open: HashMap<ToolCallId, (ToolCall, bool)>,
+    open: IndexMap<ToolCallId, (ToolCall, bool)>,
     /// Those that have yet to be recorded.
     pub new: Vec<Act>,
 }
@@ -48,32 +47,50 @@ impl Steps {
         }
     }
 
-    /// All that is known of the call. A CLI announces one before it has the arguments, so it counts
-    /// as begun when it has them, runs or `is_asked` about.
+    /// Gives all that is known of the call. Its arguments may come in pieces, so its start is a step
+    /// only when it ends, `is_asked` about, or is [settled](Self::settle).
     pub fn advance(&mut self, update: ToolCallUpdate, is_asked: bool) -> ToolCall {
         self.end_message();
         let id = update.tool_call_id;
-        let (mut call, was_begun) =
-            self.open.remove(&id).unwrap_or_else(|| (ToolCall::new(id.clone(), "a tool"), false));
+        let unknown = || (ToolCall::new(id.clone(), "a tool"), false);
+        let (mut call, was_begun) = self.open.shift_remove(&id).unwrap_or_else(unknown);
         call.update(update.fields);
-        let input =
-            call.raw_input.as_ref().filter(|it| it.as_object().is_none_or(|it| !it.is_empty()));
-        let is_begun =
-            was_begun || is_asked || input.is_some() || call.status != ToolCallStatus::Pending;
-        if is_begun && !was_begun {
-            let input = input.map(Value::to_string).unwrap_or_default();
-            self.new.push(Act::Used { title: call.title.clone(), input });
-        }
-        if let ToolCallStatus::Completed | ToolCallStatus::Failed = call.status {
-            self.new.push(Act::Got {
-                output: output(&call),
-                is_error: call.status == ToolCallStatus::Failed,
-            });
+        let is_error = call.status == ToolCallStatus::Failed;
+        let is_over = is_error || call.status == ToolCallStatus::Completed;
+        let is_begun = was_begun || is_asked || is_over;
+        self.new.extend((is_begun && !was_begun).then(|| start_of(&call)));
+        if is_over {
+            self.new.push(Act::Got { output: output(&call), is_error });
         } else if self.open.len() < MOST_OPEN {
             self.open.insert(id, (call.clone(), is_begun));
         }
         call
     }
+
+    /// Takes the calls that run, or have arguments, for begun.
+    pub fn settle(&mut self) {
+        for (call, is_begun) in self.open.values_mut().filter(|it| is_unsettled(it)) {
+            *is_begun = true;
+            self.new.push(start_of(call));
+        }
+    }
+
+    pub fn are_settled(&self) -> bool {
+        !self.open.values().any(is_unsettled)
+    }
+}
+
+fn is_unsettled((call, is_begun): &(ToolCall, bool)) -> bool {
+    !is_begun && (call.status != ToolCallStatus::Pending || input_of(call).is_some())
+}
+
+fn input_of(call: &ToolCall) -> Option<&Value> {
+    call.raw_input.as_ref().filter(|input| input.as_object().is_none_or(|it| !it.is_empty()))
+}
+
+fn start_of(call: &ToolCall) -> Act {
+    let input = input_of(call).map(Value::to_string).unwrap_or_default();
+    Act::Used { title: call.title.clone(), input }
 }
 
 fn text_of(block: &ContentBlock) -> &str {

@@ -175,12 +175,20 @@ impl Mcp {
                 &self.0[server].take_refused(),
             )?;
         }
-        match all.len() {
-            ..=MOST_TOOLS => Ok(all),
-            count => {
-                wrong(format!("An agent takes {MOST_TOOLS} MCP tools, and is granted {count}."))
-            }
+        if all.len() > MOST_TOOLS {
+            return wrong(format!(
+                "An agent takes {MOST_TOOLS} MCP tools, and is granted {}.",
+                all.len()
+            ));
         }
+        if !all.is_empty() {
+            let names =
+                text::short(&Vec::from_iter(all.iter().map(|tool| &*tool.name)).join(", "), 1_000);
+            at.session
+                .recorder
+                .remark(format!("{} has the MCP tools {names}.", agent.identity.name))?;
+        }
+        Ok(all)
     }
 
     async fn call(

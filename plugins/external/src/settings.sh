@@ -1,6 +1,8 @@
 # Sets up the CLIs that are known. Any other needs only its provider's usual variables.
 export CLAUDE_CONFIG_DIR="${TRIUMVIR_LOGIN:-$HOME/.claude}" CLAUDE_CODE_TMPDIR="$TMPDIR"
 export CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC=1 DISABLE_AUTOUPDATER=1
+# It would otherwise hide `finish` behind a search.
+export ENABLE_TOOL_SEARCH=false
 # Root needs this to run Claude Code without its prompts.
 export IS_SANDBOX=1 NO_BROWSER=1
 # Codex's own sandbox cannot start inside the host's.
@@ -15,9 +17,11 @@ mkdir -p "$CODEX_HOME"
 if [ -n "$TRIUMVIR_GATEWAY_URL" ]; then
   model=$TRIUMVIR_MODEL url=$TRIUMVIR_GATEWAY_URL/v1
   export ANTHROPIC_MODEL="$model" ANTHROPIC_DEFAULT_HAIKU_MODEL="$model" GEMINI_MODEL="$model"
+  case " $TRIUMVIR_PROVIDER_TOOLS " in *" web_search "*) search=live ;; *) search=disabled ;; esac
   cat > "$CODEX_HOME/config.toml" <<END
 model = "$model"
 model_provider = "triumvir"
+web_search = "$search"
 check_for_update_on_startup = false
 analytics.enabled = false
 features.plugins = false

@@ -101,7 +101,11 @@ fn messages(number: usize, call: Call) -> Vec<Value> {
             json!({"type": "input_json_delta", "partial_json": input.to_string()}),
             "tool_use",
         ),
-        None => (json!({"type": "text", "text": ""}), json!({"type": "text_delta", "text": "Work"}), "end_turn"),
+        None => (
+            json!({"type": "text", "text": ""}),
+            json!({"type": "text_delta", "text": "Work"}),
+            "end_turn",
+        ),
     };
     vec![
         json!({"type": "message_start", "message": {"id": format!("msg_{number}"), "type": "message",
@@ -117,12 +121,15 @@ fn messages(number: usize, call: Call) -> Vec<Value> {
 
 fn responses(number: usize, call: Call) -> Vec<Value> {
     let item = match call {
-        Some((tool, arguments)) => json!({"type": "function_call", "call_id": format!("call_{number}"),
-            "name": tool.0, "namespace": tool.1, "arguments": arguments.to_string()}),
+        Some((tool, arguments)) => {
+            json!({"type": "function_call", "call_id": format!("call_{number}"),
+            "name": tool.0, "namespace": tool.1, "arguments": arguments.to_string()})
+        }
         None => json!({"type": "message", "role": "assistant", "id": format!("msg_{number}"),
             "content": [{"type": "output_text", "text": "Work"}]}),
     };
-    let usage = json!({"input_tokens": INPUT, "output_tokens": OUTPUT, "total_tokens": INPUT + OUTPUT});
+    let usage =
+        json!({"input_tokens": INPUT, "output_tokens": OUTPUT, "total_tokens": INPUT + OUTPUT});
     vec![
         json!({"type": "response.created", "response": {"id": "r"}}),
         json!({"type": "response.output_item.done", "item": item}),
@@ -146,7 +153,10 @@ fn chat(number: usize, call: Call) -> Vec<Value> {
 }
 
 fn gemini(call: Call) -> Vec<Value> {
-    let part = call.map_or(json!({"text": "Work"}), |(tool, args)| json!({"functionCall": {"name": tool.0, "args": args}}));
+    let part = call.map_or(
+        json!({"text": "Work"}),
+        |(tool, args)| json!({"functionCall": {"name": tool.0, "args": args}}),
+    );
     vec![json!({
         "candidates": [{"content": {"role": "model", "parts": [part]}, "finishReason": "STOP"}],
         "usageMetadata": {"promptTokenCount": INPUT, "candidatesTokenCount": OUTPUT},
