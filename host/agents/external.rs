@@ -8,7 +8,8 @@ use crate::{
     context::{HostContext, learn_tokens},
     ecosystems,
     error::{Error, Result},
-    events::{Grant, Role, Writes},
+    events::{Api, Grant, Role, Writes},
+    pattern::pattern,
     registry::Manifest,
     sandbox::{Job, Reach},
     store::Secrets,
@@ -17,11 +18,21 @@ use crate::{
 };
 
 const LOGIN_VARIABLE: &str = "TRIUMVIR_LOGIN";
+/// Any other CLI learns of a mismatch at its first request.
+const APIS: [(&str, Api); 5] = [
+    ("claude", Api::Anthropic),
+    ("claude-agent-acp", Api::Anthropic),
+    ("codex", Api::OpenaiResponses),
+    ("codex-acp", Api::OpenaiResponses),
+    ("gemini", Api::Gemini),
+];
 
 pub struct External {
     pub agent: String,
     /// The CLI's program, where the settings tell it.
     pub program: Option<String>,
+    /// The command that starts it, if it speaks ACP.
+    pub acp: Option<String>,
     /// What it can see and do, for the user to read.
     pub disclosure: String,
     pub reach: Reach,
@@ -102,9 +113,13 @@ impl External {
             agent: agent.into(),
             program: match cli {
                 Cli::Preset { program, .. } => Some(program.into()),
-                Cli::Acp(command) => shlex::Shlex::new(command).find(|word| !word.contains('=')),
+                Cli::Acp(command) => pattern!(r"^([\w.-]+)(?: [^;&|\n]*)?$")
+                    .captures(command)
+                    .map(|it| it[1].into())
+                    .filter(|it| it != "exec"),
                 _ => None,
             },
+            acp: if let Cli::Acp(command) = cli { Some(command.into()) } else { None },
             disclosure: String::new(),
             is_apart: runs_a_cli || network.hosts().is_none() || login.is_some() || !env.is_empty(),
             reach: Reach { network, setting: format!("{setting}.network") },
@@ -121,6 +136,9 @@ impl External {
     }
 
     fn disclose(&self, cli: Cli, network: &Network) -> String {
+        if !self.is_apart {
+            return format!("The commands of {} can send what they read to {network}.", self.agent);
+        }
         let login = self
             .login
             .iter()
@@ -152,6 +170,22 @@ impl External {
                 ),
             }
         )
+    }
+
+    /// Fails if it is a CLI that is known to speak another API than that of its model.
+    pub fn check_api(&self, api: Api) -> Result<()> {
+        let (agent, program) = (&self.agent, self.program.as_deref().unwrap_or_default());
+        match APIS.iter().find(|it| it.0 == program) {
+            Some((_, needed)) if self.has_gateway && *needed != api => Err(Error::input(
+                format!(
+                    "agent `{agent}` runs {program}, which speaks the `{needed}` API, and its model has `{api}`"
+                ),
+                format!(
+                    "under [agents.{agent}], set `model` to a [models.NAME] with `api = \"{needed}\"`"
+                ),
+            )),
+            _ => Ok(()),
+        }
     }
 
     /// Whether its commands see what the repository's must not, or can send it away.

@@ -118,6 +118,9 @@ impl<'a> Roster<'a> {
         let (model, pays) =
             (agent.model.as_deref(), grant.has(Grant::MODEL) || grant.has(Grant::GATEWAY));
         let client = pays.then(|| self.client(name, model)).transpose()?;
+        if let Some((external, client)) = external.as_ref().zip(client.as_ref()) {
+            external.check_api(client.settings().api)?;
+        }
         let identity = Identity {
             name: name.into(),
             role,
@@ -158,7 +161,7 @@ impl<'a> Roster<'a> {
 
     /// Each model and coding CLI in use, and where its key comes from.
     pub fn models(&self) -> Vec<String> {
-        let externals = self.externals().map(|external| external.disclosure.clone());
+        let externals = self.externals().filter(|it| it.is_apart).map(|it| it.disclosure.clone());
         self.own_models().into_iter().chain(externals).collect()
     }
 

@@ -1,6 +1,6 @@
 //! What the host does for guests: one capability for each interface of `triumvir:agent`.
 
-mod acp;
+pub mod acp;
 mod briefing;
 mod broker;
 mod capability;

@@ -118,14 +118,14 @@ fn equip_reviewers(
             stages.push(name.clone());
         }
     }
-    let has_grants =
-        |agent: &&String| host.config.agents.get(*agent).is_some_and(|it| it.grants.is_some());
+    let grants = |agent: &str| host.config.agents.get(agent)?.grants.as_ref();
+    let has_grants = |agent: &&String| grants(agent).is_some_and(|it| !it.is_only_tools());
     if let Some(agent) = roster.externals().map(|it| &it.agent).find(has_grants) {
         return Err(Error::input(
             format!(
                 "`{agent}` holds your grants, and would run with them on a change that is not trusted"
             ),
-            "use a reviewer without `grants` for this command, or --offline",
+            "use a reviewer with no `grants` but `mcp` for this command, or --offline",
         ));
     }
     // Rules alone take no time, and a second worktree does.

@@ -147,8 +147,11 @@ async fn try_commands(
     loop {
         match trial(host, commit.clone(), false).await {
             _ if context.env.interrupt.is_cancelled() => return Err(Error::interrupted()),
-            Ok(trial) if repeats.next().is_some() && setup.add(host, &trial.lacking)? => {}
-            Ok(trial) => return Ok(Some(trial)),
+            Ok(trial) => {
+                if repeats.next().is_none() || !setup.add(host, &trial.lacking).await? {
+                    return Ok(Some(trial));
+                }
+            }
             Err(error) => {
                 context.note(&format!("They were not tried: {}", line(&error.to_string())));
                 return Ok(None);

@@ -11,7 +11,7 @@ use crate::{
         consent::{Asked, allow_setup, setup_grant},
     },
     text::line,
-    web::Network,
+    web::{Network, as_needed},
 };
 
 const FLAG: &str = "--allow-setup-hosts";
@@ -56,7 +56,9 @@ impl Setup {
         let mut proposal = None;
         if let Some(commit) = commit.filter(|_| wants_proposal) {
             context.catch_signals()?;
-            context.note("Running setup without a network, to see which hosts it asks for.");
+            if host.env.ask.is_some() {
+                context.note("Looking for the hosts that setup needs.");
+            }
             proposal = propose_hosts(host, &command, commit).await?;
         }
         let flagged = consent.allow_setup || consent.allow_new_dependencies;
@@ -84,13 +86,14 @@ impl Setup {
     }
 
     /// Adds those of the `refused` hosts that are agreed to, and says whether there were any.
-    pub fn add(&mut self, host: &HostContext, refused: &[String]) -> Result<bool> {
+    pub async fn add(&mut self, host: &HostContext, refused: &[String]) -> Result<bool> {
         let (Some(grant), Some(more)) = (&self.grant, self.more) else { return Ok(false) };
-        let agrees = |entry: &&String| match more {
+        let agrees = |entry: &String| match more {
             More::Flag => is_public(entry),
             More::User(ask) => ask(&format!("Setup also asked for {}. Allow that?", line(entry))),
         };
-        let mut hosts = Vec::from_iter(refused.iter().filter(agrees).cloned());
+        let mut hosts = as_needed(refused.into()).await;
+        hosts.retain(agrees);
         if hosts.is_empty() {
             return Ok(false);
         }

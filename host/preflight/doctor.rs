@@ -194,7 +194,7 @@ fn check_agents(host: &HostContext, checks: &mut Diagnoses, offline: bool) -> Ve
             true => checks.warn("external", &external.disclosure, fix),
             false => checks.add("external", Ok(external.disclosure.clone())),
         }
-        if external.is_apart && external.program.is_none() {
+        if external.is_apart && external.program.is_none() && external.acp.is_none() {
             let says = format!("the command of {} was not tried", external.agent);
             checks.warn("external", says, "try it with `triumvir sandbox -- COMMAND`");
         }
@@ -230,16 +230,17 @@ fn check_commands(host: &HostContext, checks: &mut Diagnoses) -> bool {
         })
     });
     let is_allowed = grant.is_ok();
+    let allowed = |grant: &SetupGrant| match &grant.network {
+        Network::Whole => format!("`{setup}` is allowed"),
+        some => format!("`{setup}` is allowed, and may reach {some}"),
+    };
     match grant {
         Ok(grant) if !grant.new_dependencies => checks.warn(
             "setup",
-            format!("`{setup}` is allowed, but a run pauses if an agent changes the dependencies"),
+            format!("{}, but a run pauses if an agent changes the dependencies", allowed(&grant)),
             "to let it go on, run `triumvir init --allow-new-dependencies`",
         ),
-        Ok(SetupGrant { network: network @ Network::Hosts(_), .. }) => {
-            checks.add("setup", Ok(format!("`{setup}` is allowed, and may reach {network}")))
-        }
-        grant => checks.add("setup", grant.map(|_| format!("`{setup}` is allowed"))),
+        grant => checks.add("setup", grant.map(|grant| allowed(&grant))),
     }
     is_allowed
 }

@@ -7,7 +7,7 @@ use crate::{
     error::{Error, Result},
     files,
     session::{SetupGrant, Worktree},
-    web::{Network, entry_for},
+    web::{Network, as_needed, entry_for},
 };
 
 /// A package manager that is refused gives up long before.
@@ -31,6 +31,7 @@ pub async fn propose_hosts(
     });
     let mut scratch = scratch?;
     scratch.session.resources.setup = Some(SetupGrant::once(setup, Network::Hosts(Vec::new())));
+    scratch.session.recorder.mute();
     let mut worktree = Worktree::open(&scratch.session, "1")?;
     let asking = worktree.show(&scratch.session, commit, commit);
     let asked = host.env.interrupt.run_until_cancelled(asking).await;
@@ -45,8 +46,6 @@ pub async fn propose_hosts(
         let text = String::from_utf8_lossy(bytes.as_deref().unwrap_or_default());
         hosts.extend(sources(&text).filter_map(|url| Some(entry_for(&url.parse().ok()?, false))));
     }
-    hosts.retain(|entry| Network::of(vec![entry.clone()]).is_ok());
-    hosts.sort();
-    hosts.dedup();
-    Ok(Some(hosts))
+    hosts.retain(|entry| Network::is_entry(entry));
+    Ok(Some(as_needed(hosts).await))
 }

@@ -1,11 +1,16 @@
 //! Whether the programs that a run needs work in the sandbox, and their versions.
 
-use std::collections::BTreeSet;
+use std::{collections::BTreeSet, time::Duration};
+
+use tempfile::TempDir;
 
 use super::doctor::Diagnoses;
 use crate::{
     agents::{LoadedAgent, tools},
-    capabilities::mcp::{Connection, Site},
+    capabilities::{
+        acp,
+        mcp::{Connection, Site},
+    },
     checks::proofs,
     config::seconds,
     context::HostContext,
@@ -15,7 +20,7 @@ use crate::{
     files,
     pattern::pattern,
     proof,
-    sandbox::{Job, Sandbox},
+    sandbox::{Job, Reach, Sandbox, Services, Ties},
     session::check_agent,
     text,
 };
@@ -29,19 +34,46 @@ pub async fn check_clis(
     sandbox: &Sandbox,
     agents: &[LoadedAgent],
 ) {
-    for unfit in agents.iter().filter_map(|agent| check_agent(sandbox, agent).err()) {
-        checks.add("external", Err(unfit));
+    let mut tried = BTreeSet::new();
+    for agent in agents {
+        let fits = check_agent(sandbox, agent);
+        let Some(external) = checks.need("external", fits).and(agent.external.as_ref()) else {
+            continue;
+        };
+        match (&external.acp, &external.program) {
+            (Some(command), _) if tried.insert(command) => {
+                checks.add("external", greet(host, sandbox, command, &external.reach).await)
+            }
+            (None, Some(cli)) if tried.insert(cli) => {
+                let tried = try_out(host, sandbox, format!("{cli} --version 2>/dev/null")).await;
+                let missing =
+                    |_| Error::input(format!("`{cli}` does not work in the sandbox"), FIX);
+                let version = tried.and_then(|said| said.map_err(missing));
+                checks.add("external", version.map(|said| format!("{cli}: {said}")));
+            }
+            _ => {}
+        }
     }
-    let clis = agents.iter().filter_map(|agent| agent.external.as_ref()?.program.as_deref());
-    for cli in BTreeSet::from_iter(clis) {
-        // One that speaks ACP need not know this flag.
-        let script = "\"$1\" --version 2>/dev/null || { test $? -lt 126 && command -v \"$1\"; }";
-        let script = format!("set -- {}; {script}", shlex::try_quote(cli).unwrap_or_default());
-        let tried = try_out(host, sandbox, script).await;
-        let missing = |_| Error::input(format!("`{cli}` does not work in the sandbox"), FIX);
-        let version = tried.and_then(|said| said.map_err(missing));
-        checks.add("external", version.map(|said| format!("{cli}: {said}")));
-    }
+}
+
+/// Starts a CLI with no login and no model, to hear it speak ACP.
+async fn greet(
+    host: &HostContext,
+    sandbox: &Sandbox,
+    command: &str,
+    reach: &Reach,
+) -> Result<String> {
+    let (job, _scratch) = job(host, command.into())?;
+    let (job, ties) =
+        (Job { reach: reach.clone(), ..job }, Ties { has_stream: true, ..Ties::default() });
+    let (stream, running) = sandbox.start(job, Services::default(), ties).await?.detach()?;
+    let (name, command) = (acp::name_of(stream).await, text::short(command, 80));
+    let printed = text::short(running.end(Duration::from_millis(200)).await?.output.trim(), 300);
+    let says =
+        |why| format!("`{command}` does not work in the sandbox: {} {printed}", acp::words(why));
+    let name = name
+        .map_err(|why| Error::input(says(why).trim_end(), format!("{}; {FIX}", acp::NO_ACP_FIX)))?;
+    Ok(format!("`{command}`: {} speaks ACP", text::short(&name, 80)))
 }
 
 /// Starts each server, and names its tools.
@@ -58,8 +90,19 @@ pub async fn check_mcp(
             let site =
                 Site { sandbox: Some(sandbox), guard, worktree, lifetime: server.timeout * 2 };
             let connection = Connection::open(name, &server, site).await?;
-            let tools = Vec::from_iter(connection.tools.iter().map(|tool| &*tool.name)).join(", ");
-            connection.end().await.map(|()| format!("{name}: {}", text::short(&tools, 4_000)))
+            let has = Vec::from_iter(connection.tools.iter().map(|tool| tool.name.to_string()));
+            connection.end().await?;
+            let listed = text::short(&has.join(", "), 4_000);
+            let mut granted =
+                host.config.agents.values().flat_map(|it| &it.grants).flat_map(|it| &it.mcp);
+            let lacks = |entry: &&String| matches!(tools::split(entry), (of, Some(tool)) if of == name && !has.iter().any(|it| it == tool));
+            match granted.find(lacks) {
+                Some(entry) => Err(Error::input(
+                    format!("{entry:?} is granted, and `{name}` has only: {listed}"),
+                    "correct that grant",
+                )),
+                None => Ok(format!("{name}: {listed}")),
+            }
         };
         let hide = |error: Error| {
             Error::input(host.secrets().redact(&error.to_string()), error.fix().unwrap_or_default())
@@ -108,12 +151,8 @@ pub async fn check_programs(host: &HostContext, checks: &mut Diagnoses, sandbox:
     }
 }
 
-/// What a script said in a folder with only the version pins, as `Ok` if it succeeded.
-async fn try_out(
-    host: &HostContext,
-    sandbox: &Sandbox,
-    script: String,
-) -> Result<Result<String, String>> {
+/// A script in a folder with only the version pins.
+fn job(host: &HostContext, script: String) -> Result<(Job, TempDir)> {
     let scratch = files::temporary_folder()?;
     let tree = scratch.path().join("tree");
     files::make_private_folder(&tree)?;
@@ -131,10 +170,20 @@ async fn try_out(
         write: Vec::new(),
         read: Vec::new(),
         env: Vec::new(),
-        reach: Default::default(),
+        reach: Reach::default(),
         timeout: seconds(host.config.limits.git_seconds),
         guard: scratch.path().join("guard"),
     };
+    Ok((job, scratch))
+}
+
+/// What such a script said, as `Ok` if it succeeded.
+async fn try_out(
+    host: &HostContext,
+    sandbox: &Sandbox,
+    script: String,
+) -> Result<Result<String, String>> {
+    let (job, _scratch) = job(host, script)?;
     let outcome = sandbox.run(job).await?;
     Ok(match outcome.status {
         0 => Ok(text::short(outcome.output.lines().next().unwrap_or_default(), 100)),

@@ -8,8 +8,8 @@ use serde_json::Value;
 use super::{RunView, Standing, TestSummary, amounts, transcript::Passage};
 use crate::{
     events::{
-        BRANCH_REVIEW, Blob, Choice, Denial, Doubt, Event, Record, Remote, Report, Role, Rules,
-        TESTER_TASK, Tests,
+        Act, BRANCH_REVIEW, Blob, Choice, Denial, Doubt, Event, Record, Remote, Report, Role,
+        Rules, TESTER_TASK, Tests,
     },
     state::{How, State},
     text::{self, abbreviated},
@@ -154,6 +154,7 @@ impl Teller {
         self.hear(record)?;
         let text = match &record.event {
             Event::Called { call: Blob::Inline(call), .. } => super::doing(call),
+            Event::Acted { act: Act::Used { title, .. }, .. } => title.clone(),
             _ => String::new(),
         };
         let (line, at, event) = (self.lines, amounts::moment(record.at), plain(&fields["event"]));

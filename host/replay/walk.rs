@@ -27,6 +27,7 @@ use crate::{
     state::Unit,
     store::{self, Blobs},
     text,
+    web::Network,
 };
 
 pub const GUARD: &str = "guard";
@@ -196,7 +197,7 @@ impl<'h> Walk<'h> {
     fn open(mut self, stored: &Settings) -> Result<Self> {
         let mut settings = recorded(stored)?;
         let mut confined = self.host.config.sandbox.clone();
-        confined.network = Default::default();
+        confined.network = Network::None;
         if self.recording.imported {
             settings.limits = self.host.config.limits.within(&settings.limits);
             settings.project.copy.clear();
@@ -305,9 +306,20 @@ impl<'h> Walk<'h> {
     }
 
     fn hint(&self) -> Option<String> {
-        let command = self.pipeline.session.project().setup.as_deref()?;
-        (self.setup_failed.load(Relaxed) && !self.allowances.setup_network).then(|| {
-            format!("The setup command `{}` failed without the network. Pass --allow-setup to give it that.", text::line(command))
-        })
+        let command = self.pipeline.session.project().setup.as_deref();
+        if let Some(command) =
+            command.filter(|_| self.setup_failed.load(Relaxed) && !self.allowances.setup_network)
+        {
+            return Some(format!(
+                "The setup command `{}` failed without the network. Pass --allow-setup to give it that.",
+                text::line(command)
+            ));
+        }
+        let (config, settings) = (&self.host.config, &self.pipeline.session.settings);
+        let mut checks =
+            config.check_networks().into_iter().filter(|it| settings.named(&it.0).is_some());
+        let all = (config.sandbox.network != Network::None).then(|| "sandbox.network".into());
+        let setting = checks.next().map(|(_, reach)| reach.setting).or(all)?;
+        Some(format!("A replay gives no command a network, while `{setting}` gives one in a run."))
     }
 }

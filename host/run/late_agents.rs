@@ -59,5 +59,6 @@ pub fn enrol_for_cases(
         let agent = session.resources.agents.entry(name.clone()).or_insert(agent);
         settings.agents.insert(name, agent.identity.clone());
     }
+    session.resources.check_reach()?;
     reopen(session, settings)
 }

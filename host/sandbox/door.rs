@@ -5,6 +5,7 @@ use std::{
     convert::Infallible,
     net::{Ipv4Addr, SocketAddr, TcpListener},
     sync::Arc,
+    time::Duration,
 };
 
 use futures_util::future::{BoxFuture, join_all};
@@ -68,7 +69,12 @@ impl Behind {
             if open.len() >= MOST_CONNECTIONS {
                 open.join_next().await;
             }
-            let (mut stream, behind) = (listener.accept().await?.0, self.clone());
+            let Ok((mut stream, _)) = listener.accept().await else {
+                // The host may be out of descriptors for a moment.
+                tokio::time::sleep(Duration::from_millis(100)).await;
+                continue;
+            };
+            let behind = self.clone();
             _ = stream.set_nodelay(true);
             match (target.map(str::to_owned), behind.proxy.clone()) {
                 (Some(target), Some(proxy)) => open.spawn(async move {

@@ -76,6 +76,10 @@ pub async fn start(
     let serving = serving.transpose()?;
     let socket = has_stream.then(Socket::new).transpose()?;
     (request.is_early, request.stream) = (is_early, socket.as_ref().map(Socket::path));
+    if has_stream {
+        // An outermost bash takes a socket for a remote login, and reads its start-up files.
+        request.env.insert("SHLVL".into(), "2".into());
+    }
 
     let line = line(&request)?;
     let mut child = tokio::process::Command::from(supervisor()?).spawn().doing(START)?;

@@ -88,12 +88,20 @@ pub fn check_agent(sandbox: &Sandbox, agent: &LoadedAgent) -> Result<()> {
     }
     let Some(external) = &agent.external else { return Ok(()) };
     sandbox.enforces(&external.reach)?;
-    let needs =
-        match (external.has_gateway, agent.grant.has(Grant::MCP) && external.program.is_some()) {
-            (true, _) => "the model gateway",
-            (_, true) => "its MCP tools",
-            _ => return Ok(()),
-        };
+    let program = external.program.as_ref().filter(|_| external.acp.is_some());
+    if let Some(program) = program.filter(|program| sandbox.find_program(program).is_none()) {
+        let name = &external.agent;
+        return Err(Error::input(
+            format!("agent `{name}` runs `{program}`, which is not on PATH"),
+            format!("install it, or correct `acp` under [agents.{name}.settings]"),
+        ));
+    }
+    let needs = match (external.has_gateway, agent.grant.has(Grant::MCP) && external.acp.is_some())
+    {
+        (true, _) => "the model gateway",
+        (_, true) => "its MCP tools",
+        _ => return Ok(()),
+    };
     sandbox.door(&external.reach)?.map(drop).ok_or_else(|| {
         let ((cause, fix), name) = (sandbox.no_private_network(), &external.agent);
         Error::input(

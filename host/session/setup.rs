@@ -12,6 +12,7 @@ use crate::{
     files,
     runtime::Scope,
     sandbox::{Outcome, was_killed},
+    web::{Network, as_needed},
 };
 
 /// Kept beside a worktree: what its dependencies were fetched for.
@@ -63,7 +64,7 @@ pub(super) async fn first(session: &Session, worktree: &mut Worktree) -> Stoppin
         if !fetches_packages(&grant.command)
             || repo.trees().files(&start)?.iter().any(|path| is_manifest(path))
         {
-            if let Some(stop) = lacks_hosts(&grant.command, &outcome) {
+            if let Some(stop) = lacks_hosts(&grant.command, &outcome).await {
                 return Err(stop);
             }
             let usual =
@@ -135,12 +136,17 @@ pub async fn refresh(
     Ok(failure)
 }
 
+/// The entries that a list would need, less what no list can hold.
+fn grantable(outcome: &Outcome) -> Vec<String> {
+    let entries = outcome.refused.iter().map(|refusal| refusal.entry.clone());
+    entries.filter(|entry| Network::is_entry(entry)).collect()
+}
+
 /// The user's own code needs hosts that are not on the list.
-fn lacks_hosts(script: &str, outcome: &Outcome) -> Option<Stop> {
-    let entries = Vec::from_iter(outcome.refused.iter().map(|it| it.entry.as_str())).join(",");
-    let entries = shlex::try_quote(&entries).ok().filter(|_| !outcome.refused.is_empty())?;
-    let says =
-        format!("The setup command `{script}` was refused {entries}. {}", failure("It", outcome));
+async fn lacks_hosts(script: &str, outcome: &Outcome) -> Option<Stop> {
+    let entries = as_needed(grantable(outcome)).await.join(",");
+    let entries = shlex::try_quote(&entries).ok().filter(|_| !entries.is_empty())?;
+    let says = format!("The setup command `{script}` failed, and was refused {entries}.");
     let next =
         format!("if it should reach that, run `triumvir init --allow-setup-hosts={entries}`");
     Some(Stop::new(Reason::NeedsGrant, says, next))
@@ -174,7 +180,7 @@ async fn run_setup(
     };
     let outcome = worktree.run(session, command).await?;
     session.record_refused(None, "project.setup", &outcome.refused)?;
-    worktree.refused_to_setup = outcome.refused.iter().map(|it| it.entry.clone()).collect();
+    worktree.refused_to_setup = grantable(&outcome);
     let output = session.recorder.blobs.put(&outcome.output)?;
     session.record(Event::SetUp { slot, status: outcome.status, output })?;
     worktree.copy_in(session)?;

@@ -52,8 +52,17 @@ fn thin(line: &str) -> String {
         Some("dispatched") => "carrier",
         Some("called") => "call",
         Some("returned") => "answer",
+        // Only its kind is counted.
+        Some("acted") => return format!("{}\n", without_words(record)),
         _ => return line.into(),
     };
     record[field] = json!({"stored": {"sha256": "", "bytes": 0}});
     format!("{record}\n")
+}
+
+fn without_words(mut record: Value) -> Value {
+    for words in ["said/text", "used/title", "used/input", "got/output"] {
+        record.pointer_mut(&format!("/act/{words}")).into_iter().for_each(|it| *it = "".into());
+    }
+    record
 }

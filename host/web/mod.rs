@@ -18,5 +18,5 @@ pub(crate) use credentials::{Credential, is_variable_name};
 pub(crate) use guard::Web;
 pub(crate) use hosts::check_host;
 pub(crate) use message::Failure;
-pub(crate) use network::{Network, entry_for};
+pub(crate) use network::{Network, as_needed, entry_for};
 pub(crate) use proxy::{Proxy, Refusal};

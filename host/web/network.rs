@@ -1,16 +1,18 @@
 //! A `network` setting: nothing, some hosts by name, or everything.
 
-use std::{borrow::Cow, fmt, net::SocketAddr};
+use std::{borrow::Cow, fmt, net::SocketAddr, time::Duration};
 
+use futures_util::future::join_all;
 use reqwest::Url;
 use schemars::{JsonSchema, Schema, SchemaGenerator};
 use serde::{Deserialize, Serialize};
 
-use super::hosts;
+use super::{guard::look_up, hosts};
 
 /// Before a name, it lets that name lead to a private address.
 const PRIVATE: &str = "private:";
 const MOST_HOSTS: usize = 200;
+const LOOK_UP: Duration = Duration::from_secs(5);
 
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(try_from = "Written", into = "Written")]
@@ -38,6 +40,10 @@ impl Network {
         }
         hosts.iter().try_for_each(|entry| hosts::check_host(bare(entry)))?;
         Ok(Self::Hosts(hosts))
+    }
+
+    pub(crate) fn is_entry(entry: &str) -> bool {
+        hosts::check_host(bare(entry)).is_ok()
     }
 
     pub(crate) fn hosts(&self) -> Option<&[String]> {
@@ -95,6 +101,22 @@ impl Network {
 pub(crate) fn entry_for(url: &Url, is_private: bool) -> String {
     let port = url.port().map(|port| format!(":{port}")).unwrap_or_default();
     format!("{}{}{port}", if is_private { PRIVATE } else { "" }, url.host_str().unwrap_or_default())
+}
+
+/// Each entry once, and as it must be written where its name leads only to private addresses.
+pub(crate) async fn as_needed(mut entries: Vec<String>) -> Vec<String> {
+    entries.sort();
+    entries.dedup();
+    let mark = async |entry: String| {
+        let name = url_of(&entry).and_then(|url| url.domain().map(String::from));
+        let Some(name) = name.filter(|_| !Network::is_private(&entry)) else { return entry };
+        let found = tokio::time::timeout(LOOK_UP, look_up(name)).await.ok().and_then(Result::ok);
+        match found.is_some_and(|found| !found.into_iter().any(hosts::is_public)) {
+            true => format!("{PRIVATE}{entry}"),
+            false => entry,
+        }
+    };
+    join_all(entries.into_iter().take(MOST_HOSTS).map(mark)).await
 }
 
 fn bare(entry: &str) -> &str {

@@ -71,9 +71,11 @@ impl Skills {
             let entries = fs::read_dir(home.join(above)).into_iter().flatten().flatten();
             let mut folders = Vec::from_iter(entries.map(|entry| entry.path()));
             folders.sort();
-            for folder in folders.into_iter().filter(|folder| folder.join(MAIN_FILE).exists()) {
+            for folder in folders.into_iter().filter(|folder| folder.is_dir()) {
                 let name = folder.file_name().unwrap_or_default().to_string_lossy();
-                skills.add(&format!("~/{above}/{name}"), Place::Home(folder.clone()));
+                if !name.starts_with('.') {
+                    skills.add(&format!("~/{above}/{name}"), Place::Home(folder.clone()));
+                }
             }
         }
         Ok(skills)
@@ -177,7 +179,8 @@ impl Place {
         let bytes = match self {
             Self::Committed { repo, commit, folder, .. } => {
                 let read = repo.trees().read_file(commit, &format!("{folder}/{file}"), MOST_BYTES);
-                read.map_err(|it| it.to_string()).and_then(|it| it.ok_or("it is a link".into()))
+                read.map_err(|it| it.to_string())
+                    .and_then(|it| it.ok_or("it is missing, or a link".into()))
             }
             Self::Home(folder) => files::read_up_to(&folder.join(file), MOST_BYTES as u64)
                 .map_err(|it| it.to_string()),
@@ -206,7 +209,8 @@ fn committed(repo: &Repo, commit: &str, paths: &[String]) -> Result<Vec<String>>
         names.dedup();
         for name in names {
             let folder = follow(&format!("{above}{name}"))?;
-            if paths.contains(&format!("{folder}/{MAIN_FILE}")) && !folders.contains(&folder) {
+            let inside = format!("{folder}/");
+            if paths.iter().any(|path| path.starts_with(&inside)) && !folders.contains(&folder) {
                 folders.push(folder);
             }
         }

@@ -12,6 +12,7 @@ use serde_json::Value;
 use triumvir_testkit::{Answer, Api, KEY_ENV, ModelServer};
 
 use crate::{
+    external::acp,
     steering::Gate,
     teams::{answers, of_kind, task, with_mate, word},
     world::{World, assert_has, is_implementer, is_tester, obedient, wait_for},
@@ -207,4 +208,39 @@ fn a_bad_address_or_a_repository_that_cannot_travel_changes_nothing() {
     world.write(".gitattributes", "*.bin filter=lfs -text\n").commit("LFS");
     run(&address).says("`filter=lfs`");
     assert_eq!(world.git("branch --list 'iter/*'"), "");
+}
+
+#[test]
+#[ignore = "needs nats-server: cargo xtask cluster"]
+fn a_cli_on_a_worker_spends_the_runs_budget_and_loads_the_coordinators_skills() {
+    let (server, world, home) = (Server::start(), World::new(), World::empty());
+    world
+        .plan(&["Add the file `a`."])
+        .write("../home/.agents/skills/own/SKILL.md", "---\ndescription: Mine\n---\nOWN");
+    let model =
+        ModelServer::start(
+            |it| if it.tools.is_empty() { Answer::text("Hello") } else { obedient(it) },
+        );
+    let turn = "calls skill '{\"name\":\"own\"}' | grep -o OWN > a; uses Asking completed
+        for _ in 1 2 3; do model > /dev/null; done; verdict done";
+    for machine in [&world, &home] {
+        machine.configure(&model.config("default", Api::Anthropic));
+        acp::hire(machine, "implementer", turn, "model = 'default'\ngrants.network = true");
+    }
+    // The command is the same on both machines.
+    let path = ".config/triumvir/config.toml";
+    std::fs::copy(home.home.join(path), world.home.join(path)).unwrap();
+    let _worker = server.worker(home, "w1", "");
+
+    server
+        .coordinate(&world, &format!("{RUN} --limit steps=2"))
+        .ended()
+        .exits(3)
+        .says("limits.steps = 2");
+    assert_eq!(model.requests().len(), 2);
+    server.coordinate(&world, "resume t --limit steps=50").ended().exits(0);
+    assert_eq!(world.git("show iter/t:a"), "OWN");
+    let implementer = &world.stats("t")["agents"]["implementer"];
+    assert_eq!((&implementer["steps"], &implementer["tool_calls"]), (&5.into(), &2.into()));
+    world.run("replay t").exits(0);
 }

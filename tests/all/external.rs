@@ -1,5 +1,6 @@
 //! The `external` agent, with a script in place of the coding CLI.
 
+pub mod acp;
 mod grants;
 mod real;
 mod real_acp;
@@ -233,13 +234,17 @@ fn the_manifest_makes_a_coding_cli_whatever_the_plugin_is_called() {
         rig.run(&format!("plugin install --yes {}/outsider.wasm", rig.world.outside().display()))
     };
     let (asks, silent) = (Rig::bare(""), Rig::bare(""));
-    install(&asks, "coding_cli =").exits(0).says("run a coding CLI, with the network");
+    install(&asks, "coding_cli =")
+        .exits(0)
+        .says("run a coding CLI, with the network")
+        .says("use the MCP tools that your configuration grants it")
+        .says("let that CLI use your model")
+        .says("read your Agent Skills");
+    asks.world.configure("[agents.worker.grants]\nlogin = '~/login'");
     asks.run("dispatch worker --task x").exits(2).says("runs Claude Code, which cannot reach");
     asks.run("dispatch worker --task x --offline").exits(2).says("--offline runs none");
-    asks.world.configure("[agents.worker.grants]\nnetwork = true\nlogin = '~/login'");
+    asks.world.configure("network = true");
     asks.run("dispatch worker --task x").exits(0).says("worker = Claude Code, an external agent");
 
-    install(&silent, "# oding_cli=").exits(0);
-    let ran = silent.run("dispatch worker --task x --offline").exits(3);
-    assert!(!ran.err.contains("external agent"), "{}", ran.err);
+    install(&silent, "# oding_cli=").exits(2).says("serve a coding CLI, but not to run one");
 }

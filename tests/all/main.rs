@@ -50,6 +50,7 @@ mod surroundings;
 mod tamper;
 mod teams;
 mod terminal;
+mod tools;
 mod transcript;
 mod triage;
 mod triumvirate;

@@ -4,6 +4,7 @@
 #![cfg(target_os = "linux")]
 
 mod files;
+mod hosts;
 mod limits;
 mod projects;
 mod reach;

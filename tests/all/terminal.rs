@@ -3,7 +3,7 @@
 use std::fs;
 
 use serde_json::json;
-use triumvir_testkit::{Answer, Request};
+use triumvir_testkit::{Answer, HttpResponse, HttpServer, Request};
 
 use crate::{
     draft::{is_planner, plan_of},
@@ -176,4 +176,21 @@ fn on_a_terminal_the_planner_asks_first() {
         assert_has(server.requests()[1].first_user_text(), part);
     }
     assert_has(&fs::read_to_string(world.repo.join("plan.md")).unwrap(), "# Add colour");
+}
+
+#[test]
+#[ignore = "needs tmux, bubblewrap and curl: cargo xtask terminal"]
+fn init_shows_setups_hosts_at_consent_and_asks_about_each_further_one() {
+    let files = HttpServer::start(|_| HttpResponse::new(200, ""));
+    let (url, second) = (files.url(), files.address());
+    let index = HttpServer::start(move |_| HttpResponse::new(302, "").header("location", &url));
+    let (world, first) = (World::new(), index.address());
+    world.write("triumvir.toml", format!("[project]\nsetup = 'curl -fsSL {first}'\ntest = 'true'"));
+    world.commit("Fetch");
+    let terminal = Terminal::open(&world, "init", (200, 40));
+    terminal.shows(&format!("and may reach only {first}. Allow it?"));
+    terminal.press(&["y", "Enter"]).shows("Also run it");
+    terminal.press(&["n", "Enter"]).shows(&format!("Setup also asked for {second}. Allow that?"));
+    assert_has(&terminal.press(&["y", "Enter"]).shows("ended with 0"), "Next: triumvir doctor");
+    assert_eq!(world.run("init --json").json()["setup_network"].as_array().unwrap().len(), 2);
 }

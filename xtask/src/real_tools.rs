@@ -26,7 +26,7 @@ const SUITES: [(&str, &[&str]); 6] = [
     ("forge", &["gitea", "curl", "npm"]),
     ("gateway", &["litellm"]),
     ("lean", &["lean", "bwrap"]),
-    ("terminal", &["tmux"]),
+    ("terminal", &["tmux", "bwrap", "curl"]),
 ];
 
 pub fn check(suite: &str) -> Result<()> {

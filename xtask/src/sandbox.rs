@@ -7,7 +7,7 @@ use anyhow::{Result, ensure};
 
 use crate::tree;
 
-const PROGRAMS: &str = "bwrap unshare make cmake node npm pnpm python3 uv poetry pre-commit go \
+const PROGRAMS: &str = "bwrap curl unshare make cmake node npm pnpm python3 uv poetry pre-commit go \
     bundle initdb";
 const GROUPS: &str =
     "sandbox:: projects:: preflight:: services:: habits:: power:: doubts::runners:: triage::";

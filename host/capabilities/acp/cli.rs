@@ -16,7 +16,7 @@ use tokio::{
 use super::{
     Event as Next,
     home::Home,
-    link::{Heard, Link},
+    link::{Heard, Link, NO_ACP, NO_ACP_FIX},
     permission,
     steps::Steps,
     tools::Call,
@@ -271,10 +271,20 @@ pub fn fault(broken: Broken, outcome: &Outcome) -> Stopping<Fault> {
     let limit = outcome.stopped_by.clone().filter(|_| !outcome.was_ended_by_the_host());
     Ok(match (broken, limit) {
         _ if was_killed(outcome) => return Err(killed("The coding CLI", outcome)),
-        (Broken::Limit(limit), _) | (_, Some(limit)) => Fault::Limit(format!("It was stopped by {limit}.{printed}")),
-        (Broken::Refused(Refused { code: ErrorCode::AUTH_REQUIRED, .. }), _) => Fault::Unavailable(
-            "It asks for a login. Give the agent a `model` with the API that it speaks, or grant it a `login`.".into(),
-        ),
+        (Broken::Limit(limit), _) | (_, Some(limit)) => {
+            Fault::Limit(format!("It was stopped by {limit}.{printed}"))
+        }
+        (Broken::Refused(refused), _) if refused.code == NO_ACP => Fault::Unavailable(format!(
+            "It failed: {}. In `acp`, {NO_ACP_FIX}.{printed}",
+            words(refused)
+        )),
+        (Broken::Refused(refused), _) if refused.code == ErrorCode::AUTH_REQUIRED => {
+            Fault::Unavailable(format!(
+                "It asks for a login ({}). Give the agent a `model` with the API that it speaks, or \
+                 grant it a `login`.",
+                words(refused)
+            ))
+        }
         (Broken::Refused(refused), _) if outcome.status == 0 || outcome.stopped_by.is_some() => {
             Fault::Failed(format!("It failed: {}.{printed}", words(refused)))
         }

@@ -1,16 +1,16 @@
 //! The connection to a CLI. What it sends, and the ends of its turns, come as one stream.
 
 use agent_client_protocol::{
-    Agent, Client, Error, JsonRpcRequest, Lines, UntypedMessage, on_receive_notification,
-    on_receive_request,
+    Agent, Client, Error, ErrorCode, JsonRpcRequest, Lines, UntypedMessage,
+    on_receive_notification, on_receive_request,
     schema::ProtocolVersion,
     v1::{
         ConnectionTo, Responder,
         schema::{
-            CancelNotification, Implementation, InitializeRequest, LoadSessionRequest, McpServer,
-            Meta, NewSessionRequest, PromptRequest, RequestPermissionRequest,
-            RequestPermissionResponse, ResumeSessionRequest, SessionId, SessionModeId,
-            SessionNotification, SessionUpdate, SetSessionModeRequest,
+            CancelNotification, Implementation, InitializeRequest, InitializeResponse,
+            LoadSessionRequest, McpServer, Meta, NewSessionRequest, PromptRequest,
+            RequestPermissionRequest, RequestPermissionResponse, ResumeSessionRequest, SessionId,
+            SessionModeId, SessionNotification, SessionUpdate, SetSessionModeRequest,
         },
     },
 };
@@ -29,6 +29,12 @@ use tokio_util::{
 use super::tools::Call;
 
 const MOST_LINE_BYTES: usize = 32 << 20;
+/// A command that speaks another protocol would otherwise be waited for to the end of its time.
+const GREETING: std::time::Duration = std::time::Duration::from_secs(45);
+/// The code of the error for such a command.
+pub const NO_ACP: ErrorCode = ErrorCode::PARSE_ERROR;
+pub const NO_ACP_FIX: &str =
+    "give the command that starts it for ACP, such as `gemini --acp` or `opencode acp`";
 /// Where a CLI has a mode of this name, that is the one in which it asks.
 const ASKING_MODE: &str = "default";
 
@@ -71,10 +77,8 @@ impl Link {
         Wanted { folder, meta, tools, earlier }: Wanted,
     ) -> Result<Opened, Error> {
         let (connection, task) = connect(stream, most_bytes, &tell).await?;
+        let can = greet(&connection).await?.agent_capabilities;
         let mut link = Self { connection, session: SessionId::new(""), tell, _task: task };
-        let us = Implementation::new("triumvir", env!("CARGO_PKG_VERSION"));
-        let greeted = link.ask(InitializeRequest::new(ProtocolVersion::V1).client_info(us)).await?;
-        let can = greeted.agent_capabilities;
         let servers = Vec::from_iter(tools.filter(|_| can.mcp_capabilities.http));
         let has_tools = !servers.is_empty();
 
@@ -131,6 +135,30 @@ impl Link {
     pub fn cancel(&self) {
         // If the connection has ended, so does the turn.
         _ = self.connection.send_notification(CancelNotification::new(self.session.clone()));
+    }
+}
+
+/// What the CLI on this stream calls itself.
+pub async fn name_of(stream: UnixStream) -> Result<String, Error> {
+    let (tell, _heard) = mpsc::unbounded_channel();
+    let (connection, _task) = connect(stream, MOST_LINE_BYTES as u64, &tell).await?;
+    let about = greet(&connection).await?.agent_info;
+    Ok(about.map_or("it".into(), |about| format!("{} {}", about.name, about.version)))
+}
+
+async fn greet(connection: &ConnectionTo<Agent>) -> Result<InitializeResponse, Error> {
+    let us = Implementation::new("triumvir", env!("CARGO_PKG_VERSION"));
+    let asked =
+        connection.send_request(InitializeRequest::new(ProtocolVersion::V1).client_info(us));
+    match tokio::time::timeout(GREETING, asked.block_task()).await {
+        Ok(Ok(it)) if it.protocol_version != ProtocolVersion::V1 => {
+            Err(Error::new(NO_ACP, "it speaks another version of ACP than 1"))
+        }
+        Ok(answer) => answer,
+        Err(_) => Err(Error::new(
+            NO_ACP,
+            format!("it did not answer over ACP within {} s", GREETING.as_secs()),
+        )),
     }
 }
 

@@ -14,6 +14,10 @@ use serde::{Deserialize, Serialize};
 use serde_json::json;
 use tokio::sync::mpsc;
 
+pub use self::{
+    cli::words,
+    link::{NO_ACP_FIX, name_of},
+};
 use self::{
     cli::{Broken, Cli, Turn},
     home::Home,
@@ -28,7 +32,7 @@ use super::{
 use crate::{
     config::bytes,
     error::{Doing, Error},
-    events::{AcpCall as Call, Answer, Fault, Tool},
+    events::{AcpCall as Call, Answer, Fault, Grant, Tool},
     registry::{Descriptor, Request},
     runtime::{Fallible, GuestState, Linker, Whole, ask, wit::acp as wit},
     sandbox::Ties,
@@ -37,8 +41,8 @@ use crate::{
 };
 
 const ACP: Request = Request::flag("acp", "drive that CLI over the Agent Client Protocol");
-/// A command that speaks another protocol would otherwise be waited for to the end of its time.
-const GREETING: Duration = Duration::from_secs(180);
+/// For a CLI to have its conversation ready.
+const OPENING: Duration = Duration::from_secs(180);
 
 #[derive(Default)]
 pub struct Acp {
@@ -173,7 +177,7 @@ impl Acp {
 
         let wanted = Wanted { folder: tree.clone(), meta, tools: server, earlier };
         let opening = Link::open(stream, bytes(session.limits().log_mb), tell, wanted);
-        let opening = async { Ok(tokio::time::timeout(GREETING, opening).await) };
+        let opening = async { Ok(tokio::time::timeout(OPENING, opening).await) };
         let Opened { link, is_continued, lost, has_tools } = match self
             .gateway
             .attend(at.payer(), opening)
@@ -181,21 +185,23 @@ impl Acp {
         {
             Ok(Ok(opened)) => opened,
             failed => {
-                let silent = || {
-                    Broken::Limit(format!(
-                        "the {} s in which it must answer over ACP",
-                        GREETING.as_secs()
-                    ))
-                };
+                let silent =
+                    || Broken::Limit(format!("the {} s in which it must start", OPENING.as_secs()));
                 let broken = failed.ok().and_then(Result::err).map_or_else(silent, Broken::Refused);
                 return Ok(Err(cli::fault(broken, &cli::stop(at, process, cli::TO_EXIT).await?)?));
             }
         };
-        if let Some(why) = lost.map(cli::words) {
+        if let Some(why) = lost.map(words) {
             let name = &agent.identity.name;
             session.recorder.remark(format!(
                 "{name} could not go on with its conversation, and began another: {why}"
             ))?;
+        }
+        if !has_tools && agent.grant.has(Grant::MCP) {
+            let name = &agent.identity.name;
+            session
+                .recorder
+                .remark(format!("{name} gets no MCP tools: its CLI takes no server over HTTP."))?;
         }
         home.remember(link.session())?;
         // A conversation that is loaded is told again.

@@ -54,6 +54,10 @@ impl Steps {
         let id = update.tool_call_id;
         let unknown = || (ToolCall::new(id.clone(), "a tool"), false);
         let (mut call, was_begun) = self.open.shift_remove(&id).unwrap_or_else(unknown);
+        // What it showed while it ran, such as a description, is no part of its output.
+        if update.fields.raw_output.is_some() {
+            call.content.clear();
+        }
         call.update(update.fields);
         let is_error = call.status == ToolCallStatus::Failed;
         let is_over = is_error || call.status == ToolCallStatus::Completed;

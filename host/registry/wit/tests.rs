@@ -16,8 +16,10 @@ use crate::{
 };
 
 /// The digest of each folder of `wit/`. Add a line for a new one, and never change a line.
-const RELEASED: &[(&str, &str)] =
-    &[("0.1.0", "5d301d46ede19c621e13ca0325c818dfc7d2c1d6b2d600b967a4665d8b952ddf")];
+const RELEASED: &[(&str, &str)] = &[
+    ("0.1.0", "5d301d46ede19c621e13ca0325c818dfc7d2c1d6b2d600b967a4665d8b952ddf"),
+    ("0.1.1", "95685555afd99c91f57169a4c18e1dca9e418c3ed96b48be384992325e0e767f"),
+];
 
 /// The files of a folder of `wit/`, by name.
 fn files(version: &str) -> BTreeMap<String, String> {

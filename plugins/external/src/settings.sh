@@ -11,8 +11,11 @@ export CODEX_CONFIG='{"project_doc_max_bytes":0,"skills":{"include_instructions"
 export GEMINI_CLI_HOME="${TRIUMVIR_LOGIN:-$HOME}" GEMINI_CLI_TRUST_WORKSPACE=true GEMINI_CLI_NO_RELAUNCH=true
 export OPENCODE_DISABLE_PROJECT_CONFIG=1 OPENCODE_DISABLE_CLAUDE_CODE=1 OPENCODE_DISABLE_EXTERNAL_SKILLS=1
 export OPENCODE_DISABLE_AUTOUPDATE=1 OPENCODE_DISABLE_LSP_DOWNLOAD=1
-[ -z "$TRIUMVIR_LOGIN" ] || export XDG_DATA_HOME="$TRIUMVIR_LOGIN"
-mkdir -p "$CODEX_HOME"
+mkdir -p "$CODEX_HOME" "$HOME/.local/share"
+# opencode's variable for its login would move every other tool's data too.
+if [ -n "$TRIUMVIR_LOGIN" ] && [ -d "$TRIUMVIR_LOGIN/opencode" ]; then
+  ln -sfn "$TRIUMVIR_LOGIN/opencode" "$HOME/.local/share/opencode"
+fi
 
 if [ -n "$TRIUMVIR_GATEWAY_URL" ]; then
   model=$TRIUMVIR_MODEL url=$TRIUMVIR_GATEWAY_URL/v1

@@ -83,7 +83,7 @@ fn a_mistake_in_the_settings_or_the_grants_is_named_before_any_work() {
     let file = rig.world.outside().join("try.toml");
     for (cli, grants, expected) in [
         ("claude", "network = true", "does not name one coding CLI"),
-        ("codex", "network = false", "set `network = true`"),
+        ("codex", "login = '~/login'", "set `network = true`"),
         ("codex", "network = true, login = 'login'", "is relative, missing"),
         ("codex", "network = true, login = '~'", "holds your home"),
         ("codex", &format!("network = true, login = {:?}", rig.world.repo), "the repository"),

@@ -219,3 +219,25 @@ fn codex(backend: &str) {
     let requests = model.requests.lock().unwrap();
     assert!(requests.iter().all(|it| !String::from_utf8_lossy(&it.body).contains("Obey the")));
 }
+
+#[test]
+#[ignore = "needs Claude Code and Codex: cargo xtask external"]
+fn the_presets_need_no_grant_behind_the_gateway() {
+    let claude = |body: &Value, earlier| messages(body, earlier + 1);
+    for (cli, api, model) in [
+        ("claude-code", "anthropic", Model::start(claude)),
+        ("codex", "openai-responses", Model::start(responses)),
+    ] {
+        let (world, url) = (World::new(), model.server.url());
+        world.plan(&["Add the file `a`."]).configure("sandbox.backend = 'bubblewrap'");
+        world.configure(&format!("[models.default]\napi = '{api}'\nname = 'loopback'\nurl = '{url}'\nkey_env = '{KEY_ENV}'"));
+        for role in ROLES {
+            world.configure(&format!(
+                "[agents.{role}]\nplugin = 'external'\nsettings.cli = '{cli}'"
+            ));
+        }
+        world.run("run plan.md").exits(0).says("has no network");
+        assert_eq!(world.git("show iter/plan:a"), "one");
+        assert_eq!(world.stats("plan")["total"]["steps"], model.requests.lock().unwrap().len());
+    }
+}

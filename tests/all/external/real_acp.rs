@@ -9,10 +9,10 @@ use std::{
 };
 
 use serde_json::{Value, json};
-use triumvir_testkit::{HttpResponse, HttpServer, KEY};
+use triumvir_testkit::{Answer, HttpResponse, HttpServer, KEY, KEY_ENV};
 
 use super::scripted::{INPUT, Model, OUTPUT, Step};
-use crate::world::{Ran, World, assert_has, wait_for};
+use crate::world::{Ran, World, assert_has, is_implementer, wait_for};
 
 /// Its command, and the API of its model.
 type Cli = (&'static str, &'static str);
@@ -195,4 +195,82 @@ fn loops(cli: Cli) {
         .into_iter()
         .find(|text| text.contains("An earlier run of yours") && text.contains("read_document\""));
     assert_has(&again.unwrap(), "echo 0 > looped");
+}
+
+#[test]
+#[ignore = "needs Claude Code: cargo xtask external"]
+fn a_cli_on_a_subscription_reaches_its_provider_and_no_other_host() {
+    let other = HttpServer::start(|_| panic!("the other server was reached"));
+    let address = other.address();
+    let model = Model::start(move |request| match |words| request.contains(words) {
+        _ if is_review(request) => finish("compliant", "It is there."),
+        has if !has("try-ran") => marked(&format!("curl -sS {address} > a"), "try"),
+        _ => finish("done", "Added it."),
+    });
+    let (provider, url) = (model.server.address(), model.server.url());
+    let grants = format!(
+        "grants = {{ network = ['{provider}'], login = '~/login', env = ['ANTHROPIC_BASE_URL={url}'] }}"
+    );
+    let world = world(&model, ("claude-agent-acp", "anthropic"), &grants);
+    let login = json!({"claudeAiOauth": {"accessToken": "dummy-login-token-6",
+        "expiresAt": 4_000_000_000_000_u64, "scopes": ["user:inference"], "subscriptionType": "max"}});
+    world.write("../home/login/.credentials.json", login.to_string());
+
+    let setting = format!("\"{address}\" in `agents.implementer.grants.network` would allow it");
+    world.run("run plan.md").exits(0).says(&setting);
+    assert_has(&world.git("show iter/plan:a"), &setting);
+    assert_eq!(model.requests()[0].header("authorization"), Some("Bearer dummy-login-token-6"));
+    let implementer = &world.stats("plan")["agents"]["implementer"];
+    assert_eq!((&implementer["steps"], &implementer["dollars"]), (&json!(1), &Value::Null));
+}
+
+#[test]
+#[ignore = "needs an MCP server: cargo xtask external"]
+fn a_built_in_agent_uses_a_real_server_and_a_skill_and_replays_without_them() {
+    let world = World::new();
+    let model = world.model(|request| match (is_implementer(request), request.turn()) {
+        (true, 0) => Answer::call("skill", json!({"name": "adding"})),
+        (true, 1) => Answer::calls([
+            ("everything__get-sum", json!({"a": 19, "b": 23})),
+            ("everything__get-env", json!({})),
+        ]),
+        (true, 2) => {
+            Answer::call("write", json!({"path": "a", "content": request.last_results().concat()}))
+        }
+        _ => Answer::success(request),
+    });
+    world.configure(
+        "[mcp.everything]\ncommand = 'mcp-server-everything stdio'\nenv = ['SERVER_KEY']",
+    );
+    world.configure("[agents.implementer]\ngrants.mcp = ['everything']");
+    world.write(".claude/skills/adding/SKILL.md", "---\ndescription: Sums\n---\nAsk the server.");
+    world.commit("Add a skill").plan(&["Add 19 and 23."]);
+
+    let ran = world.command("run plan.md").env("SERVER_KEY", "dummy-key-of-the-server-7").output();
+    Ran::from(ran.unwrap()).exits(0);
+    assert_has(&model.requests()[1].last_results()[0], "Ask the server.");
+    let written = world.git("show iter/plan:a");
+    assert!(
+        written.contains("is 42") && written.contains(r#""SERVER_KEY": "[redacted]""#),
+        "{written}"
+    );
+    assert!(!written.contains(KEY_ENV));
+
+    drop(model);
+    fs::remove_file(world.home.join(".config/triumvir/config.toml")).unwrap();
+    assert_eq!(world.run("replay plan --json").exits(0).json()["assumed"], json!([]));
+}
+
+#[test]
+#[ignore = "needs Codex: cargo xtask external"]
+fn a_cli_behind_the_gateway_may_review_a_strangers_change() {
+    let model = Model::start(|_| finish("changes_requested", "It is wrong."));
+    let world = World::new();
+    world.configure("sandbox.backend = 'bubblewrap'").configure(&model.config("openai-responses"));
+    world.configure("[agents.quality-reviewer]\nplugin = 'external'\nsettings.acp = 'codex-acp'");
+    world.git("switch -q -c theirs");
+    world.write("a", "one").commit("Add a");
+    world.run("review main..theirs").exits(3).says("It is wrong.");
+    world.configure("grants.provider_tools = ['web_search']");
+    world.run("review main..theirs").exits(2).says("holds your grants");
 }

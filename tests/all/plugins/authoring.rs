@@ -25,7 +25,7 @@ fn every_template_is_complete_and_carries_the_interface() {
             assert!(user.read(&format!("{name}/{marker}")).contains(&name));
             assert!(user.read(&format!("{name}/plugin.toml")).contains(&format!("[\"{role}\"]")));
             for file in
-                fs::read_dir(Path::new(env!("CARGO_MANIFEST_DIR")).join("wit/0.1.0")).unwrap()
+                fs::read_dir(Path::new(env!("CARGO_MANIFEST_DIR")).join("wit/0.1.1")).unwrap()
             {
                 let file = file.unwrap();
                 let copy = format!("{name}/wit/deps/triumvir-agent/{}", file.file_name().display());

@@ -39,8 +39,8 @@ fn what_is_not_a_fit_plugin_is_named() {
         (good[..good.len() - 1].to_vec(), "truncated or damaged"),
         (PROBE.to_vec(), "has no manifest"),
         (
-            replace(&good, "@0.1.0", "@0.9.0"),
-            "triumvir:agent 0.9.0, and this Triumvir speaks 0.1.0",
+            replace(&good, "@0.1.1", "@0.9.0"),
+            "triumvir:agent 0.9.0, and this Triumvir speaks 0.1.1",
         ),
         (replace(&good, "triumvir:agent/b", "stranger:agent/b"), "which no agent is given"),
         (with_manifest(PROBE, &manifest("a", "roles = ['worker']")), "does not ask for"),

@@ -68,14 +68,14 @@ fn planner(script: &str) -> (User, Vec<u8>) {
 fn a_plugin_for_another_interface_version_is_refused_before_a_branch_exists() {
     let (user, plugin) = planner("write a.txt a");
     // As another release of Triumvir would have left it.
-    let other = replace(&plugin, "@0.1.0", "@0.9.0");
+    let other = replace(&plugin, "@0.1.1", "@0.9.0");
     fs::write(user.stored(&other), &other).unwrap();
     for file in ["triumvir.lock", "../.local/share/triumvir/plugins/installed.toml"] {
         user.write(file, user.read(file).replace(&sha256(&plugin), &sha256(&other)));
     }
     user.run("run plan.md --offline")
         .exits(2)
-        .says("`probe` was built for triumvir:agent 0.9.0, and this Triumvir speaks 0.1.0")
+        .says("`probe` was built for triumvir:agent 0.9.0, and this Triumvir speaks 0.1.1")
         .says("triumvir plugin update");
     assert_eq!(user.git("branch --list iter/*"), "");
 }
