@@ -59,7 +59,11 @@ impl Setup {
             if host.env.ask.is_some() {
                 context.note("Looking for the hosts that setup needs.");
             }
-            proposal = propose_hosts(host, &command, commit).await?;
+            // Whatever else keeps setup from running, its trial tells.
+            proposal = propose_hosts(host, &command, commit).await.ok().flatten();
+            if host.env.interrupt.is_cancelled() {
+                return Err(Error::interrupted());
+            }
         }
         let flagged = consent.allow_setup || consent.allow_new_dependencies;
         let listed = Network::Hosts(known.and_then(|it| it.hosts).unwrap_or_default());
@@ -113,7 +117,11 @@ impl Setup {
         };
         let mut text = format!("Setup: {} ({consent})\n", line(command));
         let limited = self.grant.as_ref().map(|it| &it.network).filter(|it| **it != Network::Whole);
-        text.extend(limited.map(|network| format!("       It may reach {network}.\n")));
+        text.extend(limited.map(|network| {
+            format!(
+                "       It may reach {network}. `triumvir init --allow-setup` lifts that limit.\n"
+            )
+        }));
         let hosts = self.proposal.join(",");
         if !hosts.is_empty() {
             text += &match (limited, self.proposal.iter().all(|it| is_public(it))) {

@@ -43,22 +43,22 @@ const LAST_STEPS: usize = 5;
 const STEP_CHARS: usize = 4_000;
 
 pub struct Cli {
-    pub link: Link,
-    pub heard: mpsc::UnboundedReceiver<Heard>,
-    pub process: Running,
-    pub home: Home,
-    pub tree: PathBuf,
-    pub has_web: bool,
-    pub turn: Turn,
+    link: Link,
+    heard: mpsc::UnboundedReceiver<Heard>,
+    process: Running,
+    home: Home,
+    tree: PathBuf,
+    has_web: bool,
+    turn: Turn,
     /// The prompt of the turn.
-    pub asked: String,
-    pub steps: Steps,
+    asked: String,
+    steps: Steps,
     /// The number of the last steer that it has had.
-    pub steered: u32,
-    pub acts: u64,
+    steered: u32,
+    acts: u64,
 }
 
-pub enum Turn {
+enum Turn {
     Idle,
     Running,
     /// It was told to stop, so that it can be told more.
@@ -77,6 +77,25 @@ pub enum Broken {
 }
 
 impl Cli {
+    /// `tree` is the worktree's root, and `has_web` whether any fetch could succeed.
+    pub fn new(
+        link: Link,
+        mut heard: mpsc::UnboundedReceiver<Heard>,
+        process: Running,
+        home: Home,
+        tree: PathBuf,
+        has_web: bool,
+    ) -> Self {
+        // A conversation that was loaded has been told again.
+        while heard.try_recv().is_ok() {}
+        let (turn, (asked, steps, steered, acts)) = (Turn::Idle, Default::default());
+        Self { link, heard, process, home, tree, has_web, turn, asked, steps, steered, acts }
+    }
+
+    pub fn is_idle(&self) -> bool {
+        matches!(self.turn, Turn::Idle)
+    }
+
     /// The caller's steers go with it.
     pub async fn prompt(&mut self, at: &Caller<'_>, mut text: String) -> Result<()> {
         for steer in at.new_steers(self.steered).await? {
@@ -231,8 +250,8 @@ impl Cli {
         if self.answer("Your work is over. End your turn now.".into(), false) {
             ended = timeout(patience, self.end_of_turn()).await.ok().flatten();
         }
-        let is_idle = ended.is_some() || matches!(self.turn, Turn::Idle);
-        if !matches!(self.turn, Turn::Idle) {
+        let is_idle = ended.is_some() || self.is_idle();
+        if !self.is_idle() {
             self.end_turn(at, &ended.unwrap_or_default()).await?;
         }
         self.record(at)?;

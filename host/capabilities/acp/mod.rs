@@ -19,7 +19,7 @@ pub use self::{
     link::{NO_ACP_FIX, name_of},
 };
 use self::{
-    cli::{Broken, Cli, Turn},
+    cli::{Broken, Cli},
     home::Home,
     link::{Link, Opened, Wanted},
     tools::Tools,
@@ -77,7 +77,7 @@ impl Capability for Acp {
     }
 
     async fn prepare(&mut self, at: &mut Caller<'_>) -> Stopping<()> {
-        if self.cli.as_ref().is_none_or(|cli| matches!(cli.turn, Turn::Idle)) {
+        if self.cli.as_ref().is_none_or(Cli::is_idle) {
             exec::await_budget(at).await?;
         }
         // Setup has a network, so it does not run beside the CLI.
@@ -105,7 +105,7 @@ impl Capability for Acp {
                            the host was interrupted.";
                 return Ok(Err(Fault::Interrupted(why.into())).into());
             }
-            (Call::Prompt { text }, Some(cli @ Cli { turn: Turn::Idle, .. })) => {
+            (Call::Prompt { text }, Some(cli)) if cli.is_idle() => {
                 cli.prompt(at, text).await.map(|()| cli)?
             }
             (Call::Prompt { .. }, _) => return invalid("the CLI waits for an answer"),
@@ -142,7 +142,7 @@ impl Acp {
         tools: Vec<Tool>,
         continues: bool,
     ) -> Stopping<Result<Answer, Fault>> {
-        let (session, agent, (tell, mut heard)) = (at.session, at.agent, mpsc::unbounded_channel());
+        let (session, agent, (tell, heard)) = (at.session, at.agent, mpsc::unbounded_channel());
         let Some((external, place)) = agent.external.as_ref().zip(at.place.as_mut()) else {
             return Ok(Err(Fault::Denied(Self::denial(agent, "acp.start"))));
         };
@@ -191,37 +191,17 @@ impl Acp {
                 return Ok(Err(cli::fault(broken, &cli::stop(at, process, cli::TO_EXIT).await?)?));
             }
         };
-        if let Some(why) = lost.map(words) {
-            let name = &agent.identity.name;
-            session.recorder.remark(format!(
-                "{name} could not go on with its conversation, and began another: {why}"
-            ))?;
-        }
-        if !has_tools && agent.grant.has(Grant::MCP) {
-            let name = &agent.identity.name;
-            session
-                .recorder
-                .remark(format!("{name} gets no MCP tools: its CLI takes no server over HTTP."))?;
+        let name = &agent.identity.name;
+        let lost = lost.map(|why| format!("could not go on with its conversation: {}", words(why)));
+        let unserved = (!has_tools && agent.grant.has(Grant::MCP))
+            .then(|| "gets no MCP tools: its CLI takes no server over HTTP.".into());
+        for note in lost.into_iter().chain(unserved) {
+            session.recorder.remark(format!("{name} {note}"))?;
         }
         home.remember(link.session())?;
-        // A conversation that is loaded is told again.
-        while heard.try_recv().is_ok() {}
         let has_web = sandbox.network_of(&external.reach) != Network::None
             || !external.provider_tools.is_empty();
-        let (turn, steps) = (Turn::Idle, Default::default());
-        self.cli = Some(Cli {
-            link,
-            heard,
-            process,
-            home,
-            tree,
-            has_web,
-            turn,
-            asked: String::new(),
-            steps,
-            steered: 0,
-            acts: 0,
-        });
+        self.cli = Some(Cli::new(link, heard, process, home, tree, has_web));
         Ok(Ok(Answer::Data(json!(Started { continued: is_continued, has_tools }))))
     }
 }

@@ -15,7 +15,6 @@ use crate::{
     events::{Denial, Fault, Grant},
 };
 
-/// `tree` is the worktree's root, and `has_web` whether any fetch could succeed.
 pub fn judge(
     agent: &LoadedAgent,
     tree: &Path,

@@ -68,7 +68,8 @@ impl<'d> RemoteJob<'d> {
             Ok(ask) => ask,
             Err(error) => return Ok(refused(error)),
         };
-        self.reservation = None;
+        // A coding CLI's steers are looked for during its model call.
+        self.reservation.take_if(|_| !matches!(ask, Ask::Steers));
         Ok(Outcome::Answer(match (ask, &mut self.step) {
             (Ask::Claim, _) => {
                 self.note(Remote::Taken { worker: worker.into() })?;
