@@ -124,7 +124,7 @@ async fn misbehave(client: &Client, name: &str, request: &Value) {
     let ticket: Value = serde_json::from_slice(&drawn.payload).unwrap();
     drawn.double_ack().await.unwrap();
     for (turn, request) in [&json!({"tape": [], "ask": "claim"}), request].into_iter().enumerate() {
-        let (version, job) = (concat!(env!("CARGO_PKG_VERSION"), "+6"), &ticket["job"]);
+        let (version, job) = (concat!(env!("CARGO_PKG_VERSION"), "+7"), &ticket["job"]);
         let hail =
             json!({"version": version, "job": job, "worker": name, "lease": name, "turn": turn});
         let subject = format!("triumvir.runs.{}", word(&ticket["run"]));
