@@ -1,12 +1,9 @@
 //! `http`: requests to the hosts that the manifest names.
 
-use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
-
 use super::capability::{Caller, Capability, Effect, Served};
 use crate::{
     agents::LoadedAgent,
-    events::{Answer, Denial, Fault, Grant, Request, Response},
+    events::{Answer, Denial, Fault, Grant, HttpCall as Call, Request, Response},
     registry::{self, Descriptor},
     runtime::{Fallible, GuestState, Linker, Whole, ask, entries, pairs, wit::http as wit},
     session::Stopping,
@@ -18,12 +15,6 @@ const HTTP: registry::Request =
 
 #[derive(Default)]
 pub struct Http;
-
-#[derive(Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "snake_case")]
-pub enum Call {
-    Http(Request),
-}
 
 impl Capability for Http {
     const ABOUT: Descriptor = Descriptor { interface: "http", requests: &[HTTP] };

@@ -11,7 +11,8 @@ use serde_json::{
 };
 
 use super::{
-    ChangedFile, Delegate, Envelope, Fact, LogEntry, Message, Reply, Response, Tool, ToolResult,
+    ChangedFile, Delegate, Envelope, Fact, LogEntry, Message, Reply, Request, Response, Tool,
+    ToolResult,
 };
 
 /// The functions of WIT 0.1.0, by their tags. A later one is tagged with its name.
@@ -103,11 +104,57 @@ pub enum LogCall {
 #[derive(Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum FileCall {
-    Read { path: String },
-    List { folder: String },
-    Search { pattern: String, glob: Option<String> },
-    Write { path: String, contents: Bytes },
-    Remove { path: String },
+    Read {
+        path: String,
+    },
+    List {
+        folder: String,
+    },
+    Search {
+        pattern: String,
+        glob: Option<String>,
+    },
+    Write {
+        path: String,
+        contents: Bytes,
+    },
+    Remove {
+        path: String,
+    },
+    /// Only WASI makes this call and the next. The answer is a [`Stat`].
+    #[serde(rename = "workspace.stat")]
+    Stat {
+        path: String,
+    },
+    /// The answer has the name and the [`FileKind`] of each thing directly in the folder.
+    #[serde(rename = "workspace.entries")]
+    Entries {
+        folder: String,
+    },
+}
+
+/// What is at the end of a path, and of its links.
+#[derive(Serialize, Deserialize)]
+pub struct Stat {
+    pub kind: FileKind,
+    pub bytes: u64,
+    /// Where the path leads, if it names a link.
+    pub link: Option<String>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum FileKind {
+    File,
+    Folder,
+    Other,
+}
+
+#[derive(Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+#[schemars(rename = "Call")]
+pub enum HttpCall {
+    Http(Request),
 }
 
 #[derive(Serialize, Deserialize, JsonSchema)]
@@ -192,6 +239,20 @@ pub enum Fault {
     Interrupted(String),
     Unavailable(String),
     Failed(String),
+}
+
+impl std::fmt::Display for Fault {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        match self {
+            Self::Denied(denial) => denial.fmt(f),
+            Self::NotFound(why)
+            | Self::Invalid(why)
+            | Self::Limit(why)
+            | Self::Interrupted(why)
+            | Self::Unavailable(why)
+            | Self::Failed(why) => f.write_str(why),
+        }
+    }
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]

@@ -31,7 +31,8 @@ use serde::{Deserialize, Serialize};
 
 pub use blob::{Blob, Json, Older};
 pub use call::{
-    Answer, Bytes, Call, Denial, ExecCall, Fault, FileCall, Hit, LogCall, ModelCall, Team,
+    Answer, Bytes, Call, Denial, ExecCall, Fault, FileCall, FileKind, Hit, HttpCall, LogCall,
+    ModelCall, Stat, Team,
 };
 pub use carrier::{Brief, Carrier};
 pub use checks::{Counts, TestResult, Tests};

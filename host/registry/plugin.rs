@@ -12,6 +12,7 @@ use super::{
 };
 use crate::{
     error::{Error, Result},
+    events::Grant,
     files,
     hash::digest,
 };
@@ -19,9 +20,16 @@ use crate::{
 /// The largest plugin that is read or downloaded. One in Python is about 18 MiB.
 pub(super) const MAX_PLUGIN_BYTES: u64 = 128 << 20;
 
-/// Linked with nothing granted, because language runtimes import them whether used or not.
-const WASI_PACKAGES: &[&str] =
-    &["wasi:cli", "wasi:clocks", "wasi:filesystem", "wasi:io", "wasi:random", "wasi:sockets"];
+/// Linked for every plugin, because language runtimes import them whether used or not.
+const WASI_PACKAGES: &[&str] = &[
+    "wasi:cli",
+    "wasi:clocks",
+    "wasi:filesystem",
+    "wasi:http",
+    "wasi:io",
+    "wasi:random",
+    "wasi:sockets",
+];
 
 const REBUILD: &str = "build it with `triumvir plugin build`";
 
@@ -78,10 +86,16 @@ impl Plugin {
         Self::parse(catalog, &label, bytes.into())
     }
 
-    /// The interfaces of `triumvir:agent` that the component imports.
+    /// The interfaces of `triumvir:agent` that the component imports. WASI's way to send a request
+    /// counts as `http`.
     pub fn interfaces(&self) -> Result<Vec<&str>> {
         let outline = outline(&self.manifest.name, &self.bytes)?;
-        Ok(agent_imports(&outline).map(|(interface, _)| interface).collect())
+        let mut interfaces: Vec<_> = agent_imports(&outline).map(|it| it.0).collect();
+        let sends = outline.imports.iter().any(|it| it.starts_with("wasi:http/outgoing-handler@"));
+        if sends && !interfaces.contains(&Grant::HTTP) {
+            interfaces.push(Grant::HTTP);
+        }
+        Ok(interfaces)
     }
 
     /// The version of `triumvir:agent` that it was built for.
@@ -170,7 +184,7 @@ fn check_shape(catalog: Catalog, label: &str, outline: &Outline) -> Result<()> {
     if let Some(import) = outline.imports.iter().find(|import| !provided(import)) {
         return Err(Error::input(
             format!("plugin {label} imports `{}`, which no agent is given", printable(import)),
-            format!("{REBUILD}; agents get triumvir:agent, and WASI 0.2 without wasi:http"),
+            format!("{REBUILD}; agents get triumvir:agent, and WASI 0.2"),
         ));
     }
     if !outline.functions.contains(&"run") {

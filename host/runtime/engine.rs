@@ -182,7 +182,7 @@ impl Allocator {
         let linker = once(&self.linkers[usize::from(wasi)], || {
             let mut linker = Linker::new(&self.engine);
             if wasi {
-                wasmtime_wasi::p2::add_to_linker_async(&mut linker)?;
+                super::wasi::link(&mut linker)?;
             }
             types::add_to_linker::<_, Whole>(&mut linker, |guest| guest)?;
             (self.imports.link)(&mut linker)?;

@@ -10,24 +10,23 @@ use std::{
 use futures_util::future::BoxFuture;
 use parking_lot::Mutex;
 use serde::Serialize;
-use wasmtime::{Store, component::ResourceTable};
-use wasmtime_wasi::{WasiCtx, WasiCtxView, WasiView, p2::pipe::MemoryOutputPipe};
+use wasmtime::Store;
+use wasmtime_wasi::p2::pipe::MemoryOutputPipe;
 
 use super::{
     Compiled, convert,
     limiter::{Breach, Limiter},
-    wasi,
+    wasi::{HANDLES, Wasi},
 };
 use crate::{
     config::{Limits, seconds},
-    events::{Answer, Call, Carrier, Cause, Report},
+    events::{Answer, Call, Carrier, Cause, FileCall, Grant, Report},
     text,
 };
 
 /// The most that the host copies out of a guest for one call, or for its report.
 const COPY_BYTES: usize = 32 << 20;
 const OUTPUT_BYTES: usize = 1 << 20;
-const HANDLES: usize = 10_000;
 const ERROR_BYTES: usize = 4_000;
 
 pub enum Turn {
@@ -66,32 +65,25 @@ pub struct Guest {
 struct Exchange {
     call: Option<Call>,
     answer: Option<Answer>,
+    /// Ends the guest, which waits.
+    failure: Option<Failure>,
 }
 
 /// The store's data.
 pub struct GuestState {
     exchange: Arc<Mutex<Exchange>>,
     limiter: Limiter,
-    /// Made on first use, because the bundled agents import no WASI.
-    wasi: Option<WasiCtx>,
-    table: ResourceTable,
-    output: MemoryOutputPipe,
-    started: i64,
+    pub(super) wasi: Wasi,
 }
 
 impl Guest {
     /// `started` is the time of the `dispatched` event, which fixes the guest's clocks.
     pub fn start(compiled: &Compiled, carrier: &Carrier, limits: &Limits, started: i64) -> Self {
         let (exchange, output) = (Arc::default(), MemoryOutputPipe::new(OUTPUT_BYTES));
-        let mut table = ResourceTable::new();
-        table.set_max_capacity(HANDLES);
         let state = GuestState {
             exchange: Arc::clone(&exchange),
             limiter: Limiter::new(limits.memory_mb),
-            wasi: None,
-            table,
-            output: output.clone(),
-            started,
+            wasi: Wasi::new(started, output.clone(), carrier.grant.has(Grant::READ)),
         };
         let (compiled, carrier) = (compiled.clone(), convert::carrier(carrier));
         let running = Box::pin(async move {
@@ -104,6 +96,7 @@ impl Guest {
             store.epoch_deadline_async_yield_and_update(1);
             let agent = component.instantiate_async(&mut store).await.map_err(trapped)?;
             let answer = agent.call_run(&mut store, &carrier).await.map_err(trapped)?;
+            store.data_mut().save().await;
             let no_verdict =
                 |why| Failure::new(Cause::NoVerdict, format!("it gave no verdict: {why}"));
             convert::report(answer.map_err(no_verdict)?).map_err(Failure::limit)
@@ -127,8 +120,12 @@ impl Guest {
                     Err(Failure::new(Cause::Timeout, says))
                 }
                 Poll::Pending => {
-                    let call = self.exchange.lock().call.take();
-                    return call.map_or(Poll::Pending, |call| Poll::Ready(Turn::Call(call)));
+                    let mut exchange = self.exchange.lock();
+                    match (exchange.failure.take(), exchange.call.take()) {
+                        (Some(failure), _) => Err(failure),
+                        (None, Some(call)) => return Poll::Ready(Turn::Call(call)),
+                        (None, None) => return Poll::Pending,
+                    }
                 }
             };
             let with_output = |it: Failure| Failure { says: self.with_output(&it.says), ..it };
@@ -169,16 +166,28 @@ fn trapped(error: wasmtime::Error) -> Failure {
 
 impl GuestState {
     /// Suspends the guest until [`Guest::next`] brings the answer, which is also what polls this.
-    pub fn ask<T: Serialize>(&self, call: T) -> impl Future<Output = Answer> + use<T> {
-        let exchange = Arc::clone(&self.exchange);
-        exchange.lock().call = Some(Call::new(call));
-        poll_fn(move |_| exchange.lock().answer.take().map_or(Poll::Pending, Poll::Ready))
+    pub async fn ask<T: Serialize>(&mut self, call: T) -> Answer {
+        let call = Call::new(call);
+        self.save().await;
+        self.exchange(call).await
     }
-}
 
-impl WasiView for GuestState {
-    fn ctx(&mut self) -> WasiCtxView<'_> {
-        let ctx = self.wasi.get_or_insert_with(|| wasi::context(self.started, &self.output));
-        WasiCtxView { ctx, table: &mut self.table }
+    /// Writes the files that the guest has changed through WASI, so that its next call sees them.
+    /// It has been told that those changes succeeded, so it ends if one does not.
+    pub(super) async fn save(&mut self) {
+        for (path, contents) in self.wasi.unsaved() {
+            let write = FileCall::Write { path: path.clone(), contents: contents.into() };
+            if let Answer::Fault(fault) = self.exchange(Call::new(write)).await {
+                let says = format!("it could not save `{}`: {fault}", text::short(&path, 200));
+                self.exchange.lock().failure = Some(Failure::limit(says));
+                std::future::pending().await
+            }
+        }
+    }
+
+    fn exchange(&self, call: Call) -> impl Future<Output = Answer> + use<> {
+        let exchange = Arc::clone(&self.exchange);
+        exchange.lock().call = Some(call);
+        poll_fn(move |_| exchange.lock().answer.take().map_or(Poll::Pending, Poll::Ready))
     }
 }

@@ -3,6 +3,7 @@
 //! No command runs during a call, so what a path resolves to cannot change between check and use.
 
 use std::{
+    collections::BTreeMap,
     io::{self, ErrorKind},
     ops::ControlFlow,
     path::{Path, PathBuf},
@@ -14,7 +15,7 @@ use ignore::gitignore::{Gitignore, GitignoreBuilder};
 
 use crate::{
     config::Globs,
-    events::{Answer, Denial, Fault, Grant, Hit},
+    events::{Answer, Denial, Fault, FileKind, Grant, Hit, Stat},
     git::names_git,
     runtime::Scope,
     store::Secrets,
@@ -84,15 +85,72 @@ impl<'a> Files<'a> {
             paths.push(path.to_owned());
             ControlFlow::Continue(())
         })?;
-        if paths.is_empty() && !folder.is_empty() {
-            // Whether a folder exists is only told to those who may read in it.
-            self.scope.check_read(&join(&folder, "*")).map_err(Fault::Denied)?;
-            if !self.root.is_dir(&folder) {
-                return Err(Fault::NotFound(format!("there is no folder `{folder}`")));
-            }
+        if paths.is_empty() {
+            self.check_empty(&folder)?;
         }
         paths.sort();
         Ok(Answer::Listing { paths, truncated })
+    }
+
+    /// What `list` has, down to the first name below the folder.
+    pub fn entries(&self, folder: &str) -> Result<BTreeMap<String, FileKind>, Fault> {
+        let folder = self.resolve(&self.scope.normalize(folder)?)?;
+        let (prefix, mut entries) = (join(&folder, ""), BTreeMap::new());
+        let truncated = self.walk(&folder, &mut |path, is_file| {
+            let Some(below) = path.strip_prefix(&prefix) else { return ControlFlow::Continue(()) };
+            let (name, kind) = match below.split_once('/') {
+                Some((name, _)) => (name, FileKind::Folder),
+                None => (below, if is_file { FileKind::File } else { FileKind::Other }),
+            };
+            entries.insert(name.to_owned(), kind);
+            if entries.len() > LISTED { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
+        })?;
+        if truncated {
+            return Err(Fault::Limit(format!("`{folder}` holds too much to list")));
+        }
+        if entries.is_empty() {
+            self.check_empty(&folder)?;
+        }
+        Ok(entries)
+    }
+
+    /// A folder is seen by those who may read in it, or can see a file below it.
+    pub fn stat(&self, path: &str) -> Result<Stat, Fault> {
+        let path = self.scope.normalize(path)?;
+        let reads_in = |folder| self.scope.may_read(&join(folder, "*"));
+        let real = match self.resolve(&path) {
+            Ok(real) => real,
+            // The error would tell what is there.
+            Err(fault) => return self.check(&path, &path, Scope::check_read).and(Err(fault)),
+        };
+        let found = self.root.symlink_metadata(Path::new(".").join(&real));
+        let is_folder = found.as_ref().is_ok_and(|entry| entry.is_dir());
+        let is_open = (is_folder || found.is_err()) && reads_in(&path) && reads_in(&real);
+        let is_on_the_way = || match (is_folder && path == real, real.is_empty()) {
+            (true, false) => self.walk(&real, &mut |_, _| ControlFlow::Break(())),
+            (is_plain_folder, _) => Ok(is_plain_folder),
+        };
+        if self.is_copy(&real) || !(is_open || is_on_the_way()?) {
+            self.check(&path, &real, Scope::check_read)?;
+        }
+        let entry = found.map_err(|cause| failed(&real, &cause))?;
+        let (kind, bytes) = match entry.is_file() {
+            true => (FileKind::File, entry.len()),
+            false => (if is_folder { FileKind::Folder } else { FileKind::Other }, 0),
+        };
+        let is_link = self.root.symlink_metadata(&path).is_ok_and(|entry| entry.is_symlink());
+        Ok(Stat { kind, bytes, link: is_link.then_some(real) })
+    }
+
+    /// Whether a folder with nothing to list exists is only told to those who may read in it.
+    fn check_empty(&self, folder: &str) -> Result<(), Fault> {
+        if !folder.is_empty() {
+            self.scope.check_read(&join(folder, "*")).map_err(Fault::Denied)?;
+            if !self.root.is_dir(folder) {
+                return Err(Fault::NotFound(format!("there is no folder `{folder}`")));
+            }
+        }
+        Ok(())
     }
 
     /// Matches the redacted text: whether a pattern matches would otherwise spell a key out.

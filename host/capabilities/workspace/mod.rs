@@ -4,6 +4,7 @@ mod files;
 
 pub use files::FILE_BYTES;
 use files::Files;
+use serde_json::json;
 
 use super::capability::{Caller, Capability, Effect, Served};
 use crate::{
@@ -55,7 +56,11 @@ impl Capability for Workspace {
     fn effect(call: &Call) -> Effect {
         match call {
             Call::Write { .. } | Call::Remove { .. } => Effect::Files,
-            Call::Read { .. } | Call::List { .. } | Call::Search { .. } => Effect::Outside,
+            Call::Read { .. }
+            | Call::List { .. }
+            | Call::Search { .. }
+            | Call::Stat { .. }
+            | Call::Entries { .. } => Effect::Outside,
         }
     }
 
@@ -71,7 +76,9 @@ impl Capability for Workspace {
             }
             Call::Read { path } => scope.check_read(&scope.normalize(path)?),
             // Their answers leave out what may not be read.
-            Call::List { .. } | Call::Search { .. } => Ok(()),
+            Call::List { .. } | Call::Search { .. } | Call::Stat { .. } | Call::Entries { .. } => {
+                Ok(())
+            }
         };
         checked.map_err(Fault::Denied)
     }
@@ -105,6 +112,8 @@ impl Workspace {
         match call {
             Call::Read { path } => files.read(&path).and_then(|file| hand_over(at, &path, file)),
             Call::List { folder } => files.list(&folder),
+            Call::Stat { path } => files.stat(&path).map(|it| Answer::Data(json!(it))),
+            Call::Entries { folder } => files.entries(&folder).map(|it| Answer::Data(json!(it))),
             Call::Search { pattern, glob } => {
                 files.search(&pattern, glob.as_deref(), &session.recorder.secrets)
             }

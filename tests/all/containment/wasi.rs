@@ -33,7 +33,7 @@ fn repeat(step: &str, times: &str) -> String {
 }
 
 #[test]
-fn wasi_has_no_variables_arguments_folders_or_sockets() {
+fn wasi_has_no_variables_arguments_or_sockets_and_no_folder_but_the_worktree() {
     let empty = |call: &str| {
         format!(
             r#"(i32.store offset=4 OUT (i32.const 9)) (call ${call} OUT)
@@ -52,7 +52,7 @@ fn wasi_has_no_variables_arguments_folders_or_sockets() {
         + &["tcp", "udp"].map(denied).concat()
         + r#"(call $read "src/open.txt" OUT)"#;
     let seen = finished(&Scene::new(), &body);
-    assert_has(&seen, "<no environment><no arguments><no directories><tcp denied><udp denied>open");
+    assert_has(&seen, "<no environment><no arguments>/workspace<tcp denied><udp denied>open");
     assert!(!seen.contains(KEY), "{seen}");
 }
 

@@ -1,5 +1,5 @@
-//! WASI with nothing granted. Clocks and randomness follow from the dispatch's recorded start, so
-//! a guest that runs again sees them again.
+//! The parts of WASI that grant nothing. Clocks and randomness follow from the dispatch's recorded
+//! start, so a guest that runs again sees them again.
 
 use std::{
     convert::Infallible,
@@ -17,10 +17,14 @@ const STEP_NANOS: u64 = 1_000_000;
 const MOST_RANDOM_BYTES: u64 = 1 << 20;
 
 /// `started` is in milliseconds since 1970.
-pub(super) fn context(started: i64, output: &MemoryOutputPipe) -> WasiCtx {
+pub(super) fn context(started: i64, output: &MemoryOutputPipe, folder: Option<&str>) -> WasiCtx {
     let origin = Duration::from_millis(started.max(0).unsigned_abs());
     let random = |stream| Random { seed: started, stream, counter: 0 };
-    WasiCtxBuilder::new()
+    let mut builder = WasiCtxBuilder::new();
+    if let Some(folder) = folder {
+        builder.initial_cwd(folder);
+    }
+    builder
         .stdout(output.clone())
         .stderr(output.clone())
         .wall_clock(Clock { origin, readings: 0.into() })
