@@ -81,6 +81,9 @@ impl<'a> Roster<'a> {
     pub fn enrol_plugin(&mut self, name: &str, mut plugin: Plugin, post: Post) -> Result<()> {
         let mut agent = self.host.config.agents.get(name).cloned().unwrap_or_default();
         let role = plugins::role_of(self.host, name, &plugin, post)?;
+        let allowed = plugin.allowed();
+        let withheld = plugin.manifest.asks().beyond(allowed.asks());
+        plugin.manifest = allowed;
         if self.offline && plugin.manifest.asks().has(Grant::CODING_CLI) {
             plugin = plugins::find(self.host, name, external::stand_in(name, role)?)?;
             agent.settings.retain(|key, _| plugin.manifest.settings.contains_key(key));
@@ -134,7 +137,7 @@ impl<'a> Roster<'a> {
             settings,
             external,
             servers,
-            scope: Scope::new(&identity.plugin, role, &grant, self.project)?,
+            scope: Scope::new(&identity.plugin, role, &grant, self.project)?.withholding(withheld),
             compiled: self.engine.load(&plugin)?,
             instructions: agent.instructions,
             identity,

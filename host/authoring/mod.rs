@@ -1,6 +1,7 @@
 //! Writing a plugin: project templates, and the build that turns a project into a component.
 
 mod build;
+pub mod fixture;
 mod new;
 pub mod sample;
 mod world;

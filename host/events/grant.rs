@@ -70,11 +70,16 @@ impl Grant {
         }
     }
 
-    /// Puts the user's list in place of a flag.
+    /// Puts the user's list in place of a flag, or of a wider list.
     pub fn narrow(&mut self, key: &str, entries: &[String]) {
         if let Some(granted) = Arc::make_mut(&mut self.0).get_mut(key) {
             *granted = Granted::List(entries.into());
         }
+    }
+
+    /// The keys under which `less` gives something else.
+    pub fn beyond(&self, less: &Self) -> Vec<String> {
+        self.keys().filter(|&key| self.0.get(key) != less.0.get(key)).map(Into::into).collect()
     }
 
     pub fn needs_worktree(&self) -> bool {

@@ -77,7 +77,7 @@ fn check(request: &Request, entries: &[String]) -> Result<(), String> {
     entries.iter().try_for_each(|entry| check(entry))
 }
 
-fn check_glob(glob: &str) -> Result<(), String> {
+pub(super) fn check_glob(glob: &str) -> Result<(), String> {
     check_line("a glob", glob)?;
     if glob.split('/').any(|part| matches!(part, "" | "." | "..")) {
         return Err(format!(

@@ -5,7 +5,7 @@ use std::{collections::BTreeMap, path::Path};
 use serde::{Deserialize, Serialize};
 
 use super::{
-    Capabilities, Catalog, Plugin,
+    Capabilities, Catalog, Plugin, Restriction,
     capabilities::Unchecked,
     lock::{LOCK_FILE, Pin},
     permissions::{Permission, PermissionDiff},
@@ -35,13 +35,15 @@ struct Grant<C> {
     sha256: String,
     roles: Vec<Role>,
     capabilities: C,
+    #[serde(default, skip_serializing_if = "Restriction::is_empty")]
+    restriction: Restriction,
 }
 
 impl Consent {
     pub(super) fn to(plugins: Vec<Plugin>) -> Self {
-        let grants = plugins.into_iter().map(|Plugin { manifest, digest, .. }| {
+        let grants = plugins.into_iter().map(|Plugin { manifest, digest, restriction, .. }| {
             let (roles, capabilities) = (manifest.roles, manifest.capabilities);
-            (manifest.name, Grant { sha256: digest, roles, capabilities })
+            (manifest.name, Grant { sha256: digest, roles, capabilities, restriction })
         });
         Self { version: VERSION, plugins: grants.collect() }
     }
@@ -68,10 +70,10 @@ impl Consent {
         }
         let text = files::read_short_text(path).map_err(|cause| unusable(cause.to_string()))?;
         let given: Consent<Unchecked> = from_versioned_toml(&text, VERSION).map_err(unusable)?;
-        let check = |(name, Grant { sha256, roles, capabilities })| {
+        let check = |(name, Grant { sha256, roles, capabilities, restriction })| {
             let capabilities =
                 Capabilities::read(catalog, capabilities, &text).map_err(unusable)?;
-            Ok((name, Grant { sha256, roles, capabilities }))
+            Ok((name, Grant { sha256, roles, capabilities, restriction }))
         };
         let plugins = given.plugins.into_iter().map(check).collect::<Result<_>>()?;
         Ok(Self { version: VERSION, plugins })
@@ -90,6 +92,13 @@ impl Consent {
             ),
             RENEW,
         ))
+    }
+
+    /// Withholds from the plugin what the file does, and says whether that is news.
+    pub(super) fn restrict(&self, plugin: &mut Plugin) -> bool {
+        let Some(grant) = self.plugins.get(&plugin.manifest.name) else { return false };
+        let both = plugin.restriction.clone().and(&grant.restriction);
+        std::mem::replace(&mut plugin.restriction, both) != plugin.restriction
     }
 
     pub(super) fn check_permissions(&self, plugin: &Plugin) -> Result<()> {

@@ -14,7 +14,7 @@ use super::{
     Fetcher, Manifest, Plugin, Registry, Source,
     consent::Consent,
     lock::{LOCK_FILE, Lock, Pin},
-    permissions::PermissionDiff,
+    permissions::{Permission, PermissionDiff},
     store::not_installed,
     text::printable,
 };
@@ -49,6 +49,18 @@ pub struct Proposal {
     /// The user chose it; otherwise the repository's lock file did.
     chosen: bool,
     pins: bool,
+    /// What `previous` was allowed.
+    before: Vec<Permission>,
+}
+
+impl Proposal {
+    /// Withholds more than was withheld so far.
+    pub fn restrict(&mut self, change: impl FnOnce(&mut Plugin) -> Result<()>) -> Result<()> {
+        change(&mut self.plugin)?;
+        self.permissions =
+            PermissionDiff::between(&self.before, &self.plugin.allowed().permissions());
+        Ok(())
+    }
 }
 
 /// A plugin that is installed, pinned or both.
@@ -58,6 +70,8 @@ pub struct Entry {
     #[serde(flatten)]
     pub build: Pin,
     pub pinned: bool,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub restricted: bool,
     /// Why it cannot run.
     pub problem: Option<String>,
 }
@@ -143,9 +157,11 @@ impl Installer {
         let mut proposals = Vec::new();
         for (name, pin) in self.lock()?.plugins {
             consent.iter().try_for_each(|consent| consent.check_pin(&name, &pin))?;
-            if let Ok(ready) = self.resolve(&name) {
+            if let Ok(mut ready) = self.resolve(&name) {
                 consent.iter().try_for_each(|consent| consent.check_permissions(&ready))?;
-                continue;
+                if !consent.iter().any(|consent| consent.restrict(&mut ready)) {
+                    continue;
+                }
             }
             let source = self.source(&pin)?;
             let plugin = self.fetcher.fetch(&source, Some(&pin.sha256)).await?;
@@ -154,8 +170,11 @@ impl Installer {
             }
             check_name(&name, &plugin, &source)?;
             consent.iter().try_for_each(|consent| consent.check_permissions(&plugin))?;
-            let proposal =
+            let mut proposal =
                 self.propose(plugin, source, &self.record(&name)?, &Expected::default())?;
+            if let Some(consent) = &consent {
+                proposal.restrict(|plugin| Ok(_ = consent.restrict(plugin)))?;
+            }
             if proposal.publisher != pin.publisher
                 || proposal.plugin.manifest.version != pin.version
             {
@@ -192,6 +211,11 @@ impl Installer {
         Ok(())
     }
 
+    /// Changes what is withheld from an installed plugin.
+    pub fn restrict(&self, plugin: &Plugin) -> Result<()> {
+        self.registry.edit()?.restrict(plugin)
+    }
+
     /// Withdraws consent to every build of `name`, and unpins it. Returns where they came from.
     pub fn remove(&self, name: &str) -> Result<Vec<Pin>> {
         let mut store = self.registry.edit()?;
@@ -213,8 +237,10 @@ impl Installer {
         let defaults = all.filter_map(|(name, mut builds)| Some((name, builds.pop()?)));
         let builds: BTreeMap<_, _> = defaults.chain(pins.clone()).collect();
         let entries = builds.into_iter().map(|(name, build)| {
-            let problem = self.resolve(&name).err().map(|error| error.to_string());
-            Entry { pinned: pins.contains_key(&name), name, build, problem }
+            let found = self.resolve(&name);
+            let restricted = found.as_ref().is_ok_and(|plugin| !plugin.restriction.is_empty());
+            let problem = found.err().map(|error| error.to_string());
+            Entry { pinned: pins.contains_key(&name), restricted, name, build, problem }
         });
         Ok(entries.collect())
     }
@@ -260,9 +286,10 @@ impl Installer {
         }
         plugin.vet()?;
         let previous = record.baseline().and_then(|build| self.registry.load(name, build).ok());
+        let before = previous.as_ref().map(|it| it.allowed().permissions()).unwrap_or_default();
         let previous = previous.map(|plugin| plugin.manifest);
-        let before = previous.as_ref().map(Manifest::permissions).unwrap_or_default();
-        let permissions = PermissionDiff::between(&before, &plugin.manifest.permissions());
+        let plugin = Plugin { restriction: self.registry.restriction(name)?, ..plugin };
+        let permissions = PermissionDiff::between(&before, &plugin.allowed().permissions());
         let needs_consent = !known;
         Ok(Proposal {
             plugin,
@@ -274,6 +301,7 @@ impl Installer {
             needs_consent,
             chosen: true,
             pins: true,
+            before,
         })
     }
 

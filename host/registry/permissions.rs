@@ -5,8 +5,9 @@ use std::{collections::BTreeSet, fmt};
 use serde::Serialize;
 
 use super::{
-    Capabilities, Manifest,
+    Capabilities, Manifest, Plugin,
     catalog::{Request, Shape, Shows},
+    globs,
 };
 use crate::events::Role;
 
@@ -59,20 +60,11 @@ impl Permission {
     fn allows(&self, other: &Self) -> bool {
         match (&self.value, &other.value) {
             (Some(outer), Some(inner)) if self.is_glob && self.kind == other.kind => {
-                glob_contains(outer, inner)
+                globs::contains(outer, inner)
             }
             _ => self == other,
         }
     }
-}
-
-/// Whether `outer` surely matches all that `inner` does. In doubt it says no, and the user is asked.
-fn glob_contains(outer: &str, inner: &str) -> bool {
-    let under = |folder: &str| {
-        let literal = !folder.contains(['*', '?', '[', '{', '\\']);
-        literal && inner.strip_prefix(folder).is_some_and(|rest| rest.starts_with('/'))
-    };
-    outer == "**" || outer == inner || outer.strip_suffix("/**").is_some_and(under)
 }
 
 impl fmt::Display for Permission {
@@ -90,9 +82,20 @@ impl PermissionDiff {
     }
 }
 
+impl Plugin {
+    /// What it asks for and is not allowed in full.
+    pub fn withheld(&self) -> Vec<Permission> {
+        PermissionDiff::between(&self.manifest.permissions(), &self.allowed().permissions()).dropped
+    }
+}
+
 impl Manifest {
     pub fn permissions(&self) -> Vec<Permission> {
         Permission::list(&self.roles, &self.capabilities)
+    }
+
+    pub fn exceeds(&self, other: &Self) -> bool {
+        !PermissionDiff::between(&other.permissions(), &self.permissions()).wider.is_empty()
     }
 
     /// What the permissions allow together that none does alone.
@@ -111,8 +114,6 @@ impl Manifest {
 
 #[cfg(test)]
 mod tests {
-    use proptest::{prelude::*, test_runner::RngSeed};
-
     use super::*;
 
     fn asking(table: &str) -> Vec<Permission> {
@@ -136,29 +137,5 @@ mod tests {
         assert_eq!(items(&diff.wider), ["read src2/**", "write src/a", "http a.example:8080"]);
         assert_eq!(items(&diff.kept), ["role worker", "read src/a/*.rs", "model -"]);
         assert_eq!(items(&diff.dropped), ["read src/**", "http a.example"]);
-    }
-
-    proptest! {
-        #![proptest_config(ProptestConfig {
-            cases: 2000,
-            rng_seed: RngSeed::Fixed(5),
-            failure_persistence: None,
-            ..Default::default()
-        })]
-
-        #[test]
-        fn a_contained_glob_matches_nothing_more(
-            stem in r"(a|ab|\*|\{a,b\})",
-            outer in r"(/a|/\*)?(/\*\*)?",
-            inner in r"(b|\*)?(/a|/\*|/\*\*){0,2}",
-            path in "(a|b|ab)(/a|/b){0,2}",
-        ) {
-            let (outer, inner) = (format!("{stem}{outer}"), format!("{stem}{inner}"));
-            let matches = |glob: &str| {
-                let glob = globset::GlobBuilder::new(glob).literal_separator(true).build();
-                glob.unwrap().compile_matcher().is_match(&path)
-            };
-            prop_assert!(!glob_contains(&outer, &inner) || !matches(&inner) || matches(&outer));
-        }
     }
 }

@@ -5,7 +5,7 @@ use std::{borrow::Cow, fmt, path::Path};
 use wasmparser::Parser;
 
 use super::{
-    Catalog, Manifest, WIT_VERSION,
+    Catalog, Manifest, Restriction, WIT_VERSION,
     component::{MANIFEST_SECTION, Outline, append_section},
     text::printable,
     wit::check_version,
@@ -40,6 +40,8 @@ pub struct Plugin {
     pub digest: String,
     /// Held in memory, so that replacing the file changes nothing for a run under way.
     pub bytes: Cow<'static, [u8]>,
+    /// What the user withholds from the installed plugins of this name.
+    pub restriction: Restriction,
 }
 
 impl Plugin {
@@ -60,7 +62,7 @@ impl Plugin {
         agent_imports(&outline).try_for_each(|(_, version)| check_version(label, version, host))?;
         let manifest = manifest(catalog, label, &outline)?;
         check_shape(catalog, label, &outline)?;
-        Ok(Self { manifest, digest: digest(&bytes), bytes })
+        Ok(Self { manifest, digest: digest(&bytes), bytes, restriction: Restriction::default() })
     }
 
     /// Makes a plugin of a component that has no manifest yet.
@@ -84,6 +86,11 @@ impl Plugin {
             )
         })?;
         Self::parse(catalog, &label, bytes.into())
+    }
+
+    /// Its manifest, less what the user withholds.
+    pub fn allowed(&self) -> Manifest {
+        self.restriction.apply(&self.manifest)
     }
 
     /// The interfaces of `triumvir:agent` that the component imports. WASI's way to send a request

@@ -14,7 +14,7 @@ use std::{
 use serde::{Deserialize, Serialize};
 
 use super::{
-    Catalog, Plugin,
+    Catalog, Plugin, Restriction,
     lock::{LOCK_FILE, Lock, Pin},
     text::{from_versioned_toml, printable, unreadable},
 };
@@ -39,6 +39,9 @@ pub(super) struct Installed {
     /// The builds that the user consented to, by name. The last is used where no lock says.
     #[serde(default)]
     pub plugins: BTreeMap<String, Vec<Pin>>,
+    /// By name, so that they hold through updates.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    restrictions: BTreeMap<String, Restriction>,
 }
 
 impl Registry {
@@ -108,7 +111,12 @@ impl Registry {
         if digest(&bytes) != build.sha256 {
             return Err(damaged(&"the file has changed since it was installed"));
         }
-        Plugin::parse(self.catalog, &format!("`{name}`"), bytes.into())
+        let plugin = Plugin::parse(self.catalog, &format!("`{name}`"), bytes.into())?;
+        Ok(Plugin { restriction: self.restriction(name)?, ..plugin })
+    }
+
+    pub(super) fn restriction(&self, name: &str) -> Result<Restriction> {
+        Ok(self.installed()?.restrictions.remove(name).unwrap_or_default())
     }
 
     fn component_path(&self, digest: &str) -> PathBuf {
@@ -123,7 +131,8 @@ impl Registry {
         let path = self.list_path();
         let text = match fs::read_to_string(&path) {
             Err(error) if error.kind() == io::ErrorKind::NotFound => {
-                return Ok(Installed { version: VERSION, plugins: BTreeMap::new() });
+                let (plugins, restrictions) = Default::default();
+                return Ok(Installed { version: VERSION, plugins, restrictions });
             }
             read => read.doing(format_args!("read {}", path.display()))?,
         };
@@ -156,12 +165,21 @@ impl Edit<'_> {
         } else if builds.iter().all(|known| known.sha256 != build.sha256) {
             builds.insert(0, build);
         }
+        self.restrict(plugin)
+    }
+
+    /// Keeps the plugin's restriction, in place of any before.
+    pub fn restrict(&mut self, plugin: &Plugin) -> Result<()> {
+        let restrictions = &mut self.installed.restrictions;
+        restrictions.insert(plugin.manifest.name.clone(), plugin.restriction.clone());
+        restrictions.retain(|_, restriction| !restriction.is_empty());
         self.save()
     }
 
     /// Forgets and deletes every build of `name`, and returns them.
     pub fn remove(&mut self, name: &str) -> Result<Vec<Pin>> {
         let builds = self.installed.plugins.remove(name).unwrap_or_default();
+        self.installed.restrictions.remove(name);
         self.save()?;
         for build in &builds {
             let path = self.registry.component_path(&build.sha256);

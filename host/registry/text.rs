@@ -37,7 +37,7 @@ pub(super) fn check_line(what: &str, text: &str) -> Result<(), String> {
 }
 
 /// Parses TOML. The error gives the line's number but not its text.
-pub(super) fn from_toml<T: DeserializeOwned>(text: &str) -> Result<T, String> {
+pub fn from_toml<T: DeserializeOwned>(text: &str) -> Result<T, String> {
     toml::from_str(text)
         .map_err(|error| on_line(text, error.span().map_or(0, |span| span.start), error.message()))
 }

@@ -14,11 +14,11 @@ use crate::{
     agents::LoadedAgent,
     context::{HostContext, Observer},
     error::{Doing, Error, Result},
-    events::{Event, Identity, Record, Settings},
+    events::{Event, Grant, Identity, Record, Settings},
     executors::Local,
     git::Slot,
     pipeline::Pipeline,
-    registry::{Plugin, Terms},
+    registry::{Plugin, Restriction, Terms},
     runtime::{Engine, Scope},
     sandbox::Sandbox,
     session::{
@@ -111,7 +111,7 @@ impl<'h> Walk<'h> {
         for (record, line) in store::records(&self.recording.folder)?.zip(1..) {
             let record = record?;
             if let Event::Opened { settings } = &record.event {
-                self = self.open(settings)?;
+                self = self.open(settings, line)?;
             }
             let task = self.task_of(&record.event);
             match self.check(&record).await {
@@ -194,7 +194,7 @@ impl<'h> Walk<'h> {
     }
 
     /// Takes on a recorded session's project and agents, on the caller's terms.
-    fn open(mut self, stored: &Settings) -> Result<Self> {
+    fn open(mut self, stored: &Settings, line: usize) -> Result<Self> {
         let mut settings = recorded(stored)?;
         let mut confined = self.host.config.sandbox.clone();
         confined.network = Network::None;
@@ -218,7 +218,7 @@ impl<'h> Walk<'h> {
         for (name, identity) in &settings.agents {
             // A session that was killed at once has stored no component, and dispatched none.
             if let Ok(bytes) = self.blobs.get_bytes(&identity.sha256) {
-                agents.insert(name.clone(), self.agent(identity, bytes, &settings)?);
+                agents.insert(name.clone(), self.agent(identity, bytes, &settings, line)?);
             }
         }
         self.worktrees.0.clear();
@@ -230,16 +230,22 @@ impl<'h> Walk<'h> {
         })
     }
 
-    /// The grant comes from the component's manifest and the role, never from the record.
+    /// The grant comes from the component's manifest and the role. The record can only narrow it,
+    /// as the user's consent may have.
     fn agent(
         &self,
         identity: &Identity,
         bytes: Vec<u8>,
         settings: &SessionSettings,
+        line: usize,
     ) -> Result<LoadedAgent> {
         let catalog = self.host.env.imports.catalog;
         let plugin = Plugin::parse(catalog, &text::line(&identity.plugin), bytes.into())?;
-        let grant = plugin.manifest.grant(Terms::widest(identity.role));
+        let recorded =
+            plugin.manifest.asks().has(Grant::WRITE).then(|| self.grant_at(identity, line));
+        let restriction = recorded.flatten().map(|grant| Restriction::to(&grant, Grant::WRITE));
+        let allowed = restriction.unwrap_or_default().apply(&plugin.manifest);
+        let grant = allowed.grant(Terms::widest(identity.role));
         Ok(LoadedAgent {
             identity: identity.clone(),
             scope: Scope::new(&identity.plugin, identity.role, &grant, &settings.project)?,
@@ -252,6 +258,22 @@ impl<'h> Walk<'h> {
             external: None,
             servers: BTreeMap::new(),
         })
+    }
+
+    /// What the agent had in its first dispatch after this line, or else in its last.
+    fn grant_at(&self, identity: &Identity, from: usize) -> Option<Grant> {
+        let (records, mut found) = (store::records(&self.recording.folder).ok()?, None);
+        for (record, line) in records.map_while(Result::ok).zip(1..) {
+            if let Event::Dispatched { agent, carrier, .. } = record.event
+                && agent == *identity
+            {
+                found = Some(carrier);
+                if line > from {
+                    break;
+                }
+            }
+        }
+        Some(self.blobs.get(&found?).ok()?.grant)
     }
 
     /// A run fixes its session and its work, so a change to either takes a new one.

@@ -7,6 +7,8 @@ use crate::{
     error::{Error, Result},
     events::{Brief, Denial, Document, Identity, Report, Stop},
     executors::dispatch,
+    files,
+    git::Slot,
     registry::Plugin,
     session::{Resources, Scratch, Session, Worktree, settings_for},
     state::Spending,
@@ -24,6 +26,8 @@ pub struct SingleTask {
     pub plugin: Option<Plugin>,
     /// The commits before and after a change to look at. Otherwise the agent sees HEAD.
     pub change: Option<(String, String)>,
+    /// Files of its worktree to read when it has ended.
+    pub read_back: Vec<String>,
 }
 
 pub struct Reply {
@@ -33,6 +37,8 @@ pub struct Reply {
     pub spending: Spending,
     /// What the guest wrote to its standard streams.
     pub printed: String,
+    /// The contents of those of [`SingleTask::read_back`] that it left.
+    pub files: Vec<Option<Vec<u8>>>,
 }
 
 /// An agent in a session that is not kept. All that it is asked shares one budget.
@@ -41,12 +47,13 @@ pub struct Single {
     agent: String,
     /// The commit that it sees, if it looks at the repository.
     head: Option<String>,
+    read_back: Vec<String>,
 }
 
 pub async fn dispatch(host: &HostContext, task: SingleTask, options: &Options) -> Result<Reply> {
-    let SingleTask { agent, task, plugin, change } = task;
+    let SingleTask { agent, task, plugin, change, read_back } = task;
     let head = change.as_ref().map(|(_, head)| head.clone());
-    let single = Single::new(host, agent, plugin, head, options)?;
+    let single = Single { read_back, ..Single::new(host, agent, plugin, head, options)? };
     single.ask(host, &task, Brief { change, ..Brief::default() }).await
 }
 
@@ -86,7 +93,7 @@ impl Single {
             (commit, _) => commit,
         };
         let scratch = Scratch::new(host, settings, resources, head.clone().unwrap_or_default())?;
-        Ok(Self { scratch, agent, head })
+        Ok(Self { scratch, agent, head, read_back: Vec::new() })
     }
 
     /// `brief` has what comes with the task. The reply counts all that has been spent so far.
@@ -94,12 +101,17 @@ impl Single {
         let (session, mut printed) = (&self.scratch.session, String::new());
         let answering = answer(session, &self.agent, task, brief, self.head.clone(), &mut printed);
         let answer = host.env.interrupt.run_until_cancelled(answering).await;
+        let read = |path| {
+            let slot = Slot::open(session.repo().ok()?, &session.slots.join(UNIT)).ok()?;
+            files::read(&slot.tree().join(path)).ok()
+        };
+        let files = self.read_back.iter().map(read).collect();
         self.scratch.clear().await?;
         let answer = answer.ok_or_else(Error::interrupted)?;
         let (denials, spending) =
             session.recorder.read(|state| (state.denials.clone(), state.spending));
         let agent = session.agent(&self.agent)?.identity.clone();
-        Ok(Reply { agent, answer, denials, spending, printed })
+        Ok(Reply { agent, answer, denials, spending, printed, files })
     }
 }
 

@@ -17,13 +17,33 @@ pub struct Scope {
     read: Globs,
     write: Globs,
     project: Project,
+    /// The keys under which the user gives less than the manifest asks for.
+    withheld: Vec<String>,
 }
 
 impl Scope {
     pub fn new(plugin: &str, role: Role, grant: &Grant, project: &Project) -> Result<Self> {
         let globs = |patterns: &[String]| Globs::new(patterns.to_vec()).doing("compile a grant");
         let (read, write) = (globs(grant.list(Grant::READ))?, globs(grant.list(Grant::WRITE))?);
-        Ok(Self { plugin: plugin.into(), role, read, write, project: project.clone() })
+        Ok(Self {
+            plugin: plugin.into(),
+            role,
+            read,
+            write,
+            project: project.clone(),
+            withheld: Vec::new(),
+        })
+    }
+
+    pub fn withholding(self, withheld: Vec<String>) -> Self {
+        Self { withheld, ..self }
+    }
+
+    /// How the user would give back this capability, if they withhold any of it.
+    pub fn lifting(&self, capability: &str) -> Option<String> {
+        let command = || format!("`triumvir plugin restrict {} --reset`", self.plugin);
+        let words = || format!("you have restricted `{capability}`; {} lifts that", command());
+        self.withheld.iter().any(|key| key == capability).then(words)
     }
 
     pub fn deny(&self, resource: impl AsRef<str>, setting: impl Into<String>) -> Denial {
@@ -31,9 +51,10 @@ impl Scope {
         Denial { plugin: self.plugin.clone(), resource, setting: setting.into() }
     }
 
-    /// The denial of something that the plugin's manifest does not ask for.
+    /// The denial of something that the plugin's manifest does not ask for, or the user withholds.
     pub fn unasked(&self, resource: impl AsRef<str>, capability: &str) -> Denial {
-        self.deny(resource, format!("`capabilities.{capability}` in its manifest would allow it"))
+        let asking = || format!("`capabilities.{capability}` in its manifest would allow it");
+        self.deny(resource, self.lifting(capability).unwrap_or_else(asking))
     }
 
     pub fn reads_anything(&self) -> bool {
@@ -61,7 +82,7 @@ impl Scope {
                 "a tester writes only what `project.test_paths` names".into()
             }
             _ if self.write.matches(path) => return Ok(()),
-            _ if self.write.patterns().is_empty() => {
+            _ if self.write.patterns().is_empty() && self.lifting(Grant::WRITE).is_none() => {
                 "that takes `capabilities.write` in its manifest, and an iteration (--iter)".into()
             }
             _ => return Err(self.unasked(resource(), Grant::WRITE)),

@@ -86,7 +86,8 @@ pub fn check_same(agent: &LoadedAgent, wanted: &Dispatch) -> Result<()> {
         return Err(Error::input(
             format!("`{name}` has another plugin, settings or grants here than in the run"),
             format!(
-                "give both machines the same [agents.{name}], with `grants` in both or neither"
+                "give both machines the same [agents.{name}], with `grants` in both or neither, \
+                 and the same `triumvir plugin restrict`"
             ),
         ));
     }

@@ -1,8 +1,10 @@
 //! `triumvir plugin`, driven as its users drive it. `cargo xtask ecosystem` builds the templates.
 
 mod authoring;
+mod fixtures;
 mod install;
 mod remote;
+mod restricting;
 mod running;
 mod signing;
 mod update;

@@ -102,7 +102,9 @@ impl Capability for Exec {
 
     fn denial(agent: &LoadedAgent, _: &str) -> Denial {
         let setting = "`capabilities.exec` with `read = [\"**\"]` in its manifest would allow it";
-        agent.scope.deny("running a command", setting)
+        agent
+            .scope
+            .deny("running a command", agent.scope.lifting(Grant::EXEC).unwrap_or(setting.into()))
     }
 
     /// Waits out a rate limit, and fetches changed dependencies before an author's command.

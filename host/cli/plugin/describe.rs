@@ -23,12 +23,27 @@ pub fn permissions(manifest: &Manifest) -> String {
     format!("It may:\n{}{}", items('-', &manifest.permissions()), warnings(manifest))
 }
 
+/// Its permissions, as far as the user allows them.
+pub fn allowed(plugin: &Plugin) -> String {
+    permissions(&plugin.allowed()) + &withheld(plugin)
+}
+
+fn withheld(plugin: &Plugin) -> String {
+    match &plugin.withheld()[..] {
+        [] => String::new(),
+        list => format!(
+            "It also asks for this, which you withhold in whole or in part:\n{}",
+            items('x', list)
+        ),
+    }
+}
+
 /// What the user is asked to agree to.
 pub fn proposal(proposal: &Proposal) -> String {
     let Proposal { plugin, source, publisher, previous, permissions: diff, known, .. } = proposal;
     let mut text = format!("{}  source:    {source}\n", identity(plugin, publisher.as_deref()));
     let Some(previous) = previous.as_ref().filter(|_| !known) else {
-        return text + &permissions(&plugin.manifest);
+        return text + &allowed(plugin);
     };
     if diff.wider.is_empty() {
         let _ = writeln!(text, "It asks for nothing that {} did not.", previous.version);
@@ -42,7 +57,7 @@ pub fn proposal(proposal: &Proposal) -> String {
             let _ = write!(text, "{heading}\n{}", items(mark, list));
         }
     }
-    text + &warnings(&plugin.manifest)
+    text + &warnings(&plugin.allowed()) + &withheld(plugin)
 }
 
 fn items(mark: char, permissions: &[Permission]) -> String {
@@ -86,6 +101,9 @@ pub fn configuration(manifest: &Manifest) -> String {
 pub fn to_json(plugin: &Plugin, mut more: Value) -> Value {
     more["plugin"] = json!(plugin.manifest);
     more["plugin"]["sha256"] = json!(plugin.digest);
-    more["warnings"] = json!(plugin.manifest.warnings());
+    more["warnings"] = json!(plugin.allowed().warnings());
+    if !plugin.restriction.is_empty() {
+        more["allowed"] = json!(plugin.allowed().capabilities);
+    }
     more
 }

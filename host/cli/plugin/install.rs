@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use clap::Args;
 use serde_json::{Value, json};
 
-use super::{Context, describe, installer, report};
+use super::{Context, describe, installer, report, restrict::Less};
 use crate::{
     cli::context::tell,
     error::{Error, Result},
@@ -34,6 +34,8 @@ pub struct Install {
     source: String,
     #[command(flatten)]
     checks: Checks,
+    #[command(flatten)]
+    less: Less,
     /// Leave this repository's triumvir.lock alone
     #[arg(long)]
     no_lock: bool,
@@ -47,7 +49,8 @@ impl Install {
         let mut installer = installer(context);
         installer.root.take_if(|_| self.no_lock);
         let source = Source::parse(&self.source, &context.env.folder)?;
-        let proposal = installer.install(source, &self.checks.into()).await?;
+        let mut proposal = installer.install(source, &self.checks.into()).await?;
+        proposal.restrict(|plugin| self.less.restrict(plugin))?;
         apply(context, &installer, std::slice::from_ref(&proposal), self.yes)?;
         let manifest = &proposal.plugin.manifest;
         let pinned = installer.root.as_ref().map(|_| format!(" and pinned it in {LOCK_FILE}"));

@@ -40,6 +40,10 @@ impl List {
                 if entry.pinned { "pinned" } else { "unpinned" },
                 build.source
             );
+            if entry.restricted {
+                let _ =
+                    writeln!(text, "  restricted: see `triumvir plugin inspect {}`", entry.name);
+            }
             if let Some(problem) = &entry.problem {
                 let _ = writeln!(text, "  cannot run: {problem}");
             }
@@ -74,7 +78,7 @@ impl Inspect {
         let mut text = describe::identity(&plugin, publisher.as_deref());
         let _ =
             writeln!(text, "  imports:   {} (triumvir:agent {wit_version})", imports.join(", "));
-        text += &describe::permissions(manifest);
+        text += &describe::allowed(&plugin);
         for (name, setting) in &manifest.settings {
             let kind = if setting.default.is_some() { "default below" } else { "required" };
             let _ = writeln!(text, "Setting {name} ({kind}): {}", setting.description);

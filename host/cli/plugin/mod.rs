@@ -2,9 +2,11 @@
 
 mod author;
 mod describe;
+mod fixtures;
 mod install;
 mod list;
 mod publish;
+mod restrict;
 mod test;
 
 use std::{
@@ -27,7 +29,7 @@ pub enum Command {
     New(author::New),
     /// Build a plugin project into a component
     Build(author::Build),
-    /// Try a built plugin on a sample or on real commits, without installing it
+    /// Try a built plugin on a sample, on fixtures or on real commits, without installing it
     Test(test::Test),
     /// Install a plugin from a file, an HTTPS address or an OCI registry
     Install(install::Install),
@@ -39,6 +41,8 @@ pub enum Command {
     List(list::List),
     /// Show what a plugin asks for, installed or not
     Inspect(list::Inspect),
+    /// Give an installed plugin less than it asks for
+    Restrict(restrict::Restrict),
     /// Uninstall a plugin, unpin it and withdraw your consent
     Remove(install::Remove),
     /// Sign a built plugin with an Ed25519 key
@@ -58,6 +62,7 @@ impl Command {
             Self::Sync(command) => command.run(context).await,
             Self::List(command) => command.run(context),
             Self::Inspect(command) => command.run(context).await,
+            Self::Restrict(command) => command.run(context),
             Self::Remove(command) => command.run(context),
             Self::Sign(command) => command.run(context),
             Self::Push(command) => command.run(context).await,

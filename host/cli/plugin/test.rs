@@ -1,10 +1,10 @@
-//! `plugin test`: one dispatch of a build that is not installed.
+//! `plugin test`: tries a build that is not installed.
 
 use std::{path::PathBuf, process::ExitCode, sync::Arc};
 
 use clap::Args;
 
-use super::{Context, describe, install::ask};
+use super::{Context, describe, fixtures, install::ask};
 use crate::{
     authoring::{self, sample},
     cli::{context::tell, dispatch, run::Terms},
@@ -22,6 +22,9 @@ pub struct Test {
     /// The project's folder, or a built plugin
     #[arg(default_value = ".")]
     plugin: PathBuf,
+    /// Run the fixtures in this folder, with no key and no network, in place of the sample
+    #[arg(long, value_name = "FOLDER", conflicts_with_all = ["range", "task", "role", "set", "offline"])]
+    fixtures: Option<PathBuf>,
     /// Use these commits of the current repository, in place of the sample
     #[arg(long, value_name = "BASE..HEAD")]
     range: Option<String>,
@@ -51,6 +54,16 @@ impl Test {
         let path = if path.is_dir() { authoring::built_path(catalog, &path)? } else { path };
         let plugin = Plugin::read(catalog, &path)?;
         plugin.vet()?;
+        if let Some(folder) = &self.fixtures {
+            context.catch_signals()?;
+            return fixtures::run(
+                context,
+                &plugin,
+                &super::path(context, folder),
+                &self.terms.into(),
+            )
+            .await;
+        }
         let manifest = &plugin.manifest;
         let role = self.role.unwrap_or(manifest.roles[0]);
         // Nothing else that it does outlasts the test.
@@ -81,7 +94,7 @@ impl Test {
             }
         };
         let (agent, change) = (role.name().into(), Some((base, head)));
-        let single = SingleTask { agent, task, plugin: Some(plugin), change };
+        let single = SingleTask { agent, task, plugin: Some(plugin), change, ..<_>::default() };
         context.catch_signals()?;
         let reply = crate::run::dispatch(&host, single, &self.terms.into()).await?;
         if !reply.printed.is_empty() {
