@@ -3,15 +3,16 @@
 use futures_util::future::join_all;
 
 use super::{
-    gate::{Answer, Evidence},
+    Change,
+    gate::{Answer, Evidence, Verdict},
     testing::test_change,
 };
 use crate::{
     agents::{LoadedAgent, Post, Roster},
     capabilities::Place,
-    checks::{self, protected},
+    checks,
     config::seconds,
-    context::{HostContext, Options, range_end},
+    context::{HostContext, Options},
     error::{Doing, Error, Result},
     events::{Brief, Document, Doubt, Report, Role},
     executors::dispatch,
@@ -24,27 +25,14 @@ use crate::{
     work::{Guidance, standing},
 };
 
-/// Gathers the evidence on `head`. The host must have been opened at the change's base.
+/// Gives what was found, for the change to judge.
 pub async fn audit(
-    host: &HostContext,
-    head: &str,
+    change: &Change<'_>,
     spec: Option<String>,
     options: &Options,
-) -> Result<Evidence> {
-    let repo = host.repo()?;
-    let base = host.trusted.clone().ok_or_else(|| Error::unexpected("there is no base"))?;
-    let head = range_end(repo, head)?;
-    let merge_base = repo.history().merge_base(&base, &head)?.ok_or_else(|| {
-        let message = "the base and the head have no common commit in this clone";
-        match repo.common_dir().join("shallow").exists() {
-            true => Error::input(
-                format!("{message}, which is shallow"),
-                format!("run `git fetch --unshallow origin {base} {head}`"),
-            ),
-            false => Error::input(message, "name the branch that the change started from"),
-        }
-    })?;
-    repo.submodules().check(&head).await?;
+) -> Result<Verdict> {
+    let (host, repo) = (change.host, change.host.repo()?);
+    repo.submodules().check(&change.head).await?;
 
     let mut settings = settings_for(host, options, None)?;
     // Such files hold the user's secrets, and the change's code would run beside them.
@@ -55,16 +43,16 @@ pub async fn audit(
     let annex = tempfile::tempdir().doing("create a temporary folder")?;
     resources.repo =
         Ok(repo.with_annex(annex.path(), seconds(settings.limits.git_seconds)).await?);
-    let changes = repo.diffs().lines(&merge_base, &head)?;
     let mut evidence = Evidence {
-        files: changes.iter().map(|change| change.path.clone()).collect(),
-        host_findings: protected::findings(&settings.project, None, &changes),
+        files: change.files(),
+        host_findings: change.findings(),
         notes: notes(&settings),
         offline: settings.offline,
         strict: settings.strict,
-        base,
-        merge_base,
-        head,
+        has_spec: spec.is_some(),
+        base: change.base.clone(),
+        merge_base: change.merge_base.clone(),
+        head: change.head.clone(),
         ..Evidence::default()
     };
     if evidence.merge_base == evidence.head {
@@ -96,7 +84,7 @@ pub async fn audit(
         evidence.spending = state.spending;
         evidence.notes.extend(state.denials.iter().map(|denial| format!("Denied: {denial}")));
     });
-    Ok(evidence)
+    Ok(evidence.into())
 }
 
 /// The stages in order, and resources without the agents that have nothing to judge by.

@@ -16,14 +16,26 @@ use super::{
 };
 use crate::{
     ci::{
-        audit,
+        Change, PullRequest, audit,
         gate::{Verdict, VerdictStatus, github, junit, plain, sarif},
+        read_report,
     },
     context::{HostContext, Options},
     error::{Doing, Error, Result},
     events::Finding,
     files,
 };
+
+/// The options that mean nothing where nothing runs.
+const OF_A_RUN: [&str; 7] = [
+    "spec",
+    "offline",
+    "limits",
+    "no_preflight",
+    "allow_setup",
+    "allow_new_dependencies",
+    "unsandboxed",
+];
 
 /// Test and review a change that you do not trust; changes no ref and no file
 #[derive(Debug, clap::Args)]
@@ -43,6 +55,18 @@ pub struct Command {
     /// Also write a report to a file, such as sarif=review.sarif; may be repeated
     #[arg(long = "output", value_name = "FORMAT=FILE", value_parser = output)]
     outputs: Vec<(Format, PathBuf)>,
+    /// Keep a summary and line comments up to date on the pull request, and apply its waivers
+    #[arg(long)]
+    comment: bool,
+    /// The pull request [default: the open one whose head is HEAD]
+    #[arg(long, value_name = "NUMBER", requires = "comment")]
+    pull: Option<u64>,
+    /// Also give the verdict as a commit status with this name
+    #[arg(long, value_name = "NAME", requires = "comment")]
+    status: Option<String>,
+    /// Run nothing, and judge the JSON report that another job has made of this change
+    #[arg(long, value_name = "FILE", conflicts_with_all = OF_A_RUN)]
+    from: Option<PathBuf>,
     #[command(flatten)]
     strictness: Strictness,
     #[command(flatten)]
@@ -88,9 +112,27 @@ impl Command {
         let outputs = self.outputs.iter().map(|(format, path)| Ok((*format, target(&host, path)?)));
         let outputs = outputs.collect::<Result<Vec<_>>>()?;
         let spec = self.spec.map(|path| read_spec(&host, &path)).transpose()?;
+        let change = Change::new(&host, head)?;
         context.catch_signals()?;
+        let mut pull = match self.comment {
+            true => Some(until_interrupted(&host, PullRequest::find(&change, self.pull)).await?),
+            false => None,
+        };
         let options = Options { strict: self.strictness.choice(), ..self.terms.into() };
-        let verdict = audit(&host, head, spec, &options).await?.judge(self.fail_on.0);
+        let found = match &self.from {
+            Some(path) => read_report(&change, path, options.strict)?,
+            None => {
+                pull.iter().try_for_each(PullRequest::check_not_a_fork)?;
+                audit(&change, spec, &options).await?
+            }
+        };
+        let mut waivers = change.waivers();
+        // The review is paid for, so it is reported even if the forge fails now.
+        let heard = match &mut pull {
+            Some(pull) => until_interrupted(&host, pull.read(&mut waivers)).await,
+            None => Ok(()),
+        };
+        let verdict = change.judge(found, self.fail_on.0, waivers)?;
 
         let format = self.format.unwrap_or(if context.json { Format::Json } else { Format::Text });
         context.keep(&verdict)?;
@@ -104,8 +146,19 @@ impl Command {
             file.and_then(|mut file| file.write_all(plain::markdown(&verdict).as_bytes()))
                 .doing("write the step summary")?;
         }
+        heard?;
+        if let Some(pull) = pull {
+            until_interrupted(&host, pull.post(&verdict, self.status.as_deref())).await?;
+        }
         Ok(if verdict.status == VerdictStatus::Passed { ExitCode::SUCCESS } else { STOPPED.into() })
     }
+}
+
+async fn until_interrupted<T>(
+    host: &HostContext,
+    work: impl Future<Output = Result<T>>,
+) -> Result<T> {
+    host.env.interrupt.run_until_cancelled(work).await.ok_or_else(Error::interrupted)?
 }
 
 /// As in git, a head that is left out is HEAD.

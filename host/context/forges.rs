@@ -49,7 +49,7 @@ pub async fn forge_of(host: &HostContext, remote: &str) -> Result<Project> {
 }
 
 /// The remote that has the issues and takes pull requests.
-fn upstream(host: &HostContext) -> Result<Option<&str>> {
+pub fn upstream(host: &HostContext) -> Result<Option<&str>> {
     let remotes = host.repo()?.remotes();
     Ok(remotes.names().contains(&UPSTREAM).then_some(UPSTREAM).or(remotes.default()))
 }

@@ -12,7 +12,7 @@ mod trusted;
 mod watcher;
 
 pub use environment::{Dirs, Environment, Observer, remove_worktrees, work_folder};
-pub use forges::{Destination, Fork, NAME_THE_FORGE, forge_of, issue};
+pub use forges::{Destination, Fork, NAME_THE_FORGE, forge_of, issue, upstream};
 pub use host::{HostContext, work_name};
 pub use inspect::{Detail, story, totals};
 pub use notify::notify;

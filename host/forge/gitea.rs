@@ -5,10 +5,10 @@ use serde::{Deserialize, de::IgnoredAny};
 use serde_json::json;
 
 use super::{
-    Between, Comment, Forge, Issue, Job, NewPull, Place, Pull, Thread,
+    AddedLine, Between, Comment, Forge, Issue, Job, NewPull, Place, Pull, Thread,
     rest::{Rest, Said, User},
 };
-use crate::error::Result;
+use crate::error::{Error, Result};
 
 pub(super) struct Gitea(pub Rest);
 
@@ -63,6 +63,11 @@ impl Gitea {
         Ok(threads)
     }
 
+    /// A new review would take the user's unfinished one with it.
+    async fn has_draft(&self, number: u64) -> Result<bool> {
+        Ok(self.reviews(number).await?.iter().any(|review| review.state == "PENDING"))
+    }
+
     /// Gitea tells only the repository's owner, and Forgejo nobody.
     async fn failed_actions(&self) -> Result<Vec<Action>> {
         #[derive(Deserialize)]
@@ -86,12 +91,20 @@ fn join(threads: &mut Vec<Thread>, new: Thread, fits: impl Fn(&Thread) -> bool) 
 
 #[async_trait]
 impl Forge for Gitea {
+    async fn account(&self) -> Result<String> {
+        Ok(self.0.api.get::<User>("user").await?.login)
+    }
+
     async fn issue(&self, number: u64) -> Result<Issue> {
         self.0.issue(number).await
     }
 
     async fn pull(&self, number: u64) -> Result<Pull> {
         self.0.pull(number).await
+    }
+
+    async fn open_pulls(&self) -> Result<Vec<Pull>> {
+        self.0.open_pulls().await
     }
 
     async fn find_pull(&self, between: &Between) -> Result<Option<Pull>> {
@@ -152,16 +165,42 @@ impl Forge for Gitea {
     }
 
     async fn answer(&self, number: u64, thread: &Thread, text: &str) -> Result<()> {
-        // A new review would take the user's unfinished one with it.
-        let has_draft = self.reviews(number).await?.iter().any(|review| review.state == "PENDING");
+        let has_draft = self.has_draft(number).await?;
         let Some(Place { path, line, is_old, .. }) = thread.place.as_ref().filter(|_| !has_draft)
         else {
-            return self.0.comment(number, thread, text).await;
+            return self.0.answer(number, thread, text).await;
         };
         let side = if *is_old { "old_position" } else { "new_position" };
         let comment = json!({ "path": path, side: line, "body": text });
         let review = json!({ "event": "COMMENT", "comments": [comment] });
         self.0.post(format!("pulls/{number}/reviews"), review).await
+    }
+
+    async fn comment(&self, number: u64, text: &str) -> Result<()> {
+        self.0.comment(number, text).await
+    }
+
+    async fn comment_on(&self, pull: &Pull, at: &AddedLine, text: &str) -> Result<()> {
+        if self.has_draft(pull.number).await? {
+            let says = "the token's account has an unfinished review there";
+            return Err(Error::refused(says, "submit or delete it"));
+        }
+        let comment = json!({ "path": at.path, "new_position": at.line, "body": text });
+        let review = json!({ "event": "COMMENT", "commit_id": pull.head, "comments": [comment] });
+        self.0.post(format!("pulls/{}/reviews", pull.number), review).await
+    }
+
+    async fn edit(&self, _: u64, _: &Thread, comment: &Comment, text: &str) -> Result<()> {
+        self.0.edit(comment, text).await
+    }
+
+    /// Only its web pages can.
+    async fn settle(&self, _: u64, _: &Thread, _: bool) -> Result<()> {
+        Ok(())
+    }
+
+    async fn set_status(&self, pull: &Pull, name: &str, passes: bool, says: &str) -> Result<()> {
+        self.0.set_status(pull, name, passes, says).await
     }
 
     async fn failures(&self, pull: &Pull) -> Result<Vec<Job>> {

@@ -6,7 +6,7 @@ use serde::{Deserialize, de::DeserializeOwned};
 use serde_json::{Value, json};
 
 use super::{
-    Between, Comment, Forge, Issue, Job, NewPull, Place, Pull, Thread,
+    AddedLine, Between, Comment, Forge, Issue, Job, NewPull, Place, Pull, Thread,
     api::{MOST_PAGES, encoded},
     rest::{Rest, owned_head},
 };
@@ -14,12 +14,14 @@ use crate::error::Result;
 
 const THREADS: &str = "reviewThreads(first: 50, after: $after) { pageInfo { hasNextPage endCursor } \
     nodes { id isResolved path line originalLine diffSide comments(last: 100) { nodes { \
-    id url body state diffHunk author { __typename login } \
+    id url body state lastEditedAt diffHunk author { __typename login } \
     pullRequestReview { authorCanPushToRepository } } } } }";
 const REVIEWS: &str = "reviews(first: 100, after: $after) { pageInfo { hasNextPage endCursor } \
-    nodes { id url body state author { __typename login } authorCanPushToRepository } }";
+    nodes { id url body state lastEditedAt author { __typename login } authorCanPushToRepository } }";
 const REPLY: &str = "mutation($thread: ID!, $body: String!) { addPullRequestReviewThreadReply(input: \
     {pullRequestReviewThreadId: $thread, body: $body}) { comment { id } } }";
+const EDIT: &str = "mutation($comment: ID!, $body: String!) { updatePullRequestReviewComment(input: \
+    {pullRequestReviewCommentId: $comment, body: $body}) { clientMutationId } }";
 
 pub(super) struct GitHub {
     pub rest: Rest,
@@ -62,6 +64,7 @@ struct Said {
     url: String,
     body: String,
     state: String,
+    last_edited_at: Option<String>,
     diff_hunk: Option<String>,
     author: Option<Author>,
     #[serde(flatten)]
@@ -93,10 +96,15 @@ struct CheckRun {
 }
 
 impl From<Said> for Comment {
-    fn from(Said { id, body, author, access, pull_request_review, .. }: Said) -> Self {
-        let Author { login: author, kind } = author.unwrap_or_default();
+    fn from(said: Said) -> Self {
+        let Said { id, body, author, access, pull_request_review, last_edited_at, .. } = said;
+        let Author { login, kind } = author.unwrap_or_default();
+        let (is_bot, is_edited) = (kind == "Bot", last_edited_at.is_some());
+        // As everywhere else in the API. Without it, a person could have an app's name.
+        let author =
+            if is_bot { format!("{}[bot]", login.trim_end_matches("[bot]")) } else { login };
         let is_vouched = pull_request_review.unwrap_or(access).author_can_push_to_repository;
-        Self { id, author, is_bot: kind == "Bot", is_vouched, body, ..Self::default() }
+        Self { id, author, is_bot, is_vouched, is_edited, body, ..Self::default() }
     }
 }
 
@@ -158,12 +166,23 @@ impl GitHub {
 
 #[async_trait]
 impl Forge for GitHub {
+    /// REST does not tell an app, such as Actions, who it is.
+    async fn account(&self) -> Result<String> {
+        let data = self.ask("query { viewer { login } }", json!({})).await?;
+        String::deserialize(&data["viewer"]["login"])
+            .map_err(|cause| self.rest.api.strange("graphql", &cause))
+    }
+
     async fn issue(&self, number: u64) -> Result<Issue> {
         self.rest.issue(number).await
     }
 
     async fn pull(&self, number: u64) -> Result<Pull> {
         self.rest.pull(number).await
+    }
+
+    async fn open_pulls(&self) -> Result<Vec<Pull>> {
+        self.rest.open_pulls().await
     }
 
     async fn find_pull(&self, between: &Between) -> Result<Option<Pull>> {
@@ -204,8 +223,39 @@ impl Forge for GitHub {
             Some(_) => {
                 self.ask(REPLY, json!({ "thread": thread.id, "body": text })).await.map(drop)
             }
-            None => self.rest.comment(number, thread, text).await,
+            None => self.rest.answer(number, thread, text).await,
         }
+    }
+
+    async fn comment(&self, number: u64, text: &str) -> Result<()> {
+        self.rest.comment(number, text).await
+    }
+
+    async fn comment_on(&self, pull: &Pull, at: &AddedLine, text: &str) -> Result<()> {
+        let comment = json!({
+            "body": text, "commit_id": pull.head, "path": at.path, "line": at.line, "side": "RIGHT",
+        });
+        self.rest.post(format!("pulls/{}/comments", pull.number), comment).await
+    }
+
+    async fn edit(&self, _: u64, thread: &Thread, comment: &Comment, text: &str) -> Result<()> {
+        match thread.place {
+            Some(_) => self.ask(EDIT, json!({"comment": comment.id, "body": text})).await.map(drop),
+            None => self.rest.edit(comment, text).await,
+        }
+    }
+
+    async fn settle(&self, _: u64, thread: &Thread, is_settled: bool) -> Result<()> {
+        let verb = if is_settled { "resolve" } else { "unresolve" };
+        let query = format!(
+            "mutation($thread: ID!) {{ {verb}ReviewThread(input: {{threadId: $thread}}) \
+             {{ clientMutationId }} }}"
+        );
+        self.ask(&query, json!({ "thread": thread.id })).await.map(drop)
+    }
+
+    async fn set_status(&self, pull: &Pull, name: &str, passes: bool, says: &str) -> Result<()> {
+        self.rest.set_status(pull, name, passes, says).await
     }
 
     async fn failures(&self, pull: &Pull) -> Result<Vec<Job>> {

@@ -1,15 +1,20 @@
 //! GitLab, whose merge requests are the others' pull requests.
 
 use async_trait::async_trait;
+use jiff::Timestamp;
 use reqwest::Method;
 use serde::{Deserialize, de::IgnoredAny};
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::{
-    Between, Comment, Forge, Issue, Job, NewPull, Place, Pull, PullState, Thread,
+    AddedLine, Between, Comment, Forge, Issue, Job, NewPull, Place, Pull, PullState, Thread,
     api::{Api, encoded},
+    is_later,
 };
-use crate::{error::Result, pattern::pattern};
+use crate::{
+    error::{Error, Result},
+    pattern::pattern,
+};
 
 /// The least role that may push.
 const DEVELOPER: u64 = 30;
@@ -42,7 +47,17 @@ struct MergeRequest {
     description: Option<String>,
     sha: Option<String>,
     source_project_id: Option<u64>,
+    target_project_id: u64,
     head_pipeline: Option<Pipeline>,
+    /// Absent until GitLab has worked out the diff.
+    diff_refs: Option<DiffRefs>,
+}
+
+#[derive(Deserialize)]
+struct DiffRefs {
+    base_sha: Option<String>,
+    start_sha: Option<String>,
+    head_sha: Option<String>,
 }
 
 #[derive(Deserialize)]
@@ -70,6 +85,9 @@ struct Note {
     internal: bool,
     resolved: Option<bool>,
     position: Option<Position>,
+    created_at: Option<Timestamp>,
+    updated_at: Option<Timestamp>,
+    resolved_at: Option<Timestamp>,
 }
 
 #[derive(Deserialize)]
@@ -103,16 +121,24 @@ struct Project {
 }
 
 impl From<MergeRequest> for Pull {
-    fn from(
-        MergeRequest { iid, web_url, state, author, description, sha, .. }: MergeRequest,
-    ) -> Self {
+    fn from(request: MergeRequest) -> Self {
+        let is_from_fork = request.source_project_id != Some(request.target_project_id);
+        let MergeRequest { iid, web_url, state, author, description, sha, .. } = request;
         let state = match &*state {
             "merged" => PullState::Merged,
             "closed" => PullState::Closed,
             _ => PullState::Open,
         };
         let (author, body) = (author.unwrap_or_default().username, description.unwrap_or_default());
-        Self { number: iid, url: web_url, state, author, body, head: sha.unwrap_or_default() }
+        Self {
+            number: iid,
+            url: web_url,
+            state,
+            author,
+            body,
+            head: sha.unwrap_or_default(),
+            is_from_fork,
+        }
     }
 }
 
@@ -127,10 +153,20 @@ impl From<Discussion> for Thread {
             is_old: at.new_line.is_none(),
             hunk: None,
         });
-        let comment = |Note { id, body, author, .. }| {
+        let comment = |Note { id, body, author, created_at, updated_at, resolved_at, .. }| {
+            // Resolving a thread touches its notes.
+            let is_edited = is_later(updated_at, resolved_at.or(created_at));
             let User { id: author_id, username: author } = author.unwrap_or_default();
             let is_bot = pattern!(r"^(?:project|group)_\d+_bot").is_match(&author);
-            Comment { id: id.to_string(), author, author_id, is_bot, is_vouched: false, body }
+            Comment {
+                id: id.to_string(),
+                author,
+                author_id,
+                is_bot,
+                is_vouched: false,
+                is_edited,
+                body,
+            }
         };
         Self {
             id,
@@ -151,13 +187,25 @@ impl GitLab {
         Ok(self.api.get::<Project>(&format!("projects/{}", encoded(path))).await?.id)
     }
 
+    async fn write(&self, method: Method, rest: String, fields: Value) -> Result<()> {
+        self.api.send::<IgnoredAny>(method, &self.at(rest), &fields).await.map(drop)
+    }
+
     async fn merge_request(&self, number: u64) -> Result<MergeRequest> {
         self.api.get(&self.at(format!("merge_requests/{number}"))).await
     }
 }
 
+fn discussion(number: u64, thread: &Thread) -> String {
+    format!("merge_requests/{number}/discussions/{}", encoded(&thread.id))
+}
+
 #[async_trait]
 impl Forge for GitLab {
+    async fn account(&self) -> Result<String> {
+        Ok(self.api.get::<User>("user").await?.username)
+    }
+
     async fn issue(&self, number: u64) -> Result<Issue> {
         let issue: RawIssue = self.api.get(&self.at(format!("issues/{number}"))).await?;
         // Even a public issue's notes take a token.
@@ -174,6 +222,11 @@ impl Forge for GitLab {
 
     async fn pull(&self, number: u64) -> Result<Pull> {
         self.merge_request(number).await.map(Into::into)
+    }
+
+    async fn open_pulls(&self) -> Result<Vec<Pull>> {
+        let path = self.at(format!("merge_requests?state=opened&{LARGE}"));
+        Ok(self.api.list::<MergeRequest>(&path).await?.into_iter().map(Into::into).collect())
     }
 
     async fn find_pull(&self, between: &Between) -> Result<Option<Pull>> {
@@ -198,9 +251,8 @@ impl Forge for GitLab {
     }
 
     async fn set_body(&self, number: u64, body: &str) -> Result<()> {
-        let (path, fields) =
-            (self.at(format!("merge_requests/{number}")), json!({ "description": body }));
-        self.api.send::<IgnoredAny>(Method::PUT, &path, &fields).await.map(drop)
+        self.write(Method::PUT, format!("merge_requests/{number}"), json!({"description": body}))
+            .await
     }
 
     async fn threads(&self, number: u64) -> Result<Vec<Thread>> {
@@ -217,9 +269,42 @@ impl Forge for GitLab {
     }
 
     async fn answer(&self, number: u64, thread: &Thread, text: &str) -> Result<()> {
-        let path =
-            self.at(format!("merge_requests/{number}/discussions/{}/notes", encoded(&thread.id)));
-        self.api.send::<IgnoredAny>(Method::POST, &path, &json!({ "body": text })).await.map(drop)
+        self.write(Method::POST, discussion(number, thread) + "/notes", json!({"body": text})).await
+    }
+
+    async fn comment(&self, number: u64, text: &str) -> Result<()> {
+        self.write(Method::POST, format!("merge_requests/{number}/notes"), json!({"body": text}))
+            .await
+    }
+
+    async fn comment_on(&self, pull: &Pull, at: &AddedLine, text: &str) -> Result<()> {
+        let diff = self.merge_request(pull.number).await?.diff_refs;
+        let diff = diff.filter(|it| it.head_sha.as_ref() == Some(&pull.head)).ok_or_else(|| {
+            Error::refused("GitLab has no diff of that commit", "give the same command again later")
+        })?;
+        let position = json!({
+            "position_type": "text",
+            "base_sha": diff.base_sha, "start_sha": diff.start_sha, "head_sha": diff.head_sha,
+            "old_path": at.old_path, "new_path": at.path, "new_line": at.line,
+        });
+        let path = format!("merge_requests/{}/discussions", pull.number);
+        self.write(Method::POST, path, json!({ "body": text, "position": position })).await
+    }
+
+    async fn edit(&self, number: u64, _: &Thread, comment: &Comment, text: &str) -> Result<()> {
+        let path = format!("merge_requests/{number}/notes/{}", comment.id);
+        self.write(Method::PUT, path, json!({ "body": text })).await
+    }
+
+    async fn settle(&self, number: u64, thread: &Thread, is_settled: bool) -> Result<()> {
+        self.write(Method::PUT, discussion(number, thread), json!({ "resolved": is_settled })).await
+    }
+
+    async fn set_status(&self, pull: &Pull, name: &str, passes: bool, says: &str) -> Result<()> {
+        let state = if passes { "success" } else { "failed" };
+        let status =
+            json!({"state": state, "name": name, "description": says, "target_url": pull.url});
+        self.write(Method::POST, format!("statuses/{}", encoded(&pull.head)), status).await
     }
 
     async fn failures(&self, pull: &Pull) -> Result<Vec<Job>> {

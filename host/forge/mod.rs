@@ -10,6 +10,7 @@ mod servers;
 mod tests;
 
 use async_trait::async_trait;
+use jiff::Timestamp;
 
 use crate::error::Result;
 pub use servers::{Project, Servers, Settings, token_variables};
@@ -17,9 +18,14 @@ pub use servers::{Project, Servers, Settings, token_variables};
 /// One repository on a forge.
 #[async_trait]
 pub trait Forge: Send + Sync {
+    /// The token's account, as a comment's `author` has it.
+    async fn account(&self) -> Result<String>;
+
     async fn issue(&self, number: u64) -> Result<Issue>;
 
     async fn pull(&self, number: u64) -> Result<Pull>;
+
+    async fn open_pulls(&self) -> Result<Vec<Pull>>;
 
     /// The open pull request between these branches.
     async fn find_pull(&self, between: &Between) -> Result<Option<Pull>>;
@@ -35,6 +41,21 @@ pub trait Forge: Send + Sync {
     async fn may_write(&self, comment: &Comment) -> Result<Option<bool>>;
 
     async fn answer(&self, number: u64, thread: &Thread, text: &str) -> Result<()>;
+
+    /// A new comment in the conversation.
+    async fn comment(&self, number: u64, text: &str) -> Result<()>;
+
+    /// A new thread on a line that the pull request's head adds.
+    async fn comment_on(&self, pull: &Pull, line: &AddedLine, text: &str) -> Result<()>;
+
+    async fn edit(&self, number: u64, thread: &Thread, comment: &Comment, text: &str)
+    -> Result<()>;
+
+    /// Resolves or reopens a thread on a line, if the forge's API can.
+    async fn settle(&self, number: u64, thread: &Thread, is_settled: bool) -> Result<()>;
+
+    /// Sets a commit status on the pull request's head.
+    async fn set_status(&self, pull: &Pull, name: &str, passes: bool, says: &str) -> Result<()>;
 
     /// The CI jobs that have failed on the pull request's head.
     async fn failures(&self, pull: &Pull) -> Result<Vec<Job>>;
@@ -71,6 +92,8 @@ pub struct Pull {
     pub body: String,
     /// The commit that the forge has for its branch.
     pub head: String,
+    /// Its branch is in another repository, or in one that is gone.
+    pub is_from_fork: bool,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -100,6 +123,13 @@ pub struct Place {
     pub hunk: Option<String>,
 }
 
+pub struct AddedLine<'a> {
+    pub path: &'a str,
+    /// The file's path before the change.
+    pub old_path: &'a str,
+    pub line: u32,
+}
+
 #[derive(Default)]
 pub struct Comment {
     /// No other on the pull request has it.
@@ -110,6 +140,8 @@ pub struct Comment {
     pub is_bot: bool,
     /// The forge has said with the comment that its author may push.
     pub is_vouched: bool,
+    /// It has changed since it was written, perhaps at another's hand.
+    pub is_edited: bool,
     pub body: String,
 }
 
@@ -120,4 +152,9 @@ pub struct Job {
     pub summary: String,
     /// The path of its log in the API, if it may have one.
     pub log: Option<String>,
+}
+
+/// A forge may take two stamps for one event, a moment apart.
+fn is_later(this: Option<Timestamp>, than: Option<Timestamp>) -> bool {
+    this.zip(than).is_some_and(|(this, than)| this.duration_since(than).as_secs() >= 1)
 }

@@ -1,5 +1,6 @@
 //! The part of GitHub's REST API that Gitea and Forgejo have too.
 
+use jiff::Timestamp;
 use reqwest::Method;
 use serde::{Deserialize, de::IgnoredAny};
 use serde_json::{Value, json};
@@ -7,6 +8,7 @@ use serde_json::{Value, json};
 use super::{
     Between, Comment, Issue, Job, Pull, PullState, Thread,
     api::{Api, encoded},
+    is_later,
 };
 use crate::error::{Error, Result};
 
@@ -34,6 +36,10 @@ pub(super) struct Said {
     body: Option<String>,
     pub html_url: Option<String>,
     author_association: Option<String>,
+    created_at: Option<Timestamp>,
+    updated_at: Option<Timestamp>,
+    /// A review has this in place of `created_at`.
+    submitted_at: Option<Timestamp>,
 }
 
 #[derive(Deserialize)]
@@ -64,7 +70,7 @@ struct End {
     repo: Option<Repository>,
 }
 
-#[derive(Deserialize)]
+#[derive(PartialEq, Deserialize)]
 struct Repository {
     full_name: String,
 }
@@ -86,23 +92,27 @@ struct Permission {
 }
 
 impl From<RawPull> for Pull {
-    fn from(RawPull { number, html_url, state, merged_at, user, body, head, .. }: RawPull) -> Self {
+    fn from(pull: RawPull) -> Self {
+        let RawPull { number, html_url, state, merged_at, user, body, head, base } = pull;
         let state = match (&*state, merged_at) {
             (_, Some(_)) => PullState::Merged,
             ("open", _) => PullState::Open,
             _ => PullState::Closed,
         };
         let (author, body) = (user.unwrap_or_default().login, body.unwrap_or_default());
-        Self { number, url: html_url, state, author, body, head: head.sha }
+        let is_from_fork = head.repo != base.repo;
+        Self { number, url: html_url, state, author, body, head: head.sha, is_from_fork }
     }
 }
 
 impl From<Said> for Comment {
-    fn from(Said { id, user, body, author_association, .. }: Said) -> Self {
+    fn from(said: Said) -> Self {
+        let is_edited = is_later(said.updated_at, said.created_at.or(said.submitted_at));
+        let Said { id, user, body, author_association, .. } = said;
         let User { login: author, kind } = user.unwrap_or_default();
         let (is_bot, body) = (kind.as_deref() == Some("Bot"), body.unwrap_or_default());
         let is_vouched = author_association.as_deref() == Some("OWNER");
-        Self { id: id.to_string(), author, is_bot, is_vouched, body, ..Self::default() }
+        Self { id: id.to_string(), author, is_bot, is_vouched, is_edited, body, ..Self::default() }
     }
 }
 
@@ -144,8 +154,15 @@ impl Rest {
     }
 
     /// `filter` narrows the list, where the forge can.
+    async fn list_open(&self, filter: &str) -> Result<Vec<RawPull>> {
+        self.api.list(&self.at(format!("pulls?state=open&{}{filter}", self.large))).await
+    }
+
+    pub async fn open_pulls(&self) -> Result<Vec<Pull>> {
+        Ok(self.list_open("").await?.into_iter().map(Into::into).collect())
+    }
+
     pub async fn find_pull(&self, between: &Between, filter: &str) -> Result<Option<Pull>> {
-        let path = self.at(format!("pulls?state=open&{}{filter}", self.large));
         let is_it = |RawPull { head, base, .. }: &RawPull| {
             (&head.branch, &base.branch) == (&between.head, &between.base)
                 && head
@@ -153,7 +170,7 @@ impl Rest {
                     .as_ref()
                     .is_some_and(|it| it.full_name.eq_ignore_ascii_case(&between.source))
         };
-        Ok(self.api.list(&path).await?.into_iter().find(is_it).map(Into::into))
+        Ok(self.list_open(filter).await?.into_iter().find(is_it).map(Into::into))
     }
 
     /// `fields` has all but the branches.
@@ -165,15 +182,42 @@ impl Rest {
     }
 
     pub async fn set_body(&self, number: u64, body: &str) -> Result<()> {
-        let (path, fields) = (self.at(format!("pulls/{number}")), json!({ "body": body }));
+        self.rewrite(format!("pulls/{number}"), body).await
+    }
+
+    /// For a comment that [`Said::alone`] has named.
+    pub async fn edit(&self, comment: &Comment, text: &str) -> Result<()> {
+        let id = comment.id.rsplit('-').next().unwrap_or_default();
+        self.rewrite(format!("issues/comments/{id}"), text).await
+    }
+
+    async fn rewrite(&self, rest: String, body: &str) -> Result<()> {
+        let (path, fields) = (self.at(rest), json!({ "body": body }));
         self.api.send::<IgnoredAny>(Method::PATCH, &path, &fields).await.map(drop)
     }
 
+    pub async fn comment(&self, number: u64, text: &str) -> Result<()> {
+        self.post(format!("issues/{number}/comments"), json!({ "body": text })).await
+    }
+
     /// An answer in the conversation, which says what it is to.
-    pub async fn comment(&self, number: u64, thread: &Thread, text: &str) -> Result<()> {
+    pub async fn answer(&self, number: u64, thread: &Thread, text: &str) -> Result<()> {
         let to =
             thread.url.as_ref().map(|url| format!("In answer to {url}\n\n")).unwrap_or_default();
-        self.post(format!("issues/{number}/comments"), json!({ "body": to + text })).await
+        self.comment(number, &(to + text)).await
+    }
+
+    pub async fn set_status(
+        &self,
+        pull: &Pull,
+        name: &str,
+        passes: bool,
+        says: &str,
+    ) -> Result<()> {
+        let state = if passes { "success" } else { "failure" };
+        let status =
+            json!({"state": state, "context": name, "description": says, "target_url": pull.url});
+        self.post(format!("statuses/{}", encoded(&pull.head)), status).await
     }
 
     pub async fn may_write(&self, user: &str) -> Result<Option<bool>> {

@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use super::TestSummary;
 use crate::{
@@ -14,7 +14,7 @@ use crate::{
 /// Follows the result of a check that did not have to run.
 pub const REUSED: &str = " (already run on this tree)";
 
-#[derive(Debug, Clone, Serialize)]
+#[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct RunView {
     pub check: String,
     commit: String,

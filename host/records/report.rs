@@ -76,7 +76,7 @@ impl Blocked {
 }
 
 /// Counts are absent when the tests did not run, or their output is in no known format.
-#[derive(Debug, Clone, Default, Serialize)]
+#[derive(Debug, Clone, Default, Serialize, serde::Deserialize)]
 pub struct TestSummary {
     green: Option<usize>,
     red: Option<usize>,

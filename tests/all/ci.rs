@@ -1,9 +1,14 @@
 //! `triumvir review`, on changes that are not trusted.
 
-use std::fs;
+mod waivers;
 
-use serde_json::json;
-use triumvir_testkit::{Answer, KEY};
+use std::{
+    fs,
+    sync::{Arc, Mutex},
+};
+
+use serde_json::{Value, json};
+use triumvir_testkit::{Answer, KEY, ModelServer};
 
 use crate::{
     plugins::{PROBE, with_manifest},
@@ -18,6 +23,40 @@ pub fn propose(world: &World, files: &[(&str, &str)]) {
     world.git("switch -q --detach main");
     files.iter().for_each(|(path, text)| _ = world.write(path, text));
     world.commit("Propose");
+}
+
+/// A model that finds what the test tells it to.
+pub struct Reviewer {
+    pub server: ModelServer,
+    findings: Arc<Mutex<Value>>,
+}
+
+impl Reviewer {
+    pub fn new(world: &World) -> Self {
+        let findings = Arc::new(Mutex::new(Value::Null));
+        let told = Arc::clone(&findings);
+        let server = world.model(move |_| match told.lock().unwrap().clone() {
+            Value::Null => Answer::status(500, &[], "down"),
+            findings => {
+                Answer::finish("changes_requested", "No").with_argument("findings", findings)
+            }
+        });
+        Self { server, findings }
+    }
+
+    /// In a project that has no test command, which is quicker.
+    pub fn without_tests(world: &World) -> Self {
+        Self::new(world.write("triumvir.toml", "").commit("Drop the tests"))
+    }
+
+    /// With null, its server is down.
+    pub fn finds(&self, findings: Value) {
+        *self.findings.lock().unwrap() = findings;
+    }
+}
+
+pub fn finding(file: &str, line: u32, message: &str) -> Value {
+    json!({"severity": 60, "file": file, "line": line, "message": message})
 }
 
 #[test]
@@ -212,7 +251,7 @@ fn no_format_lets_an_agent_or_a_test_forge_a_workflow_command() {
     assert!(!all.contains("##[") && !all.contains('\u{1b}'), "{all}");
 
     let [_, json, sarif, junit, markdown] = files;
-    let parse = |text: &str| serde_json::from_str::<serde_json::Value>(text).unwrap();
+    let parse = |text: &str| serde_json::from_str::<Value>(text).unwrap();
     assert_eq!(parse(&json)["findings"][1]["message"], FORGERY);
     let place = &parse(&sarif)["runs"][0]["results"][1]["locations"][0]["physicalLocation"];
     assert_eq!(place["artifactLocation"]["uri"], "a%20b%2Cc.txt");

@@ -1,7 +1,9 @@
 //! From an issue to a merged pull request, the same on every forge.
 
 mod follow;
+mod gate;
 mod gitea;
+pub mod jobs;
 mod local;
 mod requests;
 
@@ -24,10 +26,16 @@ trait Forge {
     /// The variable for the token, and the token.
     fn token(&self) -> (&str, &str);
     fn open_issue(&self, title: &str, body: &str);
+    /// Opens one by hand, for `main`. From then on, it is "the" pull request.
+    fn open_pull(&self, branch: &str);
+    /// Until the pull request has the commit that is checked out.
+    fn wait_for_push(&self) {}
     /// The one pull request's title and body.
     fn pull(&self) -> (String, String);
     /// On the first line of `path`, as a reply if the user has written there; or in the conversation.
     fn say(&self, user: &str, path: Option<&str>, text: &str);
+    /// Its author rewrites the last comment in the conversation.
+    fn edit_last(&self, text: &str);
     fn fail(&self, commit: &str, job: &str, output: &str);
     /// All that the token's user has posted.
     fn answers(&self) -> Vec<String>;

@@ -4,6 +4,7 @@ use std::{env, fs, path::Path};
 
 use crate::{
     ci::{hostile_review, propose},
+    forge::jobs::gitlab_script,
     world::{Ran, World},
 };
 
@@ -22,8 +23,28 @@ fn python(world: &World, script: &str, arguments: &[&str]) {
 fn reports_and_configurations_fit_their_schemas() {
     let world = World::new();
     hostile_review(&world);
-    world.run("review main..HEAD --output sarif=../incomplete").exits(3).says("failed");
+    // The second log has a failed reviewer, and a result that is suppressed.
+    world.write(".ci/run", "").commit("Edit a protected file");
+    let print =
+        &world.run("review main..HEAD --json").exits(3).json()["findings"][1]["fingerprint"];
+    let head = world.git("rev-parse HEAD");
+    world.git("switch -q main");
+    let waiver = format!("[[waiver]]\nfingerprint = {print}\nreason = 'Known'");
+    world.write("triumvir-waivers.toml", waiver).commit("Waive it");
+    let review = format!("review main..{head} --output sarif=../incomplete");
+    world.run(&review).exits(3).says("failed").says("waived");
     python(&world, "schemas.py", &[world.outside().to_str().unwrap(), ROOT]);
+}
+
+#[test]
+#[ignore = "needs shellcheck"]
+fn the_scripts_of_the_action_and_the_gitlab_template_pass_shellcheck() {
+    let world = World::empty();
+    for job in ["triumvir-review", "triumvir-verdict"] {
+        world.write(&format!("{job}.sh"), gitlab_script(job));
+    }
+    let script = r#"shellcheck --shell=bash ./*.sh "$0"/.github/actions/triumvir/*.sh"#;
+    Ran::from(world.program("sh").args(["-c", script, ROOT]).output().unwrap()).exits(0);
 }
 
 #[test]

@@ -84,9 +84,7 @@ def check_graphql(schema: GraphQLSchema, exchange: Json) -> str:
         schema, query, data, variable_values=variables, field_resolver=by_alias
     )
     assert not result.errors and result.data == data, f"{query}: {result.errors}"
-    return str(
-        re.findall(r"(?:page: |{ )(\w+)\(", query)[-1 if "mutation" in query else 2]
-    )
+    return str((re.findall(r"page: (\w+)", query) or list(data))[0])
 
 
 def main(openapi: str, graphql: str, folder: str) -> None:
@@ -96,7 +94,8 @@ def main(openapi: str, graphql: str, folder: str) -> None:
     for file in Path(folder).iterdir():
         for exchange in json.loads(file.read_text()):
             if exchange["target"] == "/api/graphql":
-                checked.add(check_graphql(schema, exchange))
+                if "errors" not in exchange["answer"]:
+                    checked.add(check_graphql(schema, exchange))
             elif exchange["status"] < 400:
                 checked.add(rest.check(exchange))
     assert checked, "nothing was exchanged"

@@ -1,4 +1,4 @@
-//! Checks `mcp`, the reports of `review` and the example workflow with other people's tools.
+//! Checks `mcp`, the reports of `review` and the shipped CI jobs with other people's tools.
 
 use std::process::Command;
 
@@ -10,7 +10,9 @@ use crate::{install::run, python, sandbox::ignored_tests, tree::root};
 const SARIF_PACKAGE: &str = "@microsoft/jest-sarif@1.0.0-beta.0";
 
 pub fn check() -> Result<()> {
-    run(Command::new("actionlint").arg("docs/examples/github-review.yml").current_dir(root()))
+    // It holds the examples against the action's inputs too.
+    let workflows = "actionlint docs/examples/github-*.yml .github/workflows/*.yml";
+    run(Command::new("sh").args(["-c", workflows]).current_dir(root()))
         .context("actionlint is missing or has objections; see .ci/install-integration-tools")?;
 
     let tools = python::prepare("integrations")?;

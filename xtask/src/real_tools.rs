@@ -23,7 +23,7 @@ const SUITES: [(&str, &[&str]); 6] = [
             "mcp-server-everything",
         ],
     ),
-    ("forge", &["gitea", "curl", "npm"]),
+    ("forge", &["gitea", "curl", "jq", "npm"]),
     ("gateway", &["litellm"]),
     ("lean", &["lean", "bwrap"]),
     ("terminal", &["tmux", "bwrap", "curl"]),

@@ -31,7 +31,8 @@ pub fn dist(binary: Option<PathBuf>) -> Result<()> {
     let name = format!("triumvir-{}-{ARCH}-{OS}", env!("CARGO_PKG_VERSION"));
     let (staged, out) = (scratch.path().join(&name), root.join("target/dist"));
     fs::create_dir_all(&out)?;
-    for path in tree::files("docs")?.into_iter().chain(["README.md".into(), "LICENSE".into()]) {
+    let shipped = [tree::files("docs")?, tree::files(".github/actions")?].concat();
+    for path in shipped.into_iter().chain(["README.md".into(), "LICENSE".into()]) {
         fs::create_dir_all(staged.join(&path).parent().unwrap_or(&staged))?;
         fs::copy(root.join(&path), staged.join(&path))?;
     }

@@ -18,8 +18,8 @@ pub fn annotations(verdict: &Verdict) -> String {
             about += &format!(",file={}", property(&path));
             about.extend(line.map(|line| format!(",line={line}")));
         }
-        let command = graded.grade(["error", "warning", "notice"]);
-        format!("::{command} {about}::{}\n", data(&graded.message()))
+        let command = graded.grade(["error", "warning", "notice", "notice"]);
+        format!("::{command} {about}::{}%0A{}\n", data(&graded.message()), data(&graded.standing()))
     });
     errors.chain(findings).collect()
 }

@@ -1,6 +1,6 @@
 //! The verdict as a JUnit report: a case for the tests, the host's checks and each reviewer.
 
-use super::{HOST, NOT_RUN, TESTS, Verdict};
+use super::{HOST, NOT_RUN, TESTS, Verdict, plain};
 use crate::text::{no_commands, short, visible};
 
 pub fn report(verdict: &Verdict) -> String {
@@ -13,9 +13,9 @@ pub fn report(verdict: &Verdict) -> String {
         let own_findings = || verdict.remarks().filter(|graded| graded.by == name);
         let listed = |fails: bool| -> String {
             let chosen = own_findings().filter(|graded| graded.fails == fails);
-            chosen.map(|graded| format!("{}\n", graded.finding)).collect()
+            chosen.map(|graded| format!("{}\n{}\n", graded.finding, graded.standing())).collect()
         };
-        let failing = listed(true);
+        let failing = listed(true) + &plain::how_to_waive(own_findings());
         let result = match verdict.errors.iter().find(|error| error.by == name) {
             Some(error) => Some(("error", &mut errors, &*error.message)),
             None if !failing.is_empty() => Some(("failure", &mut failures, &*failing)),
@@ -24,7 +24,8 @@ pub fn report(verdict: &Verdict) -> String {
         cases += &format!("    <testcase classname=\"triumvir\" name=\"{}\">\n", xml(name));
         if let Some((tag, count, why)) = result {
             *count += 1;
-            let (message, why) = (xml(&short(why, 200)), xml(why));
+            let (message, why) =
+                (xml(&short(why.split("\nFingerprint ").next().unwrap_or(why), 200)), xml(why));
             cases += &format!("      <{tag} message=\"{message}\">{why}</{tag}>\n");
         }
         let rest = xml(&format!("{summary}\n{}", listed(false)));

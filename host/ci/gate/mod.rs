@@ -1,11 +1,15 @@
 //! The result of reviewing a change in CI: whether it passes, in each form that a CI system reads.
 
+pub mod comments;
+mod fingerprint;
 pub mod github;
+mod judge;
 pub mod junit;
 pub mod plain;
 pub mod sarif;
+pub mod waiver;
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use crate::{
     config::Inside,
@@ -14,6 +18,9 @@ use crate::{
     state::{Checked, Spending, run_of},
     text::abbreviated,
 };
+pub use fingerprint::Source;
+pub use judge::Terms;
+use waiver::Waiver;
 
 const HOST: &str = "host";
 
@@ -38,6 +45,7 @@ pub struct Evidence {
     pub answers: Vec<(String, Answer)>,
     pub notes: Vec<String>,
     pub offline: bool,
+    pub has_spec: bool,
     pub spending: Spending,
 }
 
@@ -48,26 +56,28 @@ pub enum Answer {
     NotRun(String),
 }
 
-#[derive(Serialize)]
+/// What [`Verdict::judged`] decides is never read back from a report.
+#[derive(Serialize, Deserialize)]
 pub struct Verdict {
-    version: u32,
+    pub(super) version: u32,
+    #[serde(skip_deserializing)]
     pub status: VerdictStatus,
-    base: String,
-    merge_base: String,
-    head: String,
-    files: Vec<String>,
+    pub(super) base: String,
+    pub(super) merge_base: String,
+    pub(super) head: String,
+    pub(super) files: Vec<String>,
     /// The least severity that fails. Absent if none does.
     fail_on: Option<u8>,
     offline: bool,
-    strict: bool,
+    has_spec: bool,
+    pub(super) strict: bool,
     tests: TestSummary,
     evidence: Vec<RunView>,
     reviewers: Vec<ReviewerResult>,
     /// The most severe first.
     findings: Vec<GradedFinding>,
     doubts: Vec<Doubt>,
-    /// The doubts that no finding has, for the formats that know only findings.
-    #[serde(skip)]
+    /// The doubts that no finding has, in the form of findings.
     doubted: Vec<GradedFinding>,
     /// The checks that could not be made.
     errors: Vec<CheckError>,
@@ -75,16 +85,17 @@ pub struct Verdict {
     spending: Spending,
 }
 
-#[derive(Clone, Copy, PartialEq, Eq, Serialize)]
+#[derive(Clone, Copy, Default, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "UPPERCASE")]
 pub enum VerdictStatus {
     Passed,
     Failed,
     /// Nothing fails the change, but a check could not be made.
+    #[default]
     Incomplete,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, Deserialize)]
 struct ReviewerResult {
     name: String,
     /// A verdict, `failed` or `not_run`.
@@ -93,17 +104,25 @@ struct ReviewerResult {
     agent: Option<Identity>,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, Deserialize)]
 struct GradedFinding {
     /// A review stage, `host` or `tests`.
     by: String,
+    #[serde(skip_deserializing)]
     level: &'static str,
+    #[serde(skip_deserializing)]
     fails: bool,
     #[serde(flatten)]
     finding: Finding,
+    #[serde(skip_deserializing)]
+    fingerprint: String,
+    #[serde(skip_deserializing)]
+    waiver: Option<Waiver>,
+    #[serde(skip_deserializing)]
+    expired_waiver: Option<Waiver>,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, Deserialize)]
 struct CheckError {
     by: String,
     message: String,
@@ -127,17 +146,12 @@ impl Evidence {
         self.host_findings.extend(against);
         self.ruling = Some((agent.into(), is_asked));
     }
+}
 
-    /// Red tests and checks that could not be made never pass, whatever `fail_on` is.
-    pub fn judge(self, fail_on: Option<u8>) -> Verdict {
-        let grade = |by: &str, finding: Finding| GradedFinding {
-            by: by.into(),
-            level: finding.level(),
-            fails: fail_on.is_some_and(|least| finding.severity >= least),
-            finding,
-        };
+impl From<Evidence> for Verdict {
+    fn from(evidence: Evidence) -> Self {
         let (mut findings, mut errors, mut reviewers) = (Vec::new(), Vec::new(), Vec::new());
-        if let Some(Checked { check, tests }) = self.red {
+        if let Some(Checked { check, tests }) = evidence.red {
             let red = match &*check {
                 Rules::SUITE => Finding::new(100, "red-tests", tests.gist),
                 _ => Finding::new(
@@ -146,28 +160,32 @@ impl Evidence {
                     format!("The {}. {}", Rules::fails(&check), tests.gist),
                 ),
             };
-            findings.push(GradedFinding { fails: true, ..grade(TESTS, red) });
+            findings.push(GradedFinding::new(TESTS, red));
         }
         let is_found = |doubt: &&Doubt| {
-            let mut found = self.host_findings.iter();
+            let mut found = evidence.host_findings.iter();
             found.any(|it| doubt.text.contains(&it.message))
         };
-        let doubted = self.doubts.iter().filter(|doubt| !is_found(doubt)).map(|doubt| {
+        let doubted = evidence.doubts.iter().filter(|doubt| !is_found(doubt)).map(|doubt| {
             let finding =
                 Finding::new(Finding::IMPORTANT, &doubt.kind.to_string(), doubt.text.clone());
-            GradedFinding { fails: self.strict, ..grade(HOST, finding) }
+            GradedFinding::new(HOST, finding)
         });
         let doubted: Vec<_> = doubted.collect();
-        errors.extend(self.tests_error.map(|message| CheckError { by: TESTS.into(), message }));
-        // Each of the host's own findings is a doubt too.
-        let own = self.host_findings.into_iter().map(|found| grade(HOST, found));
-        findings.extend(own.map(|it| GradedFinding { fails: it.fails || self.strict, ..it }));
-        for (name, answer) in self.answers {
+        errors.extend(evidence.tests_error.map(|message| CheckError { by: TESTS.into(), message }));
+        findings.extend(
+            evidence.host_findings.into_iter().map(|found| GradedFinding::new(HOST, found)),
+        );
+        for (name, answer) in evidence.answers {
             let (status, summary, agent) = match answer {
                 Answer::NotRun(why) => (NOT_RUN.into(), why, None),
                 Answer::Reported(agent, report) if report.status.is_final() => {
-                    findings
-                        .extend(report.all_findings().into_iter().map(|found| grade(&name, found)));
+                    findings.extend(
+                        report
+                            .all_findings()
+                            .into_iter()
+                            .map(|found| GradedFinding::new(&name, found)),
+                    );
                     (report.status.to_string(), report.summary, Some(agent))
                 }
                 Answer::Reported(agent, Report { summary: why, .. })
@@ -178,42 +196,45 @@ impl Evidence {
             };
             reviewers.push(ReviewerResult { name, status, summary, agent });
         }
-        findings.sort_by_key(|graded| std::cmp::Reverse((graded.fails, graded.finding.severity)));
-        let status = match findings.iter().chain(&doubted).any(|graded| graded.fails) {
-            true => VerdictStatus::Failed,
-            false if errors.is_empty() => VerdictStatus::Passed,
-            false => VerdictStatus::Incomplete,
-        };
-        Verdict {
-            version: 1,
-            status,
-            base: self.base,
-            merge_base: self.merge_base,
-            head: self.head,
-            files: self.files,
-            fail_on,
-            offline: self.offline,
-            strict: self.strict,
-            tests: TestSummary::of(run_of(&self.runs, Rules::SUITE)),
-            evidence: RunView::all(&self.runs),
+        Self {
+            version: Self::VERSION,
+            status: VerdictStatus::default(),
+            base: evidence.base,
+            merge_base: evidence.merge_base,
+            head: evidence.head,
+            files: evidence.files,
+            fail_on: None,
+            offline: evidence.offline,
+            has_spec: evidence.has_spec,
+            strict: evidence.strict,
+            tests: TestSummary::of(run_of(&evidence.runs, Rules::SUITE)),
+            evidence: RunView::all(&evidence.runs),
             reviewers,
             findings,
-            doubts: self.doubts,
+            doubts: evidence.doubts,
             doubted,
             errors,
-            notes: self.notes,
-            spending: self.spending,
+            notes: evidence.notes,
+            spending: evidence.spending,
         }
     }
 }
 
 impl Verdict {
+    pub(super) const VERSION: u32 = 1;
+
+    /// Adds those of the host's findings that it lacks.
+    pub(super) fn insist_on(&mut self, findings: Vec<Finding>) {
+        self.findings.retain(|it| it.by != HOST || !findings.contains(&it.finding));
+        self.findings.extend(findings.into_iter().map(|found| GradedFinding::new(HOST, found)));
+    }
+
     /// The findings, then the doubts.
     fn remarks(&self) -> impl Iterator<Item = &GradedFinding> {
         self.findings.iter().chain(&self.doubted)
     }
 
-    fn word(&self) -> &'static str {
+    pub(super) fn word(&self) -> &'static str {
         match self.status {
             VerdictStatus::Passed => "PASSED",
             VerdictStatus::Failed => "FAILED",
@@ -227,6 +248,29 @@ impl Verdict {
 }
 
 impl GradedFinding {
+    fn new(by: &str, finding: Finding) -> Self {
+        let (level, fails, fingerprint, waiver, expired_waiver) = Default::default();
+        Self { by: by.into(), level, fails, finding, fingerprint, waiver, expired_waiver }
+    }
+
+    fn is_red(&self) -> bool {
+        self.by == TESTS && self.finding.kind.starts_with("red-")
+    }
+
+    fn may_be_waived(&self) -> bool {
+        self.fails && !self.is_red()
+    }
+
+    /// Its fingerprint, and any waiver.
+    fn standing(&self) -> String {
+        let waiver = match (&self.waiver, &self.expired_waiver) {
+            (Some(waiver), _) => format!(" Waived {waiver}"),
+            (None, Some(waiver)) => format!(" Its waiver has expired. It was waived {waiver}"),
+            (None, None) => String::new(),
+        };
+        format!("Fingerprint {}.{waiver}", self.fingerprint)
+    }
+
     /// The file and line, if the agent named a path that can be in the repository.
     fn place(&self) -> Option<(Inside, Option<u32>)> {
         let path = Inside::try_from(self.finding.file.clone()?).ok()?;
@@ -239,9 +283,10 @@ impl GradedFinding {
         [message.clone()].into_iter().chain(suggested).collect()
     }
 
-    /// One of three words, for a finding that fails, one that matters, and the rest.
-    fn grade<'a>(&self, [fails, matters, minor]: [&'a str; 3]) -> &'a str {
+    /// The word for a finding that fails, one that matters, one that does not, or one that is waived.
+    fn grade<'a>(&self, [fails, matters, minor, waived]: [&'a str; 4]) -> &'a str {
         match self.finding.severity {
+            _ if self.waiver.is_some() => waived,
             _ if self.fails => fails,
             Finding::IMPORTANT.. => matters,
             _ => minor,

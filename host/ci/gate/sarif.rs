@@ -65,13 +65,21 @@ fn result(verdict: &Verdict, graded: &GradedFinding, seen: &mut HashMap<String, 
             "region": {"startLine": line.unwrap_or(1)},
         }})
     });
+    let suppressions = graded
+        .waiver
+        .iter()
+        .map(|waiver| json!({"kind": "external", "justification": format!("Waived {waiver}")}));
     json!({
         "ruleId": rule(graded),
-        "level": graded.grade(["error", "warning", "note"]),
+        "level": graded.grade(["error", "warning", "note", "note"]),
         "message": message(&graded.message()),
         "locations": Vec::from_iter(locations),
-        "partialFingerprints": {"primaryLocationLineHash": format!("{hash}:{nth}")},
-        "properties": {"severity": graded.finding.severity},
+        "partialFingerprints": {
+            "primaryLocationLineHash": format!("{hash}:{nth}"),
+            "triumvir/v1": graded.fingerprint,
+        },
+        "suppressions": Vec::from_iter(suppressions),
+        "properties": {"severity": graded.finding.severity, "expiredWaiver": graded.expired_waiver},
     })
 }
 

@@ -1,6 +1,7 @@
 //! A real Gitea on loopback.
 
 use std::{
+    cell::Cell,
     collections::HashMap,
     fs,
     net::TcpListener,
@@ -24,6 +25,8 @@ pub struct Gitea {
     _folder: TempDir,
     address: String,
     tokens: HashMap<&'static str, String>,
+    /// How many pull requests the test has opened by hand.
+    opened: Cell<usize>,
 }
 
 impl Gitea {
@@ -59,8 +62,8 @@ impl Gitea {
             run(&format!(
                 "admin user create --username {user} --password {PASSWORD} --email {user}@example.invalid --must-change-password=false"
             ));
-            let more = if user == "owner" { ",write:user,write:organization" } else { "" };
-let scopes = format!("write:repository,write:issue{more}");
+            let more = if user == "owner" { "write:user,write:organization" } else { "read:user" };
+            let scopes = format!("write:repository,write:issue,{more}");
             (user, run(&format!("admin user generate-access-token -u {user} --raw --scopes {scopes}")))
         });
         let server = gitea("web").stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap();
@@ -70,6 +73,7 @@ let scopes = format!("write:repository,write:issue{more}");
             _folder: folder,
             address: address.to_string(),
             tokens: tokens.into(),
+            opened: Cell::new(0),
         };
         wait_for("Gitea", || this.curl("owner", "GET", "/version", &Value::Null).code == Some(0));
         this.call(
@@ -126,10 +130,9 @@ let scopes = format!("write:repository,write:issue{more}");
     }
 
     fn the_pull(&self) -> Value {
-        let [pull] = &self.get("pulls?state=all").as_array().unwrap().clone()[..] else {
-            panic!("not one pull request")
-        };
-        pull.clone()
+        let pulls = self.get("pulls?state=all").as_array().unwrap().clone();
+        assert_eq!(pulls.len(), self.opened.get().max(1));
+        pulls.into_iter().max_by_key(|pull| pull["number"].as_u64()).unwrap()
     }
 
     pub fn issue_state(&self, number: u64) -> Value {
@@ -155,6 +158,20 @@ impl Forge for Gitea {
         );
     }
 
+    fn open_pull(&self, branch: &str) {
+        let (path, pull) = (
+            format!("{REPOSITORY}/pulls"),
+            json!({"title": branch, "head": branch, "base": "main"}),
+        );
+        wait_for("the branch", || self.curl("owner", "POST", &path, &pull).code == Some(0));
+        self.opened.update(|count| count + 1);
+    }
+
+    fn wait_for_push(&self) {
+        let head = self.world.git("rev-parse HEAD");
+        wait_for("the push", || self.the_pull()["head"]["sha"] == *head);
+    }
+
     fn pull(&self) -> (String, String) {
         ["title", "body"].map(|field| self.the_pull()[field].as_str().unwrap().to_owned()).into()
     }
@@ -172,6 +189,19 @@ impl Forge for Gitea {
             None => (format!("issues/{number}/comments"), json!({ "body": text })),
         };
         self.call(user, "POST", &format!("{REPOSITORY}/{to}"), body);
+    }
+
+    fn edit_last(&self, text: &str) {
+        let comments = self.get(&format!("issues/{}/comments", self.the_pull()["number"]));
+        let last = comments.as_array().unwrap().last().unwrap();
+        let (user, path) = (
+            last["user"]["login"].as_str().unwrap(),
+            format!("{REPOSITORY}/issues/comments/{}", last["id"]),
+        );
+        // Gitea keeps the time in seconds.
+        let written: jiff::Timestamp = last["created_at"].as_str().unwrap().parse().unwrap();
+        wait_for("the next second", || jiff::Timestamp::now().as_second() > written.as_second());
+        self.call(user, "PATCH", &path, json!({ "body": text }));
     }
 
     fn fail(&self, commit: &str, job: &str, output: &str) {

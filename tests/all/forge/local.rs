@@ -3,7 +3,9 @@
 use std::{env, fs, path::Path};
 
 use serde_json::{Value, json};
-use triumvir_testkit::{FORGE_TOKEN, ForgeKind, ForgeServer, Job, ModelServer, Thread};
+use triumvir_testkit::{
+    FORGE_TOKEN, ForgeKind, ForgeServer, Job, ModelServer, PullRequest, Thread,
+};
 
 use super::{Forge, eager};
 use crate::world::World;
@@ -66,6 +68,13 @@ impl Forge for Local {
         self.server.site().issues.push((title.into(), body.into()));
     }
 
+    fn open_pull(&self, branch: &str) {
+        let [source, head, base] = ["owner", branch, "main"].map(String::from);
+        let mut site = self.server.site();
+        site.pull = Some(PullRequest { source, head, base, ..PullRequest::default() });
+        site.threads.clear();
+    }
+
     fn pull(&self) -> (String, String) {
         let pull = self.server.site().pull.clone().unwrap();
         (pull.title, pull.body)
@@ -84,6 +93,13 @@ impl Forge for Local {
         }
     }
 
+    fn edit_last(&self, text: &str) {
+        // The stand-in knows an edited comment by its text.
+        let (mut site, text) = (self.server.site(), format!("{text}, after all"));
+        site.threads.last_mut().unwrap().comments[0].1.clone_from(&text);
+        site.edited.push(text);
+    }
+
     fn fail(&self, commit: &str, job: &str, output: &str) {
         let log = format!("\x1b[31merror\x1b[0m\n{output}\n");
         self.server.site().jobs.push(Job { commit: commit.into(), name: job.into(), log });
@@ -92,7 +108,7 @@ impl Forge for Local {
     fn answers(&self) -> Vec<String> {
         let site = self.server.site();
         let all = site.threads.iter().flat_map(|thread| &thread.comments);
-        all.filter(|(user, _)| user == "author").map(|(_, text)| text.clone()).collect()
+        all.filter(|(user, _)| user == site.account()).map(|(_, text)| text.clone()).collect()
     }
 
     fn merge(&self) {

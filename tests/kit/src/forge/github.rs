@@ -22,13 +22,42 @@ pub(super) fn serve(site: &mut Site, asked: &Asked) -> Option<Reply> {
             let comment = |(id, thread): (usize, &super::Thread)| {
                 let (author, body) = &thread.comments[0];
                 let url = format!("{}/owner/kettle/pull/{NUMBER}#issuecomment-{id}", site.url);
-                json!({"id": id, "user": user(author), "body": body, "html_url": url, "author_association": "MEMBER"})
+                let [created, updated] = site.times(body);
+                json!({"id": id, "user": user(author), "body": body, "html_url": url, "author_association": "MEMBER",
+                    "created_at": created, "updated_at": updated})
             };
             paged(alone.map(comment).collect(), None)
         }
         ("POST", ["issues", NUMBER, "comments"]) => {
             asked.takes("body!")?;
             site.answer(None, &asked.text("body"), Reply::Json(201, json!({"id": 1})))
+        }
+        ("PATCH", ["issues", "comments", id]) => {
+            asked.takes("body!")?;
+            let id: usize =
+                id.parse().ok().filter(|&id: &usize| site.threads[id].place.is_none())?;
+            site.edit(id, 0, &asked.text("body")).map(|()| Reply::Json(200, json!({ "id": id })))
+        }
+        ("POST", ["pulls", NUMBER, "comments"]) => {
+            asked
+                .takes("body! commit_id! path! line! side")
+                .filter(|()| asked.body["side"] == "RIGHT")?;
+            let [commit, path, text] = ["commit_id", "path", "body"].map(|it| asked.text(it));
+            site.comment_on(&commit, &path, asked.body["line"].as_u64()?, &text)
+        }
+        ("POST", ["statuses", commit]) => {
+            asked.takes("state! context description target_url")?;
+            site.statuses.push([(*commit).into(), asked.text("context"), asked.text("state")]);
+            Some(Reply::Json(201, json!({"id": 1})))
+        }
+        ("GET", ["actions", "workflows", "review.yml", "runs"]) => {
+            asked.takes("head_sha event status")?;
+            let pull = site.pull.as_ref()?;
+            let run = |(id, owner)| json!({"id": id, "head_repository": {"full_name": format!("{owner}/kettle")}});
+            // A stranger has proposed the same commit, and later.
+            let runs = [(12, "stranger"), (11, &*pull.source)].map(run);
+            let is_head = site.tip(&pull.head).as_ref() == asked.query.get("head_sha");
+            Some(Reply::Json(200, json!({"workflow_runs": if is_head { &runs[..] } else { &[] }})))
         }
         ("GET", ["issues", _, "comments"]) => paged(Vec::new(), None),
         ("GET", ["issues", number]) => {
@@ -43,7 +72,8 @@ pub(super) fn serve(site: &mut Site, asked: &Asked) -> Option<Reply> {
         ("GET", ["pulls"]) => {
             asked.takes("state head page per_page")?;
             let is_it = |it: &&PullRequest| {
-                !it.is_closed && asked.query["head"] == format!("{}:{}", it.source, it.head)
+                let own = format!("{}:{}", it.source, it.head);
+                !it.is_closed && asked.query.get("head").is_none_or(|head| *head == own)
             };
             Some(Reply::Page(
                 site.pull.iter().filter(is_it).map(|it| pull(site, it)).collect(),
@@ -103,7 +133,7 @@ pub(super) fn serve(site: &mut Site, asked: &Asked) -> Option<Reply> {
 }
 
 fn user(name: &str) -> Value {
-    json!({"login": name, "type": "User"})
+    json!({"login": name, "type": if name.ends_with("[bot]") { "Bot" } else { "User" }})
 }
 
 fn pull(site: &Site, pull: &PullRequest) -> Value {
@@ -130,7 +160,29 @@ fn graphql(site: &mut Site, asked: &Asked) -> Option<Reply> {
             json!({"data": {"addPullRequestReviewThreadReply": {"comment": {"id": "PRRC_new"}}}});
         return site.answer(Some(thread), variables["body"].as_str()?, Reply::Json(200, data));
     }
-    let author = |name: &str| json!({"__typename": "User", "login": name});
+    let data = |data: Value| Some(Reply::Json(200, json!({ "data": data })));
+    if query.contains("viewer") {
+        return data(json!({"viewer": {"login": site.account()}}));
+    }
+    if query.contains("updatePullRequestReviewComment") {
+        let (thread, at) = variables["comment"].as_str()?.strip_prefix("PRRC_")?.split_once('_')?;
+        site.edit(thread.parse().ok()?, at.parse().ok()?, variables["body"].as_str()?)?;
+        return data(json!({"updatePullRequestReviewComment": {"clientMutationId": null}}));
+    }
+    if let Some(name) =
+        ["unresolveReviewThread", "resolveReviewThread"].iter().find(|it| query.contains(*it))
+    {
+        if site.is_app {
+            let errors =
+                json!([{"type": "FORBIDDEN", "message": "Resource not accessible by integration"}]);
+            return Some(Reply::Json(200, json!({"data": {*name: null}, "errors": errors})));
+        }
+        let thread: usize = variables["thread"].as_str()?.strip_prefix("PRRT_")?.parse().ok()?;
+        site.threads.get_mut(thread)?.is_resolved = name.starts_with("resolve");
+        return data(json!({*name: {"clientMutationId": null}}));
+    }
+    // Here, an app's name lacks its ending.
+    let author = |name: &str| json!({"__typename": user(name)["type"], "login": name.trim_end_matches("[bot]")});
     let inline = site
         .threads
         .iter()
@@ -140,11 +192,12 @@ fn graphql(site: &mut Site, asked: &Asked) -> Option<Reply> {
         let url = format!("{}/owner/kettle/pull/{NUMBER}#{id}", site.url);
         if !query.contains("reviewThreads") {
             let name = &thread.comments[0].0;
-            return json!({"id": format!("PRR_{id}"), "url": url, "body": "", "state": "COMMENTED",
+            return json!({"id": format!("PRR_{id}"), "url": url, "body": "", "state": "COMMENTED", "lastEditedAt": null,
                 "author": author(name), "authorCanPushToRepository": user_id(name) < 2});
         }
         let comments = thread.comments.iter().enumerate().map(|(at, (name, body))| {
             json!({"id": format!("PRRC_{id}_{at}"), "url": url, "body": body, "state": "SUBMITTED",
+                "lastEditedAt": site.edited.contains(body).then(|| site.times(body)[1]),
                 "diffHunk": "@@ -0,0 +1 @@", "author": author(name),
                 "pullRequestReview": {"authorCanPushToRepository": user_id(name) < 2}})
         });
@@ -155,5 +208,5 @@ fn graphql(site: &mut Site, asked: &Asked) -> Option<Reply> {
     let info =
         json!({"hasNextPage": nodes.len() > from + PAGE, "endCursor": (from + PAGE).to_string()});
     let page = json!({"pageInfo": info, "nodes": Value::from_iter(nodes.into_iter().skip(from).take(PAGE))});
-    Some(Reply::Json(200, json!({"data": {"repository": {"pullRequest": {"page": page}}}})))
+    data(json!({"repository": {"pullRequest": {"page": page}}}))
 }

@@ -11,6 +11,9 @@ const PIPELINE: u64 = 55;
 /// Each user's project has their id.
 pub(super) fn serve(site: &mut Site, asked: &Asked) -> Option<Reply> {
     let path: Vec<_> = asked.path.iter().map(String::as_str).collect();
+    if (asked.method, &path[..]) == ("GET", &["api", "v4", "user"]) {
+        return Some(Reply::Json(200, user(site.account())));
+    }
     let ["api", "v4", "projects", project, ref path @ ..] = path[..] else { return None };
     let owner = project
         .strip_suffix("/kettle")
@@ -33,7 +36,8 @@ pub(super) fn serve(site: &mut Site, asked: &Asked) -> Option<Reply> {
         }
         ("GET", "owner", ["merge_requests"]) => {
             let is_it = |it: &&PullRequest| {
-                !it.is_closed && Some(&it.head) == asked.query.get("source_branch")
+                !it.is_closed
+                    && asked.query.get("source_branch").is_none_or(|name| *name == it.head)
             };
             paged(
                 " state source_branch target_branch",
@@ -75,6 +79,12 @@ pub(super) fn serve(site: &mut Site, asked: &Asked) -> Option<Reply> {
             let threads = site.threads.iter().enumerate().map(|(id, thread)| {
                 let notes = thread.comments.iter().enumerate().map(|(at, (name, body))| {
                     let mut note = note(100 * id + at, name, body, false);
+                    let [created, updated] = site.times(body);
+                    (note["created_at"], note["updated_at"]) = (created.into(), updated.into());
+                    if thread.is_resolved {
+                        let later = json!("2026-01-03T00:00:00.123Z");
+                        (note["updated_at"], note["resolved_at"]) = (later.clone(), later);
+                    }
                     if let Some((path, line)) = &thread.place {
                         note["resolved"] = thread.is_resolved.into();
                         note["position"] = json!({"old_path": path, "new_path": path, "old_line": null, "new_line": line});
@@ -90,6 +100,39 @@ pub(super) fn serve(site: &mut Site, asked: &Asked) -> Option<Reply> {
             asked.takes("body!")?;
             let thread = id.strip_prefix('d')?.parse().ok()?;
             site.answer(Some(thread), &asked.text("body"), Reply::Json(201, json!({"id": 1})))
+        }
+        ("POST", "owner", ["merge_requests", IID, "notes"]) => {
+            asked.takes("body!")?;
+            site.answer(None, &asked.text("body"), Reply::Json(201, json!({"id": 1})))
+        }
+        ("PUT", "owner", ["merge_requests", IID, "notes", id]) => {
+            asked.takes("body!")?;
+            let id: usize = id.parse().ok()?;
+            site.edit(id / 100, id % 100, &asked.text("body"))?;
+            Some(Reply::Json(200, json!({ "id": id })))
+        }
+        ("POST", "owner", ["merge_requests", IID, "discussions"]) => {
+            asked.takes("body! position")?;
+            let (at, mut whole) = (&asked.body["position"], diff_refs(site, site.pull.as_ref()?));
+            for field in ["old_path", "new_path", "new_line"] {
+                whole[field] = at.get(field)?.clone();
+            }
+            whole["position_type"] = "text".into();
+            let (commit, path) = (at["head_sha"].as_str()?, at["new_path"].as_str()?);
+            let line = at["new_line"].as_u64().filter(|_| *at == whole)?;
+            site.comment_on(commit, path, line, &asked.text("body"))
+        }
+        ("PUT", "owner", ["merge_requests", IID, "discussions", id]) => {
+            asked.takes("resolved!")?;
+            let thread = site.threads.get_mut(id.strip_prefix('d')?.parse::<usize>().ok()?)?;
+            thread.is_resolved =
+                asked.body["resolved"].as_bool().filter(|_| thread.place.is_some())?;
+            Some(Reply::Json(200, json!({ "id": id })))
+        }
+        ("POST", "owner", ["statuses", commit]) => {
+            asked.takes("state! name description target_url")?;
+            site.statuses.push([(*commit).into(), asked.text("name"), asked.text("state")]);
+            Some(Reply::Json(201, json!({"id": 1})))
         }
         ("GET", "owner", ["members", "all", id]) => {
             Some(match [50, 30, 20].get(id.parse::<usize>().ok()?) {
@@ -113,8 +156,17 @@ pub(super) fn serve(site: &mut Site, asked: &Asked) -> Option<Reply> {
     }
 }
 
+fn user(name: &str) -> Value {
+    json!({"id": user_id(name), "username": name})
+}
+
+fn diff_refs(site: &Site, pull: &PullRequest) -> Value {
+    let fork_point = site.git(&["merge-base", &pull.base, &pull.head]);
+    json!({"base_sha": fork_point, "start_sha": site.tip(&pull.base), "head_sha": site.tip(&pull.head)})
+}
+
 fn note(id: usize, author: &str, body: &str, system: bool) -> Value {
-    json!({"id": id, "body": body, "author": {"id": user_id(author), "username": author}, "system": system, "internal": false})
+    json!({"id": id, "body": body, "author": user(author), "system": system, "internal": false})
 }
 
 fn pull(site: &Site, pull: &PullRequest) -> Value {
@@ -123,10 +175,12 @@ fn pull(site: &Site, pull: &PullRequest) -> Value {
         "iid": IID.parse::<u64>().ok(),
         "web_url": format!("{}/owner/kettle/-/merge_requests/{IID}", site.url),
         "state": if pull.is_merged { "merged" } else if pull.is_closed { "closed" } else { "opened" },
-        "author": {"id": user_id("author"), "username": "author"},
+        "author": user("author"),
         "description": pull.body,
         "sha": sha,
         "source_project_id": source,
+        "target_project_id": user_id("owner"),
+        "diff_refs": diff_refs(site, pull),
         "head_pipeline": {"id": PIPELINE, "project_id": source, "sha": sha},
     })
 }

@@ -20,6 +20,7 @@ use crate::{HttpRequest, HttpResponse, HttpServer};
 pub const FORGE_TOKEN: &str = "dummy-forge-token-0123";
 /// A user's id is their place here. The first two may push, and the second holds the token.
 const USERS: [&str; 4] = ["owner", "author", "reader", "stranger"];
+const APP: &str = "github-actions[bot]";
 const PAGE: usize = 2;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -35,7 +36,13 @@ pub struct Site {
     pub issues: Vec<(String, String)>,
     pub pull: Option<PullRequest>,
     pub threads: Vec<Thread>,
+    /// The text of each comment that has been edited, as it is now.
+    pub edited: Vec<String>,
     pub jobs: Vec<Job>,
+    /// Each commit status that was set: its commit, its name and its state.
+    pub statuses: Vec<[String; 3]>,
+    /// The token is that of GitHub's Actions, which may resolve no thread.
+    pub is_app: bool,
     /// Each of these is the answer to one coming request, whatever that is.
     pub troubles: Vec<HttpResponse>,
     /// The next reply to a thread is kept, and its request never answered.
@@ -193,15 +200,43 @@ impl Site {
         }
     }
 
-    fn tip(&self, branch: &str) -> Option<String> {
-        let mut git = Command::new("git");
-        git.arg("--git-dir").arg(&self.bare).args([
-            "rev-parse",
-            "--verify",
-            &format!("refs/heads/{branch}"),
-        ]);
-        let output = git.output().unwrap();
+    /// The token's.
+    pub fn account(&self) -> &'static str {
+        if self.is_app { APP } else { USERS[1] }
+    }
+
+    fn git(&self, words: &[&str]) -> Option<String> {
+        let output =
+            Command::new("git").arg("--git-dir").arg(&self.bare).args(words).output().unwrap();
         output.status.success().then(|| String::from_utf8_lossy(&output.stdout).trim().into())
+    }
+
+    fn tip(&self, branch: &str) -> Option<String> {
+        self.git(&["rev-parse", "--verify", &format!("refs/heads/{branch}")])
+    }
+
+    /// A new thread, which must be on a line that the pull request's head adds.
+    fn comment_on(&mut self, commit: &str, path: &str, line: u64, text: &str) -> Option<Reply> {
+        let pull = self.pull.as_ref().filter(|it| self.tip(&it.head).as_deref() == Some(commit))?;
+        let (range, lines) = (format!("{}..{commit}", pull.base), format!("-L{line},{line}"));
+        self.git(&["blame", "-s", &lines, &range, "--", path]).filter(|it| !it.starts_with('^'))?;
+        self.threads.push(Thread { place: Some((path.into(), line)), ..Thread::default() });
+        self.answer(Some(self.threads.len() - 1), text, Reply::Json(201, json!({"id": 1})))
+    }
+
+    /// The forges let a maintainer's token edit anyone's comment. No test may have it do so.
+    fn edit(&mut self, thread: usize, at: usize, text: &str) -> Option<()> {
+        let account = self.account();
+        let comment = self.threads.get_mut(thread)?.comments.get_mut(at);
+        comment.filter(|(author, _)| author == account)?.1 = text.into();
+        self.edited.push(text.into());
+        Some(())
+    }
+
+    /// When a comment was written, and when it last changed.
+    fn times(&self, text: &String) -> [&'static str; 2] {
+        let written = "2026-01-02T03:04:05Z";
+        [written, if self.edited.contains(text) { "2026-01-02T03:04:06Z" } else { written }]
     }
 
     fn open(&mut self, pull: PullRequest) -> bool {
@@ -215,9 +250,10 @@ impl Site {
 
     /// Gives `reply`, unless it is to be lost.
     fn answer(&mut self, thread: Option<usize>, text: &str, reply: Reply) -> Option<Reply> {
-        let at = thread.unwrap_or(self.threads.len());
+        let (at, account) = (thread.unwrap_or(self.threads.len()), self.account());
+        (text.chars().count() <= 65_536).then_some(())?;
         self.threads.extend(thread.is_none().then(Thread::default));
-        self.threads.get_mut(at)?.comments.push((USERS[1].into(), text.into()));
+        self.threads.get_mut(at)?.comments.push((account.into(), text.into()));
         Some(if std::mem::take(&mut self.loses_an_answer) {
             Reply::Raw(HttpResponse::hang())
         } else {
@@ -253,5 +289,5 @@ impl Reply {
 }
 
 fn user_id(name: &str) -> usize {
-    USERS.iter().position(|user| *user == name).expect("a known user")
+    USERS.iter().chain([&APP]).position(|user| *user == name).expect("a known user")
 }
