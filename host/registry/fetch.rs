@@ -7,7 +7,7 @@ use reqwest::{Client, Response, Url, redirect::Policy};
 
 use super::{
     Catalog, Plugin,
-    oci::Session,
+    oci::{Pushed, Session},
     plugin::MAX_PLUGIN_BYTES,
     source::{Reference, Source, check_hop},
     text::printable,
@@ -44,20 +44,12 @@ impl Fetcher {
         Plugin::parse(self.catalog, &source.to_string(), bytes.into())
     }
 
-    /// Publishes under the reference's tag, or else under the version and `latest`. Returns the
-    /// references that now name the plugin.
-    pub async fn push(&self, plugin: &Plugin, reference: &Reference) -> Result<Vec<Reference>> {
+    pub async fn push(&self, plugin: &Plugin, reference: &Reference) -> Result<Pushed> {
         if reference.digest.is_some() {
             return Err(Error::input("cannot push to a digest", "give a tag, or neither"));
         }
-        let tags = match &reference.tag {
-            Some(tag) => vec![tag.clone()],
-            // A tag cannot hold `+`.
-            None => vec![plugin.manifest.version.replace('+', "_"), "latest".into()],
-        };
-        let pushed = async { self.session(reference)?.push(plugin, &tags).await }.await;
-        pushed.map_err(|cause| failure("push to", &Source::Oci(reference.clone()), &cause))?;
-        Ok(tags.into_iter().map(|tag| Reference { tag: Some(tag), ..reference.clone() }).collect())
+        let pushed = async { self.session(reference)?.push(self.catalog, plugin).await }.await;
+        pushed.map_err(|cause| failure("push to", &Source::Oci(reference.clone()), &cause))
     }
 
     fn session<'a>(&'a self, reference: &'a Reference) -> anyhow::Result<Session<'a>> {

@@ -26,6 +26,7 @@ pub use fetch::Fetcher;
 pub use installer::{Expected, Installer, Proposal};
 pub use lock::{LOCK_FILE, Pin};
 pub use manifest::{Manifest, check_name};
+pub use oci::Kept;
 pub use permissions::Permission;
 pub use plugin::Plugin;
 pub use restriction::Restriction;

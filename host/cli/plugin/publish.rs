@@ -12,7 +12,7 @@ use super::{Context, describe, fetcher, report};
 use crate::{
     error::{Error, Result},
     files,
-    registry::{Plugin, Reference, SigningKey},
+    registry::{Kept, Plugin, Reference, SigningKey},
 };
 
 #[derive(Debug, Args)]
@@ -61,7 +61,7 @@ impl Sign {
 pub struct Push {
     /// The built plugin
     file: PathBuf,
-    /// oci://HOST/REPOSITORY[:TAG]; without a tag, the plugin's version and `latest`
+    /// oci://HOST/REPOSITORY[:TAG]; without a tag, the plugin's version, and `latest` if it is the highest release
     reference: String,
 }
 
@@ -72,13 +72,24 @@ impl Push {
         plugin.vet()?;
         let publisher = plugin.publisher()?;
         let pushed = fetcher(context).push(&plugin, &reference).await?;
-        let references: Vec<_> = pushed.iter().map(Reference::to_string).collect();
-        let text = format!(
+        let references: Vec<_> = pushed.references.iter().map(Reference::to_string).collect();
+        let mut text = format!(
             "Pushed {}  as:        {}\n",
             describe::identity(&plugin, publisher.as_deref()),
             references.join(", ")
         );
-        let more = json!({ "publisher": publisher, "references": references });
+        let mut more = json!({ "publisher": publisher, "references": references });
+        if let Some(kept) = pushed.kept {
+            let (why, fields) = match kept {
+                Kept::At(version) => (format!("stays at {version}"), json!({ "version": version })),
+                Kept::Unread(cause) => (
+                    format!("not moved, as it could not be read: {cause}"),
+                    json!({ "error": cause }),
+                ),
+            };
+            text += &format!("  latest:    {why}. To move it, push to {reference}:latest\n");
+            more["latest_kept"] = fields;
+        }
         report(context, &text, describe::to_json(&plugin, more))
     }
 }

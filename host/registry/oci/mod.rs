@@ -4,6 +4,7 @@
 //! client, so these few requests are made directly.
 
 mod auth;
+mod latest;
 
 use std::path::PathBuf;
 
@@ -16,8 +17,9 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use self::auth::Authorization;
+pub use self::latest::Kept;
 use super::{
-    Plugin,
+    Catalog, Plugin,
     fetch::{body, without_url},
     lock::is_sha256,
     plugin::{MAX_PLUGIN_BYTES, outline},
@@ -28,6 +30,7 @@ use crate::{hash::digest, web::is_loopback};
 const MANIFEST_TYPE: &str = "application/vnd.oci.image.manifest.v1+json";
 const CONFIG_TYPE: &str = "application/vnd.wasm.config.v0+json";
 const LAYER_TYPE: &str = "application/wasm";
+const VERSION_NOTE: &str = "org.opencontainers.image.version";
 /// For manifests, tokens and errors.
 const MAX_JSON_BYTES: u64 = 1 << 20;
 
@@ -47,6 +50,29 @@ pub(super) struct Session<'a> {
 struct ImageManifest {
     config: Descriptor,
     layers: Vec<Descriptor>,
+    #[serde(default)]
+    annotations: Value,
+}
+
+impl ImageManifest {
+    /// The digest of its component.
+    fn layer(&self) -> Result<&str> {
+        match (self.config.media_type.as_str(), &self.layers[..]) {
+            (CONFIG_TYPE, [layer]) if layer.media_type == LAYER_TYPE => {
+                let hex = layer.digest.strip_prefix("sha256:").filter(|hex| is_sha256(hex));
+                hex.context("its layer has no SHA-256 digest")
+            }
+            _ => bail!("it is not a Wasm artifact with one {LAYER_TYPE} layer"),
+        }
+    }
+}
+
+/// What a push came to.
+pub struct Pushed {
+    /// Those that now name the plugin.
+    pub references: Vec<Reference>,
+    /// Why `latest` is not among them, if no tag was given.
+    pub kept: Option<Kept>,
 }
 
 #[derive(Deserialize)]
@@ -106,16 +132,11 @@ impl<'a> Session<'a> {
         );
         let manifest: ImageManifest =
             serde_json::from_slice(&bytes).context("it is not a Wasm artifact")?;
-        match (manifest.config.media_type.as_str(), &manifest.layers[..]) {
-            (CONFIG_TYPE, [layer]) if layer.media_type == LAYER_TYPE => {
-                let hex = layer.digest.strip_prefix("sha256:").filter(|hex| is_sha256(hex));
-                Ok(hex.context("its layer has no SHA-256 digest")?.to_owned())
-            }
-            _ => bail!("it is not a Wasm artifact with one {LAYER_TYPE} layer"),
-        }
+        manifest.layer().map(Into::into)
     }
 
-    pub async fn push(&mut self, plugin: &Plugin, tags: &[String]) -> Result<()> {
+    /// Publishes under the reference's tag, or else under the version and, if that is due, `latest`.
+    pub async fn push(&mut self, catalog: Catalog, plugin: &Plugin) -> Result<Pushed> {
         let about = &plugin.manifest;
         let outline = outline(&about.name, &plugin.bytes)?;
         let config = json!({
@@ -132,15 +153,27 @@ impl<'a> Session<'a> {
             "layers": [self.upload(LAYER_TYPE, &plugin.bytes).await?],
             "annotations": {
                 "org.opencontainers.image.title": about.name,
-                "org.opencontainers.image.version": about.version,
+                VERSION_NOTE: about.version,
                 "org.opencontainers.image.description": about.description,
             },
         });
-        for tag in tags {
-            let url = self.base.join(&format!("manifests/{tag}"))?;
-            self.put(url, MANIFEST_TYPE, manifest.to_string().as_bytes()).await?;
+        // A tag cannot hold `+`.
+        let first = self.reference.tag.clone().unwrap_or_else(|| about.version.replace('+', "_"));
+        let mut pushed = Pushed { references: vec![self.tag(first, &manifest).await?], kept: None };
+        if self.reference.tag.is_none() {
+            // Only now, since some registries tell nothing of a repository that is not there yet.
+            pushed.kept = self.keeps_latest(catalog, plugin).await;
+            if pushed.kept.is_none() {
+                pushed.references.push(self.tag("latest".into(), &manifest).await?);
+            }
         }
-        Ok(())
+        Ok(pushed)
+    }
+
+    async fn tag(&mut self, tag: String, manifest: &Value) -> Result<Reference> {
+        let url = self.base.join(&format!("manifests/{tag}"))?;
+        self.put(url, MANIFEST_TYPE, manifest.to_string().as_bytes()).await?;
+        Ok(Reference { tag: Some(tag), ..self.reference.clone() })
     }
 
     /// Uploads a blob and returns its descriptor.

@@ -105,3 +105,65 @@ fn a_locked_credential_helper_is_named_and_podmans_login_is_found() {
     user.write("../.config/containers/auth.json", login.to_string());
     push().ok();
 }
+
+#[test]
+fn latest_stays_at_the_highest_release_and_is_not_moved_blindly() {
+    let (server, author) = (registry(), User::new());
+    let host = server.address().to_string();
+    let login = json!({ "auths": { &host: { "auth": BASE64_STANDARD.encode("me:secret") } } });
+    author.write("../.docker/config.json", login.to_string());
+    let version_at = |tag: &str| {
+        let found = author.plugin(&format!("inspect oci://{host}/team/acme:{tag} --json"));
+        found.ok().json()["plugin"]["version"].take()
+    };
+    let push = |version: &str, tag: &str| {
+        author.write("acme.wasm", acme(version, ""));
+        author.plugin(&format!("push acme.wasm oci://{host}/team/acme{tag}")).ok()
+    };
+    for (version, latest) in [
+        ("2.0.0-rc.2", "2.0.0-rc.2"),
+        ("2.0.0-rc.10", "2.0.0-rc.10"),
+        ("1.9.0", "1.9.0"),
+        ("1.10.0+b", "1.10.0+b"),
+        ("1.10.0+a", "1.10.0+a"),
+        ("1.9.1", "1.10.0+a"),
+        ("3.0.0-beta", "1.10.0+a"),
+    ] {
+        let said = if version == latest { "acme:latest\n".into() } else { format!("at {latest}") };
+        push(version, "").says(&said);
+        assert_eq!(
+            [version_at(&version.replace('+', "_")), version_at("latest")],
+            [version, latest]
+        );
+    }
+    push("1.0.0", ":latest");
+    assert_eq!(version_at("latest"), "1.0.0");
+}
+
+#[test]
+fn a_latest_that_another_tool_pushed_is_read_or_else_left_alone() {
+    let theirs = acme("2.0.0", "");
+    let manifest = json!({
+        "config": { "mediaType": "application/vnd.wasm.config.v0+json", "digest": "sha256:0" },
+        "layers": [{ "mediaType": "application/wasm", "digest": format!("sha256:{}", sha256(&theirs)) }],
+    });
+    for (status, latest, why) in [
+        (200, manifest.to_string(), "stays at 2.0.0"),
+        (200, "<html>".into(), "could not be read: it is not a Wasm artifact"),
+        (503, String::new(), "could not be read: the registry answered 503"),
+    ] {
+        let theirs = theirs.clone();
+        let server = HttpServer::start(move |request| {
+            match (request.method.as_str(), request.target.ends_with("/latest")) {
+                ("GET", true) => HttpResponse::new(status, latest.clone()),
+                ("GET", false) => HttpResponse::new(200, theirs.clone()),
+                ("POST", _) => HttpResponse::new(202, "").header("location", "/upload"),
+                (_, is_latest) => HttpResponse::new(if is_latest { 400 } else { 201 }, ""),
+            }
+        });
+        let author = User::new();
+        author.write("acme.wasm", acme("1.0.0", ""));
+        let push = format!("push acme.wasm oci://{}/team/acme", server.address());
+        author.plugin(&push).ok().says("acme:1.0.0\n").says(why);
+    }
+}
