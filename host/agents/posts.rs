@@ -45,6 +45,12 @@ pub fn role_at(host: &HostContext, post: &str) -> Result<Role> {
     Ok(role)
 }
 
+/// Whether the agent could be a review stage.
+pub fn can_review(host: &HostContext, name: &str) -> bool {
+    let role = |plugin| plugins::role_of(host, name, &plugin, Post::Stage);
+    plugins::plugin_of(host, name, false).and_then(role).is_ok_and(Role::reviews)
+}
+
 /// Who would get a post's first task, and the grounds if there is a choice.
 pub fn first_choice(host: &HostContext, post: &str) -> Result<(String, Option<Assignment>)> {
     let pool = agents_at(host, post);

@@ -16,14 +16,22 @@ use crate::{
     work::Input,
 };
 
-/// Give one agent one task: read-only on HEAD, or with --iter on that iteration's branch
+/// Give one agent one task: read-only on HEAD or on a range of commits, or with --iter on that iteration's branch
 #[derive(Debug, clap::Args)]
 pub struct Command {
     /// A role, a built-in or installed plugin, or a name under [agents]
     agent: String,
-    /// What to do
-    #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
-    task: String,
+    /// What to do; with --range, the commits' messages by default
+    #[arg(
+        long,
+        value_name = "TEXT",
+        allow_hyphen_values = true,
+        required_unless_present = "range"
+    )]
+    task: Option<String>,
+    /// Have it look at the change that these commits make, as a reviewer does
+    #[arg(long, value_name = "BASE..HEAD", conflicts_with_all = ["iter", "base"])]
+    range: Option<String>,
     #[command(flatten)]
     branch: Branch,
     #[command(flatten)]
@@ -32,13 +40,14 @@ pub struct Command {
 
 impl Command {
     pub async fn run(self, context: &Context) -> Result<ExitCode> {
-        let Self { agent, task, branch: Branch { iter, base }, terms } = self;
-        if task.trim().is_empty() {
+        let Self { agent, task, range, branch: Branch { iter, base }, terms } = self;
+        if task.as_ref().is_some_and(|task| task.trim().is_empty()) {
             return Err(Error::input("the task is empty", "say what to do after --task"));
         }
         let (host, options) = (context.host()?, Options { iter, base, ..terms.into() });
         if options.iter.is_some() {
-            return iterate(context, &host, Input::Task { agent, text: task }, &options).await;
+            let text = task.unwrap_or_default();
+            return iterate(context, &host, Input::Task { agent, text }, &options).await;
         }
         if options.base.is_some() {
             return Err(Error::input(
@@ -47,7 +56,11 @@ impl Command {
             ));
         }
         context.catch_signals()?;
-        let single = SingleTask { agent, task, ..SingleTask::default() };
+        let mut single = match range {
+            Some(range) => SingleTask::of_range(&host, agent, &range)?,
+            None => SingleTask { agent, ..SingleTask::default() },
+        };
+        single.task = task.unwrap_or(single.task);
         report(context, &dispatch(&host, single, &options).await?)
     }
 }

@@ -8,6 +8,7 @@ use std::{
 use serde::Serialize;
 
 use crate::{
+    agents::Post,
     context::{self, HostContext, Options},
     error::{Doing, Error, Result},
     events::{Brief, Document, Report, Status},
@@ -76,7 +77,7 @@ pub async fn draft(
     let task = idea.unwrap_or("Plan the change that the issue asks for.".into());
     let (start, base) = choose_start(host, options).await?;
     start.remark.iter().for_each(|remark| (host.env.note)(&format!("note: {remark}")));
-    let planner = Single::new(host, AGENT.into(), None, Some(start.commit), options)?;
+    let planner = Single::new(host, AGENT.into(), Post::Task, None, Some(start.commit), options)?;
 
     let mut given = Vec::from_iter(issue.as_ref().map(document));
     let (mut sent_back, mut drafts) = (Vec::new(), 0);

@@ -12,6 +12,7 @@ use crate::{
     registry::Plugin,
     session::{Resources, Scratch, Session, Worktree, settings_for},
     state::Spending,
+    text,
     work::{Guidance, standing, title_of},
 };
 
@@ -28,6 +29,29 @@ pub struct SingleTask {
     pub change: Option<(String, String)>,
     /// Files of its worktree to read when it has ended.
     pub read_back: Vec<String>,
+}
+
+impl SingleTask {
+    /// A task about the commits `BASE..HEAD`, which their messages state. As in a pull request, the
+    /// change starts where the two ends parted.
+    pub fn of_range(host: &HostContext, agent: String, range: &str) -> Result<Self> {
+        let repo = host.repo()?;
+        let wrong = |what: &str| {
+            Error::input(format!("`{}` {what}", text::line(range)), "write it like main..HEAD")
+        };
+        let unknown = || wrong("is not a range of commits in this repository");
+        let ends = range.split_once("...").or_else(|| range.split_once(".."));
+        let (base, head) = ends.filter(|(base, _)| !base.is_empty()).ok_or_else(unknown)?;
+        let resolve = |revision| repo.refs().resolve(revision)?.ok_or_else(unknown);
+        let (base, head) = (resolve(base)?, resolve(if head.is_empty() { "HEAD" } else { head })?);
+        let base = repo.history().merge_base(&base, &head)?.ok_or_else(unknown)?;
+        if base == head {
+            return Err(wrong("holds no commit, since its base has all of its head"));
+        }
+        let messages = repo.history().range(&base, &head)?.into_iter().map(|it| it.message);
+        let task = Vec::from_iter(messages).join("\n");
+        Ok(Self { agent, task, change: Some((base, head)), ..Self::default() })
+    }
 }
 
 pub struct Reply {
@@ -53,7 +77,10 @@ pub struct Single {
 pub async fn dispatch(host: &HostContext, task: SingleTask, options: &Options) -> Result<Reply> {
     let SingleTask { agent, task, plugin, change, read_back } = task;
     let head = change.as_ref().map(|(_, head)| head.clone());
-    let single = Single { read_back, ..Single::new(host, agent, plugin, head, options)? };
+    // Given a change, a plugin that has several roles is the reviewer that it can be.
+    let reviews = head.is_some() && plugin.is_none() && posts::can_review(host, &agent);
+    let post = if reviews { Post::Stage } else { Post::Task };
+    let single = Single { read_back, ..Single::new(host, agent, post, plugin, head, options)? };
     single.ask(host, &task, Brief { change, ..Brief::default() }).await
 }
 
@@ -62,6 +89,7 @@ impl Single {
     pub fn new(
         host: &HostContext,
         mut agent: String,
+        post: Post,
         plugin: Option<Plugin>,
         commit: Option<String>,
         options: &Options,
@@ -74,8 +102,8 @@ impl Single {
         // A plugin under test may write, to a worktree that is then thrown away.
         roster.read_only = plugin.is_none();
         match plugin {
-            Some(plugin) => roster.enrol_plugin(&agent, plugin, Post::Task)?,
-            None => drop(roster.enrol(&agent, Post::Task)?),
+            Some(plugin) => roster.enrol_plugin(&agent, plugin, post)?,
+            None => drop(roster.enrol(&agent, post)?),
         }
         roster.check_prices(&settings.limits)?;
         settings.models = roster.models();

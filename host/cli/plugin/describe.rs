@@ -4,10 +4,7 @@ use std::fmt::Write;
 
 use serde_json::{Value, json};
 
-use crate::{
-    events::Role,
-    registry::{Manifest, Permission, Plugin, Proposal},
-};
+use crate::registry::{Manifest, Permission, Plugin, Proposal};
 
 pub fn identity(plugin: &Plugin, publisher: Option<&str>) -> String {
     let Manifest { name, version, description, .. } = &plugin.manifest;
@@ -66,35 +63,6 @@ fn items(mark: char, permissions: &[Permission]) -> String {
 
 fn warnings(manifest: &Manifest) -> String {
     manifest.warnings().iter().map(|warning| format!("Warning: {warning}.\n")).collect()
-}
-
-/// The lines of `triumvir.toml` that put the plugin to work in its first role.
-pub fn configuration(manifest: &Manifest) -> String {
-    let name = &manifest.name;
-    let mut text = String::new();
-    let agent = match manifest.roles.first() {
-        Some(Role::Reviewer) => {
-            text = format!(
-                "[review]\nstages = [\"spec-reviewer\", \"quality-reviewer\", \"{name}\"]\n\n"
-            );
-            name
-        }
-        Some(role @ Role::CombinedReviewer) => {
-            text = format!("[review]\nstages = [\"{role}\"]\n\n");
-            role.name()
-        }
-        Some(Role::Worker) | None => name,
-        Some(role) => role.name(),
-    };
-    let _ = writeln!(text, "[agents.{agent}]\nplugin = \"{name}\"");
-    let required = manifest.settings.iter().filter(|(_, setting)| setting.default.is_none());
-    for (index, (key, setting)) in required.enumerate() {
-        if index == 0 {
-            let _ = writeln!(text, "\n[agents.{agent}.settings]");
-        }
-        let _ = writeln!(text, "{key} = \"\"  # required: {}", setting.description);
-    }
-    text
 }
 
 /// The object `more`, with the manifest and the digest under `plugin`.

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use clap::Args;
 use serde_json::{Value, json};
 
-use super::{Context, describe, installer, report, restrict::Less};
+use super::{Context, describe, hint, installer, report, restrict::Less};
 use crate::{
     cli::context::tell,
     error::{Error, Result},
@@ -59,9 +59,9 @@ impl Install {
             manifest.name,
             manifest.version,
             pinned.unwrap_or_default(),
-            describe::configuration(manifest)
+            hint::configuration(context, manifest)
         );
-        report(context, &text, to_json(&proposal))
+        report(context, &text, to_json(context, &proposal))
     }
 }
 
@@ -176,7 +176,7 @@ fn list_installed(context: &Context, proposals: &[Proposal], otherwise: &str) ->
     let manifests = proposals.iter().map(|proposal| &proposal.plugin.manifest);
     let text: String =
         manifests.map(|it| format!("Installed {} {}\n", it.name, it.version)).collect();
-    let installed: Vec<_> = proposals.iter().map(to_json).collect();
+    let installed: Vec<_> = proposals.iter().map(|it| to_json(context, it)).collect();
     report(
         context,
         if text.is_empty() { otherwise } else { &text },
@@ -184,13 +184,13 @@ fn list_installed(context: &Context, proposals: &[Proposal], otherwise: &str) ->
     )
 }
 
-fn to_json(proposal: &Proposal) -> Value {
+fn to_json(context: &Context, proposal: &Proposal) -> Value {
     let more = json!({
         "source": proposal.source.to_string(),
         "publisher": proposal.publisher,
         "previous_version": proposal.previous.as_ref().map(|manifest| &manifest.version),
         "permissions": proposal.permissions,
-        "configuration": describe::configuration(&proposal.plugin.manifest),
+        "configuration": hint::configuration(context, &proposal.plugin.manifest),
     });
     describe::to_json(&proposal.plugin, more)
 }

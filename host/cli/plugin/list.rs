@@ -5,7 +5,7 @@ use std::fmt::Write;
 use clap::Args;
 use serde_json::json;
 
-use super::{Context, describe, installer, report};
+use super::{Context, describe, hint, installer, report};
 use crate::{
     error::Result,
     registry::{Source, check_name},
@@ -88,14 +88,14 @@ impl Inspect {
         }
         let _ = match &problem {
             Some(problem) => writeln!(text, "It cannot be installed: {problem}."),
-            None => write!(text, "In triumvir.toml:\n\n{}", describe::configuration(manifest)),
+            None => write!(text, "In triumvir.toml:\n\n{}", hint::configuration(context, manifest)),
         };
         let more = json!({
             "publisher": publisher,
             "wit_version": wit_version,
             "imports": imports,
             "problem": problem,
-            "configuration": describe::configuration(manifest),
+            "configuration": hint::configuration(context, manifest),
         });
         report(context, &text, describe::to_json(&plugin, more))
     }

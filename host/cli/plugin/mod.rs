@@ -3,6 +3,7 @@
 mod author;
 mod describe;
 mod fixtures;
+mod hint;
 mod install;
 mod list;
 mod publish;

@@ -109,3 +109,39 @@ fn replacing_a_plugin_during_a_run_changes_nothing() {
     let stats = user.git(&format!("show iter/it:{}", report["stats"].as_str().unwrap()));
     assert!(stats.contains(&sha256(&plugin)), "{stats}");
 }
+
+#[test]
+fn dispatch_tries_an_installed_or_built_in_reviewer_on_real_commits() {
+    let user = User::new();
+    let manifest = "name = 'look'\nversion = '1.0.0'\nroles = ['implementer', 'reviewer']\n\
+        settings.script = {}\n[capabilities]\nread = ['**']\nwrite = ['**']\nhistory = true\n\
+        exec = true\nmodel = true\nhttp = ['127.0.0.1:9']";
+    user.install(&with_manifest(PROBE, manifest)).ok();
+    user.write("triumvir.toml", "agents.look.settings.script = \"diff BASE TIP\\nread new.txt\"");
+    user.commit();
+    user.git("switch -q -c change");
+    user.write("new.txt", "real work\n");
+    user.commit();
+    user.git("switch -q main");
+    user.write("later.txt", "no part of it\n");
+    user.commit();
+
+    let dispatch = |line: &str| user.run(&format!("dispatch {line} --offline --unsandboxed"));
+    let seen = dispatch("look --range main..change").ok().says("Status: approved");
+    assert!(!seen.says("+real work").says("read: ok real work").stdout.contains("later.txt"));
+    dispatch("quality-reviewer --range main...change --task Look").ok().says("Status: approved");
+    dispatch("look --range main").exits(2).says("not a range");
+    dispatch("look --range main..").exits(2).says("holds no commit");
+    dispatch("look --range main..change --iter a").exits(2).says("cannot be used with");
+    assert_eq!(user.git("status --porcelain"), "");
+}
+
+#[test]
+fn the_hint_after_an_install_keeps_the_projects_stages() {
+    let user = User::new();
+    user.write("triumvir.toml", "review.stages = ['quality-reviewer', 'sql']");
+    let reviewer = with_manifest(ECHO, "name = 'acme'\nversion = '1.0.0'\nroles = ['reviewer']");
+    let stages = r#"stages = ["quality-reviewer", "sql", "acme"]"#;
+    user.install(&reviewer).ok().says(stages);
+    user.plugin("inspect acme").ok().says(stages);
+}
