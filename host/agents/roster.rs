@@ -84,6 +84,14 @@ impl<'a> Roster<'a> {
         let allowed = plugin.allowed();
         let withheld = plugin.manifest.asks().beyond(allowed.asks());
         plugin.manifest = allowed;
+        let is_rival =
+            agent.role.is_some() && !self.host.config.review.stages.contains(&name.into());
+        if agent.paths.is_some() && (is_rival || !role.reviews()) {
+            return Err(Error::input(
+                format!("agent `{name}` has `paths`, which only a review stage can have"),
+                format!("remove `paths` from [agents.{name}]"),
+            ));
+        }
         if self.offline && plugin.manifest.asks().has(Grant::CODING_CLI) {
             plugin = plugins::find(self.host, name, external::stand_in(name, role)?)?;
             agent.settings.retain(|key, _| plugin.manifest.settings.contains_key(key));

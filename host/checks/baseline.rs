@@ -5,6 +5,8 @@ use std::fs;
 use super::{
     graft::{side, text_at},
     runner::{Run, Runner},
+    sarif,
+    scope::Change,
 };
 use crate::{
     config::CommitType,
@@ -22,10 +24,21 @@ pub fn missing(session: &Session) -> Vec<String> {
     checks
 }
 
-/// Takes and records every baseline, whatever it shows.
-pub async fn record(session: &Session, worktree: &mut Worktree) -> Stopping<()> {
+/// Takes and records the baselines, whatever they show. If `head` is the only change to come, it
+/// takes those that will be needed.
+pub async fn record(
+    session: &Session,
+    worktree: &mut Worktree,
+    head: Option<&str>,
+) -> Stopping<()> {
     let start = Start::prepare(session, worktree).await?;
     for check in missing(session) {
+        if let Some(head) = head
+            && (report_of(session, &check).is_some()
+                || Change::new(session, &start.commit, head)?.skips_check(&check)?.is_some())
+        {
+            continue;
+        }
         let run = run(session, worktree, &check, &start.commit).await?;
         start.record(session, worktree, check, run.tests).await?;
     }
@@ -85,7 +98,14 @@ pub async fn run(
         return Ok(Run { tests: Tests::not_run(commit), outcome: None });
     };
     let runner = Runner { session, name, script };
-    runner.test(worktree, commit, &Footing::default(), true).await
+    match report_of(session, name) {
+        Some(report) => Ok(sarif::lint(runner, report, worktree, commit).await?.0),
+        None => runner.test(worktree, commit, &Footing::default(), true).await,
+    }
+}
+
+fn report_of<'s>(session: &'s Session, check: &str) -> Option<&'s str> {
+    session.settings.check(check)?.sarif.as_deref()
 }
 
 /// The failures that remain without the red test's file. All others are that file's, and to be mended.

@@ -41,7 +41,8 @@ fn remove(session: &Session) -> Result<()> {
 /// What the checks on a whole change came to.
 #[derive(Default)]
 pub struct Verdict {
-    /// The first of the gates that failed. No check after it was run.
+    /// The gate that failed. No check after it was run, unless reviews follow and it is red only
+    /// for its [`Tests::new_findings`]: the first such gate is here if no other has failed.
     pub red: Option<(String, Tests)>,
     pub findings: Vec<Finding>,
 }
@@ -68,7 +69,9 @@ pub async fn verify(
             super::run(session, &check, worktree, &candidate).await?;
         verdict.findings.extend(findings);
         session.record(Event::Verified { check: check.clone(), tests: run.clone() })?;
-        if !stands(&run) {
+        if trials && run.new_findings().is_some() {
+            verdict.red.get_or_insert((check, run));
+        } else if !stands(&run) {
             return Ok(Verdict { red: Some((check, run)), ..verdict });
         }
     }

@@ -5,6 +5,7 @@ use futures_util::future::BoxFuture;
 use super::{
     Candidate, Check, Evidence,
     runner::{Run, Runner, blamed},
+    sarif,
 };
 use crate::{
     error::Result,
@@ -30,7 +31,7 @@ impl Check for NamedCommand {
         Candidate { footing, is_whole, .. }: &Candidate,
     ) -> Result<bool> {
         let was_ended = footing.last.as_ref().is_some_and(|last| last.status > Some(128));
-        Ok(*is_whole || !(footing.is_waived && was_ended))
+        Ok(*is_whole || self.sarif.is_some() || !(footing.is_waived && was_ended))
     }
 
     fn run<'a>(
@@ -40,7 +41,10 @@ impl Check for NamedCommand {
         candidate: &'a Candidate,
     ) -> BoxFuture<'a, Stopping<Evidence>> {
         let runner = Runner { session, name: &self.name, script: &self.command };
-        Box::pin(judge(runner, worktree, candidate))
+        match &self.sarif {
+            Some(report) => Box::pin(sarif::judge(runner, report, worktree, candidate)),
+            None => Box::pin(judge(runner, worktree, candidate)),
+        }
     }
 }
 

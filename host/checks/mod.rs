@@ -5,6 +5,7 @@ mod canary;
 pub mod clean;
 mod command;
 mod graft;
+mod introduced;
 mod new_tests;
 mod old_tests;
 pub mod proofs;
@@ -12,6 +13,8 @@ pub mod protected;
 mod relint;
 mod reports;
 mod runner;
+mod sarif;
+pub mod scope;
 mod suite;
 
 pub use runner::Run;
@@ -117,7 +120,7 @@ pub fn enlist(settings: &mut SessionSettings, validation: &[String]) {
         let mut known = checks.iter().map(|check| &check.command).chain(&settings.project.test);
         if !known.any(|known| known.trim() == command) {
             let name = format!("{}{number}", Rules::OF_PLAN);
-            checks.push(NamedCommand { name, command: command.clone() });
+            checks.push(NamedCommand { name, command: command.clone(), ..<_>::default() });
         }
     }
     let commands = checks.iter().map(|check| check.name.clone());
@@ -134,10 +137,22 @@ pub async fn run(
     candidate: &Candidate,
 ) -> Stopping<Evidence> {
     let check = find(session, name)?;
-    match check.applies(session, candidate)? {
-        true => check.run(session, worktree, candidate).await,
-        false => Ok(Tests::not_run(&candidate.commit).into()),
+    match passed_over(session, check, candidate)? {
+        None => check.run(session, worktree, candidate).await,
+        Some(record) => Ok(record.into()),
     }
+}
+
+/// What is recorded in place of a run, if the check has nothing to run on the candidate.
+pub fn passed_over(
+    session: &Session,
+    check: &dyn Check,
+    candidate: &Candidate,
+) -> Result<Option<Tests>> {
+    let Candidate { base, commit, .. } = candidate;
+    let skipped = scope::Change::new(session, base, commit)?.skips_check(check.name())?;
+    let runs = skipped.is_none() && check.applies(session, candidate)?;
+    Ok((!runs).then(|| Tests { skipped, ..Tests::not_run(commit) }))
 }
 
 /// Whether two commits differ only in the host's own records, which need no test and no review.
@@ -200,7 +215,9 @@ fn known<'a>(
     let runs = runs.into_iter().map(|run| (&*run.check, &run.tests));
     let last = footing.last.iter().filter(|_| !footing.is_outdated);
     let all = last.map(|last| (of, last)).chain(runs);
-    let same = all.filter(|(name, _)| state.settings.script(name) == state.settings.script(check));
+    let same = all.filter(|(name, run)| {
+        run.sarif.is_none() && state.settings.script(name) == state.settings.script(check)
+    });
     same.map(|(_, run)| Tests { output: run.gist.clone().into(), ..run.clone() }).collect()
 }
 

@@ -1,6 +1,10 @@
 //! The reports that a command leaves in files. It may have left a pipe, a link or a huge file.
 
-use std::path::Path;
+use std::{
+    fs,
+    io::ErrorKind,
+    path::{Path, PathBuf},
+};
 
 use cap_std::{ambient_authority, fs::Dir};
 
@@ -14,6 +18,46 @@ pub fn read_report(folder: &Path, path: &str) -> Option<String> {
     let folder = Dir::open_ambient_dir(folder, ambient_authority()).ok()?;
     folder.metadata(path).ok().filter(|file| file.is_file() && file.len() <= MOST_BYTES)?;
     folder.read_to_string(path).ok()
+}
+
+/// The one report that the next run must write itself.
+pub struct OwnReport<'a> {
+    tree: PathBuf,
+    path: &'a str,
+    is_stale: bool,
+}
+
+impl<'a> OwnReport<'a> {
+    /// Removes one that is already there.
+    pub fn expect(tree: &Path, path: &'a str) -> Self {
+        let mut report = Self { tree: tree.into(), path, is_stale: false };
+        let remove = || Dir::open_ambient_dir(tree, ambient_authority())?.remove_file(path);
+        report.is_stale =
+            report.is_linked(1) || remove().is_err_and(|cause| cause.kind() != ErrorKind::NotFound);
+        report
+    }
+
+    /// Whether the path has a link, in any but its `last` parts.
+    fn is_linked(&self, last: usize) -> bool {
+        let parts = Path::new(self.path).ancestors().skip(last);
+        parts.filter(|part| *part != Path::new("")).any(|part| self.tree.join(part).is_symlink())
+    }
+
+    /// The error follows the report's name.
+    pub fn read(&self) -> Result<String, String> {
+        Err(match fs::metadata(self.tree.join(self.path)) {
+            _ if self.is_linked(0) => "is a symbolic link, or lies behind one".into(),
+            Err(_) => "was not written".into(),
+            Ok(file) if !file.is_file() => "is not a regular file".into(),
+            Ok(_) if self.is_stale => "was there before the run, and could not be removed".into(),
+            Ok(file) if file.len() > MOST_BYTES => format!("has over {} MiB", MOST_BYTES >> 20),
+            Ok(file) if file.len() == 0 => "is empty".into(),
+            Ok(_) => {
+                return read_report(&self.tree, self.path)
+                    .ok_or_else(|| "cannot be read as UTF-8 text".into());
+            }
+        })
+    }
 }
 
 /// The files of `project.junit` that the next run writes.

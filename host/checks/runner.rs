@@ -46,10 +46,8 @@ impl<'a> Runner<'a> {
         footing: &Footing,
         tries_again: bool,
     ) -> Stopping<Run> {
-        if let Some(gist) = self.fetch(worktree, commit).await? {
-            let (result, status) = (TestResult::Red, Some(1));
-            let tests = Tests { result, status, gist, ..Tests::not_run(commit) };
-            return Ok(Run { tests, outcome: None });
+        if let Some(run) = self.failed_setup(worktree, commit).await? {
+            return Ok(run);
         }
         match tries_again {
             true => self.twice(worktree, commit, commit, footing).await,
@@ -85,6 +83,18 @@ impl<'a> Runner<'a> {
         }
         worktree.show(self.session, commit, commit).await?;
         setup::refresh(self.session, worktree, None).await
+    }
+
+    /// As [`Self::fetch`], with the failure as a red run.
+    pub async fn failed_setup(
+        self,
+        worktree: &mut Worktree,
+        commit: &str,
+    ) -> Stopping<Option<Run>> {
+        Ok(self.fetch(worktree, commit).await?.map(|gist| {
+            let (result, status) = (TestResult::Red, Some(1));
+            Run { tests: Tests { result, status, gist, ..Tests::not_run(commit) }, outcome: None }
+        }))
     }
 
     /// A failure counts only if a second run repeats it. One that does not is named as flaky.

@@ -31,7 +31,7 @@ pub async fn test_change(
             return Err(Stop::new(Reason::NeedsGrant, says, next));
         }
     }
-    baseline::record(session, worktree).await?;
+    baseline::record(session, worktree, Some(&evidence.head)).await?;
     let verdict = clean::verify(session, worktree, &evidence.head, true).await?;
     evidence.runs = session.recorder.read(|state| state.verified.clone());
     evidence.red = verdict.red.map(|(check, tests)| Checked { check, tests });

@@ -99,7 +99,7 @@ fn step(event: &Event, state: &State) -> Option<String> {
         Event::SettingUp { .. } => {
             format!("setup: {}", line(state.settings.project.setup.as_deref()?))
         }
-        Event::Baseline { check, tests, .. } if tests.status.is_some() => {
+        Event::Baseline { check, tests, .. } if tests.is_news() => {
             format!("baseline{}", outcome(check, tests))
         }
         Event::Begun { unit, .. } if unit == BRANCH_REVIEW => {
@@ -149,8 +149,12 @@ fn step(event: &Event, state: &State) -> Option<String> {
         Event::Committed { unit, findings, .. } if !findings.is_empty() => {
             about(unit, format!("flagged for review: {}", short(&findings[0].to_string(), 200)))
         }
-        Event::Tested { unit, check, tests, .. } if tests.status.is_some() => {
+        Event::Tested { unit, check, tests, .. } if tests.is_news() => {
             about(unit, format!("{}: {}", Rules::label(check), result(check, tests)))
+        }
+        Event::Skipped { unit, stage, why } => {
+            let stage = &state.units.get(unit)?.review.stages()[*stage];
+            about(unit, format!("{}: {why}", line(&stage.agent)))
         }
         Event::Rebased { unit, conflicts, ahead_of, .. } if !conflicts.is_empty() => {
             let with =
@@ -160,7 +164,7 @@ fn step(event: &Event, state: &State) -> Option<String> {
         Event::Rebased { unit, ahead_of: Some(below), .. } => {
             about(unit, format!("moved onto the new candidate of task {}", line(below)))
         }
-        Event::BatchTested { check, tests, .. } if tests.status.is_some() => {
+        Event::BatchTested { check, tests, .. } if tests.is_news() => {
             let units = some(&state.batch.as_ref()?.units());
             format!("batch of {}{}", line(&units), outcome(check, tests))
         }
@@ -183,10 +187,10 @@ fn step(event: &Event, state: &State) -> Option<String> {
             lines.collect::<Vec<_>>().join("\n")
         }
         Event::Saved { unit, reference } => about(unit, format!("attempt kept at {reference}")),
-        Event::Retested { check, tests } if tests.status.is_some() => {
+        Event::Retested { check, tests } if tests.is_news() => {
             format!("retest{}", outcome(check, tests))
         }
-        Event::Verified { check, tests } if tests.status.is_some() => {
+        Event::Verified { check, tests } if tests.is_news() => {
             format!("clean checkout{}", outcome(check, tests))
         }
         _ => return None,

@@ -2,6 +2,7 @@
 
 use serde::Deserialize;
 
+use super::{Inside, Paths};
 use crate::{
     events::{NamedCommand, Rules},
     pattern::pattern,
@@ -13,6 +14,11 @@ use crate::{
 pub struct Check {
     /// An empty one turns off the check that an earlier file set.
     pub(super) command: Option<String>,
+    /// The SARIF file that it writes. Then only the findings that a change introduces fail it.
+    sarif: Option<Inside>,
+    /// It runs only on a change that touches one of these globs.
+    #[schemars(with = "Option<Vec<String>>")]
+    paths: Option<Paths>,
     /// The hosts that it may reach, or `true`. Only the user sets it.
     pub(super) network: Option<Network>,
 }
@@ -24,7 +30,12 @@ pub struct CheckName(pub(super) String);
 impl Check {
     pub(super) fn named(&self, CheckName(name): &CheckName) -> Option<NamedCommand> {
         let command = self.command.as_deref()?.trim();
-        (!command.is_empty()).then(|| NamedCommand { name: name.clone(), command: command.into() })
+        (!command.is_empty()).then(|| NamedCommand {
+            name: name.clone(),
+            command: command.into(),
+            sarif: self.sarif.as_deref().map(Into::into),
+            paths: self.paths.clone().map(|paths| paths.0).unwrap_or_default(),
+        })
     }
 }
 

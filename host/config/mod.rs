@@ -5,6 +5,7 @@ mod grants;
 mod layers;
 mod limits;
 mod mcp;
+mod paths;
 mod project;
 mod services;
 mod subject;
@@ -22,6 +23,7 @@ pub use grants::Grants;
 pub use layers::{Layer, REPOSITORY_FILE, parse_toml};
 pub use limits::{Limits, bytes, seconds};
 pub use mcp::McpServer;
+use paths::Paths;
 pub use project::{Globs, Inside, Project};
 use services::{Service, ServiceName};
 pub use subject::{About, CommitType, Subject};
@@ -57,6 +59,12 @@ impl Config {
     /// The `[checks]`, by name.
     pub fn commands(&self) -> Vec<NamedCommand> {
         self.checks.iter().filter_map(|(name, check)| check.named(name)).collect()
+    }
+
+    /// The globs of each review stage that is limited to some.
+    pub fn stage_paths(&self) -> BTreeMap<String, Vec<String>> {
+        let of = |stage: &String| Some((stage.clone(), self.agents.get(stage)?.paths.clone()?.0));
+        self.review.stages.iter().filter_map(of).filter(|(_, paths)| !paths.is_empty()).collect()
     }
 
     /// What the checks that have a grant may reach, by name.
@@ -110,6 +118,9 @@ pub struct Agent {
     pub instances: Option<NonZeroUsize>,
     pub model: Option<String>,
     pub instructions: Option<String>,
+    /// As a review stage, it sees only a change that touches one of these globs.
+    #[schemars(with = "Option<Vec<String>>")]
+    pub paths: Option<Paths>,
     #[schemars(with = "BTreeMap<String, serde_json::Value>")]
     pub settings: BTreeMap<String, toml::Value>,
     pub grants: Option<Grants>,

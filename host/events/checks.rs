@@ -1,9 +1,11 @@
 //! What the host's own runs showed.
 
+use std::fmt;
+
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Blob, Doubt, DoubtKind};
+use super::{Blob, Doubt, DoubtKind, Finding};
 
 /// What the host's test run showed.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -43,6 +45,58 @@ pub struct Tests {
     /// The command had run on this tree before, and this is the result of that run.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub reused: bool,
+    /// For a check that writes a SARIF report, which alone decides whether it is red.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub sarif: Option<Sarif>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub skipped: Option<Skip>,
+}
+
+/// What came of a check's SARIF report.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(tag = "report", rename_all = "snake_case")]
+pub enum Sarif {
+    Read {
+        /// What the change introduces, the gravest first.
+        new: Vec<NewFinding>,
+        /// How many more it introduces than `new` can hold.
+        unlisted: usize,
+        /// How many of the findings the base has too.
+        old: usize,
+    },
+    /// There was none to rely on, and the run's gist says why.
+    Unread,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct NewFinding {
+    /// Its kind is `error`, `warning` or `note`, and its message ends with the rule in brackets.
+    #[serde(flatten)]
+    pub finding: Finding,
+    pub rule: Option<String>,
+}
+
+/// Why a check or a review stage did not run: the change touches none of its paths.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct Skip {
+    pub paths: Vec<String>,
+}
+
+impl fmt::Display for Sarif {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Self::Read { new, unlisted, old } = self else {
+            return f.write_str("no usable report");
+        };
+        let new = new.len().saturating_add(*unlisted);
+        write!(f, "{new} new finding{}, {old} old", if new == 1 { "" } else { "s" })
+    }
+}
+
+impl fmt::Display for Skip {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let paths: Vec<_> = self.paths.iter().map(|glob| glob.escape_debug().to_string()).collect();
+        write!(f, "skipped, as the change touches nothing in {}", paths.join(", "))
+    }
 }
 
 impl Tests {
@@ -53,6 +107,20 @@ impl Tests {
 
     pub fn is_red(&self) -> bool {
         self.result == TestResult::Red
+    }
+
+    /// All that the run is red for, if that is only a linter's findings. It is `None` for a run
+    /// that is not red, that has no usable report, or that has more findings than it lists.
+    pub fn new_findings(&self) -> Option<&[NewFinding]> {
+        match &self.sarif {
+            Some(Sarif::Read { new, unlisted: 0, .. }) if self.is_red() => Some(new),
+            _ => None,
+        }
+    }
+
+    /// Whether there is something to tell: it ran, or it was skipped.
+    pub fn is_news(&self) -> bool {
+        self.status.is_some() || self.skipped.is_some()
     }
 
     /// Whether it leaves a doubt about the change. A flaky test is none.
@@ -93,6 +161,8 @@ impl Tests {
             output,
             doubts: Vec::new(),
             reused: false,
+            sarif: None,
+            skipped: None,
         }
     }
 }

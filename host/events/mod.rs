@@ -35,7 +35,7 @@ pub use call::{
     ModelCall, Stat, Team,
 };
 pub use carrier::{Brief, Carrier};
-pub use checks::{Counts, TestResult, Tests};
+pub use checks::{Counts, NewFinding, Sarif, Skip, TestResult, Tests};
 pub use cli::{AcpCall, Act};
 pub use doubt::{Doubt, DoubtKind};
 pub use field::{Assignment, Candidate, Held, Merit, Pairing, Score, TrackRecord};
@@ -58,7 +58,7 @@ pub use work::{BRANCH_REVIEW, Dialect, Document, Group, Inputs, Source, TESTER_T
 
 /// The version of the format. Any change to a type in this folder raises it, and takes a step in
 /// `store/upgrade`.
-pub const VERSION: u32 = 7;
+pub const VERSION: u32 = 8;
 
 /// One line of the log.
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
@@ -265,6 +265,12 @@ pub enum Event {
         check: String,
         tests: Tests,
         findings: Vec<Finding>,
+    },
+    /// The review stage at this position is not for the candidate. That is no verdict.
+    Skipped {
+        unit: String,
+        stage: usize,
+        why: Skip,
     },
     /// The unit moved onto `base`. With `conflicts`, `tree` holds their markers.
     Rebased {

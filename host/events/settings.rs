@@ -20,6 +20,9 @@ pub struct Settings<P = Project, L = Limits> {
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub services: Vec<Service>,
     pub stages: Vec<String>,
+    /// The globs of the stages that review only a change which touches one.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub stage_paths: BTreeMap<String, Vec<String>>,
     /// Any doubt stops the iteration short of DONE.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub strict: bool,
@@ -46,10 +49,16 @@ pub struct Settings<P = Project, L = Limits> {
     pub nats: Option<String>,
 }
 
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct NamedCommand {
     pub name: String,
     pub command: String,
+    /// The report that it writes, from the repository's root.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub sarif: Option<String>,
+    /// If there are any, it runs only on a change that touches one of these globs.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub paths: Vec<String>,
 }
 
 /// A server that runs beside each command, in its private network.
@@ -165,6 +174,10 @@ pub struct Limits {
     pub worker_seconds: u64,
     pub workers_per_step: u64,
     #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub compile_seconds: Option<u64>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub compile_mb: Option<u64>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub dollars: Option<f64>,
 }
 
@@ -238,9 +251,14 @@ impl Settings {
 }
 
 impl<P: Serialize, L: Serialize> Settings<P, L> {
-    /// The command of a check other than the suite.
+    /// A check other than the suite.
+    pub fn check(&self, name: &str) -> Option<&NamedCommand> {
+        self.checks.iter().find(|it| it.name == name)
+    }
+
+    /// The command of such a check.
     pub fn named(&self, check: &str) -> Option<&str> {
-        self.checks.iter().find(|it| it.name == check).map(|it| &*it.command)
+        self.check(check).map(|it| &*it.command)
     }
 
     /// Between the stored types and the configuration's, which have the same JSON.

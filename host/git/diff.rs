@@ -23,6 +23,16 @@ const MAX_TEXT_BYTES: usize = 64 << 20;
 /// As in git, a NUL among this many leading bytes makes a file binary.
 const SNIFFED_BYTES: usize = 8000;
 
+/// The numbers of the lines that a file has gained and lost, in order.
+pub(crate) struct ChangedLines {
+    pub path: String,
+    /// The same, unless it was renamed.
+    pub old_path: String,
+    pub is_deleted: bool,
+    pub added: Vec<u32>,
+    pub removed: Vec<u32>,
+}
+
 #[derive(Clone, Copy)]
 pub(crate) struct Diffs<'a> {
     pub(super) repo: &'a Repo,
@@ -85,6 +95,33 @@ impl Diffs<'_> {
             files.push(FileChange { path, old_path, is_new, deleted, added, removed });
             Ok(true)
         })?;
+        Ok(files)
+    }
+
+    pub fn line_numbers(self, from: &str, to: &str) -> Result<Vec<ChangedLines>> {
+        let mut files = Vec::new();
+        self.each_change(
+            from,
+            to,
+            &|_| true,
+            |ChangedFile { path, old_path, kind, .. }, patch| {
+                let (mut added, mut removed) = (Vec::new(), Vec::new());
+                if let Some(mut patch) = patch {
+                    patch.print(&mut |_, _, line| {
+                        match line.origin() {
+                            '+' => added.extend(line.new_lineno()),
+                            '-' => removed.extend(line.old_lineno()),
+                            _ => {}
+                        }
+                        true
+                    })?;
+                }
+                let (old_path, is_deleted) =
+                    (old_path.unwrap_or(path.clone()), kind == ChangeKind::Deleted);
+                files.push(ChangedLines { path, old_path, is_deleted, added, removed });
+                Ok(true)
+            },
+        )?;
         Ok(files)
     }
 

@@ -32,6 +32,7 @@ mod tree;
 
 pub(crate) use branches::StartPoint;
 pub(crate) use bundle::Bundle;
+pub(crate) use diff::ChangedLines;
 pub(crate) use names::names_git;
 pub(crate) use repo::{Repo, version};
 pub(crate) use slot::{HookScripts, HookStage, Names, Slot};

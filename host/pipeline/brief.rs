@@ -8,8 +8,8 @@ use super::{
 };
 use crate::{
     events::{
-        BRANCH_REVIEW, Brief, Cause, Document, Role, Rules, Source, Status, Steer, TESTER_TASK,
-        Task,
+        BRANCH_REVIEW, Brief, Cause, Document, NamedCommand, Role, Rules, Source, Status, Steer,
+        TESTER_TASK, Task,
     },
     review::Step,
     state::{State, Unit},
@@ -162,8 +162,18 @@ fn so_far(state: &State, unit: &Unit) -> String {
         Some(test) => format!("The host tests each change with `{test}`."),
         None => "The project has no test command.".into(),
     }];
-    let others = state.settings.checks.iter().map(|check| &check.command);
-    lines.extend(others.map(|command| format!("It also runs `{command}`.")));
+    lines.extend(state.settings.checks.iter().map(
+        |NamedCommand { command, sarif, paths, .. }| {
+            let mut line = format!("It also runs `{command}`");
+            line.extend(
+                (!paths.is_empty()).then(|| format!(" on a change to {}", paths.join(", "))),
+            );
+            line.extend(
+                sarif.iter().map(|it| format!(", and counts only the new findings in {it}")),
+            );
+            line + "."
+        },
+    ));
     for (names, label) in [
         (&state.footing(Rules::SUITE).excused, "Failing before this iteration"),
         (&state.owed, "Left red on purpose, for a later task"),

@@ -36,7 +36,8 @@ pub fn add_case(pipeline: &Pipeline, brief: &mut Brief, name: &str, unit: &Unit,
     }
     // An edit that its tool does not call safe may change what the code does.
     let settings = &pipeline.session.settings;
-    let is_reviewed = !settings.offline && !settings.stages.is_empty();
+    let is_reviewed = !settings.offline
+        && settings.stages.iter().any(|stage| !settings.stage_paths.contains_key(stage));
     let edits = case
         .matters
         .iter()

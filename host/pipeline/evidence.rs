@@ -15,7 +15,7 @@ const OUTPUT_BYTES: usize = 3_000;
 pub fn add_evidence(brief: &mut Brief, runs: &[Checked], must_rule: bool) {
     let mut text = String::new();
     for run @ Checked { check, tests } in runs {
-        if tests.status.is_none() && check != Rules::SUITE {
+        if !tests.is_news() && check != Rules::SUITE {
             continue;
         }
         text += &format!("{}.\n", RunView::of(run).outcome().trim_end_matches('.'));

@@ -7,7 +7,7 @@ use std::{collections::HashSet, path::Path};
 
 use super::{Pipeline, candidate::draft};
 use crate::{
-    checks::Runner,
+    checks::{Runner, scope::Change},
     ecosystems::{is_generated, is_lock_file, is_manifest, is_source},
     error::Result,
     events::{Event, Rules},
@@ -95,6 +95,9 @@ async fn made_again(
 ) -> Stopping<Vec<String>> {
     let (trees, mut litter) = (session.repo()?.trees(), Vec::new());
     for (name, script) in commands(session) {
+        if Change::new(session, head, bare)?.skips_check(name)?.is_some() {
+            continue;
+        }
         Runner { session, name, script }.once(worktree, bare, head, &Footing::default()).await?;
         let made: HashSet<_> = worktree.slot.strays().added().await?.into_iter().collect();
         let folders: HashSet<_> = made.iter().flat_map(|path| folders_of(path)).collect();

@@ -23,9 +23,9 @@ use std::{
 };
 
 use crate::{
-    checks::{self, Candidate, Evidence},
+    checks::{self, Candidate, Evidence, scope::Change},
     error::Result,
-    events::{Stage, Task, Tests, Work},
+    events::{Stage, Task, Work},
     executors::Executor,
     records,
     session::{Session, Stopping, Worktree},
@@ -41,7 +41,7 @@ use queue::Queue;
 use seats::Seats;
 use tasks::Tasks;
 pub use ticks::Ticks;
-pub use unit::carry;
+pub use unit::{carry, skipped_stage};
 
 /// All that the steps of a session's units work with.
 pub struct Pipeline {
@@ -87,9 +87,13 @@ impl Pipeline {
             .unwrap_or_default()
     }
 
-    /// The stage that reviews the whole branch.
+    /// The stage that reviews the whole branch: one that is for all paths, or else for some of its.
     pub fn quality_reviewer(&self) -> Option<&str> {
-        self.stages.iter().find(|stage| stage.role.reviews_quality()).map(|it| &*it.agent)
+        let (start, head) = self.read(|state| (state.start.clone(), state.head.clone()));
+        let skip = |stage| Change::new(&self.session, &start, &head)?.skips_stage(stage);
+        let stages = self.stages.iter().filter(|stage| stage.role.reviews_quality());
+        let stages = stages.map(|it| &*it.agent).filter(|it| !matches!(skip(it), Ok(Some(_))));
+        stages.min_by_key(|stage| self.session.settings.stage_paths.contains_key(*stage))
     }
 
     pub fn has_cases(&self) -> bool {
@@ -122,9 +126,9 @@ impl Pipeline {
         candidate: &Candidate,
     ) -> Stopping<Evidence> {
         let (session, check) = (&self.session, checks::find(&self.session, check)?);
-        match check.applies(session, candidate)? {
-            true => self.executor.check(session, unit, check, worktree, candidate).await,
-            false => Ok(Tests::not_run(&candidate.commit).into()),
+        match checks::passed_over(session, check, candidate)? {
+            None => self.executor.check(session, unit, check, worktree, candidate).await,
+            Some(record) => Ok(record.into()),
         }
     }
 

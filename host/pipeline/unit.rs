@@ -9,8 +9,8 @@ use super::{
     join::{join, rebase},
 };
 use crate::{
-    checks::{self, Candidate, Evidence},
-    error::Error,
+    checks::{self, Candidate, Evidence, scope::Change},
+    error::{Error, Result},
     events::{Advice, Denial, Event, Reason, Resume, Rules, Stop},
     review::Step,
     session::{Stopping, Worktree},
@@ -63,6 +63,9 @@ async fn step(
     unit: &Unit,
     mut worktree: Option<&mut Worktree>,
 ) -> Stopping<()> {
+    if let Some(skipped) = skipped_stage(pipeline, name, unit)? {
+        return Ok(pipeline.session.record(skipped)?);
+    }
     // The steps with files are boxed, so that a task without any has a small future to move.
     if let Some(worktree) = worktree.as_deref_mut() {
         if !matches!(unit.review.step(), Step::Commit(_) | Step::Check(_)) {
@@ -99,6 +102,17 @@ async fn step(
             Err(Error::unexpected(format!("task {name} cannot take the step {step:?}")).into())
         }
     }
+}
+
+/// Each stage that is not for the candidate is passed over before any other begins.
+pub fn skipped_stage(pipeline: &Pipeline, name: &str, unit: &Unit) -> Result<Option<Event>> {
+    for stage in unit.review.waiting().filter(|_| unit.review.stage().is_some()) {
+        let change = Change::new(&pipeline.session, &unit.base, unit.head())?;
+        if let Some(why) = change.skips_stage(&unit.review.stages()[stage].agent)? {
+            return Ok(Some(Event::Skipped { unit: name.into(), stage, why }));
+        }
+    }
+    Ok(None)
 }
 
 fn advice(reason: Reason, task: &str) -> Advice {

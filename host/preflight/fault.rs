@@ -4,7 +4,7 @@ use crate::{
     checks::{Run, baseline::Start, setting_of},
     ecosystems::{is_generated, is_manifest},
     error::Result,
-    events::{Reason, Rules, Stop},
+    events::{Reason, Rules, Sarif, Stop},
     pattern::pattern,
     sandbox::{Outcome, was_killed},
     session::{Lack, Session, killed},
@@ -109,6 +109,12 @@ pub fn judge(session: &Session, start: &Start, check: &str, run: &Run) -> Result
                 setting_of(check)
             );
             stop(Reason::Infra, "cannot be executed", &fix)
+        }
+        (_, None) if run.tests.sarif == Some(Sarif::Unread) => {
+            let (setting, why) = (setting_of(check), run.tests.gist.lines().next());
+            let cause = format!("gives no findings to compare. {}", why.unwrap_or_default());
+            let fix = format!("have it write SARIF 2.1.0 to the file that `{setting}.sarif` names");
+            stop(Reason::Infra, cause.trim_end_matches('.'), &fix)
         }
         _ => None,
     };

@@ -1,14 +1,14 @@
 //! Which check ran on which tree, with what result.
 
-use std::fmt;
+use std::{collections::BTreeMap, fmt};
 
 use serde::{Deserialize, Serialize};
 
 use super::TestSummary;
 use crate::{
-    events::{Rules, TestResult},
+    events::{Rules, Sarif, Skip, TestResult},
     state::{Checked, State},
-    text::abbreviated,
+    text::{abbreviated, count},
 };
 
 /// Follows the result of a check that did not have to run.
@@ -24,6 +24,36 @@ pub struct RunView {
     tests: TestSummary,
     /// What a trial has shown.
     says: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    sarif: Option<Sarif>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    skipped: Option<Skip>,
+}
+
+/// A check or a review stage, and the finished tasks that touch none of its paths.
+#[derive(Debug, Clone, Serialize)]
+pub struct Skipped {
+    name: String,
+    tasks: Vec<String>,
+}
+
+impl Skipped {
+    pub fn all(state: &State) -> Vec<Self> {
+        let mut all = BTreeMap::<_, Vec<_>>::new();
+        for done in state.finished.iter() {
+            let checks = done.evidence.iter().filter(|run| run.tests.skipped.is_some());
+            for name in checks.map(|run| &run.check).chain(done.skipped.iter().map(|it| &it.0)) {
+                all.entry(name).or_default().push(done.task.clone());
+            }
+        }
+        all.into_iter().map(|(name, tasks)| Self { name: name.clone(), tasks }).collect()
+    }
+}
+
+impl fmt::Display for Skipped {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} on {}", self.name, count(self.tasks.len(), "task"))
+    }
 }
 
 impl RunView {
@@ -35,12 +65,14 @@ impl RunView {
             result: tests.result,
             tests: TestSummary::of(Some(tests)),
             says: Rules::explains_itself(check).then(|| tests.gist.clone()),
+            sarif: tests.sarif.clone(),
+            skipped: tests.skipped.clone(),
         }
     }
 
     /// Those of `runs` that ran, or that say why they did not.
     pub fn all(runs: &[Checked]) -> Vec<Self> {
-        let tells = |run: &&Checked| run.tests.status.is_some() || !run.tests.gist.is_empty();
+        let tells = |run: &&Checked| run.tests.is_news() || !run.tests.gist.is_empty();
         runs.iter().filter(tells).map(Self::of).collect()
     }
 

@@ -2,8 +2,8 @@
 
 use super::{Outcome, RunView, report::TestSummary};
 use crate::{
-    events::{Doubt, Rules, Status, Stop, TESTER_TASK},
-    state::State,
+    events::{Doubt, Rules, Skip, Status, Stop, TESTER_TASK},
+    state::{Checked, State},
     text::{self, count, markdown},
 };
 
@@ -81,14 +81,18 @@ fn tasks(state: &State) -> String {
 }
 
 fn evidence(state: &State) -> String {
-    let tasks = state.finished.iter().map(|done| (format!("Task {}", done.task), &done.evidence));
-    let groups = [("Before any task".into(), &state.baselines)].into_iter().chain(tasks);
     let mut items = Vec::new();
-    for (title, runs) in groups.chain([("On a clean checkout".into(), &state.verified)]) {
-        let runs = RunView::all(runs);
-        items.extend((!runs.is_empty()).then(|| format!("- {}", markdown(&title))));
-        items.extend(runs.iter().map(|run| format!("  - {}", markdown(&run.to_string()))));
+    let mut group = |title: &str, runs: &[Checked], skipped: &[(String, Skip)]| {
+        let mut lines: Vec<_> = RunView::all(runs).iter().map(RunView::to_string).collect();
+        lines.extend(skipped.iter().map(|(stage, why)| format!("{stage}: {why}")));
+        items.extend((!lines.is_empty()).then(|| format!("- {}", markdown(title))));
+        items.extend(lines.iter().map(|line| format!("  - {}", markdown(line))));
+    };
+    group("Before any task", &state.baselines, &[]);
+    for done in state.finished.iter() {
+        group(&format!("Task {}", done.task), &done.evidence, &done.skipped);
     }
+    group("On a clean checkout", &state.verified, &[]);
     if items.is_empty() { "None.".into() } else { items.join("\n") }
 }
 

@@ -125,6 +125,12 @@ fn reviews(state: &State, changed: &[&Finished]) -> String {
             text::count(changed.len(), "task")
         ),
     };
+    let skipped: BTreeSet<_> =
+        changed.iter().flat_map(|done| &done.skipped).map(|it| &it.0).collect();
+    if !skipped.is_empty() {
+        let stages = text::some(&Vec::from_iter(skipped));
+        said += &format!(" Tasks outside their paths were not seen by {stages}.");
+    }
     if state.settings.offline {
         said += " No model took part, so they applied their rules only.";
     } else if !models.is_empty() {

@@ -4,8 +4,9 @@ use std::fmt;
 
 use serde::Serialize;
 
+use super::evidence::Skipped;
 use crate::{
-    events::{Doubt, Reason, Stop, TESTER_TASK, TestResult, Tests},
+    events::{Doubt, Reason, Sarif, Skip, Stop, TESTER_TASK, TestResult, Tests},
     state::State,
     text,
 };
@@ -57,6 +58,9 @@ pub struct Summary {
     /// The tasks whose agent let the run go on without its work.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     not_done: Vec<String>,
+    /// The checks and review stages whose `paths` some task did not touch.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    skipped: Vec<Skipped>,
 }
 
 /// A stop as reports show it.
@@ -82,6 +86,9 @@ pub struct TestSummary {
     red: Option<usize>,
     run: bool,
     exit_status: Option<i32>,
+    /// What is said in their place, of a check that was skipped or that writes a report.
+    #[serde(skip)]
+    instead: Option<String>,
 }
 
 impl TestSummary {
@@ -91,16 +98,19 @@ impl TestSummary {
 
     pub fn of(tests: Option<&Tests>) -> Self {
         let Some(tests) = tests.filter(|tests| tests.result != TestResult::NotRun) else {
-            return Self::default();
+            let instead = tests.and_then(|tests| tests.skipped.as_ref()).map(Skip::to_string);
+            return Self { instead, ..Self::default() };
         };
         let (green, red) = tests.counts.as_ref().map(|counts| (counts.green, counts.red)).unzip();
-        Self { green, red, run: true, exit_status: tests.status }
+        let instead = tests.sarif.as_ref().map(Sarif::to_string);
+        Self { green, red, run: true, exit_status: tests.status, instead }
     }
 }
 
 impl fmt::Display for TestSummary {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match (self.green.zip(self.red), self.exit_status) {
+            _ if let Some(words) = &self.instead => f.write_str(words),
             (Some((green, 0)), Some(status)) if status != 0 => {
                 write!(f, "{green} green, 0 red, but exit status {status}")
             }
@@ -144,6 +154,7 @@ impl Summary {
             offline: state.settings.offline,
             concerns: super::journal::concerns(state).len(),
             not_done: not_done(state).collect(),
+            skipped: Skipped::all(state),
         }
     }
 
@@ -197,6 +208,13 @@ impl Summary {
         row("Tests:", self.tests.to_string());
         let e2e = clipped(&self.e2e, room.items.div_ceil(3), room.title).join(", ");
         row("E2E coverage:", if e2e.is_empty() { "none".into() } else { e2e });
+        let skipped: Vec<_> = self.skipped.iter().map(Skipped::to_string).collect();
+        if !skipped.is_empty() {
+            row(
+                "Skipped by paths:",
+                clipped(&skipped, room.items.div_ceil(3), room.title).join(", "),
+            );
+        }
         // One is always shown, and those that the lines above have said are not.
         let doubts: Vec<_> = self
             .doubts

@@ -234,13 +234,17 @@ impl Teller {
             Event::Tested { check, tests, .. }
             | Event::BatchTested { check, tests, .. }
             | Event::Retested { check, tests }
-                if tests.status.is_none() && check != Rules::SUITE =>
+                if !tests.is_news() && check != Rules::SUITE =>
             {
                 return None;
             }
             Event::Tested { check, tests, .. } => tested("", check, "", tests),
             Event::BatchTested { check, tests, .. } => tested("", check, " of the batch", tests),
             Event::Verified { check, tests } => tested("", check, " on a clean checkout", tests),
+            Event::Skipped { unit, stage, why } => good(format!(
+                "{}: {why}",
+                self.state.units.get(unit)?.review.stages()[*stage].agent
+            )),
             Event::Merging { proposal } => good(format!("merging into {}", proposal.base)),
             Event::Retested { check, tests } => tested("", check, " of the merge", tests),
             Event::Referred { agent, matters, .. } => {

@@ -12,8 +12,8 @@ use crate::{
     checks::{self, Candidate, clean::Checkout, proofs},
     config::REPOSITORY_FILE,
     error::Result,
-    events::{Commit, Event, Member, Proofs, Rules, Tests},
-    pipeline::{candidate, checkout, furnish, hooks, litter},
+    events::{Commit, Event, Member, Proofs, Rules, Sarif, Tests},
+    pipeline::{candidate, checkout, furnish, hooks, litter, skipped_stage},
     proof,
     state::{State, Unit},
     store, text,
@@ -179,6 +179,17 @@ impl Walk<'_> {
         self.in_worktree(&unit, check, candidate, recorded).await
     }
 
+    pub fn skipped(&self, name: &str, recorded: &Event) -> Checked {
+        let unit = self.unit(name)?;
+        self.need(&unit.base).and(self.need(unit.head()))?;
+        let (expected, actual) =
+            (json!(recorded), json!(skipped_stage(&self.pipeline, name, &unit)?));
+        if expected != actual {
+            return Err(Divergence::new("the stage that is skipped", expected, actual).into());
+        }
+        Ok(())
+    }
+
     pub async fn batch_tested(&mut self, name: &str, check: &str, recorded: &Tests) -> Checked {
         let of_batch =
             |state: &State| Some(Candidate::of_batch(state.batch.as_ref()?, state, check));
@@ -197,7 +208,7 @@ impl Walk<'_> {
         let (candidate, session) = (self.as_recorded(candidate, recorded)?, &self.pipeline.session);
         let worktree = self.worktrees.get(session, unit.slot.as_deref())?;
         let mut tests = checks::run(session, check, worktree, &candidate).await?.run;
-        if tests.status != recorded.status {
+        if (tests.status, &tests.sarif) != (recorded.status, &recorded.sarif) {
             // The run may have had a new worktree, without the ignored files of earlier tasks.
             tests = Checkout::new(session)?.run(check, &candidate).await?;
         }
@@ -252,6 +263,12 @@ impl Walk<'_> {
         let output = self.pipeline.session.recorder.blobs.get(&tests.output)?;
         let what =
             format!("the {} of {}", Rules::label(check), text::abbreviated(&recorded.commit));
+        let [expected, actual] =
+            [recorded, &tests].map(|it| it.sarif.as_ref().map(Sarif::to_string));
+        if let Some((expected, actual)) = expected.zip(actual).filter(|(one, other)| one != other) {
+            let output = Some(tests.gist);
+            return Err(Divergence { output, ..Divergence::new(what, expected, actual) }.into());
+        }
         let said = if output.is_empty() { tests.gist } else { output };
         same_status(&what, recorded.status, tests.status, said)?;
         self.result.matched.test_runs += usize::from(tests.status.is_some() && !tests.reused);

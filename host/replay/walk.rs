@@ -169,6 +169,7 @@ impl<'h> Walk<'h> {
             }
             Event::Baseline { check, tests, .. } => self.baseline(check, tests).await?,
             Event::Tested { unit, check, tests, .. } => self.tested(unit, check, tests).await?,
+            Event::Skipped { unit, .. } => self.skipped(unit, &record.event)?,
             Event::Verified { check, tests } => self.verified(check, tests).await?,
             Event::ProofsChecked { proofs } => self.proved(proofs).await?,
             Event::Merging { proposal } if !is_object_id(&proposal.onto) => {
@@ -320,6 +321,7 @@ impl<'h> Walk<'h> {
             | Event::Committed { unit, .. }
             | Event::Rebased { unit, .. }
             | Event::BatchTested { unit, .. }
+            | Event::Skipped { unit, .. }
             | Event::Tested { unit, .. } => unit,
             Event::ProofsChecked { proofs } => return Some(proofs.task.clone()),
             _ => return None,

@@ -5,7 +5,7 @@ mod tests;
 
 use std::collections::BTreeMap;
 
-use crate::events::{DoubtKind, Finding, Reason, Report, Role, Rules, Stage, Status, Tests};
+use crate::events::{DoubtKind, Finding, Reason, Report, Role, Rules, Skip, Stage, Status, Tests};
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Step {
@@ -64,6 +64,8 @@ pub struct Review {
     pub verdicts: Vec<Verdict>,
     /// What stages hold against the current candidate, while others have yet to answer.
     objections: BTreeMap<usize, String>,
+    /// The stages that are not for the current candidate, by position.
+    skipped: BTreeMap<usize, Skip>,
     pub earlier_findings: Vec<Finding>,
 }
 
@@ -96,6 +98,7 @@ impl Review {
             have_looked: Vec::new(),
             verdicts: Vec::new(),
             objections: BTreeMap::new(),
+            skipped: BTreeMap::new(),
             earlier_findings: Vec::new(),
         }
     }
@@ -116,7 +119,31 @@ impl Review {
     /// The stages that have yet to answer on the candidate.
     pub fn waiting(&self) -> impl Iterator<Item = usize> {
         let accepts = |stage| self.verdicts.iter().any(|verdict| verdict.position == stage);
-        (0..self.stages.len()).filter(move |it| !accepts(*it) && !self.objections.contains_key(it))
+        self.due().filter(move |it| !accepts(*it) && !self.objections.contains_key(it))
+    }
+
+    /// The stages that are for the candidate.
+    fn due(&self) -> impl Iterator<Item = usize> {
+        (0..self.stages.len()).filter(|stage| !self.skipped.contains_key(stage))
+    }
+
+    /// Each stage that is not for the candidate, by name.
+    pub fn skipped(&self) -> impl Iterator<Item = (String, Skip)> {
+        self.skipped.iter().map(|(stage, why)| (self.stages[*stage].agent.clone(), why.clone()))
+    }
+
+    /// A stage that waits is not for the candidate. What only it could confirm stays unconfirmed.
+    pub fn skip(&mut self, stage: usize, why: Skip) {
+        let unconfirmed = format!(
+            "The tests fail, and nobody can confirm that the task is meant to end red: {} is {why}.",
+            self.stages[stage].agent
+        );
+        self.skipped.insert(stage, why);
+        if self.declared_red && !self.due().any(|it| self.stages[it].role.reviews_spec()) {
+            return self.reject(unconfirmed);
+        }
+        self.step = self.next_review();
+        self.is_undermined &= self.step != Step::Join;
     }
 
     /// Makes it this stage's turn, among parallel reviews.
@@ -146,7 +173,8 @@ impl Review {
 
     /// Whether this stage has a changed expectation to rule on: the spec reviewer, or else the first.
     pub fn must_rule(&self, stage: usize) -> bool {
-        self.changed_expectation.is_some() && stage == ruler(self.stages.iter().map(|it| it.role))
+        let ruler = self.due().nth(ruler(self.due().map(|it| self.stages[it].role)));
+        self.changed_expectation.is_some() && Some(stage) == ruler
     }
 
     /// Who ruled for the candidate's changed expectation. After a rebase, it may be another one.
@@ -289,8 +317,10 @@ impl Review {
         self.objections.clear();
     }
 
-    /// The candidate moved cleanly onto a newer tip: its verdicts stand, after a retest.
+    /// The candidate moved cleanly onto a newer tip: its verdicts stand, after a retest. It may
+    /// have followed a file to a new name, so no stage stays skipped.
     pub fn rebased(&mut self) {
+        self.skipped.clear();
         self.step = self.check_at(0);
     }
 
@@ -309,6 +339,7 @@ impl Review {
     pub fn send_back(&mut self, brief: String) {
         self.verdicts.clear();
         self.objections.clear();
+        self.skipped.clear();
         (self.declared_red, self.changed_expectation, self.ruling) = (false, None, None);
         self.step = match self.step {
             _ if self.rejections >= self.rules.strikes => {

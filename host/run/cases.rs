@@ -88,7 +88,7 @@ async fn hear_case(pipeline: &Pipeline, case: &Case) -> Stopping<()> {
             Route::Builder => {
                 stages.clone_from(&pipeline.stages);
                 if !baseline::missing(session).is_empty() {
-                    baseline::record(session, &mut Worktree::open(session, &slot)?).await?;
+                    baseline::record(session, &mut Worktree::open(session, &slot)?, None).await?;
                 }
             }
             Route::Warden => {

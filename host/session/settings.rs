@@ -51,6 +51,8 @@ pub fn settings_for(
             .unwrap_or(inherited.map_or(host.config.review.strict, |it| it.strict)),
         no_network,
         stages: inherited.map_or(&host.config.review.stages, |settings| &settings.stages).clone(),
+        stage_paths: inherited
+            .map_or_else(|| host.config.stage_paths(), |it| it.stage_paths.clone()),
         limits: host.config.limits.with_flags(&limit_flags)?,
         limit_flags,
         config: host.env.config_file.as_ref().map(|path| path.to_string_lossy().into()),

@@ -127,6 +127,9 @@ impl Worktree {
         if self.shows != wanted {
             let new = self.slot.is_new();
             setup::first(session, self).await?;
+            // Whoever runs a check's command, its report is in no commit.
+            let reports = session.settings.checks.iter().filter_map(|it| it.sarif.clone());
+            self.slot.exclude(&Vec::from_iter(reports))?;
             self.outwait_caches(session, &tree).await?;
             self.slot.checkout(rev, head).await?;
             self.checked_out = Some((tree, jiff::Timestamp::now().as_second()));

@@ -3,7 +3,7 @@
 use std::{collections::HashMap, ops::Deref};
 
 use super::Checked;
-use crate::events::{Commit, Doubt, Report, Status};
+use crate::events::{Commit, Doubt, Report, Skip, Status};
 
 #[derive(Debug, Clone, Default)]
 pub struct Finished {
@@ -13,6 +13,8 @@ pub struct Finished {
     pub claim: Option<Report>,
     /// The verdict of each stage on the unit.
     pub verdicts: Vec<(String, Status)>,
+    /// The stages that were not for the unit.
+    pub skipped: Vec<(String, Skip)>,
     pub reviewed: Option<String>,
     /// What accepting reviewers noted, on the unit's last task.
     pub notes: Vec<Report>,

@@ -200,6 +200,15 @@ impl State {
                 self.follow_check(name, redone)?;
                 self.pass_on_footings(name);
             }
+            Event::Skipped { unit: name, stage, why } => {
+                let review = &mut self.unit(name)?.review;
+                if review.stage().is_none() || review.waiting().all(|it| it != *stage) {
+                    return Err(format!("review stage {stage} is not waiting"));
+                }
+                let redone = review.redone;
+                review.skip(*stage, why.clone());
+                self.follow_check(name, redone)?;
+            }
             Event::Rebased { unit: name, base, commits, tree, conflicts, ahead_of } => {
                 let footings = Arc::clone(&self.footings);
                 let still_ahead = ahead_of.clone().filter(|_| *base != self.tip);
@@ -353,6 +362,7 @@ impl State {
             }
             if joined {
                 finished.evidence.clone_from(&unit.evidence);
+                finished.skipped = unit.review.skipped().collect();
             }
             self.finish(finished);
             if self.provers.contains(task) || self.claimed_proofs(task).next().is_some() {

@@ -244,3 +244,16 @@ fn a_cli_on_a_worker_spends_the_runs_budget_and_loads_the_coordinators_skills() 
     assert_eq!((&implementer["steps"], &implementer["tool_calls"]), (&5.into(), &2.into()));
     world.run("replay t").exits(0);
 }
+
+#[test]
+#[ignore = "needs nats-server"]
+fn a_worker_counts_only_the_findings_that_a_task_introduces() {
+    let (server, world) = (Server::start(), crate::linters::linted(1));
+    let model = world.model(obedient);
+    let _workers = server.workers(1, Some(&model), "");
+    world.plan(&["RUN: mv a.src b.src; sh lint.sh", "RUN: echo BADnew > c.src"]);
+    let ended = server.coordinate(&world, RUN).ended().exits(3);
+    ended.says("[1] lint: 0 new findings, 1 old").says("c.src:1: BADnew");
+    assert_eq!(world.git("log --all --format=%s -- lint.sarif"), "");
+    world.run("replay t").exits(0);
+}

@@ -350,46 +350,49 @@ fn iterations_of_format_3_replay_and_go_on_in_their_old_worktrees() {
     }
 }
 
-#[test]
-fn iterations_of_format_4_replay_and_go_on_with_work_ahead() {
-    let world = unpack("../format-4/plans");
+/// The fixtures of a format from 4 on, once both have replayed and the killed one is finished.
+fn replayed_and_finished(format: u32) -> World {
+    let world = unpack(&format!("../format-{format}/plans"));
     for iter in ["finished", "killed"] {
         world.run(&format!("replay {iter}")).exits(0);
     }
     finishes(&world, "killed", "");
-    let events = world.events("killed");
-    assert!(events.iter().any(|it| it["event"] == "begun" && it["ahead_of"] == "1"));
+    world
+}
+
+fn both_merge(world: &World) {
     for iter in ["killed", "finished"] {
         world.run(&format!("merge {iter}")).exits(0);
     }
-    assert_eq!(["c.txt", "f.txt"].map(|path| read(&world, path)), ["c\n", "f\n"]);
+    assert_eq!(["c.txt", "f.txt"].map(|path| read(world, path)), ["c\n", "f\n"]);
+}
+
+#[test]
+fn iterations_of_format_4_replay_and_go_on_with_work_ahead() {
+    let world = replayed_and_finished(4);
+    let events = world.events("killed");
+    assert!(events.iter().any(|it| it["event"] == "begun" && it["ahead_of"] == "1"));
+    both_merge(&world);
 }
 
 #[test]
 fn iterations_of_format_5_replay_go_on_and_are_published() {
-    let world = unpack("../format-5/plans");
-    for iter in ["finished", "killed"] {
-        world.run(&format!("replay {iter}")).exits(0);
-    }
-    finishes(&world, "killed", "");
+    let world = replayed_and_finished(5);
     world.run("publish finished --no-push --branch clean").exits(0);
     assert_eq!(world.git("diff --name-only main clean"), "a.txt\nb.txt\nc.txt");
-    for iter in ["killed", "finished"] {
-        world.run(&format!("merge {iter}")).exits(0);
-    }
-    assert_eq!(["c.txt", "f.txt"].map(|path| read(&world, path)), ["c\n", "f\n"]);
+    both_merge(&world);
 }
 
 #[test]
 fn iterations_of_format_6_replay_and_go_on_with_their_steers() {
-    let world = unpack("../format-6/plans");
-    for iter in ["finished", "killed"] {
-        world.run(&format!("replay {iter}")).exits(0);
-    }
-    finishes(&world, "killed", "");
+    let world = replayed_and_finished(6);
     assert_has(&world.journal("killed"), "Keep it short");
-    for iter in ["killed", "finished"] {
-        world.run(&format!("merge {iter}")).exits(0);
-    }
-    assert_eq!(["c.txt", "f.txt"].map(|path| read(&world, path)), ["c\n", "f\n"]);
+    both_merge(&world);
+}
+
+#[test]
+fn iterations_of_format_7_replay_and_go_on_with_their_named_checks() {
+    let world = replayed_and_finished(7);
+    assert_has(&world.journal("killed"), "lint: exit status 0");
+    both_merge(&world);
 }

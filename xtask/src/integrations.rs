@@ -1,4 +1,4 @@
-//! Checks `mcp`, the reports of `review` and the shipped CI jobs with other people's tools.
+//! Checks `mcp`, SARIF checks, the reports of `review` and the CI jobs with other people's tools.
 
 use std::process::Command;
 
@@ -18,5 +18,8 @@ pub fn check() -> Result<()> {
     let tools = python::prepare("integrations")?;
     let script = format!("tar -xzf \"$(npm pack --silent {SARIF_PACKAGE})\" package/lib/schemas");
     run(Command::new("sh").args(["-ec", &script]).current_dir(&tools))?;
-    ignored_tests(&["integrations::"], &[("INTEGRATION_TOOLS", &tools.to_string_lossy())])
+    ignored_tests(
+        &["integrations::", "linters::"],
+        &[("INTEGRATION_TOOLS", &tools.to_string_lossy())],
+    )
 }

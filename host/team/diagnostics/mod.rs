@@ -70,6 +70,12 @@ pub fn parse(text: &str, root: &str) -> Result<Vec<Diagnostic>, String> {
     Ok(found)
 }
 
+/// Reads SARIF 2.1.0 that is to vouch for a change, so each of its tools must have finished.
+/// Repetitions stay, as each counts.
+pub fn parse_finished(text: &str, root: &str) -> Result<Vec<Diagnostic>, String> {
+    sarif::parse_finished(text.trim_start_matches('\u{feff}'), root)
+}
+
 /// The command that asks the linter which wrote `text` about these rules again, if it is known.
 /// It overrides whatever would silence them. `folder` is where the caller is, from the root.
 pub fn command(text: &str, found: &[Diagnostic], folder: &str) -> Option<String> {

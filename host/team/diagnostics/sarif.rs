@@ -20,12 +20,43 @@ struct Run<'a> {
 }
 
 pub(super) fn parse(text: &str, root: &str) -> Result<Vec<Diagnostic>, String> {
-    let neither = |cause: String| format!("it is neither SARIF nor cargo's JSON messages: {cause}");
-    let log: Value = serde_json::from_str(text).map_err(|cause| neither(cause.to_string()))?;
-    let runs = log["runs"].as_array().ok_or_else(|| neither("it has no `runs`".into()))?;
+    diagnostics(&runs(text, "neither SARIF nor cargo's JSON messages")?, root)
+}
+
+pub(super) fn parse_finished(text: &str, root: &str) -> Result<Vec<Diagnostic>, String> {
+    let runs = runs(text, "not SARIF")?;
+    for invocation in runs.iter().flat_map(|run| list(&run["invocations"])) {
+        // By the standard, an error among these means that the run failed.
+        let notes = ["toolExecutionNotifications", "toolConfigurationNotifications"];
+        let mut notes = notes.iter().flat_map(|kind| list(&invocation[kind]));
+        let error = notes.find(|note| note["level"] == "error");
+        if error.is_some() || invocation["executionSuccessful"] == false {
+            let error = error.unwrap_or(&Value::Null);
+            let file =
+                error["locations"][0]["physicalLocation"]["artifactLocation"]["uri"].as_str();
+            let said = file.into_iter().chain(error["message"]["text"].as_str());
+            return Err(
+                said.fold("it says that the tool failed".into(), |all: String, it| all + ": " + it)
+            );
+        }
+    }
+    if runs.is_empty() { Err("it says that no tool ran".into()) } else { diagnostics(&runs, root) }
+}
+
+/// `otherwise` is what the text is, if it is no log.
+fn runs(text: &str, otherwise: &str) -> Result<Vec<Value>, String> {
+    let other = |cause: String| format!("it is {otherwise}: {cause}");
+    let mut log: Value = serde_json::from_str(text).map_err(|cause| other(cause.to_string()))?;
+    let Some(Value::Array(runs)) = log.get_mut("runs").map(Value::take) else {
+        return Err(other("it has no `runs`".into()));
+    };
     if log["version"] != "2.1.0" {
         return Err(format!("its SARIF version is {}, and only 2.1.0 is read", log["version"]));
     }
+    Ok(runs)
+}
+
+fn diagnostics(runs: &[Value], root: &str) -> Result<Vec<Diagnostic>, String> {
     let mut found = Vec::new();
     for (number, json) in (1..).zip(runs) {
         let failed = list(&json["invocations"]).iter().any(|it| it["executionSuccessful"] == false);
