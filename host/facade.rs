@@ -20,8 +20,11 @@ use crate::{
 };
 
 /// Call this first in `main`. The sandbox supervises each command from a second copy of your
-/// program, and PDFs are read in another. In such a copy this function does not return.
+/// program, and others read PDFs and compile plugins. In such a copy this function does not return.
+///
+/// Without it, no command can run and no PDF is read, and plugins are compiled with no limits.
 pub fn init() {
+    crate::runtime::compile_if_asked();
     crate::work::inputs::read_pdf_if_asked();
     crate::sandbox::supervise_if_asked();
 }

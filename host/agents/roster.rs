@@ -34,8 +34,13 @@ pub struct Roster<'a> {
 }
 
 impl<'a> Roster<'a> {
-    pub fn new(host: &'a HostContext, project: &'a Project, offline: bool) -> Result<Self> {
-        Self::on(host.env.engine(1)?.into(), host, project, offline)
+    pub fn new(
+        host: &'a HostContext,
+        project: &'a Project,
+        limits: &Limits,
+        offline: bool,
+    ) -> Result<Self> {
+        Self::on(host.env.engine(1, limits)?.into(), host, project, offline)
     }
 
     pub fn on(

@@ -94,7 +94,7 @@ fn equip_reviewers(
     has_spec: bool,
     options: &Options,
 ) -> Result<(Vec<String>, Resources)> {
-    let mut roster = Roster::new(host, &settings.project, settings.offline)?;
+    let mut roster = Roster::new(host, &settings.project, &settings.limits, settings.offline)?;
     roster.read_only = true;
     let mut stages = Vec::new();
     for name in &settings.stages {

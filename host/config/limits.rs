@@ -68,6 +68,10 @@ limits! {
     compute_seconds = 60,
     /// An agent's memory, and the PDF reader's.
     memory_mb = 512,
+    /// Processor time for compiling one plugin.
+    compile_seconds = 1_800,
+    /// Memory for compiling one plugin.
+    compile_mb = 4_096,
     /// What a dispatch may write through `workspace`.
     write_mb = 256,
     /// What the calls of a dispatch may add to the event log.

@@ -11,6 +11,7 @@ use std::{
 use tokio_util::sync::CancellationToken;
 
 use crate::{
+    config::Limits,
     error::Result,
     events::Event,
     git::Slot,
@@ -74,8 +75,8 @@ pub struct Environment {
 
 impl Environment {
     /// An engine for this many guests at once.
-    pub fn engine(&self, guests: usize) -> Result<Engine> {
-        Engine::new(self.imports, &self.dirs.cache, guests)
+    pub fn engine(&self, guests: usize, limits: &Limits) -> Result<Engine> {
+        Engine::new(self.imports, &self.dirs.cache, guests, limits)
     }
 
     /// The plugins that the user has installed.

@@ -154,7 +154,7 @@ async fn find_start(host: &HostContext) -> Result<(String, String)> {
 /// Gives the agents that were enrolled.
 fn check_agents(host: &HostContext, checks: &mut Diagnoses, offline: bool) -> Vec<LoadedAgent> {
     let enrol = |offline| -> Result<Roster<'_>> {
-        let mut roster = Roster::new(host, &host.config.project, offline)?;
+        let mut roster = Roster::new(host, &host.config.project, &host.config.limits, offline)?;
         for stage in &host.config.review.stages {
             roster.fill(stage, Post::Stage)?;
         }

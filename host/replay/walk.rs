@@ -94,7 +94,7 @@ impl<'h> Walk<'h> {
         Ok(Self {
             host,
             allowances,
-            engine: host.env.engine(1)?,
+            engine: host.env.engine(1, &host.config.limits)?,
             blobs: Blobs::new(&recording.folder, host.secrets()),
             pipeline: Pipeline::new(session, Arc::new(Local), Vec::new()),
             worktrees: Worktrees::default(),

@@ -53,7 +53,7 @@ pub async fn time(host: &HostContext, what: Loop, count: usize) -> Result<Durati
 /// All that `dispatch` does once its agent is enrolled.
 async fn time_dispatches(host: &HostContext, task: String, count: usize) -> Result<Duration> {
     let settings = settings_for(host, &Options::default(), None)?;
-    let mut roster = Roster::new(host, &settings.project, true)?;
+    let mut roster = Roster::new(host, &settings.project, &settings.limits, true)?;
     roster.enrol(ECHO, Post::Task)?;
     let resources = Resources::new(host, roster.agents)?;
     let scratch = Scratch::new(host, settings, resources, String::new())?;

@@ -38,7 +38,7 @@ pub fn enrol_for_cases(
         return Ok(());
     };
     let (earlier, mut settings) = (Arc::clone(&session.settings), (*session.settings).clone());
-    let mut roster = Roster::new(host, &earlier.project, earlier.offline)?;
+    let mut roster = Roster::new(host, &earlier.project, &earlier.limits, earlier.offline)?;
     roster.for_workers = earlier.nats.is_some();
     roster.fill(&case.agent, Post::Task)?;
     if case.route == Route::Builder && stages.is_empty() {

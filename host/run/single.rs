@@ -98,7 +98,7 @@ impl Single {
             agent = posts::first_choice(host, &agent)?.0;
         }
         let mut settings = settings_for(host, options, None)?;
-        let mut roster = Roster::new(host, &settings.project, settings.offline)?;
+        let mut roster = Roster::new(host, &settings.project, &settings.limits, settings.offline)?;
         // A plugin under test may write, to a worktree that is then thrown away.
         roster.read_only = plugin.is_none();
         match plugin {

@@ -211,7 +211,7 @@ fn equip(
     settings: &mut SessionSettings,
     options: &Options,
 ) -> Result<(Resources, Vec<Stage>)> {
-    let engine = host.env.engine(settings.jobs)?;
+    let engine = host.env.engine(settings.jobs, &settings.limits)?;
     let mut roster = Roster::on(engine.into(), host, &settings.project, settings.offline)?;
     roster.for_workers = settings.nats.is_some();
     roster.fill_for(work)?;

@@ -42,12 +42,12 @@ impl Cache {
         Some(self.path(digest)).filter(|it| private(&self.folder) && private(it)).map(Code::Cached)
     }
 
-    pub fn compile(&self, engine: &Engine, digest: &str, wasm: &[u8]) -> wasmtime::Result<Code> {
-        let code = engine.precompile_component(wasm)?;
+    /// `code` is all that the compiler made of the component, in a run that it finished.
+    pub fn keep(&self, digest: &str, code: Vec<u8>) -> Code {
         if let Err(error) = files::keep_private(&self.path(digest), &code) {
             tracing::warn!(%error, "the compiled component was not cached");
         }
-        Ok(Code::Fresh(code))
+        Code::Fresh(code)
     }
 }
 
@@ -62,7 +62,7 @@ impl Code {
             // SAFETY: this runs the file's machine code. Only the user can write to the file and
             // its folder, no sandboxed command can, and the cache replaces files without changing them.
             Self::Cached(path) => unsafe { Component::deserialize_file(engine, path) },
-            // SAFETY: wasmtime made these bytes in this process.
+            // SAFETY: wasmtime made these bytes, here or in a copy of this program that piped them here.
             Self::Fresh(code) => unsafe { Component::deserialize(engine, code) },
         }
     }

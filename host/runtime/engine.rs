@@ -1,4 +1,4 @@
-//! Compiles components, and finds each guest its memory.
+//! Loads components, and finds each guest its memory.
 //!
 //! A few guests at a time get theirs from a pool, which wipes it instead of mapping it anew. All
 //! others, and components of an unusual shape, get it from the system. The limits are the same.
@@ -12,20 +12,22 @@ use std::{
 };
 
 use parking_lot::Mutex;
-use rustix::process::{Resource, getrlimit};
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 use wasmtime::{Config, Enabled, PoolingAllocationConfig, component::Component};
 
 use super::{
     bindings::{AgentPre, types},
     cache::{Cache, Code},
+    compiler::{self, Compiler},
     guest::GuestState,
     imports::{Imports, Linker, Whole},
     limiter::TABLE_ELEMENTS,
 };
 use crate::{
+    config::Limits,
     error::{Doing, Error, Result},
     registry::Plugin,
+    sandbox::Allowance,
     text,
 };
 
@@ -43,6 +45,7 @@ const KEPT_BYTES: usize = 2 << 20;
 pub struct Engine {
     allocators: Arc<Allocators>,
     cache: Cache,
+    compiler: Compiler,
     /// By digest.
     loaded: Mutex<HashMap<String, Compiled>>,
 }
@@ -77,21 +80,13 @@ struct Linked {
 
 impl Engine {
     /// An engine for this many guests at once. `cache_dir` is the user's cache folder for Triumvir.
-    pub fn new(imports: Imports, cache_dir: &Path, guests: usize) -> Result<Self> {
-        let mut settings = Config::new();
-        settings.epoch_interruption(true);
-        // Resume and replay need a guest to compute the same on every machine.
-        settings.cranelift_nan_canonicalization(true).relaxed_simd_deterministic(true);
-        settings.memory_init_cow(guests <= CROWD);
-        // The usual 4 GiB of address space for each memory would not fit under `ulimit -v`.
-        let is_cramped = getrlimit(Resource::As).current.is_some();
-        if is_cramped {
-            settings.memory_reservation(0).memory_guard_size(0);
-            settings.memory_reservation_for_growth(16 << 20);
-        }
+    pub fn new(imports: Imports, cache_dir: &Path, guests: usize, limits: &Limits) -> Result<Self> {
+        let allowed = Allowance { seconds: limits.compile_seconds, megabytes: limits.compile_mb };
+        let compiler = Compiler { maps_data: guests <= CROWD, allowed };
+        let settings = compiler::settings(compiler.maps_data);
         let pooled = || Allocator::new(settings.clone().allocation_strategy(pool()), imports).ok();
         let allocators = Arc::new(Allocators {
-            pool: (!is_cramped).then(pooled).flatten(),
+            pool: (!compiler::is_cramped()).then(pooled).flatten(),
             settings,
             imports,
             free: Arc::new(Semaphore::new(POOLED_GUESTS as usize)),
@@ -105,7 +100,7 @@ impl Engine {
             }
         };
         thread::Builder::new().name("epoch".into()).spawn(tick).doing("start a thread")?;
-        Ok(Self { allocators, cache, loaded: Mutex::default() })
+        Ok(Self { allocators, cache, compiler, loaded: Mutex::default() })
     }
 
     /// Compiles a plugin, or loads it from the cache, and checks its types against the WIT.
@@ -114,12 +109,14 @@ impl Engine {
         if let Some(compiled) = loaded.get(&plugin.digest) {
             return Ok(compiled.clone());
         }
-        let compile = || {
-            let engine = &self.allocators.first()?.engine;
-            self.link(&self.cache.compile(engine, &plugin.digest, &plugin.bytes)?)
+        let linked = match self.cache.find(&plugin.digest).and_then(|code| self.link(&code).ok()) {
+            Some(cached) => Ok(cached),
+            None => {
+                let code = self.compiler.compile(plugin)?;
+                code.and_then(|code| self.link(&self.cache.keep(&plugin.digest, code)))
+            }
         };
-        let cached = self.cache.find(&plugin.digest).and_then(|code| self.link(&code).ok());
-        let compiled = cached.map_or_else(compile, Ok).map_err(|cause| {
+        let compiled = linked.map_err(|cause| {
             let (name, cause) = (&plugin.manifest.name, text::short(&format!("{cause:#}"), 600));
             let package = format!("triumvir:agent@{}", plugin.wit_version());
             Error::input(

@@ -4,6 +4,7 @@
 pub mod bare;
 mod bindings;
 mod cache;
+mod compiler;
 mod convert;
 mod engine;
 mod guest;
@@ -13,6 +14,7 @@ mod scope;
 mod wasi;
 
 pub use bindings::wit;
+pub use compiler::compile_if_asked;
 pub use convert::{entries, pairs};
 pub use engine::{Compiled, Engine};
 pub use guest::{Failure, Guest, GuestState, Turn};

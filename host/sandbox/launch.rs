@@ -228,10 +228,10 @@ fn line(request: &Request) -> Result<Vec<u8>> {
 }
 
 /// This binary again, under a name that gives it another job, and with no environment.
-pub fn this_program(name: &str) -> Result<Command> {
+pub(super) fn this_program(name: &str) -> Result<Command> {
     if !supervisor::is_reachable() {
         return Err(Error::unexpected("this program cannot supervise commands")
-            .with_fix("call `supervise_if_asked` first thing in `main`"));
+            .with_fix("call `triumvir::init` first thing in `main`"));
     }
     // The link keeps working when an upgrade replaces the binary in the middle of a run.
     let program = if cfg!(target_os = "linux") {

@@ -3,6 +3,7 @@
 //! Each command becomes a [`Request`] for a supervisor, which is this binary run again. The
 //! supervisor confines the command, watches its limits and outlives all its descendants.
 
+mod chore;
 mod denial;
 mod door;
 mod environment;
@@ -31,12 +32,13 @@ use std::{
 use serde::{Deserialize, Serialize};
 
 pub use self::{
+    chore::{Allowance, Chore, Unfinished},
     door::{Door, Handler},
-    launch::{Launched, Running, Ties, this_program},
+    launch::{Launched, Running, Ties},
     reach::Reach,
     services::Services,
     settings::{Backend, Settings},
-    supervisor::supervise_if_asked,
+    supervisor::{is_reachable as can_run_this_program, supervise_if_asked},
     trouble::{full_disk, was_killed},
 };
 use self::{

@@ -1,6 +1,7 @@
 //! `triumvir plugin`, driven as its users drive it. `cargo xtask ecosystem` builds the templates.
 
 mod authoring;
+mod compiling;
 mod fixtures;
 mod install;
 mod remote;

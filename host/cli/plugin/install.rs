@@ -148,7 +148,7 @@ fn apply(
             ask(context, "install", &proposal.plugin.manifest.name)?;
         }
     }
-    let engine = context.env.engine(1)?;
+    let engine = context.env.engine(1, &context.host()?.config.limits)?;
     for proposal in proposals {
         context.note(&format!("Compiling {}", proposal.plugin.manifest.name));
         engine.load(&proposal.plugin)?;

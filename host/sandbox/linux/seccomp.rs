@@ -29,8 +29,8 @@ pub struct Filter {
 
 /// An argument's position, and what it is compared with.
 type Condition = (u8, SeccompCmpOp, c_int);
-/// A call is refused when all the conditions hold.
-type Rule = (c_long, Vec<Condition>);
+/// It fits a call when all the conditions hold.
+pub(super) type Rule = (c_long, Vec<Condition>);
 
 impl Filter {
     pub fn compile(&self) -> io::Result<BpfProgram> {
@@ -47,7 +47,8 @@ impl Filter {
         ];
         // A compiled filter has one error number. To chain them, "allow" becomes "go to the next".
         for (errno, rules) in stages {
-            let stage = refuse(rules, errno).map_err(io::Error::other)?;
+            let refusal = SeccompAction::Errno(errno.cast_unsigned());
+            let stage = compile(rules, refusal, SeccompAction::Allow).map_err(io::Error::other)?;
             let to_end = (0..stage.len() as u32).rev();
             program.extend(stage.into_iter().zip(to_end).map(|(step, to_end)| {
                 if step == instruction(libc::BPF_RET, allow) {
@@ -169,7 +170,11 @@ fn shield(supervisor: c_int) -> Vec<Rule> {
     rules
 }
 
-fn refuse(rules: Vec<Rule>, errno: c_int) -> Result<BpfProgram, BackendError> {
+pub(super) fn compile(
+    rules: Vec<Rule>,
+    fitting: SeccompAction,
+    otherwise: SeccompAction,
+) -> Result<BpfProgram, BackendError> {
     let mut by_call: BTreeMap<i64, Vec<SeccompRule>> = BTreeMap::new();
     for (call, conditions) in rules {
         let alternatives = by_call.entry(call).or_default();
@@ -181,9 +186,8 @@ fn refuse(rules: Vec<Rule>, errno: c_int) -> Result<BpfProgram, BackendError> {
             alternatives.push(SeccompRule::new(conditions.collect::<Result<_, _>>()?)?);
         }
     }
-    let refusal = SeccompAction::Errno(errno.cast_unsigned());
     let architecture = std::env::consts::ARCH.try_into()?;
-    SeccompFilter::new(by_call, SeccompAction::Allow, refusal, architecture)?.try_into()
+    SeccompFilter::new(by_call, otherwise, fitting, architecture)?.try_into()
 }
 
 fn instruction(code: u32, k: u32) -> sock_filter {

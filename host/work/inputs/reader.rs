@@ -1,53 +1,26 @@
-//! The process that turns one PDF on its standard input into text, within limits on time and memory.
+//! The sealed process that turns one PDF into text.
 
-use std::{
-    io::{self, Read, Write},
-    panic::{self, AssertUnwindSafe},
-};
+use std::panic::{self, AssertUnwindSafe};
 
 use pdf_extract::Document;
-use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 
 use super::{
     Contents, FILE_TEXT_BYTES, Reading,
     layout::{Page, Style},
 };
-use crate::{config::bytes, text};
+use crate::{sandbox::Chore, text};
 
-/// The name under which this binary acts as the reader.
-pub(super) const NAME: &str = "triumvir-pdf-reader";
+pub(super) const READER: Chore = Chore { name: "triumvir-pdf-reader", is_sealed: true };
 /// A scan may still have a page number or a stamp as text.
 const FEWEST_LETTERS_A_PAGE: usize = 20;
 
 /// Reads a PDF and exits, if this process was started to.
 pub fn read_pdf_if_asked() {
-    let mut arguments = std::env::args_os();
-    if arguments.next().is_none_or(|name| name != NAME) {
-        return;
-    }
-    let mut number = || arguments.next().and_then(|it| it.to_str()?.parse().ok()).unwrap_or(0);
-    let reading = match confine(number(), bytes(number())) {
-        Ok(()) => read(),
-        Err(cause) => Err(format!("the PDF reader could not be limited: {cause}")),
-    };
-    let mut host = io::stdout();
-    let sent = serde_json::to_writer(&mut host, &reading).is_ok() && host.flush().is_ok();
-    std::process::exit(i32::from(!sent));
+    READER.do_if_asked(|file| serde_json::to_vec(&read(file)).ok());
 }
 
-fn confine(seconds: u64, memory: u64) -> rustix::io::Result<()> {
-    panic::set_hook(Box::new(|_| {}));
-    let limits = [(Resource::Cpu, seconds), (Resource::Data, memory), (Resource::Core, 0)];
-    limits.into_iter().try_for_each(|(resource, most)| {
-        let Rlimit { current, maximum } = getrlimit(resource);
-        setrlimit(resource, Rlimit { current: Some(most.min(current.unwrap_or(most))), maximum })
-    })
-}
-
-fn read() -> Reading {
-    let mut file = Vec::new();
-    io::stdin().read_to_end(&mut file).map_err(|cause| cause.to_string())?;
-    let pdf = Document::load_mem(&file).map_err(|cause| {
+fn read(file: &[u8]) -> Reading {
+    let pdf = Document::load_mem(file).map_err(|cause| {
         format!("it is damaged, or not a PDF: {}", text::short(&cause.to_string(), 200))
     })?;
     if pdf.is_encrypted() {

@@ -91,3 +91,24 @@ fn a_scanned_broken_or_hostile_file_is_named_and_the_rest_go_on() {
     }
     assert_has(&world.journal("r"), "papers/scan.pdf was not read");
 }
+
+/// What the seal refuses is tested beside it.
+#[cfg(target_os = "linux")]
+#[test]
+fn the_reader_is_sealed_before_it_is_given_a_file() {
+    use std::{io::Write, os::unix::process::CommandExt, process::Stdio};
+
+    let filters = |process: &str| {
+        let status = std::fs::read_to_string(format!("/proc/{process}/status")).unwrap();
+        let count = status.lines().find_map(|line| line.strip_prefix("Seccomp_filters:"));
+        count.unwrap().trim().parse::<u32>().unwrap()
+    };
+    let mut reader = World::empty().command("60 512");
+    reader.arg0("triumvir-pdf-reader").current_dir("/").stdin(Stdio::piped());
+    let mut reader = reader.stdout(Stdio::piped()).spawn().unwrap();
+    let id = reader.id().to_string();
+    crate::world::wait_for("the seal", || filters(&id) > filters("self"));
+    reader.stdin.take().unwrap().write_all(&pdf(&[PAGE], &[])).unwrap();
+    let output = reader.wait_with_output().unwrap().stdout;
+    assert_has(&String::from_utf8(output).unwrap(), "A cache must choose");
+}
