@@ -1,16 +1,25 @@
-//! Writing a plugin: project templates, and the build that turns a project into a component.
+//! Writing a plugin: project templates, the SDKs, and the build that makes a project a component.
 
 mod build;
 pub mod fixture;
+mod js;
 mod new;
+mod python;
+mod rust;
 pub mod sample;
+mod supplies;
 mod world;
 
 pub use build::{build, built_path};
 pub use new::create;
 
+use crate::error::Result;
+
 /// The manifest's file in a project.
 const MANIFEST_FILE: &str = "plugin.toml";
+
+/// A file's path in a project, and its text, which may have gaps such as `{{name}}`.
+type File = (&'static str, &'static str);
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
 pub enum Language {
@@ -19,22 +28,46 @@ pub enum Language {
     Js,
 }
 
+/// All that is particular to a language.
+struct Kit {
+    /// The file that marks a project as written in it.
+    marker: &'static str,
+    /// The command that fetches its build tools.
+    setup: &'static str,
+    /// The command that lints and type-checks a project.
+    check: &'static str,
+    /// Where the agent goes, which is one of the three that follow.
+    main: &'static str,
+    author: &'static str,
+    reviewer: &'static str,
+    worker: &'static str,
+    /// The rest of a new project.
+    files: &'static [File],
+    /// What goes under `sdk/`, if the language has an SDK.
+    sdk: &'static [File],
+    /// Gives the component, without its manifest.
+    build: fn(&build::Project) -> Result<Vec<u8>>,
+}
+
 impl Language {
-    /// The file that marks a project as written in this language.
-    fn marker(self) -> &'static str {
+    fn kit(self) -> &'static Kit {
         match self {
-            Self::Rust => "Cargo.toml",
-            Self::Python => "pyproject.toml",
-            Self::Js => "package.json",
+            Self::Rust => &rust::KIT,
+            Self::Python => &python::KIT,
+            Self::Js => &js::KIT,
         }
     }
 
     /// The command that fetches its build tools.
     pub fn setup(self) -> &'static str {
-        match self {
-            Self::Rust => "rustup target add wasm32-unknown-unknown",
-            Self::Python => "python3 -m venv .venv && .venv/bin/pip install -r requirements.txt",
-            Self::Js => "npm install",
-        }
+        self.kit().setup
     }
 }
+
+/// Embeds files of one folder here, each to go under `$to` by the same name.
+macro_rules! embed {
+    ($to:literal, $from:literal, [$($name:literal),+ $(,)?] $(, $more:expr)* $(,)?) => {
+        &[$((concat!($to, $name), include_str!(concat!($from, $name)))),+ $(, $more)*]
+    };
+}
+use embed;

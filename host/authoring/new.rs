@@ -1,102 +1,54 @@
 //! Makes a self-contained project from the templates.
 
-use std::{fs, path::Path};
+use std::path::Path;
 
-use super::{Language, MANIFEST_FILE, world};
+use super::{File, Kit, Language, MANIFEST_FILE, embed, supplies, world};
 use crate::{
     error::{Doing, Error, Result},
     events::Role,
-    registry::{Catalog, Manifest, WIT_FILES, WIT_VERSION, check_name},
+    registry::{Catalog, Manifest, WIT_VERSION, check_name},
 };
 
-macro_rules! template {
-    ($($part:literal),+) => {
-        include_str!(concat!("templates/", $($part),+))
-    };
-}
-
-/// The agent's own file in a language: one for reviewers, one for the roles that write, and one more.
-macro_rules! agent {
-    ($role:expr, $folder:literal, $extension:literal) => {
-        match $role {
-            Role::Implementer | Role::Tester | Role::Builder => {
-                template!($folder, "/author.", $extension)
-            }
-            Role::SpecReviewer
-            | Role::QualityReviewer
-            | Role::CombinedReviewer
-            | Role::Reviewer => {
-                template!($folder, "/reviewer.", $extension)
-            }
-            Role::Worker | Role::Meta | Role::Warden | Role::Judge => {
-                template!($folder, "/worker.", $extension)
-            }
+/// The agent and its fixtures: one for reviewers, one for the roles that write, and one more.
+fn agent(kit: &Kit, role: Role) -> (&'static str, &'static [File]) {
+    match role {
+        Role::Implementer | Role::Tester | Role::Builder => {
+            (kit.author, embed!("fixtures/", "templates/fixtures/", ["writes/fixture.toml"]))
         }
-    };
-}
-
-/// A file's path in the project, and its template.
-type File = (&'static str, &'static str);
-
-struct Layout {
-    main: File,
-    /// Left out for the roles that do not review.
-    review: File,
-    rest: &'static [File],
-    check: &'static str,
-}
-
-fn layout(language: Language, role: Role) -> Layout {
-    match language {
-        Language::Rust => Layout {
-            main: ("src/agent.rs", agent!(role, "rust", "rs")),
-            review: ("src/review.rs", template!("rust/review.rs")),
-            rest: &[
-                (".gitignore", template!("rust/gitignore")),
-                ("Cargo.toml", template!("rust/Cargo.toml.in")),
-                ("src/carrier.rs", template!("rust/carrier.rs")),
-                ("src/chat.rs", template!("rust/chat.rs")),
-                ("src/lib.rs", template!("rust/lib.rs.in")),
-            ],
-            check: "cargo fmt --check && cargo clippy -- -D warnings",
-        },
-        Language::Python => Layout {
-            main: ("src/app.py", agent!(role, "python", "py")),
-            review: ("src/review.py", template!("python/review.py")),
-            rest: &[
-                (".gitignore", template!("python/gitignore")),
-                ("pyproject.toml", template!("python/pyproject.toml.in")),
-                ("requirements.txt", template!("python/requirements.txt")),
-                ("src/chat.py", template!("python/chat.py")),
-                ("src/shim.py", template!("python/shim.py")),
-            ],
-            check: ".venv/bin/ruff format --check && .venv/bin/ruff check && .venv/bin/mypy",
-        },
-        Language::Js => Layout {
-            main: ("src/main.js", agent!(role, "js", "js")),
-            review: ("src/review.js", template!("js/review.js")),
-            rest: &[
-                (".gitignore", template!("js/gitignore")),
-                ("biome.json", template!("js/biome.json.in")),
-                ("package.json", template!("js/package.json.in")),
-                ("rolldown.config.js", template!("js/rolldown.config.js")),
-                ("src/agent.js", template!("js/agent.js")),
-                ("src/chat.js", template!("js/chat.js")),
-                ("tsconfig.json", template!("js/tsconfig.json")),
-            ],
-            check: "npm run check",
-        },
+        Role::SpecReviewer | Role::QualityReviewer | Role::CombinedReviewer | Role::Reviewer => (
+            kit.reviewer,
+            embed!(
+                "fixtures/",
+                "templates/fixtures/",
+                [
+                    "by-rule/fixture.toml",
+                    "by-rule/after/greet.sh",
+                    "by-model/fixture.toml",
+                    "by-model/after/greet.sh",
+                ]
+            ),
+        ),
+        Role::Worker | Role::Meta | Role::Warden | Role::Judge => (
+            kit.worker,
+            embed!(
+                "fixtures/",
+                "templates/fixtures/",
+                ["answers/fixture.toml", "answers/after/greet.sh"]
+            ),
+        ),
     }
 }
 
 fn manifest_template(role: Role) -> &'static str {
     match role {
-        Role::Implementer | Role::Builder => template!("roles/implementer.toml"),
-        Role::SpecReviewer => template!("roles/spec-reviewer.toml"),
-        Role::QualityReviewer => template!("roles/quality-reviewer.toml"),
-        Role::CombinedReviewer | Role::Reviewer => template!("roles/reviewer.toml"),
-        Role::Tester => template!("roles/tester.toml"),
-        Role::Worker | Role::Meta | Role::Warden | Role::Judge => template!("roles/worker.toml"),
+        Role::Implementer | Role::Builder => include_str!("templates/roles/implementer.toml"),
+        Role::SpecReviewer => include_str!("templates/roles/spec-reviewer.toml"),
+        Role::QualityReviewer => include_str!("templates/roles/quality-reviewer.toml"),
+        Role::CombinedReviewer | Role::Reviewer => include_str!("templates/roles/reviewer.toml"),
+        Role::Tester => include_str!("templates/roles/tester.toml"),
+        Role::Worker | Role::Meta | Role::Warden | Role::Judge => {
+            include_str!("templates/roles/worker.toml")
+        }
     }
 }
 
@@ -112,16 +64,21 @@ pub fn create(catalog: Catalog, folder: &Path, language: Language, role: Role) -
         ));
     }
 
-    let Layout { main, review, rest, check } = layout(language, role);
+    let kit = language.kit();
+    let (accept, reject) = match role {
+        Role::SpecReviewer => ("compliant", "non-compliant"),
+        _ => ("approved", "changes-requested"),
+    };
     let fill = |template: &str| {
         let values = [
             ("{{name}}", &*name),
             ("{{role}}", role.name()),
             ("{{wit}}", WIT_VERSION),
-            ("{{main}}", main.0),
-            ("{{setup}}", language.setup()),
-            ("{{check}}", check),
-            ("{{mod review}}\n", if role.reviews() { "mod review;\n" } else { "" }),
+            ("{{main}}", kit.main),
+            ("{{setup}}", kit.setup),
+            ("{{check}}", kit.check),
+            ("{{accept}}", accept),
+            ("{{reject}}", reject),
         ];
         values.iter().fold(template.to_owned(), |text, (gap, value)| text.replace(gap, value))
     };
@@ -129,20 +86,16 @@ pub fn create(catalog: Catalog, folder: &Path, language: Language, role: Role) -
         Manifest::parse(catalog, &fill(manifest_template(role))).doing("read the template")?;
     manifest.vet()?;
 
-    let world = world::derive(&manifest.capabilities, WIT_VERSION);
-    let mut files = vec![
-        main,
+    let (main, fixtures) = agent(kit, role);
+    let own = [
+        (kit.main, main),
         (MANIFEST_FILE, manifest_template(role)),
-        ("README.md", template!("README.md")),
-        (world::FILE, &world),
+        ("README.md", include_str!("templates/README.md")),
     ];
-    files.extend(rest.iter().copied().chain(role.reviews().then_some(review)));
-    let files = files.into_iter().map(|(path, template)| (folder.join(path), template));
-    let wit = WIT_FILES.iter().map(|&(name, text)| (folder.join(world::PACKAGE).join(name), text));
-    for (path, template) in files.chain(wit) {
-        fs::create_dir_all(path.parent().unwrap_or(folder))
-            .and_then(|()| fs::write(&path, fill(template)))
-            .doing(format_args!("write {}", path.display()))?;
+    for (path, template) in own.iter().chain(kit.files).chain(fixtures) {
+        supplies::put(&folder.join(path), &fill(template))?;
     }
+    supplies::write(folder, kit)?;
+    world::write(folder, &manifest.capabilities)?;
     Ok(manifest)
 }

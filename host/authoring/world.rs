@@ -5,25 +5,36 @@
 
 use std::path::Path;
 
+use super::supplies;
 use crate::{
+    error::Result,
     files,
     pattern::pattern,
     registry::{Capabilities, WIT_VERSION},
 };
 
-pub const FILE: &str = "wit/world.wit";
+const FILE: &str = "wit/world.wit";
 pub const NAME: &str = "plugin";
 /// A project's own copy of `triumvir:agent`.
 pub const PACKAGE: &str = "wit/deps/triumvir-agent";
 
 /// The version of that copy. A project that an earlier release made still builds against its own.
-pub fn version_in(project: &Path) -> String {
+fn version_in(project: &Path) -> String {
     let text = files::read_short_text(&project.join(PACKAGE).join("world.wit")).unwrap_or_default();
     let found = pattern!(r"(?m)^package triumvir:agent@([0-9.]+);").captures(&text);
     found.map_or(WIT_VERSION.into(), |found| found[1].into())
 }
 
-pub fn derive(capabilities: &Capabilities, version: &str) -> String {
+/// The world that has every interface. Type checkers read it, because the SDK names them all.
+pub fn whole(project: &Path) -> String {
+    format!("triumvir:agent/agent@{}", version_in(project))
+}
+
+pub fn write(project: &Path, capabilities: &Capabilities) -> Result<()> {
+    supplies::put(&project.join(FILE), &derive(capabilities, &version_in(project)))
+}
+
+fn derive(capabilities: &Capabilities, version: &str) -> String {
     let import = |interface| format!("  import triumvir:agent/{interface}@{version};\n");
     let imports: String = capabilities.interfaces().into_iter().map(import).collect();
     format!(

@@ -17,6 +17,7 @@ const TARGET: &str = "wasm32-unknown-unknown";
 const TOOLCHAIN_VARIABLE: &str = "TRIUMVIR_WASM_TOOLCHAIN";
 const MANIFEST_SECTION: &str = "triumvir-manifest";
 const DIGEST_FILE: &str = "host/bundled/sources.sha256";
+const SDK: &str = "host/authoring/sdk/rust";
 /// The test guest. It gets no manifest, because each test appends its own.
 const PROBE: &str = "probe";
 /// The test guest again, with its feature `team`.
@@ -114,7 +115,7 @@ pub fn toolchain() -> Result<PathBuf> {
 
 fn sources_digest() -> Result<String> {
     let mut digest = Sha256::new();
-    let sources = [tree::files("plugins")?, tree::files("wit")?].concat();
+    let sources = [tree::files("plugins")?, tree::files(SDK)?, tree::files("wit")?].concat();
     for path in sources.into_iter().filter(|path| !path.ends_with("/tests.rs")) {
         let text = tree::read(&path)?;
         digest.update(format!("{path}\0{}\0{text}", text.len()));
@@ -137,7 +138,7 @@ mod tests {
         assert_eq!(
             tree::read(DIGEST_FILE).unwrap(),
             sources_digest().unwrap(),
-            "plugins/ or wit/ changed: run `cargo xtask plugins` and commit what it writes"
+            "plugins/, {SDK}/ or wit/ changed: run `cargo xtask plugins` and commit what it writes"
         );
     }
 

@@ -87,7 +87,7 @@ fn breaches(chosen: impl Fn(&[&str]) -> bool, banned: &str) -> Vec<String> {
     for (path, code) in sources(&["host"]) {
         let parts: Vec<_> = path.trim_end_matches(".rs").split('/').collect();
         if chosen(&parts[1..])
-            && !parts.iter().any(|part| matches!(*part, "tests" | "vectors" | "templates"))
+            && !parts.iter().any(|part| matches!(*part, "tests" | "vectors" | "templates" | "sdk"))
         {
             breaches.extend(named(&code, banned).iter().map(|name| format!("{path}: {name}")));
         }

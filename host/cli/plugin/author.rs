@@ -46,12 +46,15 @@ pub struct Build {
     /// The project's folder
     #[arg(default_value = ".", value_name = "FOLDER")]
     project: PathBuf,
+    /// First replace the project's sdk/ and its copy of the interface with this release's
+    #[arg(long)]
+    refresh: bool,
 }
 
 impl Build {
     pub fn run(self, context: &Context) -> Result<()> {
-        let (plugin, path) =
-            authoring::build(context.env.imports.catalog, &super::path(context, &self.project))?;
+        let folder = super::path(context, &self.project);
+        let (plugin, path) = authoring::build(context.env.imports.catalog, &folder, self.refresh)?;
         let text = format!(
             "Built {} ({} KiB)\n{}",
             path.display(),

@@ -1,6 +1,7 @@
 //! Tells commands that only check or commit, which can be skipped, from those that do the work.
 
-use triumvir_sdk::{Host, task::among, text::gist};
+use triumvir_prose::task::among;
+use triumvir_sdk::{Host, text::gist};
 
 use crate::stage::Stage;
 

@@ -10,11 +10,8 @@ mod whole;
 
 use stage::Stage;
 use steps::Action;
-use triumvir_sdk::{
-    Carrier, Host, Report, Status,
-    task::{Intent, ends_red, named_files},
-    text::clip,
-};
+use triumvir_prose::task::{Intent, ends_red, named_files};
+use triumvir_sdk::{Carrier, Host, Report, Status, text::clip};
 
 triumvir_sdk::export_agent!(run);
 

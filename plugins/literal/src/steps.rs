@@ -1,6 +1,6 @@
 //! Decides what each fenced block of a task is, from its info string and the prose before it.
 
-use triumvir_sdk::{
+use triumvir_prose::{
     markdown::{Block, Piece, pieces},
     task::{Intent, NamedFile, among, as_path, files_in, words},
 };

@@ -2,9 +2,9 @@
 
 use std::collections::BTreeSet;
 
+use triumvir_prose::task::{among, words};
 use triumvir_sdk::{
     Host,
-    task::{among, words},
     text::{is_crlf, to_crlf},
 };
 

@@ -1,10 +1,10 @@
 //! The role itself. The `external` agent compiles this file too, with a coding CLI as its model.
 
+use triumvir_prose::task::{Intent, NamedFile, ends_red, named_files};
 use triumvir_sdk::{
     Carrier, ChangedFile, Finding, Host, Report, Status,
     review::{Reviewer, review},
     severity,
-    task::{Intent, NamedFile, ends_red, named_files},
     text::{clip, enclose},
 };
 

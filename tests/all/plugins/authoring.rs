@@ -34,7 +34,58 @@ fn every_template_is_complete_and_carries_the_interface() {
         }
     }
     // git grep ends with 1 when it finds nothing.
-    Outcome::of(&mut user.command("git", "grep --untracked -F {{")).exits(1);
+    Outcome::of(&mut user.command("git", "grep --untracked -E [{][{][a-z]+[}][}] -- :!*/sdk/*.rs"))
+        .exits(1);
+    Outcome::of(&mut user.command("git", "grep --untracked -F ../../wit")).exits(1);
+    for main in
+        ["rust-reviewer/src/lib.rs", "python-reviewer/src/app.py", "js-reviewer/src/main.js"]
+    {
+        assert!(user.read(main).lines().count() < 30, "{main}");
+    }
+}
+
+/// Builds with no tools on the path, so it ends once the project has been readied.
+fn ready(user: &User, arguments: &str) -> Outcome {
+    Outcome::of(user.triumvir(&format!("plugin build {arguments}")).env("PATH", &user.repo))
+}
+
+#[test]
+fn the_sdk_is_written_where_it_is_absent_and_replaced_only_on_request() {
+    let user = User::new();
+    for (language, file) in
+        [("rust", "sdk/lib.rs"), ("python", "sdk/triumvir/__init__.py"), ("js", "sdk/index.js")]
+    {
+        user.plugin(&format!("new {language} --lang {language} --role worker")).ok();
+        let path = format!("{language}/{file}");
+        let shipped = user.read(&path);
+        user.write(&path, "edited");
+        ready(&user, language).exits(2).says("cannot run");
+        assert_eq!(user.read(&path), "edited");
+        ready(&user, &format!("{language} --refresh")).exits(2).says("cannot run");
+        assert_eq!(user.read(&path), shipped);
+
+        for absent in [&["sdk"][..], &["sdk", "wit"]] {
+            let folder = user.repo.join(language);
+            absent.iter().for_each(|name| fs::remove_dir_all(folder.join(name)).unwrap());
+            ready(&user, language).exits(2).says("cannot run");
+            assert_eq!(user.read(&path), shipped);
+            assert!(user.read(&format!("{language}/wit/world.wit")).contains("agent/model@"));
+        }
+    }
+}
+
+#[test]
+fn a_project_from_before_the_sdk_gets_none_and_keeps_a_folder_of_that_name() {
+    let user = User::new();
+    user.plugin("new old --lang python --role worker").ok();
+    fs::remove_dir_all(user.repo.join("old/sdk")).unwrap();
+    user.write("old/pyproject.toml", "[project]\nname = 'old'\n");
+    ready(&user, "old").exits(2).says("cannot run");
+    assert!(!user.repo.join("old/sdk").exists());
+
+    user.write("old/sdk/README.md", "Mine.\n");
+    ready(&user, "old --refresh").exits(2).says("is not Triumvir's SDK");
+    assert_eq!(user.read("old/sdk/README.md"), "Mine.\n");
 }
 
 #[test]
@@ -53,11 +104,7 @@ fn build_names_a_bad_manifest_and_a_missing_tool() {
     let user = User::new();
     user.plugin("build").exits(2).says("plugin.toml").says("triumvir plugin new");
     user.plugin("new mine --lang python --role worker").ok();
-    let mut toolless = user.triumvir("plugin build mine");
-    Outcome::of(toolless.env("PATH", &user.repo))
-        .exits(2)
-        .says("componentize-py")
-        .says("pip install");
+    ready(&user, "mine").exits(2).says("componentize-py").says("pip install");
     user.write("mine/plugin.toml", user.read("mine/plugin.toml").replace("roles", "rolls"));
     user.plugin("build mine").exits(2).says("line 4: unknown field `rolls`");
 }

@@ -1,30 +1,19 @@
 // Checks a change against fixed rules, then has a model read it.
 
-import { diff } from "triumvir:agent/history@{{wit}}";
-import { agent, briefing, setting } from "./agent.js";
-import { converse, READ_TOOLS } from "./chat.js";
-import { addedLines, verdict, verdicts } from "./review.js";
+import { addedLines, agent, review, setting } from "#triumvir";
 
 export const run = agent((carrier) => {
-  const { change } = carrier;
-  if (!change) throw new Error("there is no change to review");
-  const forbidden = setting(carrier, "forbidden").split("\n").filter(Boolean);
-  const findings = [...addedLines(change)].flatMap(({ file, line, text }) =>
+  const forbidden = setting(carrier, "forbidden").split(/\r?\n/).filter(Boolean);
+  const findings = addedLines(carrier).flatMap(({ file, number, text }) =>
     forbidden
       .filter((entry) => text.includes(entry))
       .map((entry) => ({
         severity: 70,
         kind: "forbidden",
+        message: `The change adds \`${entry}\`.`,
         file,
-        line,
-        message: `adds \`${entry}\``,
+        line: number,
       })),
   );
-  if (findings.length) return verdict(carrier, "The change adds forbidden text.", findings);
-  if (!carrier.granted.includes("model")) {
-    return verdict(carrier, "Checked by rules only.", carrier.hostFindings);
-  }
-  const patch = diff(change.preTaskSha, change.headSha, undefined);
-  const task = `${briefing(carrier)}\n\n## The diff\n${patch}`;
-  return converse(carrier, task, READ_TOOLS, verdicts(carrier));
+  return review(carrier, { prompt: setting(carrier, "prompt"), findings });
 });

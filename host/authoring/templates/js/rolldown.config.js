@@ -1,2 +1,2 @@
-// The build bundles src/ with its npm packages. These imports are the host's to fill.
-export default { external: [/^triumvir:/] };
+// The build bundles src/ with the SDK and its npm packages.
+export { default } from "./sdk/bundle.js";

@@ -1,6 +1,10 @@
 // Has a model read the repository to answer a question.
 
-import { agent, briefing } from "./agent.js";
-import { converse, READ_TOOLS } from "./chat.js";
+import { agent, session, setting } from "#triumvir";
 
-export const run = agent((carrier) => converse(carrier, briefing(carrier), READ_TOOLS, ["done"]));
+export const run = agent((carrier) =>
+  session(carrier, {
+    prompt: setting(carrier, "prompt"),
+    assignment: "Answer the question in the summary of `finish`.",
+  }),
+);

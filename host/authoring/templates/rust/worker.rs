@@ -1,11 +1,15 @@
 //! Has a model read the repository to answer a question.
 
-use anyhow::Result;
+use triumvir_sdk::session::{Session, WORKER_STATUSES};
+use triumvir_sdk::{Carrier, Host, Report};
 
-use crate::chat::{READ_TOOLS, converse};
-use crate::triumvir::agent::types::{Carrier, Report, Status};
+triumvir_sdk::export_agent!(run);
 
-/// Does the task. An error means that there is no verdict.
-pub fn work(carrier: &Carrier) -> Result<Report> {
-    converse(carrier, &carrier.briefing()?, READ_TOOLS, &[Status::Done])
+fn run(host: &impl Host, carrier: &Carrier) -> Result<Report, String> {
+    let session = Session {
+        prompt: carrier.setting("prompt").unwrap_or_default(),
+        statuses: WORKER_STATUSES,
+        assignment: "Answer the question in the summary of `finish`.",
+    };
+    Ok(session.run(host, carrier)?)
 }
