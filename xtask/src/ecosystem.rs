@@ -1,6 +1,7 @@
 //! A plugin's whole life with the real tools: made from each template, checked, signed, published,
 //! installed and put to work in a run.
 
+mod parity;
 mod publish;
 mod run;
 mod templates;
@@ -14,6 +15,7 @@ use std::{
 
 use anyhow::{Context, Result, ensure};
 use serde_json::Value;
+use triumvir_testkit::ModelServer;
 
 use crate::{plugins, tree::root};
 
@@ -28,8 +30,9 @@ pub fn check() -> Result<()> {
     let scratch = tempfile::tempdir()?;
     let machine = Machine::new(scratch.path())?;
     templates::build(&machine)?;
+    parity::check(&machine)?;
     publish::and_install(&machine)?;
-    for reviewer in ["js-reviewer", "rust-reviewer"] {
+    for reviewer in ["js-agent", "rust-reviewer"] {
         expect(&machine.exits(3, reviewer, "triumvir plugin test --offline")?, "backup.py:10")?;
     }
     run::plan(&machine)?;
@@ -97,6 +100,17 @@ impl Machine {
 
     fn read(&self, path: &str) -> Result<Vec<u8>> {
         fs::read(self.folder.join(path)).with_context(|| format!("reading {path}"))
+    }
+
+    fn read_text(&self, path: &str) -> Result<String> {
+        Ok(String::from_utf8(self.read(path)?)?)
+    }
+
+    /// Makes it the user's model. `more` is the rest of the user's configuration.
+    fn use_model(&self, model: &ModelServer, more: &str) -> Result<()> {
+        let table =
+            format!("[models.default]\napi = 'openai'\nname = 'test'\nurl = '{}'", model.url());
+        self.write("config/triumvir/config.toml", &format!("{more}{table}"))
     }
 }
 

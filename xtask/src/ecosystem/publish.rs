@@ -18,20 +18,22 @@ const LOGIN: &str = "dGVzdDpkdW1teQ==";
 
 pub fn and_install(machine: &Machine) -> Result<()> {
     signatures_agree_with_openssl(machine)?;
-    through_a_registry(machine, "python-implementer")?;
+    through_a_registry(machine, "python-agent")?;
     over_https(machine, "rust-reviewer")?;
-    machine.sh("repo", "triumvir plugin install ../js-reviewer/js-reviewer.wasm --yes").map(drop)
+    machine.sh("repo", "triumvir plugin install ../js-agent/js-agent.wasm --yes").map(drop)
 }
 
 /// Ed25519 is deterministic, so two programs must make the same signature from the same key.
 fn signatures_agree_with_openssl(machine: &Machine) -> Result<()> {
-    let sh = |script: &str| machine.sh("rust-worker", script);
+    let sh = |script: &str| machine.sh("rust-reviewer", script);
     sh("openssl genpkey -algorithm ed25519 -out theirs.key")?;
     for (key, flag) in [("theirs.key", ""), ("ours.key", "--new-key")] {
-        sh(&format!("cp rust-worker.wasm s.wasm; triumvir plugin sign s.wasm --key {key} {flag}"))?;
-        sh(&format!("openssl pkeyutl -sign -rawin -inkey {key} -in rust-worker.wasm -out sig"))?;
-        let signature = hex::encode(machine.read("rust-worker/sig")?);
-        let signed = machine.read("rust-worker/s.wasm")?;
+        sh(&format!(
+            "cp rust-reviewer.wasm s.wasm; triumvir plugin sign s.wasm --key {key} {flag}"
+        ))?;
+        sh(&format!("openssl pkeyutl -sign -rawin -inkey {key} -in rust-reviewer.wasm -out sig"))?;
+        let signature = hex::encode(machine.read("rust-reviewer/sig")?);
+        let signed = machine.read("rust-reviewer/s.wasm")?;
         ensure!(signed.ends_with(signature.as_bytes()), "OpenSSL signs otherwise with {key}");
     }
     Ok(())
@@ -49,7 +51,6 @@ fn through_a_registry(machine: &Machine, name: &str) -> Result<()> {
     machine.write("htpasswd", HTPASSWD)?;
     let _registry = Server::start(machine, "docker-registry serve registry.yml", &host)?;
 
-    machine.sh(name, &format!("triumvir plugin sign {name}.wasm --key a.key --new-key"))?;
     let push = format!("triumvir plugin push {name}.wasm oci://{host}/team/{name}");
     expect(&machine.exits(2, name, &push)?, "docker login")?;
     let login = json!({ "auths": { &host: { "auth": LOGIN } } });
@@ -97,7 +98,7 @@ impl Server {
             }
             thread::sleep(Duration::from_millis(100));
         }
-        bail!("`{program}` did not start:\n{}", String::from_utf8(machine.read("server.log")?)?)
+        bail!("`{program}` did not start:\n{}", machine.read_text("server.log")?)
     }
 }
 

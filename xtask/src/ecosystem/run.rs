@@ -20,11 +20,11 @@ test = "test -f list.py"
 stages = ["js-reviewer", "rust-reviewer"]
 
 [agents.implementer]
-plugin = "python-implementer"
+plugin = "python-agent"
 settings.prompt = "In Python."
 
 [agents.js-reviewer]
-plugin = "js-reviewer"
+plugin = "js-agent"
 settings.prompt = "In JavaScript."
 
 [agents.rust-reviewer]
@@ -40,11 +40,11 @@ fn answer(request: &Request) -> Answer {
             let repairs = request.first_user_text().contains("adds `shell=True`");
             let contents = if repairs { CAREFUL } else { CARELESS };
             Answer::calls([
-                ("write_file", json!({ "path": "list.py", "contents": contents })),
+                ("write", json!({ "path": "list.py", "content": contents })),
                 ("bash", json!({ "command": "cat list.py" })),
             ])
         }
-        0 if reviews => Answer::call("read_file", json!({ "path": "list.py" })),
+        0 if reviews => Answer::call("read", json!({ "path": "list.py" })),
         _ if reviews => Answer::finish("approved", "It is safe."),
         _ => Answer::finish("done", "Nothing is left."),
     }
@@ -52,9 +52,7 @@ fn answer(request: &Request) -> Answer {
 
 pub fn plan(machine: &Machine) -> Result<()> {
     let model = ModelServer::start_keyless(answer);
-    let settings =
-        format!("[models.default]\napi = 'openai'\nname = 'test'\nurl = '{}'", model.url());
-    machine.write("config/triumvir/config.toml", &settings)?;
+    machine.use_model(&model, "")?;
     machine.write("repo/triumvir.toml", TEAM)?;
     machine.write("repo/plan.md", PLAN)?;
     machine.sh("repo", "git add -A && git commit -q -m 'Add the team and the plan'")?;
@@ -68,8 +66,9 @@ pub fn plan(machine: &Machine) -> Result<()> {
         ("In JavaScript.", CAREFUL),
         ("In Rust.", CAREFUL),
     ] {
-        let shown =
-            |it: &Request| it.system.contains(who) && it.last_results().concat().contains(saw);
+        // `read` numbers the lines.
+        let gave = |it: &Request| saw.lines().all(|line| it.last_results().concat().contains(line));
+        let shown = |it: &Request| it.system.contains(who) && gave(it);
         ensure!(model.requests().iter().any(shown), "no tool of the agent `{who}` gave {saw:?}");
     }
     Ok(())

@@ -1,62 +1,130 @@
-//! Builds, lints and type-checks every template, with the commands that its README gives.
+//! Builds, lints and type-checks the templates, the SDKs and the examples, and runs their fixtures.
+//!
+//! The host is slow to compile a Python or JavaScript component, so a language's three templates
+//! go into one, with the sources in `agent/`.
 
 use std::os::unix::fs::symlink;
 
 use anyhow::Result;
 
 use super::{Machine, expect};
+use crate::tree::{self, root};
 
 /// One for each of a language's three agents. The other roles differ only in their manifest.
 const ROLES: &[&str] = &["implementer", "reviewer", "worker"];
+const AGENT: &str = "xtask/src/ecosystem/agent";
 
-struct Language {
-    name: &'static str,
+pub struct Language {
+    pub name: &'static str,
+    main: &'static str,
     /// The command that fetches the tools, and the folder that it fills.
     tools: Option<(&'static str, &'static str)>,
+    /// As the READMEs give it.
     check: &'static str,
+    /// The workspace's own checks cover the Rust SDK.
+    check_sdk: &'static str,
+    /// Its folder in `docs/plugins`.
+    example: &'static str,
 }
 
-const LANGUAGES: &[Language] = &[
+pub const LANGUAGES: &[Language] = &[
     Language {
         name: "rust",
+        main: "lib.rs",
         tools: None,
         check: "cargo fmt --check && cargo clippy -- -D warnings",
+        check_sdk: "",
+        example: "migrations",
     },
     Language {
         name: "python",
+        main: "app.py",
         tools: Some((
             "python3 -m venv .venv && .venv/bin/pip install -r requirements.txt",
             ".venv",
         )),
         check: ".venv/bin/ruff format --check && .venv/bin/ruff check && .venv/bin/mypy",
+        check_sdk: "PATH=.venv/bin; ruff format --check sdk/*/*.py; ruff check sdk/*/*.py; mypy sdk",
+        example: "translations",
     },
-    Language { name: "js", tools: Some(("npm install", "node_modules")), check: "npm run check" },
+    Language {
+        name: "js",
+        main: "main.js",
+        tools: Some(("npm install", "node_modules")),
+        check: "npm run check",
+        check_sdk: "npx biome check sdk; npx tsc --ignoreConfig --noEmit --checkJs sdk/bundle.js",
+        example: "osv",
+    },
 ];
 
-/// Leaves `LANGUAGE-ROLE/LANGUAGE-ROLE.wasm` for each.
+/// Leaves `LANGUAGE-agent/LANGUAGE-agent.wasm` for each, and the Rust reviewer as it is made.
 pub fn build(machine: &Machine) -> Result<()> {
-    for Language { name: language, tools, check } in LANGUAGES {
-        let first = format!("{language}-{}", ROLES[0]);
-        for role in ROLES {
-            let name = format!("{language}-{role}");
-            machine
-                .sh(".", &format!("triumvir plugin new {name} --lang {language} --role {role}"))?;
-            let readme = String::from_utf8(machine.read(&format!("{name}/README.md"))?)?;
-            match tools {
-                Some((setup, _)) if name == first => {
-                    expect(&readme, setup)?;
-                    machine.sh(&name, setup)?;
-                }
-                Some((_, folder)) => {
-                    let of = |project: &str| machine.folder.join(project).join(folder);
-                    symlink(of(&first), of(&name))?;
-                }
-                None => {}
-            }
-            machine.sh(&name, "triumvir plugin build")?;
-            expect(&readme, check)?;
-            machine.sh(&name, check)?;
-        }
+    for language in LANGUAGES {
+        example(machine, language)?;
+        agent(machine, language)?;
     }
-    Ok(())
+    machine.sh("rust-reviewer", "triumvir plugin build").map(drop)
+}
+
+/// From the files in git alone, so the build has to supply the SDK.
+fn example(machine: &Machine, language: &Language) -> Result<()> {
+    let name = language.example;
+    let source = root().join("docs/plugins").join(name);
+    let listed = machine.sh(&source.to_string_lossy(), "git ls-files -co --exclude-standard")?;
+    for path in listed.lines() {
+        machine.write(
+            &format!("{name}/{path}"),
+            &tree::read(&format!("docs/plugins/{name}/{path}"))?,
+        )?;
+    }
+    if let Some((setup, _)) = language.tools {
+        expect(&machine.read_text(&format!("{name}/README.md"))?, setup)?;
+        machine.sh(name, setup)?;
+    }
+    machine.sh(name, "triumvir plugin build")?;
+    machine.sh(name, language.check)?;
+    machine.sh(name, language.check_sdk)?;
+    machine.sh(name, "triumvir plugin test --fixtures fixtures").map(drop)
+}
+
+fn agent(machine: &Machine, language: &Language) -> Result<()> {
+    let Language { name: lang, main, check, .. } = language;
+    let name = &format!("{lang}-agent");
+    let new = |name: &str, role| {
+        machine.sh(".", &format!("triumvir plugin new {name} --lang {lang} --role {role}"))
+    };
+    new(name, "reviewer")?;
+    for role in ROLES {
+        new(&format!("{lang}-{role}"), role)?;
+        // A component has one entry point.
+        let template = machine.read_text(&format!("{lang}-{role}/src/{main}"))?;
+        let module = template.replace("triumvir_sdk::export_agent!(run);\n\n", "pub ");
+        let extension = main.rsplit('.').next().unwrap_or_default();
+        machine.write(&format!("{name}/src/{role}.{extension}"), &module)?;
+        machine.sh(name, &format!("cp -R ../{lang}-{role}/fixtures ."))?;
+    }
+    let own = format!("{AGENT}/{lang}");
+    for path in tree::files(&own)? {
+        machine.write(&path.replace(&own, name), &tree::read(&path)?)?;
+    }
+    let mut manifest = tree::read(&format!("{AGENT}/plugin.toml"))?.replace("NAME", name);
+
+    let readme = machine.read_text(&format!("{name}/README.md"))?;
+    if let Some((setup, folder)) = language.tools {
+        expect(&readme, setup)?;
+        let of = |project: &str| machine.folder.join(project).join(folder);
+        symlink(of(language.example), of(name))?;
+    }
+    if *lang == "python" {
+        manifest += "http = ['service.example']\n";
+        machine
+            .sh(name, ".venv/bin/pip install -r requirements.txt httpx requests types-requests")?;
+    }
+    machine.write(&format!("{name}/plugin.toml"), &manifest)?;
+    machine.sh(name, "triumvir plugin build")?;
+    expect(&readme, check)?;
+    machine.sh(name, check)?;
+    // Now, because a signature makes it another file to compile.
+    machine.sh(name, &format!("triumvir plugin sign {name}.wasm --key a.key --new-key"))?;
+    machine.sh(name, "triumvir plugin test --fixtures fixtures").map(drop)
 }
