@@ -10,11 +10,11 @@ use super::{
 use crate::{
     agents::{LoadedAgent, Post, Roster},
     capabilities::Place,
-    checks,
+    checks::{self, scope},
     config::seconds,
-    context::{HostContext, Options},
+    context::Options,
     error::{Doing, Error, Result},
-    events::{Brief, Document, Doubt, Report, Role},
+    events::{Brief, Document, Doubt, Report, Role, Skip},
     executors::dispatch,
     pipeline::add_evidence,
     records::add_doubts_of_runs,
@@ -38,7 +38,7 @@ pub async fn audit(
     // Such files hold the user's secrets, and the change's code would run beside them.
     settings.project.copy.clear();
     checks::enlist(&mut settings, &[]);
-    let (stages, mut resources) = equip_reviewers(host, &mut settings, spec.is_some(), options)?;
+    let (stages, mut resources) = equip_reviewers(change, &mut settings, spec.is_some(), options)?;
     // The trees that the checks make stay out of the checkout.
     let annex = tempfile::tempdir().doing("create a temporary folder")?;
     resources.repo =
@@ -61,6 +61,7 @@ pub async fn audit(
         evidence.notes.push(why.into());
     }
     if spec.is_some()
+        && stages.iter().all(|stage| stage.skipped.is_none())
         && resources.agents.values().all(|it| it.identity.role == Role::QualityReviewer)
     {
         evidence.notes.push("No stage in `review.stages` reads the spec.".into());
@@ -87,23 +88,33 @@ pub async fn audit(
     Ok(evidence.into())
 }
 
+struct Stage {
+    name: String,
+    skipped: Option<Skip>,
+}
+
 /// The stages in order, and resources without the agents that have nothing to judge by.
 fn equip_reviewers(
-    host: &HostContext,
+    Change { host, merge_base, head, .. }: &Change,
     settings: &mut SessionSettings,
     has_spec: bool,
     options: &Options,
-) -> Result<(Vec<String>, Resources)> {
+) -> Result<(Vec<Stage>, Resources)> {
     let mut roster = Roster::new(host, &settings.project, &settings.limits, settings.offline)?;
     roster.read_only = true;
-    let mut stages = Vec::new();
+    let scope = scope::Change { repo: host.repo()?, settings, base: merge_base, head };
+    let mut stages = Vec::<Stage>::new();
     for name in &settings.stages {
         let idle = |role| role == Role::SpecReviewer && !has_spec;
-        if name.parse().is_ok_and(idle) || idle(roster.enrol(name, Post::Stage)?) {
+        let skipped = scope.skips_stage(name)?;
+        if skipped.is_some()
+            || name.parse().is_ok_and(idle)
+            || idle(roster.enrol(name, Post::Stage)?)
+        {
             roster.agents.remove(name);
         }
-        if !stages.contains(name) {
-            stages.push(name.clone());
+        if stages.iter().all(|stage| stage.name != *name) {
+            stages.push(Stage { name: name.clone(), skipped });
         }
     }
     let grants = |agent: &str| host.config.agents.get(agent)?.grants.as_ref();
@@ -147,7 +158,7 @@ fn notes(settings: &SessionSettings) -> Vec<String> {
 async fn gather(
     session: &Session,
     evidence: &mut Evidence,
-    stages: &[String],
+    stages: &[Stage],
     spec: Option<&str>,
 ) -> Result<()> {
     let mut worktree = Worktree::open(session, "review")?;
@@ -162,7 +173,7 @@ async fn gather(
         tested.err().map(|stop| format!("{}\nFix: {}", stop.says, stop.next.clause("review")));
     // Without the change's intent, nobody can rule on what it asks for.
     let present: Vec<_> =
-        stages.iter().filter_map(|name| session.resources.agents.get(name)).collect();
+        stages.iter().filter_map(|stage| session.resources.agents.get(&stage.name)).collect();
     let ruler = spec.and(present.get(ruler(present.iter().map(|agent| agent.identity.role))));
     let rules = |name: &str| ruler.is_some_and(|agent| agent.identity.name == name);
     let asked: Vec<_> =
@@ -187,9 +198,12 @@ async fn gather(
         }
     }
     let mut reports = reports.into_iter();
-    for name in stages {
+    for Stage { name, skipped } in stages {
         let answer = match session.resources.agents.get(name).map(|agent| agent.identity.clone()) {
-            None => Answer::NotRun("Give the change's intent with --spec FILE.".into()),
+            None => Answer::NotRun(match skipped {
+                Some(why) => format!("It was {why}."),
+                None => "Give the change's intent with --spec FILE.".into(),
+            }),
             Some(agent) => match reports.next() {
                 None => Answer::Failed(agent, "The worktree could not be set up.".into()),
                 Some(Ok(report)) => {
@@ -256,7 +270,9 @@ async fn ask(
         documents,
         ..Brief::default()
     };
-    add_evidence(&mut brief, &evidence.runs, must_rule);
+    // A reviewer would repeat a linter's findings under other fingerprints, waived or not.
+    let runs = evidence.runs.iter().filter(|run| run.tests.new_findings().is_none());
+    add_evidence(&mut brief, &Vec::from_iter(runs.cloned()), must_rule);
     let started = dispatch::start(session, name, agent, 1, brief, None, None)?;
     let place = Place { worktree, head: head.clone(), ticked_plan: None };
     let report =

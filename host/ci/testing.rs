@@ -34,7 +34,9 @@ pub async fn test_change(
     baseline::record(session, worktree, Some(&evidence.head)).await?;
     let verdict = clean::verify(session, worktree, &evidence.head, true).await?;
     evidence.runs = session.recorder.read(|state| state.verified.clone());
-    evidence.red = verdict.red.map(|(check, tests)| Checked { check, tests });
+    // What a linter has found is judged finding by finding.
+    let red = verdict.red.filter(|(_, tests)| tests.new_findings().is_none());
+    evidence.red = red.map(|(check, tests)| Checked { check, tests });
     evidence.host_findings.extend(verdict.findings);
     let doubts = evidence.runs.iter().flat_map(|run| &run.tests.doubts);
     let rigged = doubts.filter(|doubt| doubt.kind == DoubtKind::RiggedTests);

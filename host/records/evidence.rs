@@ -25,9 +25,9 @@ pub struct RunView {
     /// What a trial has shown.
     says: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
-    sarif: Option<Sarif>,
+    pub sarif: Option<Sarif>,
     #[serde(skip_serializing_if = "Option::is_none")]
-    skipped: Option<Skip>,
+    pub skipped: Option<Skip>,
 }
 
 /// A check or a review stage, and the finished tasks that touch none of its paths.

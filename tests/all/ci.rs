@@ -161,6 +161,23 @@ fn a_third_party_reviewer_is_pinned_by_the_base_and_sees_no_secret() {
 }
 
 #[test]
+fn a_check_and_a_stage_that_the_change_does_not_reach_are_not_run() {
+    let world = World::new();
+    let settings = "review.stages = ['quality-reviewer']\nagents.quality-reviewer.paths = ['db/']\n\
+        checks.schema = { command = 'test ! -e db/a', paths = ['db/'] }";
+    world.write("triumvir.toml", settings).commit("Limit them");
+    propose(&world, &[("a", "a\n")]);
+    // It needs no model, then.
+    for (format, skips) in [("text", 2), ("markdown", 2), ("junit", 6)] {
+        let ran = world.run(&format!("review main..HEAD --format {format}")).exits(0);
+        assert_eq!(ran.out.matches("touches nothing in db/").count(), skips, "{}", ran.out);
+    }
+    propose(&world, &[("db/a", "a\n")]);
+    let ran = world.run("review main..HEAD --offline").exits(3);
+    ran.says("The check `schema` fails").says("quality-reviewer: approved");
+}
+
+#[test]
 fn setup_and_new_dependencies_each_need_their_grant() {
     let world = World::new();
     let settings =

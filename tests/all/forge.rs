@@ -39,6 +39,8 @@ trait Forge {
     fn fail(&self, commit: &str, job: &str, output: &str);
     /// All that the token's user has posted.
     fn answers(&self) -> Vec<String>;
+    /// The file and line of each comment that it has posted on one.
+    fn places(&self) -> Vec<(String, u64)>;
     fn merge(&self);
 
     fn command(&self, words: &str) -> std::process::Command {

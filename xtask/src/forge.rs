@@ -1,5 +1,5 @@
-//! Takes an issue to a merged pull request on a real Gitea and on the stand-ins for GitHub and
-//! GitLab, and holds what GitHub's exchanged against its published descriptions.
+//! Takes an issue to a merged pull request, and others through `review`, on a real Gitea and on the
+//! stand-ins for GitHub and GitLab, and holds what GitHub's exchanged against its descriptions.
 
 use std::{fs, process::Command};
 
@@ -19,7 +19,11 @@ pub fn check() -> Result<()> {
     let exchanges = tools.join("exchanges");
     _ = fs::remove_dir_all(&exchanges);
     fs::create_dir(&exchanges)?;
-    tests(&["--include-ignored", "forge::"], &[("FORGE_EXCHANGES", &exchanges.to_string_lossy())])?;
+    let [folder, own] = [&exchanges, &tools].map(|path| path.to_string_lossy());
+    tests(
+        &["--include-ignored", "forge::"],
+        &[("FORGE_EXCHANGES", &folder), ("FORGE_TOOLS", &own)],
+    )?;
     run(Command::new("sh").args(["-ec", FETCH]).current_dir(&tools))?;
     let mut check = Command::new(tools.join("venv/bin/python"));
     check.arg(root().join("xtask/forge/described.py")).current_dir(&tools);

@@ -1,4 +1,4 @@
-//! The verdict as a JUnit report: a case for the tests, the host's checks and each reviewer.
+//! The verdict as a JUnit report: a case for the tests, the host's checks, each linter and each reviewer.
 
 use super::{HOST, NOT_RUN, TESTS, Verdict, plain};
 use crate::text::{no_commands, short, visible};
@@ -6,10 +6,13 @@ use crate::text::{no_commands, short, visible};
 pub fn report(verdict: &Verdict) -> String {
     let tests = verdict.tests.to_string();
     let own = [(TESTS, !verdict.tests.has_run(), &*tests), (HOST, false, "")];
+    let checks: Vec<_> = verdict.linters_and_skipped().map(|run| (run, run.outcome())).collect();
+    let checks = checks.iter().map(|(run, says)| (&*run.check, run.skipped.is_some(), &**says));
     let reviewers = verdict.reviewers.iter();
     let reviewers = reviewers.map(|it| (&*it.name, it.status == NOT_RUN, &*it.summary));
     let (mut cases, mut failures, mut errors, mut skipped) = (String::new(), 0, 0, 0);
-    for (name, not_run, summary) in own.into_iter().chain(reviewers) {
+    let all: Vec<_> = own.into_iter().chain(checks).chain(reviewers).collect();
+    for &(name, not_run, summary) in &all {
         let own_findings = || verdict.remarks().filter(|graded| graded.by == name);
         let listed = |fails: bool| -> String {
             let chosen = own_findings().filter(|graded| graded.fails == fails);
@@ -31,7 +34,7 @@ pub fn report(verdict: &Verdict) -> String {
         let rest = xml(&format!("{summary}\n{}", listed(false)));
         cases += &format!("      <system-out>{rest}</system-out>\n    </testcase>\n");
     }
-    let total = own.len() + verdict.reviewers.len();
+    let total = all.len();
     format!(
         "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n<testsuites>\n  \
          <testsuite name=\"triumvir review\" tests=\"{total}\" failures=\"{failures}\" \

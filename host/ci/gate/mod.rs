@@ -13,7 +13,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::{
     config::Inside,
-    events::{Doubt, DoubtKind, Finding, Identity, Report, Rules},
+    events::{Doubt, DoubtKind, Finding, Identity, NewFinding, Report, Rules},
     records::{RunView, TestSummary},
     state::{Checked, Spending, run_of},
     text::abbreviated,
@@ -106,7 +106,7 @@ struct ReviewerResult {
 
 #[derive(Serialize, Deserialize)]
 struct GradedFinding {
-    /// A review stage, `host` or `tests`.
+    /// A review stage, a linter's check, `host` or `tests`.
     by: String,
     #[serde(skip_deserializing)]
     level: &'static str,
@@ -161,6 +161,10 @@ impl From<Evidence> for Verdict {
                 ),
             };
             findings.push(GradedFinding::new(TESTS, red));
+        }
+        for Checked { check, tests } in &evidence.runs {
+            let new = tests.new_findings().unwrap_or_default().iter();
+            findings.extend(new.map(|it| GradedFinding::new(check, by_rule(it))));
         }
         let is_found = |doubt: &&Doubt| {
             let mut found = evidence.host_findings.iter();
@@ -220,6 +224,13 @@ impl From<Evidence> for Verdict {
     }
 }
 
+/// A linter's finding, whose kind is its rule.
+fn by_rule(NewFinding { finding, rule }: &NewFinding) -> Finding {
+    let Some(rule) = rule else { return finding.clone() };
+    let message = finding.message.trim_end_matches(&format!(" [{rule}]")).into();
+    Finding { kind: rule.clone(), message, ..finding.clone() }
+}
+
 impl Verdict {
     pub(super) const VERSION: u32 = 1;
 
@@ -227,6 +238,11 @@ impl Verdict {
     pub(super) fn insist_on(&mut self, findings: Vec<Finding>) {
         self.findings.retain(|it| it.by != HOST || !findings.contains(&it.finding));
         self.findings.extend(findings.into_iter().map(|found| GradedFinding::new(HOST, found)));
+    }
+
+    /// The project's checks that are linters, or that were not for this change.
+    fn linters_and_skipped(&self) -> impl Iterator<Item = &RunView> {
+        self.evidence.iter().filter(|run| run.sarif.is_some() || run.skipped.is_some())
     }
 
     /// The findings, then the doubts.

@@ -75,6 +75,7 @@ pub(super) fn page(verdict: &Verdict, escape: fn(&str) -> String, most: usize) -
     let files = count(verdict.files.len(), "file");
     let mut page = format!("## Triumvir review: {}\n\n", verdict.word());
     page += &format!("`{}`, {files}\n\n- **Tests:** {}\n", verdict.range(), verdict.tests);
+    page += &list(&Vec::from_iter(verdict.linters_and_skipped().map(|run| safe(&run.outcome()))));
     page += &list(&Vec::from_iter(verdict.reviewers.iter().map(|reviewer| {
         let (name, status) = (safe(&reviewer.name), safe(&reviewer.status.replace('_', " ")));
         format!("**{name}:** {status}. {}", safe(&reviewer.summary))

@@ -5,7 +5,10 @@ use std::fs;
 use serde_json::{Value, json};
 
 use super::{Reviewer, finding, propose};
-use crate::world::{World, assert_has};
+use crate::{
+    linters::linted,
+    world::{World, assert_has},
+};
 
 const FILE: &str = "triumvir-waivers.toml";
 
@@ -113,6 +116,28 @@ fn a_rejection_falls_with_its_findings_and_no_waiver_passes_what_is_red_or_faile
     put_in_base(&world, FILE, &entry(&prints(&world, 3)[0]));
     let red = world.run("review main..HEAD --offline").exits(3).says("error, from tests");
     assert!(!red.out.contains("To waive"), "{}", red.out);
+}
+
+#[test]
+fn a_linters_findings_are_waived_one_by_one_and_its_lack_of_a_report_is_not() {
+    let world = linted(1);
+    world.configure("review.stages = []");
+    propose(&world, &[("b.src", "BADone\nBADtwo\n")]);
+    let [one, two] = prints(&world, 3).try_into().unwrap();
+    put_in_base(&world, FILE, &entry(&one));
+    let ran = world.run("review main..HEAD --output junit=../junit").exits(3);
+    ran.says("waived, from lint")
+        .says("error, from lint:\n  | b.src:2: BADtwo in b.src, line 2 (no-bad,");
+    let junit = fs::read_to_string(world.outside().join("junit")).unwrap();
+    assert_has(&junit, "name=\"lint\">\n      <failure message=\"b.src:2");
+    put_in_base(&world, FILE, &(entry(&one) + &entry(&two)));
+    world.run("review main..HEAD --strict").exits(0);
+
+    world.write("tests/a.t", "false\n").commit("Break a test");
+    world.run("review main..HEAD").exits(3).says("red-tests");
+    propose(&world, &[("lint.sh", "true\n")]);
+    put_in_base(&world, FILE, &entry(&prints(&world, 3)[0]));
+    world.run("review main..HEAD").exits(3).says("red-check");
 }
 
 #[test]

@@ -1,6 +1,6 @@
 //! `review --comment`: its comments, and maintainers' waivers.
 
-use std::fs;
+use std::{env, fs};
 
 use serde_json::{Value, json};
 use triumvir_testkit::{FORGE_TOKEN, ForgeKind};
@@ -8,6 +8,7 @@ use triumvir_testkit::{FORGE_TOKEN, ForgeKind};
 use super::{Forge, Local, gitea::Gitea};
 use crate::{
     ci::{Reviewer, finding},
+    linters::linted,
     world::{Ran, assert_has},
 };
 
@@ -90,6 +91,52 @@ fn comments_follow_the_findings(forge: &impl Forge) {
     forge.run(REVIEW).exits(3);
     assert!(comment_with(forge, "Loose").starts_with("**Fails**"));
     assert_eq!(forge.answers().len(), 3);
+}
+
+/// `command` writes `lint.sarif`, and objects to the line `bad` in `path` by `rule`.
+fn a_lint_is_mended_and_another_waived(
+    forge: &impl Forge,
+    command: &str,
+    [path, bad, rule]: [&str; 3],
+) {
+    let check = format!(
+        "review.stages = []\nchecks.lint = {{ command = {command:?}, sarif = 'lint.sarif' }}"
+    );
+    forge.world().write("triumvir.toml", check).write(&format!("old-{path}"), bad).commit("Lint");
+    propose(forge, "mended", path, &format!("# New.\n{bad}"));
+    forge.run(REVIEW).exits(3).says(&format!("{path}:2: "));
+    assert!(comment_with(forge, rule).starts_with("**Fails**, from lint"));
+    assert_eq!(forge.places(), [(path.into(), 2)]);
+    push(forge, path, "# New.\n");
+    forge.run(REVIEW).exits(0);
+    assert!(comment_with(forge, rule).starts_with("**Mended.**"));
+    comment_with(forge, "## Triumvir review: PASSED");
+
+    propose(forge, "waived", path, bad);
+    forge.run(REVIEW).exits(3);
+    forge.say("owner", Some(path), &command_in(forge, rule));
+    forge.run(REVIEW).exits(0);
+    assert_has(&comment_with(forge, rule), "Waived by owner: It is meant so");
+}
+
+#[test]
+fn a_linter_on_github_and_gitlab() {
+    let linter = fs::read(linted(0).repo.join("lint.sh")).unwrap();
+    for forge in [ForgeKind::GitHub, ForgeKind::GitLab].map(Local::new) {
+        forge.world.write("lint.sh", &linter);
+        a_lint_is_mended_and_another_waived(&forge, "sh lint.sh", ["a.src", "BAD\n", "no-bad"]);
+    }
+}
+
+#[test]
+#[ignore = "needs Gitea and ruff: cargo xtask forge"]
+fn ruff_on_gitea() {
+    let (gitea, tools) =
+        (Gitea::start(), env::var("FORGE_TOOLS").expect("run `cargo xtask forge`"));
+    gitea.world().configure(&format!("sandbox.read = ['{tools}']"));
+    let ruff =
+        format!("{tools}/venv/bin/ruff check --select F --output-format sarif -o lint.sarif");
+    a_lint_is_mended_and_another_waived(&gitea, &ruff, ["kettle.py", "import os\n", "F401"]);
 }
 
 /// The states of the commit statuses, and whether each of the review's threads is resolved.

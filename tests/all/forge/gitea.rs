@@ -135,6 +135,19 @@ impl Gitea {
         pulls.into_iter().max_by_key(|pull| pull["number"].as_u64()).unwrap()
     }
 
+    /// The comments of the token's user.
+    fn posted(&self) -> Vec<Value> {
+        let (number, list) = (&self.the_pull()["number"], |path: String| {
+            self.get(&path).as_array().cloned().unwrap_or_default()
+        });
+        let pages = (1..).map(|page| list(format!("pulls/{number}/reviews?page={page}")));
+        let reviews = pages.take_while(|page| !page.is_empty()).flatten();
+        let inline = reviews
+            .flat_map(|review| list(format!("pulls/{number}/reviews/{}/comments", review["id"])));
+        let all = inline.chain(list(format!("issues/{number}/comments")));
+        all.filter(|it| it["user"]["login"] == "author").collect()
+    }
+
     pub fn issue_state(&self, number: u64) -> Value {
         self.get(&format!("issues/{number}"))["state"].take()
     }
@@ -213,17 +226,12 @@ impl Forge for Gitea {
     }
 
     fn answers(&self) -> Vec<String> {
-        let (number, list) = (&self.the_pull()["number"], |path: String| {
-            self.get(&path).as_array().cloned().unwrap_or_default()
-        });
-        let pages = (1..).map(|page| list(format!("pulls/{number}/reviews?page={page}")));
-        let reviews = pages.take_while(|page| !page.is_empty()).flatten();
-        let inline = reviews
-            .flat_map(|review| list(format!("pulls/{number}/reviews/{}/comments", review["id"])));
-        let all = inline.chain(list(format!("issues/{number}/comments")));
-        all.filter(|it| it["user"]["login"] == "author")
-            .map(|it| it["body"].as_str().unwrap().into())
-            .collect()
+        self.posted().iter().map(|it| it["body"].as_str().unwrap().into()).collect()
+    }
+
+    fn places(&self) -> Vec<(String, u64)> {
+        let place = |it: &Value| Some((it["path"].as_str()?.into(), it["position"].as_u64()?));
+        self.posted().iter().filter_map(place).collect()
     }
 
     fn merge(&self) {

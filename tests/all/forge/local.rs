@@ -111,6 +111,12 @@ impl Forge for Local {
         all.filter(|(user, _)| user == site.account()).map(|(_, text)| text.clone()).collect()
     }
 
+    fn places(&self) -> Vec<(String, u64)> {
+        let site = self.server.site();
+        let own = site.threads.iter().filter(|thread| thread.comments[0].0 == site.account());
+        own.filter_map(|thread| thread.place.clone()).collect()
+    }
+
     fn merge(&self) {
         let mut site = self.server.site();
         let pull = site.pull.as_mut().unwrap();
