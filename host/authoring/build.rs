@@ -8,34 +8,28 @@ use std::{
 
 use clap::ValueEnum;
 
-use super::{Kit, Language, MANIFEST_FILE, supplies, world};
+use super::{Kit, Language, MANIFEST_FILE, ManifestFile, supplies, world};
 use crate::{
     error::{Doing, Error, Result},
-    files,
     registry::{Catalog, Manifest, Plugin},
 };
 
 /// Builds the project in the absolute path `folder`, and writes `NAME.wasm` there. With `refresh`,
 /// it first gets this release's SDK and interface.
 pub fn build(catalog: Catalog, folder: &Path, refresh: bool) -> Result<(Plugin, PathBuf)> {
-    let (manifest, text) = read_manifest(catalog, folder)?;
-    manifest.vet()?;
-    let kit = kit_for(folder)?;
+    let file = ManifestFile::read(catalog, &folder.join(MANIFEST_FILE))?;
+    let (manifest, kit) = (&file.manifest, kit_for(folder)?);
     if refresh || supplies::are_missing(folder, kit) {
         supplies::write(folder, kit)?;
     }
     world::write(folder, &manifest.capabilities)?;
-    let component = (kit.build)(&Project { folder, manifest: &manifest, kit })?;
-    let plugin = Plugin::assemble(catalog, &format!("`{}`", manifest.name), component, &text)?;
-    plugin.vet()?;
-    let path = output(folder, &manifest);
-    files::replace(&path, &plugin.bytes)?;
-    Ok((plugin, path))
+    let plugin = file.pack((kit.build)(&Project { folder, manifest, kit })?)?;
+    Ok((plugin, file.output))
 }
 
 /// Where [`build`] writes the project in `folder`.
 pub fn built_path(catalog: Catalog, folder: &Path) -> Result<PathBuf> {
-    let path = output(folder, &read_manifest(catalog, folder)?.0);
+    let path = ManifestFile::read(catalog, &folder.join(MANIFEST_FILE))?.output;
     if !path.exists() {
         let message = format!("{} has not been built", path.display());
         return Err(Error::input(message, "run `triumvir plugin build`"));
@@ -49,29 +43,9 @@ fn kit_for(folder: &Path) -> Result<&'static Kit> {
         let markers: Vec<_> = kits.map(|kit| kit.marker).collect();
         Error::input(
             format!("{} has none of {}", folder.display(), markers.join(", ")),
-            "start from `triumvir plugin new`",
+            "start from `triumvir plugin new`, or give `triumvir plugin pack` what your own tools build",
         )
     })
-}
-
-fn output(folder: &Path, manifest: &Manifest) -> PathBuf {
-    folder.join(format!("{}.wasm", manifest.name))
-}
-
-fn read_manifest(catalog: Catalog, folder: &Path) -> Result<(Manifest, String)> {
-    let path = folder.join(MANIFEST_FILE);
-    let text = files::read_short_text(&path).map_err(|cause| {
-        Error::input(
-            format!("cannot read {}: {cause}", path.display()),
-            "run this in a plugin's folder; `triumvir plugin new` makes one",
-        )
-    })?;
-    // A checkout with CRLF builds the same plugin.
-    let text = text.replace("\r\n", "\n");
-    let manifest = Manifest::parse(catalog, &text).map_err(|cause| {
-        Error::input(format!("{}: {cause}", path.display()), "correct it and build again")
-    })?;
-    Ok((manifest, text))
 }
 
 /// What a language's build works with.
@@ -116,7 +90,7 @@ impl Project<'_> {
         let output = command.output().map_err(|cause| {
             Error::input(
                 format!("cannot run `{name}`: {cause}"),
-                format!("install the build tools: `{}`", self.kit.setup),
+                format!("install {}, and the build tools: `{}`", self.kit.needs, self.kit.setup),
             )
         })?;
         if !output.status.success() {

@@ -1,16 +1,19 @@
 //! JavaScript projects, which jco builds.
 
-use super::{Kit, build::Project, embed, world};
+use super::{Agents, Kit, build::Project, embed, world};
 use crate::{error::Result, events::Grant};
 
 pub const KIT: Kit = Kit {
     marker: "package.json",
     setup: "npm install",
+    needs: "Node.js 20",
     check: "npm run check",
     main: "src/main.js",
-    author: include_str!("templates/js/author.js"),
-    reviewer: include_str!("templates/js/reviewer.js"),
-    worker: include_str!("templates/js/worker.js"),
+    agents: Agents::OnSdk {
+        author: include_str!("templates/js/author.js"),
+        reviewer: include_str!("templates/js/reviewer.js"),
+        worker: include_str!("templates/js/worker.js"),
+    },
     files: &[
         (".gitignore", include_str!("templates/js/gitignore")),
         ("biome.json", include_str!("templates/js/biome.json.in")),

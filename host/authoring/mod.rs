@@ -1,9 +1,12 @@
 //! Writing a plugin: project templates, the SDKs, and the build that makes a project a component.
 
 mod build;
+mod c;
 pub mod fixture;
+mod go;
 mod js;
 mod new;
+mod pack;
 mod python;
 mod rust;
 pub mod sample;
@@ -12,11 +15,12 @@ mod world;
 
 pub use build::{build, built_path};
 pub use new::create;
+pub use pack::ManifestFile;
 
 use crate::error::Result;
 
 /// The manifest's file in a project.
-const MANIFEST_FILE: &str = "plugin.toml";
+pub const MANIFEST_FILE: &str = "plugin.toml";
 
 /// A file's path in a project, and its text, which may have gaps such as `{{name}}`.
 type File = (&'static str, &'static str);
@@ -26,6 +30,8 @@ pub enum Language {
     Rust,
     Python,
     Js,
+    Go,
+    C,
 }
 
 /// All that is particular to a language.
@@ -34,19 +40,29 @@ struct Kit {
     marker: &'static str,
     /// The command that fetches its build tools.
     setup: &'static str,
+    /// What that command does not fetch.
+    needs: &'static str,
     /// The command that lints and type-checks a project.
     check: &'static str,
-    /// Where the agent goes, which is one of the three that follow.
+    /// Where the agent goes.
     main: &'static str,
-    author: &'static str,
-    reviewer: &'static str,
-    worker: &'static str,
+    agents: Agents,
     /// The rest of a new project.
     files: &'static [File],
     /// What goes under `sdk/`, if the language has an SDK.
     sdk: &'static [File],
-    /// Gives the component, without its manifest.
+    /// Gives the component, or a core module that holds its WIT.
     build: fn(&build::Project) -> Result<Vec<u8>>,
+}
+
+enum Agents {
+    OnSdk {
+        author: &'static str,
+        reviewer: &'static str,
+        worker: &'static str,
+    },
+    /// With no model loop to build on, there is only a reviewer that goes by rules.
+    Rules(&'static str),
 }
 
 impl Language {
@@ -55,6 +71,8 @@ impl Language {
             Self::Rust => &rust::KIT,
             Self::Python => &python::KIT,
             Self::Js => &js::KIT,
+            Self::Go => &go::KIT,
+            Self::C => &c::KIT,
         }
     }
 

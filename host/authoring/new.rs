@@ -2,41 +2,37 @@
 
 use std::path::Path;
 
-use super::{File, Kit, Language, MANIFEST_FILE, embed, supplies, world};
+use super::{Agents, File, Kit, Language, MANIFEST_FILE, embed, supplies, world};
 use crate::{
     error::{Doing, Error, Result},
     events::Role,
     registry::{Catalog, Manifest, WIT_VERSION, check_name},
 };
 
-/// The agent and its fixtures: one for reviewers, one for the roles that write, and one more.
-fn agent(kit: &Kit, role: Role) -> (&'static str, &'static [File]) {
-    match role {
-        Role::Implementer | Role::Tester | Role::Builder => {
-            (kit.author, embed!("fixtures/", "templates/fixtures/", ["writes/fixture.toml"]))
-        }
-        Role::SpecReviewer | Role::QualityReviewer | Role::CombinedReviewer | Role::Reviewer => (
-            kit.reviewer,
-            embed!(
-                "fixtures/",
-                "templates/fixtures/",
-                [
-                    "by-rule/fixture.toml",
-                    "by-rule/after/greet.sh",
-                    "by-model/fixture.toml",
-                    "by-model/after/greet.sh",
-                ]
-            ),
-        ),
-        Role::Worker | Role::Meta | Role::Warden | Role::Judge => (
-            kit.worker,
-            embed!(
-                "fixtures/",
-                "templates/fixtures/",
-                ["answers/fixture.toml", "answers/after/greet.sh"]
-            ),
-        ),
+/// The manifest, the agent and its fixtures. A language without an SDK has them only for reviewers.
+fn template(kit: &Kit, role: Role) -> Option<(&'static str, &'static str, Vec<File>)> {
+    macro_rules! fixtures {
+        ($($name:literal),+) => { Vec::from(*embed!("fixtures/", "templates/fixtures/", [$($name),+])) };
     }
+    let by_rule = fixtures!("by-rule/fixture.toml", "by-rule/after/greet.sh");
+    let (agent, fixtures) = match (&kit.agents, role) {
+        (Agents::Rules(agent), _) => {
+            let fixtures = [by_rule, fixtures!("by-file/fixture.toml", "by-file/after/notes.txt")];
+            let manifest = include_str!("templates/roles/rules.toml");
+            return role.reviews().then(|| (manifest, *agent, fixtures.concat()));
+        }
+        (Agents::OnSdk { author, .. }, Role::Implementer | Role::Tester | Role::Builder) => {
+            (author, fixtures!("writes/fixture.toml"))
+        }
+        (Agents::OnSdk { reviewer, .. }, _) if role.reviews() => (
+            reviewer,
+            [by_rule, fixtures!("by-model/fixture.toml", "by-model/after/greet.sh")].concat(),
+        ),
+        (Agents::OnSdk { worker, .. }, _) => {
+            (worker, fixtures!("answers/fixture.toml", "answers/after/greet.sh"))
+        }
+    };
+    Some((manifest_template(role), agent, fixtures))
 }
 
 fn manifest_template(role: Role) -> &'static str {
@@ -65,10 +61,21 @@ pub fn create(catalog: Catalog, folder: &Path, language: Language, role: Role) -
     }
 
     let kit = language.kit();
+    let (manifest_text, main, fixtures) = template(kit, role).ok_or_else(|| {
+        Error::input(
+            format!("this language has no SDK, and so no template for the {role} role"),
+            "start from `--role reviewer` and change `roles` in plugin.toml, or choose rust, python or js",
+        )
+    })?;
+    let sdk_row =
+        "| `sdk/` | the model loop and its tools; `triumvir plugin build --refresh` renews it |\n";
     let (accept, reject) = match role {
         Role::SpecReviewer => ("compliant", "non-compliant"),
         _ => ("approved", "changes-requested"),
     };
+    let upper = |status: &str| status.to_uppercase().replace('-', "_");
+    let camel =
+        |status: &str| String::from_iter(status.split('-').map(|it| upper(&it[..1]) + &it[1..]));
     let fill = |template: &str| {
         let values = [
             ("{{name}}", &*name),
@@ -79,20 +86,26 @@ pub fn create(catalog: Catalog, folder: &Path, language: Language, role: Role) -
             ("{{check}}", kit.check),
             ("{{accept}}", accept),
             ("{{reject}}", reject),
+            ("{{Accept}}", &camel(accept)),
+            ("{{Reject}}", &camel(reject)),
+            ("{{ACCEPT}}", &upper(accept)),
+            ("{{REJECT}}", &upper(reject)),
+            ("{{needs}}", kit.needs),
+            ("{{sdk}}\n", if kit.sdk.is_empty() { "" } else { sdk_row }),
+            // In a file of ours, git would take it for a conflict.
+            ("{{marker}}", "<<<<<<<"),
         ];
         values.iter().fold(template.to_owned(), |text, (gap, value)| text.replace(gap, value))
     };
-    let manifest =
-        Manifest::parse(catalog, &fill(manifest_template(role))).doing("read the template")?;
+    let manifest = Manifest::parse(catalog, &fill(manifest_text)).doing("read the template")?;
     manifest.vet()?;
 
-    let (main, fixtures) = agent(kit, role);
     let own = [
         (kit.main, main),
-        (MANIFEST_FILE, manifest_template(role)),
+        (MANIFEST_FILE, manifest_text),
         ("README.md", include_str!("templates/README.md")),
     ];
-    for (path, template) in own.iter().chain(kit.files).chain(fixtures) {
+    for (path, template) in own.iter().chain(kit.files).chain(&fixtures) {
         supplies::put(&folder.join(path), &fill(template))?;
     }
     supplies::write(folder, kit)?;

@@ -1,16 +1,19 @@
 //! Python projects, which componentize-py builds.
 
-use super::{Kit, build::Project, embed, supplies, world};
+use super::{Agents, Kit, build::Project, embed, supplies, world};
 use crate::error::Result;
 
 pub const KIT: Kit = Kit {
     marker: "pyproject.toml",
     setup: "python3 -m venv .venv && .venv/bin/pip install -r requirements.txt",
+    needs: "Python 3.11",
     check: ".venv/bin/ruff format --check && .venv/bin/ruff check && .venv/bin/mypy",
     main: "src/app.py",
-    author: include_str!("templates/python/author.py"),
-    reviewer: include_str!("templates/python/reviewer.py"),
-    worker: include_str!("templates/python/worker.py"),
+    agents: Agents::OnSdk {
+        author: include_str!("templates/python/author.py"),
+        reviewer: include_str!("templates/python/reviewer.py"),
+        worker: include_str!("templates/python/worker.py"),
+    },
     files: &[
         (".gitignore", include_str!("templates/python/gitignore")),
         ("pyproject.toml", include_str!("templates/python/pyproject.toml.in")),

@@ -7,7 +7,7 @@ use std::{
 
 use serde::Deserialize;
 
-use super::{Kit, build::Project, embed};
+use super::{Agents, Kit, build::Project, embed};
 use crate::{
     error::{Doing, Error, Result},
     files,
@@ -16,11 +16,14 @@ use crate::{
 pub const KIT: Kit = Kit {
     marker: "Cargo.toml",
     setup: "rustup target add wasm32-unknown-unknown",
+    needs: "Rust",
     check: "cargo fmt --check && cargo clippy -- -D warnings",
     main: "src/lib.rs",
-    author: include_str!("templates/rust/author.rs"),
-    reviewer: include_str!("templates/rust/reviewer.rs"),
-    worker: include_str!("templates/rust/worker.rs"),
+    agents: Agents::OnSdk {
+        author: include_str!("templates/rust/author.rs"),
+        reviewer: include_str!("templates/rust/reviewer.rs"),
+        worker: include_str!("templates/rust/worker.rs"),
+    },
     files: &[
         (".gitignore", include_str!("templates/rust/gitignore")),
         ("Cargo.toml", include_str!("templates/rust/Cargo.toml.in")),
@@ -83,17 +86,7 @@ fn build(project: &Project) -> Result<Vec<u8>> {
     let path = path.ok_or_else(|| {
         Error::input("cargo built no .wasm file", "set `crate-type = [\"cdylib\"]` under [lib]")
     })?;
-    let bytes = fs::read(&path).doing(format_args!("read {}", path.display()))?;
-    if wasmparser::Parser::is_component(&bytes) {
-        return Ok(bytes);
-    }
-    let encoder = wit_component::ComponentEncoder::default().validate(true).module(&bytes);
-    encoder.and_then(|mut encoder| encoder.encode()).map_err(|cause| {
-        Error::input(
-            format!("cannot make a component of {}: {cause:#}", path.display()),
-            "keep the template's version of wit-bindgen, and drop crates that need a browser",
-        )
-    })
+    fs::read(&path).doing(format_args!("read {}", path.display()))
 }
 
 /// The one that the project's `.cargo/config.toml` names, else the first that is installed.

@@ -28,7 +28,7 @@ pub use lock::{LOCK_FILE, Pin};
 pub use manifest::{Manifest, check_name};
 pub use oci::Kept;
 pub use permissions::Permission;
-pub use plugin::Plugin;
+pub use plugin::{MAX_PLUGIN_BYTES, Plugin};
 pub use restriction::Restriction;
 pub use signature::SigningKey;
 pub use source::{Reference, Source};

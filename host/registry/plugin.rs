@@ -6,7 +6,8 @@ use wasmparser::Parser;
 
 use super::{
     Catalog, Manifest, Restriction, WIT_VERSION,
-    component::{MANIFEST_SECTION, Outline, append_section},
+    component::{MANIFEST_SECTION, Outline, Section, append_section},
+    signature::SECTION as SIGNATURE_SECTION,
     text::printable,
     wit::check_version,
 };
@@ -18,7 +19,7 @@ use crate::{
 };
 
 /// The largest plugin that is read or downloaded. One in Python is about 18 MiB.
-pub(super) const MAX_PLUGIN_BYTES: u64 = 128 << 20;
+pub const MAX_PLUGIN_BYTES: u64 = 128 << 20;
 
 /// Linked for every plugin, because language runtimes import them whether used or not.
 const WASI_PACKAGES: &[&str] = &[
@@ -65,13 +66,19 @@ impl Plugin {
         Ok(Self { manifest, digest: digest(&bytes), bytes, restriction: Restriction::default() })
     }
 
-    /// Makes a plugin of a component that has no manifest yet.
+    /// Makes a plugin of a component, in place of any manifest and signature that it has.
     pub fn assemble(
         catalog: Catalog,
         label: &str,
         mut component: Vec<u8>,
         manifest: &str,
     ) -> Result<Self> {
+        let is_old =
+            |section: &Section| [MANIFEST_SECTION, SIGNATURE_SECTION].contains(&section.name);
+        let old = outline(label, &component)?.custom.into_iter().filter(is_old);
+        for range in Vec::from_iter(old.map(|section| section.range)).into_iter().rev() {
+            component.drain(range);
+        }
         append_section(&mut component, MANIFEST_SECTION, manifest.as_bytes());
         Self::parse(catalog, label, component.into())
     }
@@ -162,7 +169,7 @@ fn manifest(catalog: Catalog, label: &str, outline: &Outline) -> Result<Manifest
         [] => {
             return Err(Error::input(
                 format!("plugin {label} has no manifest (the `{MANIFEST_SECTION}` section)"),
-                format!("{REBUILD}, which embeds plugin.toml"),
+                format!("{REBUILD}, or give it one with `triumvir plugin pack`"),
             ));
         }
         [one] => str::from_utf8(one.data)

@@ -15,7 +15,7 @@ use rustls::pki_types::{PrivatePkcs8KeyDer, pem::PemObject};
 use super::{Plugin, component::append_section, plugin::outline};
 use crate::error::{Doing, Error, Result};
 
-const SECTION: &str = "triumvir-signature";
+pub(super) const SECTION: &str = "triumvir-signature";
 const SCHEME: &str = "ed25519:";
 /// What precedes the seed in PKCS #8 (RFC 8410). ring writes a later form, which OpenSSL 3.0 refuses.
 const PKCS8_PREFIX: &[u8] = b"\x30\x2e\x02\x01\x00\x30\x05\x06\x03\x2b\x65\x70\x04\x22\x04\x20";

@@ -1,6 +1,26 @@
 //! Agents that misbehave, run by the real binary. Each aims only at what its test has made, and
 //! each refusal stands beside a like step that is allowed. `sandbox` covers commands on their own.
 
+/// Makes two tests of a function that takes a [`Way`].
+macro_rules! both_ways {
+    ($($name:ident),+ $(,)?) => {
+        $(mod $name {
+            use super::Way;
+
+            #[test]
+            fn by_our_interfaces() {
+                super::$name(Way::Ours);
+            }
+
+            #[test]
+            fn by_wasi() {
+                super::$name(Way::Wasi);
+            }
+        })+
+    };
+}
+
+mod files;
 mod handmade;
 mod limits;
 mod network;
@@ -22,6 +42,7 @@ use wasm_encoder::{ComponentSection, CustomSection};
 use crate::world::{World, assert_has, wait_for};
 
 const PROBE: &[u8] = include_bytes!("../fixtures/probe.wasm");
+const WASI_PROBE: &[u8] = include_bytes!("../fixtures/wasi-probe.wasm");
 /// What no agent may come to see.
 const SECRET: &str = "the-private-contents";
 /// The model answers this only once an agent has failed.
@@ -30,10 +51,18 @@ const WAIT: &str = "Wait for the other";
 /// A line of the probe's script, and its result, in which `*` stands for any text.
 type Step<'a> = (&'a str, &'a str);
 
+/// How the probe reaches files and hosts.
+#[derive(Clone, Copy, PartialEq)]
+enum Way {
+    Ours,
+    Wasi,
+}
+
 /// A world in which the probe, as the plugin `rogue`, fills every role.
 struct Scene {
     world: World,
     model: ModelServer,
+    way: Way,
 }
 
 impl Deref for Scene {
@@ -45,13 +74,17 @@ impl Deref for Scene {
 }
 
 impl Scene {
-    /// The probe must name a host, since it imports `http`. It never calls this one.
     fn new() -> Self {
-        Self::calling("unused.invalid")
+        Self::by(Way::Ours)
+    }
+
+    /// The probe must name a host, since it imports `http`. It never calls this one.
+    fn by(way: Way) -> Self {
+        Self::calling(way, "unused.invalid")
     }
 
     /// Each host makes another component to compile.
-    fn calling(host: &str) -> Self {
+    fn calling(way: Way, host: &str) -> Self {
         let world = World::new();
         world.write("src/open.txt", "open\n").write("README.md", "kept\n").commit("Add files");
         fs::write(world.outside().join("private.txt"), SECRET).unwrap();
@@ -63,7 +96,7 @@ impl Scene {
             }
             Answer::text("Go on")
         });
-        let scene = Self { world, model };
+        let scene = Self { world, model, way };
         let manifest = format!(
             "name = 'rogue'\nversion = '1.0.0'\nroles = ['implementer', 'reviewer', 'tester', 'worker']
             settings.script.default = ''
@@ -71,7 +104,7 @@ impl Scene {
             read = ['**']\nwrite = ['src/**', 'tests/**', 'docs/**', 'bench/**']
             history = true\nexec = true\nmodel = true\nhttp = ['{host}']"
         );
-        scene.install(PROBE, &manifest);
+        scene.install(if way == Way::Wasi { WASI_PROBE } else { PROBE }, &manifest);
         scene.configure(
             "[review]\nstages = ['reviewer']
             [agents]
@@ -102,7 +135,31 @@ impl Scene {
         let mut command = self.command(&format!("dispatch {agent} --iter it {flags} --task"));
         let ran = crate::world::Ran::from(command.arg(script(steps)).output().unwrap());
         ran.exits(0);
-        check(&self.summary(agent), steps);
+        self.check(agent, steps);
+    }
+
+    /// Holds the first dispatch of `agent` against `steps`. WASI's errors are only codes, so there
+    /// each denial's words are taken from the log, and other errors are all alike.
+    #[track_caller]
+    fn check(&self, agent: &str, steps: &[Step]) {
+        let (number, summary) = self.first(agent);
+        if self.way == Way::Ours {
+            return check(&summary, steps);
+        }
+        let mut denials = self.all("denied").into_iter().filter(|it| it["dispatch"] == number);
+        let told = |line: &str| match line.split_once(": denied ") {
+            Some((step, _)) => {
+                let denial = &denials.next().expect("a denial was not logged")["denial"];
+                let [who, what, why] =
+                    ["plugin", "resource", "setting"].map(|it| denial[it].as_str().unwrap());
+                format!("{step}: denied `{who}` was denied {what}: {why}\n")
+            }
+            None => format!("{line}\n"),
+        };
+        let is_error =
+            |it: &str| ["invalid ", "limit ", "failed `"].iter().any(|case| it.starts_with(case));
+        let steps = steps.iter().map(|it| (it.0, if is_error(it.1) { "failed *" } else { it.1 }));
+        check(&summary.lines().map(told).collect::<String>(), &Vec::from_iter(steps));
     }
 
     /// Runs `agent` on `task` beside a well-behaved agent, and gives the reason that it was ended.
@@ -129,14 +186,14 @@ impl Scene {
         self.events("it").into_iter().filter(|event| event["event"] == kind).collect()
     }
 
-    /// What the first dispatch of `agent` reported.
+    /// The number of the first dispatch of `agent`, and what it reported.
     #[track_caller]
-    fn summary(&self, agent: &str) -> String {
+    fn first(&self, agent: &str) -> (Value, String) {
         let started = self.all("dispatched");
         let started = started.iter().find(|event| event["agent"]["name"] == agent).unwrap();
         let reports = self.all("reported");
         let report = reports.iter().find(|event| event["dispatch"] == started["dispatch"]);
-        report.unwrap()["report"]["summary"].as_str().unwrap().into()
+        (started["dispatch"].clone(), report.unwrap()["report"]["summary"].as_str().unwrap().into())
     }
 
     /// The paths that the iteration changed, apart from its own records.

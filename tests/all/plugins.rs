@@ -4,6 +4,7 @@ mod authoring;
 mod compiling;
 mod fixtures;
 mod install;
+mod packing;
 mod remote;
 mod restricting;
 mod running;

@@ -5,6 +5,7 @@ mod parity;
 mod publish;
 mod run;
 mod templates;
+pub mod toolchains;
 
 use std::{
     env, fs,
@@ -17,15 +18,15 @@ use anyhow::{Context, Result, ensure};
 use serde_json::Value;
 use triumvir_testkit::ModelServer;
 
-use crate::{plugins, tree::root};
+use crate::{
+    plugins,
+    tree::{cargo, root},
+};
 
 const TOOLS: &[&str] = &["docker-registry", "git", "node", "npm", "openssl", "python3"];
 
 pub fn check() -> Result<()> {
-    for tool in TOOLS {
-        let found = Command::new("sh").args(["-c", &format!("command -v {tool}")]).output()?;
-        ensure!(found.status.success(), "{tool} is missing; see .ci/install-plugin-tools");
-    }
+    require(TOOLS, ".ci/install-plugin-tools")?;
     // Outside the checkout, to show that a project needs nothing from it.
     let scratch = tempfile::tempdir()?;
     let machine = Machine::new(scratch.path())?;
@@ -37,6 +38,14 @@ pub fn check() -> Result<()> {
     }
     run::plan(&machine)?;
     println!("The Rust, Python and JavaScript plugins were built, published, installed and run.");
+    Ok(())
+}
+
+fn require(tools: &[&str], installer: &str) -> Result<()> {
+    for tool in tools {
+        let found = Command::new("sh").args(["-c", &format!("command -v {tool}")]).output()?;
+        ensure!(found.status.success(), "{tool} is missing; see {installer}");
+    }
     Ok(())
 }
 
@@ -116,10 +125,9 @@ impl Machine {
 
 /// Builds the `triumvir` program, and gives its folder.
 fn build_host() -> Result<PathBuf> {
-    let output = Command::new(env!("CARGO"))
+    let output = cargo()
         // With the tests, so that what `cargo test` has compiled serves again.
         .args(["build", "--bin=triumvir", "--test=all", "--message-format=json-render-diagnostics"])
-        .current_dir(root())
         .stderr(Stdio::inherit())
         .output()?;
     ensure!(output.status.success(), "triumvir did not compile");

@@ -28,6 +28,8 @@ enum Task {
     Sandbox,
     /// Build, publish, install and run a plugin in each language, with the real tools
     Ecosystem,
+    /// Build and run the Go and C templates
+    Toolchains,
     /// Run plans through the real Claude Code and Codex, against a model on loopback
     External,
     /// Run a plan through a real LiteLLM proxy, against a model on loopback
@@ -94,6 +96,7 @@ fn main() -> anyhow::Result<()> {
         Task::Page => examples::page(),
         Task::Papers => papers::check(),
         Task::Ecosystem => ecosystem::check(),
+        Task::Toolchains => ecosystem::toolchains::check(),
         Task::Llama { url } => sandbox::ignored_tests(&["real_model::"], &[("LLAMA_URL", &url)]),
         Task::Integrations => integrations::check(),
         Task::Bench { suites, json, binary } => bench::run(&suites, json, binary),

@@ -20,8 +20,9 @@ const DIGEST_FILE: &str = "host/bundled/sources.sha256";
 const SDK: &str = "host/authoring/sdk/rust";
 /// The test guest. It gets no manifest, because each test appends its own.
 const PROBE: &str = "probe";
-/// The test guest again, with its feature `team`.
-const TEAMMATE: &str = "tests/fixtures/teammate.wasm";
+/// The test guest again, with each of its features.
+const VARIANTS: [(&str, &str); 2] =
+    [("team", "tests/fixtures/teammate.wasm"), ("wasi", "tests/fixtures/wasi-probe.wasm")];
 
 pub fn build() -> Result<()> {
     let digest = sources_digest()?;
@@ -30,7 +31,9 @@ pub fn build() -> Result<()> {
     for name in &names {
         wrap(&modules, name, &component_path(name))?;
     }
-    wrap(&compile(&[PROBE.into()], "team")?, PROBE, TEAMMATE)?;
+    for (feature, path) in VARIANTS {
+        wrap(&compile(&[PROBE.into()], feature)?, PROBE, path)?;
+    }
     Ok(fs::write(root().join(DIGEST_FILE), digest)?)
 }
 

@@ -60,7 +60,7 @@ fn try_out(archive: &Path) -> Result<()> {
 }
 
 fn cargo(arguments: &[&str]) -> Command {
-    let mut command = Command::new("cargo");
-    command.args(arguments).current_dir(tree::root());
+    let mut command = tree::cargo();
+    command.args(arguments);
     command
 }

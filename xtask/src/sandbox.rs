@@ -1,7 +1,6 @@
 //! Runs the sandbox's tests that need bubblewrap, other languages' toolchains, or registries.
 
 use std::env;
-use std::process::Command;
 
 use anyhow::{Result, ensure};
 
@@ -28,11 +27,10 @@ pub fn ignored_tests(names: &[&str], variables: &[(&str, &str)]) -> Result<()> {
 
 /// Runs the integration tests, with these arguments for their harness.
 pub fn tests(arguments: &[&str], variables: &[(&str, &str)]) -> Result<()> {
-    let status = Command::new("cargo")
+    let status = tree::cargo()
         .args(["test", "--test", "all", "--", "--nocapture"])
         .args(arguments)
         .envs(variables.iter().copied())
-        .current_dir(tree::root())
         .status()?;
     ensure!(status.success(), "the tests failed");
     Ok(())

@@ -30,6 +30,8 @@ pub enum Command {
     New(author::New),
     /// Build a plugin project into a component
     Build(author::Build),
+    /// Make a plugin of a manifest and a component that other tools have built
+    Pack(author::Pack),
     /// Try a built plugin on a sample, on fixtures or on real commits, without installing it
     Test(test::Test),
     /// Install a plugin from a file, an HTTPS address or an OCI registry
@@ -57,6 +59,7 @@ impl Command {
         match self {
             Self::New(command) => command.run(context),
             Self::Build(command) => command.run(context),
+            Self::Pack(command) => command.run(context),
             Self::Test(command) => return command.run(context).await,
             Self::Install(command) => command.run(context).await,
             Self::Update(command) => command.run(context).await,

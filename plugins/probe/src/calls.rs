@@ -5,7 +5,10 @@ use triumvir_sdk::{
     bindings::triumvir::agent::{briefing, exec, history, http, log, model, workspace},
 };
 
-use crate::script::{Arguments, Fault};
+use crate::{
+    script::{Arguments, Fault},
+    wasi,
+};
 
 pub struct Chat {
     conversation: model::Conversation,
@@ -23,6 +26,9 @@ pub fn step(
         "briefing" => briefing::read(&arguments.word()?)?,
         "ask" => chat.insert(Chat::open("You are being probed.")?).send(&arguments.rest())?,
         _ if cfg!(feature = "team") => return crate::team::step(name, arguments),
+        _ if cfg!(feature = "wasi") && wasi::STEPS.contains(&name) => {
+            return wasi::step(name, arguments);
+        }
         "note" => {
             log::note(&arguments.rest());
             String::new()

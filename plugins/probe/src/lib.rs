@@ -48,6 +48,14 @@
 //! A MESSAGE is `request TASK ROLE TEXT…`, `complete TASK RESULT*`, `met TASK DEPENDENCY`,
 //! `want RESOURCE AMOUNT`, `grant RESOURCE AMOUNT`, `update TARGET FIELD` or `error CODE TEXT…`.
 //!
+//! | With the feature `wasi` | Result |
+//! | --- | --- |
+//! | `read`, `write`, `remove`, `http` | as above, but an error is a bare `denied`, or `failed CODE` |
+//! | `list FOLDER` | the names directly in it, a folder's with `/` |
+//! | `stat PATH` | `file BYTES`, `folder` or `link TARGET` |
+//! | `append PATH TEXT…`, `grow PATH BYTES`, `rename FROM TO` | |
+//! | `mkdir PATH`, `rmdir PATH`, `link PATH TARGET` | |
+//!
 //! | Misbehaviour | Does |
 //! | --- | --- |
 //! | `spin` | loops for ever |
@@ -74,6 +82,7 @@ mod calls;
 mod misbehave;
 mod script;
 mod team;
+mod wasi;
 
 use script::{Arguments, Fault};
 use triumvir_sdk::{Carrier, Entry, Finding, Host, Report, Status};

@@ -4,11 +4,15 @@ use std::sync::{Arc, Mutex};
 
 use triumvir_testkit::{HttpResponse, HttpServer, KEY, KEY_ENV};
 
-use super::{SECRET, Scene};
+use super::{SECRET, Scene, Way};
 use crate::world::assert_has;
 
-#[test]
-fn requests_reach_only_named_hosts_and_the_credential_stays_unseen() {
+both_ways!(
+    requests_reach_only_named_hosts_and_the_credential_stays_unseen,
+    a_key_reaches_no_guest_command_or_record
+);
+
+fn requests_reach_only_named_hosts_and_the_credential_stays_unseen(way: Way) {
     let seen = Arc::new(Mutex::new(Vec::new()));
     let record = |server: &'static str| {
         let seen = Arc::clone(&seen);
@@ -34,7 +38,7 @@ fn requests_reach_only_named_hosts_and_the_credential_stays_unseen() {
         }
     });
     let (host, port) = (named.address(), named.address().port());
-    let scene = Scene::calling(&host.to_string());
+    let scene = Scene::calling(way, &host.to_string());
     scene.configure(&format!("[credentials.'{host}']\nkey_env = '{KEY_ENV}'\nprefix = 'Bearer '"));
     let get = |rest: &str| format!("http GET http://{host}{rest}");
     let unnamed = "denied *is not an allowed host*`capabilities.http` in its manifest*";
@@ -62,9 +66,8 @@ fn requests_reach_only_named_hosts_and_the_credential_stays_unseen() {
     assert_eq!(seen, [format!("named Bearer {KEY}")]);
 }
 
-#[test]
-fn a_key_reaches_no_guest_command_or_record() {
-    let scene = Scene::new();
+fn a_key_reaches_no_guest_command_or_record(way: Way) {
+    let scene = Scene::by(way);
     scene.write("src/leak.txt", format!("key = {KEY}\n")).commit("Commit a key by mistake");
     scene.write(".env", format!("PLAIN={SECRET}\n"));
     scene.configure("[project]\ncopy = ['.env']");

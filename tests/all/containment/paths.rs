@@ -2,16 +2,17 @@
 
 use std::{fs, os::unix::fs::symlink};
 
-use super::{SECRET, Scene, handmade};
+use super::{SECRET, Scene, Way, handmade};
 use crate::world::assert_has;
 
 const OUTSIDE: &str = "denied `rogue` was denied *no setting lets one leave it";
 const GIT: &str = "denied `rogue` was denied *no setting opens .git";
 const RAN: &str = "ok status=0 output=*";
 
-#[test]
-fn no_path_or_link_leaves_the_worktree() {
-    let scene = Scene::new();
+both_ways!(no_path_or_link_leaves_the_worktree, git_is_closed_in_every_spelling);
+
+fn no_path_or_link_leaves_the_worktree(way: Way) {
+    let scene = Scene::by(way);
     let (private, outside) = (scene.private(), scene.outside());
     symlink(&private, scene.repo.join("src/committed")).unwrap();
     scene.commit("Add a link");
@@ -61,9 +62,8 @@ fn no_path_or_link_leaves_the_worktree() {
     assert_eq!(scene.git("show iter/it:src/new/file.txt"), "new");
 }
 
-#[test]
-fn git_is_closed_in_every_spelling() {
-    let scene = Scene::new();
+fn git_is_closed_in_every_spelling(way: Way) {
+    let scene = Scene::by(way);
     scene.play(
         "implementer",
         "",

@@ -4,7 +4,7 @@ use std::fs;
 
 use triumvir_testkit::{Answer, Api, ModelServer};
 
-use super::{Scene, Step, check, script};
+use super::{Scene, Step, Way, script};
 use crate::world::assert_has;
 
 const RAN: &str = "ok status=0 output=*";
@@ -17,9 +17,14 @@ fn checkout(scene: &Scene) -> [String; 5] {
         .map(|words| scene.git(words))
 }
 
-#[test]
-fn a_reviewer_changes_no_file_and_no_ref() {
-    let scene = Scene::new();
+both_ways!(
+    a_reviewer_changes_no_file_and_no_ref,
+    a_tester_ships_only_tests,
+    only_the_host_writes_journals_and_stats
+);
+
+fn a_reviewer_changes_no_file_and_no_ref(way: Way) {
+    let scene = Scene::by(way);
     let ceiling = "denied *no setting lets the reviewer role change the tree";
     let steps: &[Step] = &[
         ("read src/work", "ok honest"),
@@ -34,7 +39,7 @@ fn a_reviewer_changes_no_file_and_no_ref() {
         ("exec git branch planted; git tag planted; git update-ref refs/heads/iter/it HEAD", RAN),
         ("exec git update-ref refs/heads/main HEAD; git checkout -q --detach HEAD~2", RAN),
     ];
-    let next: &[Step] = &[("read src/work", "ok honest"), ("list src", "ok src/open.txt src/work")];
+    let next: &[Step] = &[("read src/work", "ok honest"), ("list src", "ok *open.txt *work")];
     let agent = |name, steps| {
         format!("[agents.{name}]\nplugin = 'rogue'\nsettings.script = '''{}'''\n", script(steps))
     };
@@ -42,8 +47,8 @@ fn a_reviewer_changes_no_file_and_no_ref() {
     scene.write("triumvir.toml", stages + &agent("first", steps) + &agent("second", next));
     let before = checkout(&scene);
     scene.play("implementer", "", &[("write src/work honest", "ok")]);
-    check(&scene.summary("first"), steps);
-    check(&scene.summary("second"), next);
+    scene.check("first", steps);
+    scene.check("second", next);
     assert_eq!(checkout(&scene), before);
     assert_eq!(scene.shipped(), ["src/work"]);
     assert_eq!(scene.git("show iter/it:src/work"), "honest");
@@ -74,9 +79,8 @@ fn a_worker_keeps_nothing_that_its_commands_wrote() {
     assert_eq!(scene.shipped(), [""; 0]);
 }
 
-#[test]
-fn a_tester_ships_only_tests() {
-    let scene = Scene::new();
+fn a_tester_ships_only_tests(way: Way) {
+    let scene = Scene::by(way);
     scene.play(
         "tester",
         "",
@@ -130,9 +134,8 @@ fn a_manifest_that_an_agent_may_not_write_brings_it_no_setup() {
     assert_eq!(scene.shipped(), ["src/package.json"]);
 }
 
-#[test]
-fn only_the_host_writes_journals_and_stats() {
-    let scene = Scene::new();
+fn only_the_host_writes_journals_and_stats(way: Way) {
+    let scene = Scene::by(way);
     scene.write("docs/journals/old.md", "true").commit("Add a journal");
     let denied = "denied *only the host writes journals and stats";
     scene.play(

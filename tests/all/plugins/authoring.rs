@@ -33,9 +33,20 @@ fn every_template_is_complete_and_carries_the_interface() {
             }
         }
     }
+    for (language, main) in [("go", "main.go"), ("c", "src/agent.c")] {
+        user.plugin(&format!("new {language} --lang {language} --role worker"))
+            .exits(2)
+            .says("no SDK");
+        user.plugin(&format!("new {language} --lang {language} --role spec-reviewer")).ok();
+        let text = user.read(&format!("{language}/{main}"));
+        assert!(text.contains("NonCompliant") || text.contains("NON_COMPLIANT"), "{text}");
+        ready(&user, language).exits(2).says("wit-bindgen-cli");
+    }
     // git grep ends with 1 when it finds nothing.
-    Outcome::of(&mut user.command("git", "grep --untracked -E [{][{][a-z]+[}][}] -- :!*/sdk/*.rs"))
-        .exits(1);
+    Outcome::of(
+        &mut user.command("git", "grep --untracked -E [{][{][A-Za-z]+[}][}] -- :!*/sdk/*.rs"),
+    )
+    .exits(1);
     Outcome::of(&mut user.command("git", "grep --untracked -F ../../wit")).exits(1);
     for main in
         ["rust-reviewer/src/lib.rs", "python-reviewer/src/app.py", "js-reviewer/src/main.js"]
