@@ -88,9 +88,10 @@ fn sightings(
     for (number, Diagnostic { finding, .. }) in found.iter().enumerate() {
         by_file.entry(finding.file.clone()).or_default().push(number);
     }
-    let (tracked, mut all) = (repo.trees().files(commit)?, Vec::new());
+    let tracked = repo.trees().files(commit)?;
+    let (from_root, mut all) = (by_ending(&tracked), Vec::new());
     for (named, numbers) in by_file {
-        let path = named.as_deref().map(|named| from_root(repo, commit, &tracked, named));
+        let path = named.as_deref().map(|named| from_root.get(named).copied().unwrap_or(named));
         let source = path.and_then(|it| repo.trees().read_file(commit, it, SOURCE_BYTES).ok()?);
         let source = source.as_deref().map(String::from_utf8_lossy);
         let lines = source.iter().flat_map(|text| text.trim_start_matches('\u{feff}').lines());
@@ -123,12 +124,15 @@ fn sightings(
     Ok(all)
 }
 
-/// A tool that runs in a folder names files from there.
-fn from_root<'a>(repo: &Repo, commit: &str, tracked: &'a [String], named: &'a str) -> &'a str {
-    let ending = format!("/{named}");
-    let mut fitting = tracked.iter().filter(|path| path.ends_with(&ending));
-    match repo.trees().has(commit, named) {
-        true => named,
-        false => fitting.next().filter(|_| fitting.next().is_none()).map_or(named, |path| path),
+/// Each file by every name that it has from some folder, as a tool that runs there gives it. A
+/// name that fits several is left as it is.
+fn by_ending(files: &[String]) -> HashMap<&str, &str> {
+    let mut paths = HashMap::new();
+    for path in files {
+        for ending in path.match_indices('/').map(|(at, _)| &path[at + 1..]) {
+            paths.entry(ending).and_modify(|it| *it = ending).or_insert(path.as_str());
+        }
     }
+    paths.extend(files.iter().map(|path| (path.as_str(), path.as_str())));
+    paths
 }

@@ -84,6 +84,21 @@ fn only_what_a_change_introduces_counts_whatever_the_exit_status() {
 }
 
 #[test]
+fn a_linter_may_run_in_a_folder_and_find_more_than_is_listed() {
+    let world = World::new();
+    world.write("lint.sh", LINTER.replace("$PWD", ".").replace("file://", ""));
+    world.write("app/a.src", OLD);
+    configure(&world, "cd app && sh ../lint.sh", "app/lint.sarif");
+    propose(&world, &[("app/a.src", &format!("x = BADold\n{OLD}"))]);
+    assert_eq!(introduced(&world), ["app/a.src:1 no-bad"]);
+
+    propose(&world, &[("app/b.src", &"BADnew\n".repeat(503))]);
+    let (ran, sarif) = review(&world);
+    assert_eq!((sarif["new"].as_array().unwrap().len(), &sarif["unlisted"]), (500, &json!(3)));
+    ran.exits(3).says("introduces 503 findings");
+}
+
+#[test]
 fn a_report_that_cannot_be_relied_on_fails_closed() {
     const CLEAN: &str = r#"{"version": "2.1.0", "runs": [{"results": []}]}"#;
     let world = World::new();
