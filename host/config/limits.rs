@@ -69,7 +69,7 @@ limits! {
     /// An agent's memory, and the PDF reader's.
     memory_mb = 512,
     /// Processor time for compiling one plugin.
-    compile_seconds = 1_800,
+    compile_seconds = 600,
     /// Memory for compiling one plugin.
     compile_mb = 4_096,
     /// What a dispatch may write through `workspace`.

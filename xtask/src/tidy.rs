@@ -141,8 +141,7 @@ fn pure_modules_import_nothing_impure() {
 #[test]
 fn only_the_entry_points_print_or_read_the_environment() {
     // These are processes of their own, whose standard streams lead to the host.
-    let is_child =
-        |m: &[&str]| matches!(m, ["sandbox", "supervisor", ..] | ["work", "inputs", "reader"]);
+    let is_child = |m: &[&str]| matches!(m, ["sandbox", "supervisor" | "chore", ..]);
     let is_entry = |m: &[&str]| matches!(m, ["cli" | "facade" | "main", ..]) || is_child(m);
     let found = breaches(|module| !is_entry(module), CLI_ONLY);
     assert!(found.is_empty(), "move these to host/cli: {found:#?}");
