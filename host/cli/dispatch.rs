@@ -56,11 +56,10 @@ impl Command {
             ));
         }
         context.catch_signals()?;
-        let mut single = match range {
-            Some(range) => SingleTask::of_range(&host, agent, &range)?,
-            None => SingleTask { agent, ..SingleTask::default() },
+        let single = match range {
+            Some(range) => SingleTask::of_range(&host, agent, &range, task)?,
+            None => SingleTask { agent, task: task.unwrap_or_default(), ..SingleTask::default() },
         };
-        single.task = task.unwrap_or(single.task);
         report(context, &dispatch(&host, single, &options).await?)
     }
 }

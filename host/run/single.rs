@@ -32,9 +32,14 @@ pub struct SingleTask {
 }
 
 impl SingleTask {
-    /// A task about the commits `BASE..HEAD`, which their messages state. As in a pull request, the
-    /// change starts where the two ends parted.
-    pub fn of_range(host: &HostContext, agent: String, range: &str) -> Result<Self> {
+    /// A task about the commits `BASE..HEAD`, which is their messages unless it is given. As in a
+    /// pull request, the change starts where the two ends parted.
+    pub fn of_range(
+        host: &HostContext,
+        agent: String,
+        range: &str,
+        task: Option<String>,
+    ) -> Result<Self> {
         let repo = host.repo()?;
         let wrong = |what: &str| {
             Error::input(format!("`{}` {what}", text::line(range)), "write it like main..HEAD")
@@ -45,11 +50,11 @@ impl SingleTask {
         let resolve = |revision| repo.refs().resolve(revision)?.ok_or_else(unknown);
         let (base, head) = (resolve(base)?, resolve(if head.is_empty() { "HEAD" } else { head })?);
         let base = repo.history().merge_base(&base, &head)?.ok_or_else(unknown)?;
-        if base == head {
+        if base == head && task.is_none() {
             return Err(wrong("holds no commit, since its base has all of its head"));
         }
         let messages = repo.history().range(&base, &head)?.into_iter().map(|it| it.message);
-        let task = Vec::from_iter(messages).join("\n");
+        let task = task.unwrap_or_else(|| Vec::from_iter(messages).join("\n"));
         Ok(Self { agent, task, change: Some((base, head)), ..Self::default() })
     }
 }

@@ -1,13 +1,12 @@
 //! Counts what an external agent's commands spent, and holds the next one back for a spent budget
 //! or a rate limit.
 
-use std::{sync::atomic::Ordering::Relaxed, time::Duration};
-
 use super::signals;
 use crate::{
     capabilities::capability::{Caller, Served},
     config::seconds,
-    events::{Answer, Bill, Event, Fault, Reason, Stop, Usage},
+    events::{Answer, Bill, Fault, Reason, Stop, Usage},
+    model::Wait,
     session::Stopping,
 };
 
@@ -36,7 +35,7 @@ pub async fn await_budget(at: &Caller<'_>) -> Stopping<()> {
 
 impl Pacing {
     pub async fn await_turn(&mut self, at: &Caller<'_>) -> Stopping<()> {
-        let (session, dispatch) = (at.session, at.number);
+        let session = at.session;
         await_budget(at).await?;
         let Some(due) = self.due.take() else { return Ok(()) };
         (self.waits, self.waited) = (self.waits + 1, self.waited.saturating_add(due));
@@ -51,11 +50,9 @@ impl Pacing {
                 "wait until the limit lifts",
             ));
         }
-        let millis = seconds(due).as_secs() * 1_000;
-        let reason = format!("{agent} reported a rate limit");
-        session.record(Event::Waited { dispatch, millis, reason, rate_limit: true })?;
-        at.waited.fetch_add(millis, Relaxed);
-        tokio::time::sleep(Duration::from_millis(millis)).await;
+        let (duration, reason) = (seconds(due), format!("{agent} reported a rate limit"));
+        at.payer().note_wait(Wait { duration, reason, rate_limit: true });
+        tokio::time::sleep(duration).await;
         Ok(())
     }
 

@@ -9,7 +9,7 @@ use crate::{
     authoring::{self, sample},
     cli::{context::tell, dispatch, run::Terms},
     context::{Environment, HostContext},
-    error::{Doing, Error, Result},
+    error::{Doing, Result},
     events::{Blob, Event, Grant, LogCall, Role},
     registry::Plugin,
     run::SingleTask,
@@ -56,13 +56,8 @@ impl Test {
         plugin.vet()?;
         if let Some(folder) = &self.fixtures {
             context.catch_signals()?;
-            return fixtures::run(
-                context,
-                &plugin,
-                &super::path(context, folder),
-                &self.terms.into(),
-            )
-            .await;
+            let (folder, options) = (super::path(context, folder), self.terms.into());
+            return fixtures::run(context, &plugin, &folder, &options).await;
         }
         let manifest = &plugin.manifest;
         let role = self.role.unwrap_or(manifest.roles[0]);
@@ -84,17 +79,10 @@ impl Test {
         agent.plugin = Some(manifest.name.clone());
         agent.settings = self.set.into_iter().map(|(name, value)| (name, value.into())).collect();
 
-        let (base, head) = commits(&host, self.range.as_deref().unwrap_or(sample::RANGE))?;
-        let task = match (self.task, &self.range) {
-            (Some(task), _) => task,
-            (None, None) => sample::task(role).into(),
-            (None, Some(_)) => {
-                let commits = host.repo()?.history().range(&base, &head)?;
-                commits.into_iter().map(|commit| commit.message).collect::<Vec<_>>().join("\n")
-            }
-        };
-        let (agent, change) = (role.name().into(), Some((base, head)));
-        let single = SingleTask { agent, task, plugin: Some(plugin), change, ..<_>::default() };
+        let task = self.task.or_else(|| self.range.is_none().then(|| sample::task(role).into()));
+        let range = self.range.as_deref().unwrap_or(sample::RANGE);
+        let single = SingleTask::of_range(&host, role.name().into(), range, task)?;
+        let single = SingleTask { plugin: Some(plugin), ..single };
         context.catch_signals()?;
         let reply = crate::run::dispatch(&host, single, &self.terms.into()).await?;
         if !reply.printed.is_empty() {
@@ -103,21 +91,6 @@ impl Test {
         reply.denials.iter().for_each(|denial| tell(&denial.to_string()));
         dispatch::report(context, &reply)
     }
-}
-
-/// As in a pull request, the change starts where the two ends parted.
-fn commits(host: &HostContext, range: &str) -> Result<(String, String)> {
-    let repo = host.repo()?;
-    let unknown = || {
-        Error::input(
-            format!("`{}` is not a range of commits in this repository", text::line(range)),
-            "write it like main..HEAD",
-        )
-    };
-    let (base, head) = range.split_once("..").ok_or_else(unknown)?;
-    let resolve = |revision| repo.refs().resolve(revision)?.ok_or_else(unknown);
-    let (base, head) = (resolve(base)?, resolve(head)?);
-    Ok((repo.history().merge_base(&base, &head)?.ok_or_else(unknown)?, head))
 }
 
 fn show_note(event: &Event, _: &State) {

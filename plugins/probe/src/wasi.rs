@@ -50,7 +50,9 @@ pub fn step(name: &str, arguments: &mut Arguments) -> Result<String, Fault> {
     let writing = |how| open(OpenFlags::CREATE | how, DescriptorFlags::WRITE);
     match name {
         "read" => {
-            return Ok(drain(&open(OpenFlags::empty(), DescriptorFlags::READ)?.read_via_stream(0)?));
+            return Ok(drain(
+                &open(OpenFlags::empty(), DescriptorFlags::READ)?.read_via_stream(0)?,
+            ));
         }
         "list" => return list(&open(OpenFlags::DIRECTORY, DescriptorFlags::READ)?),
         "stat" => {
