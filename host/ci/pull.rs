@@ -1,6 +1,6 @@
 //! The change's pull request: the waivers in its comments, and the review's own comments there.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::{BTreeMap, HashSet, btree_map::Entry};
 
 use super::{
     Change,
@@ -82,11 +82,11 @@ impl<'a> PullRequest<'a> {
             if comment.is_bot || Mark::of(&comment.body).is_some() {
                 continue;
             }
-            let asker = (&comment.author, comment.is_vouched);
-            if !access.contains_key(&asker) {
-                access.insert(asker, self.forge.may_write(comment).await?);
-            }
-            let objection = match access[&asker] {
+            let may_write = match access.entry((&comment.author, comment.is_vouched)) {
+                Entry::Occupied(known) => *known.get(),
+                Entry::Vacant(new) => *new.insert(self.forge.may_write(comment).await?),
+            };
+            let objection = match may_write {
                 Some(true) if comment.is_edited => Some("its comment was edited; write a new one"),
                 Some(true) => None,
                 Some(false) => Some("they have no write access"),
