@@ -15,6 +15,7 @@ fn template(kit: &Kit, role: Role) -> Option<(&'static str, &'static str, Vec<Fi
         ($($name:literal),+) => { Vec::from(*embed!("fixtures/", "templates/fixtures/", [$($name),+])) };
     }
     let by_rule = fixtures!("by-rule/fixture.toml", "by-rule/after/greet.sh");
+    let gives_verdicts = role.reviews() || matches!(role, Role::Warden | Role::Judge);
     let (agent, fixtures) = match (&kit.agents, role) {
         (Agents::Rules(agent), _) => {
             let fixtures = [by_rule, fixtures!("by-file/fixture.toml", "by-file/after/notes.txt")];
@@ -24,7 +25,7 @@ fn template(kit: &Kit, role: Role) -> Option<(&'static str, &'static str, Vec<Fi
         (Agents::OnSdk { author, .. }, Role::Implementer | Role::Tester | Role::Builder) => {
             (author, fixtures!("writes/fixture.toml"))
         }
-        (Agents::OnSdk { reviewer, .. }, _) if role.reviews() => (
+        (Agents::OnSdk { reviewer, .. }, _) if gives_verdicts => (
             reviewer,
             [by_rule, fixtures!("by-model/fixture.toml", "by-model/after/greet.sh")].concat(),
         ),
@@ -40,9 +41,11 @@ fn manifest_template(role: Role) -> &'static str {
         Role::Implementer | Role::Builder => include_str!("templates/roles/implementer.toml"),
         Role::SpecReviewer => include_str!("templates/roles/spec-reviewer.toml"),
         Role::QualityReviewer => include_str!("templates/roles/quality-reviewer.toml"),
-        Role::CombinedReviewer | Role::Reviewer => include_str!("templates/roles/reviewer.toml"),
+        Role::CombinedReviewer | Role::Reviewer | Role::Warden | Role::Judge => {
+            include_str!("templates/roles/reviewer.toml")
+        }
         Role::Tester => include_str!("templates/roles/tester.toml"),
-        Role::Worker | Role::Meta | Role::Warden | Role::Judge => {
+        Role::Worker | Role::Meta => {
             include_str!("templates/roles/worker.toml")
         }
     }
@@ -70,7 +73,7 @@ pub fn create(catalog: Catalog, folder: &Path, language: Language, role: Role) -
     let sdk_row =
         "| `sdk/` | the model loop and its tools; `triumvir plugin build --refresh` renews it |\n";
     let (accept, reject) = match role {
-        Role::SpecReviewer => ("compliant", "non-compliant"),
+        Role::SpecReviewer | Role::Warden => ("compliant", "non-compliant"),
         _ => ("approved", "changes-requested"),
     };
     let upper = |status: &str| status.to_uppercase().replace('-', "_");

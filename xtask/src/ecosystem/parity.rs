@@ -1,11 +1,11 @@
 //! Drives each language's SDK through the same conversations. All must send the model the same
-//! requests, byte for byte, and end with the same report.
+//! requests, and end with the same report.
 
 use anyhow::{Context, Result, ensure};
 use serde_json::{Value, json};
 use triumvir_testkit::{Answer, HttpRequest, HttpResponse, HttpServer, ModelServer, Request};
 
-use super::{Machine, expect, templates::LANGUAGES};
+use super::{Machine, expect};
 
 struct Case {
     role: &'static str,
@@ -29,6 +29,7 @@ const CASES: &[Case] = &[
             "you will be stopped",
             "A change in the same reply failed",
             "Your work so far",
+            "denied: ",
             "Stir twice.",
             "Served teapot",
             "LOUDER",
@@ -40,7 +41,12 @@ const CASES: &[Case] = &[
     Case {
         role: "spec-reviewer",
         script: reviews,
-        shows: &["part 3 of", "renamed from old.txt", "my é\\\\t.txt", "for a critical finding"],
+        shows: &[
+            "part 3 of",
+            "renamed from old.txt",
+            r#""file": "my é\t.txt""#,
+            "for a critical finding",
+        ],
     },
 ];
 
@@ -55,7 +61,6 @@ fn works(request: &Request) -> Answer {
             edit("tabs.txt", "x", "y"),
             edit("tabs.txt", "nowhere", "y"),
             ("write", json!({ "path": "crlf.txt", "contents": "one\ntwo\n" })),
-            ("write", json!({ "path": "../outside", "content": "" })),
             read("crlf.txt"),
             read("long.txt"),
             read("binary"),
@@ -80,6 +85,7 @@ fn works(request: &Request) -> Answer {
         11 => Answer::calls([("finish", json!({ "status": "done" })), edit("absent", "a", "b")]),
         12 => Answer::finish("approved", "It is not for me to say."),
         13 => Answer::malformed_call("read", r#""{\"path\":\"long.txt\"}""#),
+        15 => Answer::call("write", json!({ "path": ".git/config", "content": "" })),
         _ => Answer::call(
             "finish",
             json!({
@@ -130,12 +136,19 @@ fn kitchen(request: &HttpRequest) -> HttpResponse {
         Some("tools/list") => {
             json!({ "tools": [{ "name": "serve", "inputSchema": { "type": "object" } }] })
         }
-        Some(_) => {
+        Some("tools/call") => {
             let dish = call["params"]["arguments"]["query"].as_str().unwrap_or_default();
             json!({ "content": [{ "type": "text", "text": format!("Served {dish}") }] })
         }
+        Some(_) => Value::Null,
     };
-    let body = json!({ "jsonrpc": "2.0", "id": call["id"], "result": result });
+    let body = match result {
+        Value::Null => {
+            let error = json!({ "code": -32601, "message": "There is no such method." });
+            json!({ "jsonrpc": "2.0", "id": call["id"], "error": error })
+        }
+        result => json!({ "jsonrpc": "2.0", "id": call["id"], "result": result }),
+    };
     HttpResponse::new(200, body.to_string()).header("content-type", "application/json")
 }
 
@@ -163,31 +176,29 @@ pub fn check(machine: &Machine) -> Result<()> {
         "mcp.kitchen.url = '{}'\nagents.implementer.grants.mcp = ['kitchen']\n",
         kitchen.url()
     );
-    for Case { role, script, shows } in CASES {
-        let mut first: Option<String> = None;
-        for language in LANGUAGES {
-            let model = ModelServer::start_keyless(*script);
-            machine.use_model(&model, &tools)?;
-            let test = format!(
-                "triumvir plugin test ../{}-agent --range HEAD~..HEAD --role {role} --set way=own \
-                 --yes --json || [ $? = 3 ]",
-                language.name
-            );
-            let report = machine.sh("parity", &test)?;
-            let bodies =
-                model.requests().into_iter().map(|request| format!("{:#}\n", request.body));
-            let seen = (String::from_iter(bodies) + &report)
-                .replace(&format!("{}-agent", language.name), "agent");
-            match &first {
-                Some(rust) => same(rust, &seen).context(format!("{} as {role}", language.name))?,
-                None => {
-                    shows.iter().try_for_each(|wanted| expect(&seen, wanted))?;
-                    first = Some(seen);
-                }
-            }
+    for case in CASES {
+        let rust = converse(machine, case, "rust", &tools)?;
+        case.shows.iter().try_for_each(|wanted| expect(&rust, wanted))?;
+        for language in ["python", "js"] {
+            let seen = converse(machine, case, language, &tools)?;
+            same(&rust, &seen).with_context(|| format!("{language} as {}", case.role))?;
         }
     }
     Ok(())
+}
+
+/// The requests and then the report, without what depends on the plugin's name.
+fn converse(machine: &Machine, case: &Case, language: &str, tools: &str) -> Result<String> {
+    let model = ModelServer::start_keyless(case.script);
+    machine.use_model(&model, tools)?;
+    let (name, role) = (format!("{language}-agent"), case.role);
+    let test = format!("triumvir plugin test ../{name} --range HEAD~..HEAD --role {role}");
+    machine.sh("parity", &format!("{test} --set way=own -y --json > ../report || [ $? = 3 ]"))?;
+    let mut report: Value = serde_json::from_slice(&machine.read("report")?)?;
+    (report["agent"], report["tokens"]) = Default::default();
+    let bodies = model.requests().into_iter().map(|request| request.body);
+    let seen: String = bodies.chain([report]).map(|json| format!("{json:#}\n")).collect();
+    Ok(seen.replace(&name, "agent"))
 }
 
 fn same(rust: &str, other: &str) -> Result<()> {

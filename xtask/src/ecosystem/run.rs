@@ -1,4 +1,4 @@
-//! A run in which Python implements, and JavaScript and Rust review. Only the model is scripted.
+//! A run in which Python implements, and each language reviews. Only the model is scripted.
 
 use anyhow::{Result, ensure};
 use serde_json::json;
@@ -17,7 +17,8 @@ const TEAM: &str = r#"
 test = "test -f list.py"
 
 [review]
-stages = ["js-reviewer", "rust-reviewer"]
+stages = ["js-reviewer", "python-reviewer", "rust-reviewer"]
+parallel = true
 
 [agents.implementer]
 plugin = "python-agent"
@@ -27,13 +28,19 @@ settings.prompt = "In Python."
 plugin = "js-agent"
 settings.prompt = "In JavaScript."
 
+[agents.python-reviewer]
+plugin = "python-agent"
+settings.prompt = "Again in Python."
+
 [agents.rust-reviewer]
 plugin = "rust-reviewer"
 settings.prompt = "In Rust."
 "#;
 
+const REVIEWERS: [&str; 3] = ["In JavaScript.", "Again in Python.", "In Rust."];
+
 fn answer(request: &Request) -> Answer {
-    let reviews = ["In JavaScript.", "In Rust."].iter().any(|it| request.system.contains(it));
+    let reviews = REVIEWERS.iter().any(|it| request.system.contains(it));
     let implements = request.system.contains("In Python.");
     match request.turn() {
         0 if implements => {
@@ -59,7 +66,7 @@ pub fn plan(machine: &Machine) -> Result<()> {
 
     machine.sh("repo", "triumvir run plan.md --iter listing")?;
     expect(&machine.sh("repo", "git show iter/listing:list.py")?, CAREFUL)?;
-    // The first attempt ran, the rule in JavaScript sent it back, and all three saw the second.
+    // The first attempt ran, the rules sent it back, and each language saw the second.
     for (who, saw) in [
         ("In Python.", CARELESS),
         ("In Python.", CAREFUL),
@@ -71,5 +78,11 @@ pub fn plan(machine: &Machine) -> Result<()> {
         let shown = |it: &Request| it.system.contains(who) && gave(it);
         ensure!(model.requests().iter().any(shown), "no tool of the agent `{who}` gave {saw:?}");
     }
-    Ok(())
+    // Only a run puts earlier findings in the carrier.
+    let requests = model.requests();
+    let [js, python, rust] = REVIEWERS.map(|who| {
+        requests.iter().rfind(|it| it.system.contains(who)).map(Request::first_user_text)
+    });
+    ensure!(js == rust && python == rust, "the briefings differ: {js:?} {python:?} {rust:?}");
+    expect(rust.unwrap_or_default(), "- [important, forbidden] list.py:2:")
 }

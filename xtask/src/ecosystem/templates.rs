@@ -8,14 +8,15 @@ use std::os::unix::fs::symlink;
 use anyhow::Result;
 
 use super::{Machine, expect};
-use crate::tree::{self, root};
+use crate::tree;
 
 /// One for each of a language's three agents. The other roles differ only in their manifest.
 const ROLES: &[&str] = &["implementer", "reviewer", "worker"];
+const BUILT: &[&str] = &["__pycache__", "bindings", "node_modules", "sdk", "wit"];
 const AGENT: &str = "xtask/src/ecosystem/agent";
 
-pub struct Language {
-    pub name: &'static str,
+struct Language {
+    name: &'static str,
     main: &'static str,
     /// The command that fetches the tools, and the folder that it fills.
     tools: Option<(&'static str, &'static str)>,
@@ -27,7 +28,7 @@ pub struct Language {
     example: &'static str,
 }
 
-pub const LANGUAGES: &[Language] = &[
+const LANGUAGES: &[Language] = &[
     Language {
         name: "rust",
         main: "lib.rs",
@@ -66,17 +67,22 @@ pub fn build(machine: &Machine) -> Result<()> {
     machine.sh("rust-reviewer", "triumvir plugin build").map(drop)
 }
 
-/// From the files in git alone, so the build has to supply the SDK.
+/// Copies a folder of the checkout, less what a build there may have left.
+fn copy(machine: &Machine, from: &str, to: &str) -> Result<()> {
+    let is_built =
+        |path: &str| path.ends_with(".wasm") || path.split('/').any(|part| BUILT.contains(&part));
+    for path in tree::files(from)? {
+        if !is_built(&path) {
+            machine.write(&path.replacen(from, to, 1), &tree::read(&path)?)?;
+        }
+    }
+    Ok(())
+}
+
+/// It has no SDK until the build supplies one.
 fn example(machine: &Machine, language: &Language) -> Result<()> {
     let name = language.example;
-    let source = root().join("docs/plugins").join(name);
-    let listed = machine.sh(&source.to_string_lossy(), "git ls-files -co --exclude-standard")?;
-    for path in listed.lines() {
-        machine.write(
-            &format!("{name}/{path}"),
-            &tree::read(&format!("docs/plugins/{name}/{path}"))?,
-        )?;
-    }
+    copy(machine, &format!("docs/plugins/{name}"), name)?;
     if let Some((setup, _)) = language.tools {
         expect(&machine.read_text(&format!("{name}/README.md"))?, setup)?;
         machine.sh(name, setup)?;
@@ -103,10 +109,7 @@ fn agent(machine: &Machine, language: &Language) -> Result<()> {
         machine.write(&format!("{name}/src/{role}.{extension}"), &module)?;
         machine.sh(name, &format!("cp -R ../{lang}-{role}/fixtures ."))?;
     }
-    let own = format!("{AGENT}/{lang}");
-    for path in tree::files(&own)? {
-        machine.write(&path.replace(&own, name), &tree::read(&path)?)?;
-    }
+    copy(machine, &format!("{AGENT}/{lang}"), name)?;
     let mut manifest = tree::read(&format!("{AGENT}/plugin.toml"))?.replace("NAME", name);
 
     let readme = machine.read_text(&format!("{name}/README.md"))?;

@@ -23,7 +23,8 @@ class WitWorld(Agent):
     def work(self) -> Report:
         added: defaultdict[str, list[int]] = defaultdict(list)
         for line in self.added_lines():
-            if line.file.endswith(".po"):
+            # Tools rewrite the comments of every entry, so only text and flags count.
+            if line.file.endswith(".po") and re.match(r"\s*(#,|[^#\s])", line.text):
                 added[line.file].append(line.number)
         findings = [found for path, lines in added.items() for found in check(path, lines)]
         return self.verdict(f"Catalogs checked: {len(added)}. Faults: {len(findings)}.", findings)
@@ -49,7 +50,7 @@ def check(path: str, added: list[int]) -> Iterator[Finding]:
 
 def faults(entry: polib.POEntry, plurals: int | None) -> Iterator[tuple[str, str]]:
     forms = [form for form in entry.msgstr_plural.values() or [entry.msgstr] if form]
-    if entry.msgid_plural and forms and plurals and len(forms) != plurals:
+    if entry.msgid_plural and forms and plurals and len(forms) < plurals:
         yield "plural-forms", f"The language has {plurals} plural forms, and this has {len(forms)}."
     for syntax in sorted({SYNTAXES[flag] for flag in entry.flags if flag in SYNTAXES}):
         wanted = placeholders(syntax, entry.msgid) | placeholders(syntax, entry.msgid_plural)

@@ -37,7 +37,7 @@ const blocked = (why) => report("blocked", why);
  * @returns {Verdicts}
  */
 const verdicts = ({ role }) =>
-  role === "spec-reviewer"
+  role === "spec-reviewer" || role === "warden"
     ? { accept: "compliant", reject: "non-compliant" }
     : { accept: "approved", reject: "changes-requested" };
 

@@ -35,7 +35,7 @@ Item = TypeVar("Item")
 
 def verdicts(carrier: Carrier) -> tuple[Status, Status]:
     """How this role accepts, and how it rejects."""
-    if carrier.role == "spec-reviewer":
+    if carrier.role in ("spec-reviewer", "warden"):
         return Status.COMPLIANT, Status.NON_COMPLIANT
     return Status.APPROVED, Status.CHANGES_REQUESTED
 

@@ -85,9 +85,9 @@ struct Verdicts {
 
 impl Verdicts {
     fn of(carrier: &Carrier) -> Self {
-        match carrier.role.as_str() {
-            "spec-reviewer" => Self { accept: Status::Compliant, reject: Status::NonCompliant },
-            _ => Self { accept: Status::Approved, reject: Status::ChangesRequested },
+        match matches!(carrier.role.as_str(), "spec-reviewer" | "warden") {
+            true => Self { accept: Status::Compliant, reject: Status::NonCompliant },
+            false => Self { accept: Status::Approved, reject: Status::ChangesRequested },
         }
     }
 }

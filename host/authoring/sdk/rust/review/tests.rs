@@ -132,15 +132,15 @@ fn a_diff_over_the_hosts_limit_is_fetched_by_file_or_blocks() {
 
 #[test]
 fn an_agents_own_findings_reject_at_no_cost_or_go_with_the_models_verdict() {
-    for (severity, granted, status, asked) in [
-        (40, "model", Status::NonCompliant, 0),
-        (39, "model", Status::Compliant, 1),
-        (39, "", Status::Compliant, 0),
+    for (role, severity, granted, status, asked) in [
+        ("spec-reviewer", 40, "model", Status::NonCompliant, 0),
+        ("warden", 39, "model", Status::Compliant, 1),
+        ("reviewer", 39, "", Status::Approved, 0),
     ] {
         let mut bench = Bench::new(granted)
             .with_change(&[("a.rs", "<<<<<<< HEAD\n++ b\n")])
             .with_replies([finish("compliant")]);
-        bench.carrier.role = "spec-reviewer".into();
+        bench.carrier.role = role.into();
         let line = added_lines(&bench, &bench.carrier).unwrap().remove(1);
         assert_eq!((line.file.as_str(), line.number, line.text.as_str()), ("a.rs", 2, "++ b"));
         let found = vec![Finding::new(severity, "own", "It is odd.")];
