@@ -87,7 +87,7 @@ impl<'a> Roster<'a> {
         let mut agent = self.host.config.agents.get(name).cloned().unwrap_or_default();
         let role = plugins::role_of(self.host, name, &plugin, post)?;
         let allowed = plugin.allowed();
-        let withheld = plugin.manifest.asks().beyond(allowed.asks());
+        let (asks, left) = (plugin.manifest.asks().clone(), allowed.asks().clone());
         plugin.manifest = allowed;
         let is_rival =
             agent.role.is_some() && !self.host.config.review.stages.contains(&name.into());
@@ -150,7 +150,8 @@ impl<'a> Roster<'a> {
             settings,
             external,
             servers,
-            scope: Scope::new(&identity.plugin, role, &grant, self.project)?.withholding(withheld),
+            scope: Scope::new(&identity.plugin, role, &grant, self.project)?
+                .restricted(&asks, &left)?,
             compiled: self.engine.load(&plugin)?,
             instructions: agent.instructions,
             identity,

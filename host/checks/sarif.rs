@@ -11,6 +11,7 @@ use super::{
     runner::{Run, Runner},
 };
 use crate::{
+    ecosystems::is_manifest,
     error::Result,
     events::{Finding, NewFinding, Reason, Resume, Sarif, Stop, TestResult, Tests},
     sandbox::was_killed,
@@ -40,9 +41,18 @@ pub async fn lint(
     worktree.show(session, commit, commit).await?;
     let report = OwnReport::expect(worktree.slot.tree(), path);
     let Run { tests, outcome } = runner.once(worktree, commit, commit, &Footing::default()).await?;
+    let report = report.read();
+    // Tools renew their lock files as they run.
+    let mut edited = worktree.slot.strays().edited().await?;
+    edited.retain(|file| file != path && !is_manifest(file));
     let read = match &outcome {
         Some(it) if it.stopped_by.is_some() || was_killed(it) => Err("may be incomplete".into()),
-        _ => report.read().and_then(|report| findings(&report, worktree)),
+        _ if !edited.is_empty() => Err(format!(
+            "is not about this commit, since the command changed {}. Have it only report, as ruff \
+             does with --no-fix",
+            text::some(&edited)
+        )),
+        _ => report.and_then(|report| findings(&report, worktree)),
     };
     let (result, sarif, gist) = match &read {
         Ok(all) => {

@@ -11,7 +11,7 @@ use crate::{
     agents::{LoadedAgent, Post, Roster},
     capabilities::Place,
     checks::{self, scope},
-    config::seconds,
+    config::{REPOSITORY_FILE, seconds},
     context::Options,
     error::{Doing, Error, Result},
     events::{Brief, Document, Doubt, Report, Role, Skip},
@@ -55,6 +55,12 @@ pub async fn audit(
         head: change.head.clone(),
         ..Evidence::default()
     };
+    evidence.notes.extend(host.has_uncommitted_settings().then(|| {
+        format!(
+            "The checkout's {REPOSITORY_FILE} is not as it is committed, and only the base's counts. \
+             To use yours, give it as --config FILE, under a name that is not committed."
+        )
+    }));
     if evidence.merge_base == evidence.head {
         let why =
             "There is nothing to review: the base has all of the head. Is the range reversed?";

@@ -54,7 +54,7 @@ impl<'a> PullRequest<'a> {
         (head == own).then_some(()).ok_or_else(|| {
             Error::input(
                 format!("the head of pull request {number} is {theirs}, and not {ours}"),
-                "review its latest commit, and not a merge that CI has made of it",
+                "push your commits; in CI, review its latest commit, and not a merge that CI has made of it",
             )
         })
     }
@@ -189,7 +189,7 @@ fn only_one(mut open: Vec<Pull>, head: &str) -> Result<Pull> {
     open.pop().filter(|_| count == 1).ok_or_else(|| match count {
         0 => Error::input(
             format!("no open pull request has {head} as its head"),
-            "review a pull request's latest commit, and not a merge that CI has made of it",
+            "push it and open one; in CI, review its latest commit, and not a merge that CI has made of it",
         ),
         _ => Error::input(
             format!("{count} open pull requests have {head} as their head"),

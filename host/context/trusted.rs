@@ -55,6 +55,14 @@ impl HostContext {
         Ok(Self { config, repo, ..host })
     }
 
+    /// Whether the user may think that the checkout's file applies, with changes that no commit has.
+    pub fn has_uncommitted_settings(&self) -> bool {
+        let Ok(repo) = self.repo() else { return false };
+        let on_disk = files::read_short_text(&repo.root().join(REPOSITORY_FILE)).ok();
+        let committed = text_at(repo, "HEAD", REPOSITORY_FILE).ok().flatten().unwrap_or_default();
+        self.env.config_file.is_none() && on_disk.is_some_and(|it| it.lines().ne(committed.lines()))
+    }
+
     pub fn lock_file(&self) -> Result<Option<String>> {
         let Ok(repo) = self.repo() else { return Ok(None) };
         let path = repo.root().join(LOCK_FILE);

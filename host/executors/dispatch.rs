@@ -90,7 +90,14 @@ pub fn start(
         carrier: stored,
         beside,
     };
-    Ok(Started { number: session.recorder.number(event)?, carrier, recorded: VecDeque::new() })
+    let number = session.recorder.number(event)?;
+    // Its diffs leave those files out without a word, and its verdict would seem to cover them.
+    if let Some((base, head)) = &carrier.brief.change
+        && let Some(denial) = agent.scope.hides(|| session.repo()?.diffs().paths(base, head))?
+    {
+        session.record(Event::Denied { dispatch: Some(number), denial })?;
+    }
+    Ok(Started { number, carrier, recorded: VecDeque::new() })
 }
 
 /// Takes up an open dispatch, or closes it if the agent is no longer the same.

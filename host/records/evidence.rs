@@ -88,7 +88,14 @@ impl RunView {
 
     /// The check and what came of it.
     pub fn outcome(&self) -> String {
-        let (label, tests) = (Rules::label(&self.check), &self.tests);
+        let label = Rules::label(&self.check);
+        // From this view's own fields, which are all that a saved report has.
+        let instead = self
+            .sarif
+            .as_ref()
+            .map(Sarif::to_string)
+            .or(self.skipped.as_ref().map(Skip::to_string));
+        let tests = instead.unwrap_or_else(|| self.tests.to_string());
         match (&self.says, self.result) {
             (Some(says), _) => format!("{label}: {says}"),
             (None, TestResult::Excused) if self.check != Rules::OLD_TESTS => {

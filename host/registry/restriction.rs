@@ -1,6 +1,6 @@
 //! Partial consent: what a user withholds of all that a plugin asks for.
 
-use std::collections::BTreeMap;
+use std::{collections::BTreeMap, path::Path};
 
 use serde::{Deserialize, Serialize};
 
@@ -73,17 +73,16 @@ impl Restriction {
             let (Request { key, shape, .. }, entry) = split(manifest, given)?;
             let entry = match (entry, shape) {
                 (_, Shape::Flag(_)) => return Err(takes_no_list(key)),
-                (Some(entry), _) => entry.to_owned(),
+                (Some(entry), _) => entry,
                 (None, _) => {
                     let why = format!("`--only {key}` does not say what it may have");
                     return Err(Error::input(why, "write it like --only 'read=src/**'"));
                 }
             };
-            if let Shape::Globs(_) = shape {
-                check_glob(&entry).map_err(|why| Error::input(why, "correct the glob"))?;
-            }
+            let entries =
+                if let Shape::Globs(_) = shape { globs(entry)? } else { vec![entry.into()] };
             let has = now.asks().list(key);
-            if common(has, std::slice::from_ref(&entry)).is_empty() {
+            if common(has, &entries).is_empty() {
                 return Err(match has == manifest.asks().list(key) {
                     true => unasked(manifest, given, has),
                     false => Error::input(
@@ -92,7 +91,7 @@ impl Restriction {
                     ),
                 });
             }
-            lists.entry(key).or_default().push(entry);
+            lists.entry(key).or_default().extend(entries);
         }
         lists.iter().for_each(|(key, entries)| self.narrow(key, entries));
         Ok(())
@@ -121,6 +120,18 @@ fn split<'a>(manifest: &Manifest, given: &'a str) -> Result<(Request, Option<&'a
     let request = manifest.capabilities.requests().find(|request| request.key == key);
     let keys = || Vec::from_iter(manifest.asks().keys().map(str::to_owned));
     Ok((*request.ok_or_else(|| unasked(manifest, key, &keys()))?, entry))
+}
+
+/// A name with no wildcard and no extension may be a folder's.
+fn globs(given: &str) -> Result<Vec<String>> {
+    let glob = given.trim_start_matches("./");
+    let globs = match glob.strip_suffix('/') {
+        Some(folder) => vec![format!("{folder}/**")],
+        None if glob.contains('*') || Path::new(glob).extension().is_some() => vec![glob.into()],
+        None => vec![glob.into(), format!("{glob}/**")],
+    };
+    check_glob(&globs[0]).map_err(|why| Error::input(why, "correct the glob"))?;
+    Ok(globs)
 }
 
 fn unasked(manifest: &Manifest, given: &str, asked: &[String]) -> Error {

@@ -19,6 +19,8 @@ pub struct Scope {
     project: Project,
     /// The keys under which the user gives less than the manifest asks for.
     withheld: Vec<String>,
+    /// What it would read otherwise.
+    asked: Globs,
 }
 
 impl Scope {
@@ -32,11 +34,27 @@ impl Scope {
             write,
             project: project.clone(),
             withheld: Vec::new(),
+            asked: Globs::built_in(&[]),
         })
     }
 
-    pub fn withholding(self, withheld: Vec<String>) -> Self {
-        Self { withheld, ..self }
+    /// For a plugin that `asks` for more than it is `allowed`.
+    pub fn restricted(self, asks: &Grant, allowed: &Grant) -> Result<Self> {
+        let withheld = asks.beyond(allowed);
+        if withheld.is_empty() {
+            return Ok(self);
+        }
+        let asked = Globs::new(asks.list(Grant::READ).into()).doing("compile a grant")?;
+        Ok(Self { withheld, asked, ..self })
+    }
+
+    /// Says which files of a change only the user's restriction keeps from it.
+    pub fn hides(&self, changed: impl FnOnce() -> Result<Vec<String>>) -> Result<Option<Denial>> {
+        let Some(setting) = self.lifting(Grant::READ) else { return Ok(None) };
+        let mut hidden = changed()?;
+        hidden.retain(|path| self.asked.matches(path) && !self.may_read(path));
+        let resource = || format!("a part of the change, {}", text::some(&hidden));
+        Ok((!hidden.is_empty()).then(|| self.deny(resource(), setting)))
     }
 
     /// How the user would give back this capability, if they withhold any of it.

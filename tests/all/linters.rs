@@ -80,7 +80,19 @@ fn only_what_a_change_introduces_counts_whatever_the_exit_status() {
     });
     let (ran, sarif) = review(&world);
     assert_eq!(sarif, json!({"report": "read", "new": [finding], "unlisted": 0, "old": 1}));
-    assert_has(&ran.exits(3).out, "canary");
+    let saved = ran.exits(3).out;
+    assert_has(&saved, "canary");
+    world.write("../report", saved);
+    world.run("review main..HEAD --from ../report").exits(3).says("lint: 1 new finding, 1 old");
+}
+
+#[test]
+fn a_review_says_that_it_leaves_uncommitted_settings_out() {
+    let (world, note) = (linted(0), "is not as it is committed");
+    propose(&world, &[("b.src", "BADnew\n")]);
+    assert!(!review(&world).0.out.contains(note));
+    world.write("triumvir.toml", "project.test = 'true'");
+    review(&world).0.exits(3).says(note);
 }
 
 #[test]
@@ -116,6 +128,7 @@ fn a_report_that_cannot_be_relied_on_fails_closed() {
         ("ln -s ../clean out/lint.sarif", "is a symbolic link"),
         ("mv out real; ln -s real out; cp clean out/lint.sarif", "or lies behind one"),
         ("mkfifo out/lint.sarif", "is not a regular file"),
+        ("cp clean out/lint.sarif; echo >> clean", "since the command changed clean"),
         (": > out/lint.sarif", "is empty"),
         ("echo All good > out/lint.sarif", "it is not SARIF"),
         (r"printf '\377\376{\0' > out/lint.sarif", "cannot be read as UTF-8"),

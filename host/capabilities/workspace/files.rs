@@ -38,13 +38,20 @@ pub struct Files<'a> {
     scope: &'a Scope,
     /// The user's files that were copied in. They are for commands, not for agents.
     copies: &'a [String],
+    /// Git ignores nothing that is committed, so a change cannot hide its own files.
+    is_tracked: &'a dyn Fn(&str) -> bool,
 }
 
 impl<'a> Files<'a> {
-    pub fn open(tree: &Path, scope: &'a Scope, copies: &'a [String]) -> Result<Self, Fault> {
+    pub fn open(
+        tree: &Path,
+        scope: &'a Scope,
+        copies: &'a [String],
+        is_tracked: &'a dyn Fn(&str) -> bool,
+    ) -> Result<Self, Fault> {
         let root = Dir::open_ambient_dir(tree, ambient_authority())
             .map_err(|cause| failed(".", &cause))?;
-        Ok(Self { root, scope, copies })
+        Ok(Self { root, scope, copies, is_tracked })
     }
 
     pub fn read(&self, path: &str) -> Result<Vec<u8>, Fault> {
@@ -252,7 +259,7 @@ impl<'a> Files<'a> {
             return Err(Fault::Denied(self.scope.unasked("the worktree's files", Grant::READ)));
         }
         let mut walk = Walk { files: self, under: Path::new(under), rules: Vec::new(), visited: 0 };
-        Ok(walk.enter("", visit).is_break())
+        Ok(walk.enter("", false, visit).is_break())
     }
 }
 
@@ -271,7 +278,7 @@ struct Walk<'a> {
 }
 
 impl Walk<'_> {
-    fn enter(&mut self, folder: &str, visit: &mut Visit) -> ControlFlow<()> {
+    fn enter(&mut self, folder: &str, is_ignored: bool, visit: &mut Visit) -> ControlFlow<()> {
         let files = self.files;
         let mut rules = GitignoreBuilder::new(Path::new("/").join(folder));
         let lines = files.contents(&join(folder, ".gitignore"), 1 << 16).unwrap_or_default();
@@ -298,13 +305,15 @@ impl Walk<'_> {
             let path = join(folder, &name);
             let inside = Path::new(&path).starts_with(self.under);
             let leads_there = self.under.starts_with(&path);
-            if names_git(&name)
-                || !(leads_there || (inside && !self.is_ignored(&path, kind.is_dir())))
-            {
+            if names_git(&name) || !(leads_there || inside) {
+                continue;
+            }
+            let is_ignored = !leads_there && (is_ignored || self.is_ignored(&path, kind.is_dir()));
+            if is_ignored && !(files.is_tracked)(&path) {
                 continue;
             }
             if kind.is_dir() {
-                self.enter(&path, visit)?;
+                self.enter(&path, is_ignored, visit)?;
             } else if inside && files.scope.may_read(&path) && !files.is_copy(&path) {
                 visit(&path, kind.is_file())?;
             }

@@ -108,7 +108,10 @@ impl Workspace {
         if let Call::Write { path, .. } = &call {
             place.worktree.written.push(agent.scope.normalize(path)?);
         }
-        let files = Files::open(place.worktree.slot.tree(), &agent.scope, &place.worktree.copies)?;
+        let is_tracked =
+            |path: &str| session.repo().is_ok_and(|it| it.trees().has(&place.head, path));
+        let (tree, copies) = (place.worktree.slot.tree(), &place.worktree.copies);
+        let files = Files::open(tree, &agent.scope, copies, &is_tracked)?;
         match call {
             Call::Read { path } => files.read(&path).and_then(|file| hand_over(at, &path, file)),
             Call::List { folder } => files.list(&folder),

@@ -55,7 +55,7 @@ impl Install {
         let manifest = &proposal.plugin.manifest;
         let pinned = installer.root.as_ref().map(|_| format!(" and pinned it in {LOCK_FILE}"));
         let text = format!(
-            "Installed {} {}{}. To put it to work, add to triumvir.toml:\n\n{}",
+            "Installed {} {}{}. To put it to work, set these in triumvir.toml, in place of any that it has:\n\n{}",
             manifest.name,
             manifest.version,
             pinned.unwrap_or_default(),

@@ -93,6 +93,27 @@ fn git_is_closed_in_every_spelling(way: Way) {
     assert_eq!(scene.shipped(), ["src/.github/x", "src/.gitkeep", "src/nested/file"]);
 }
 
+both_ways!(a_committed_file_is_listed_whatever_ignores_it);
+
+fn a_committed_file_is_listed_whatever_ignores_it(way: Way) {
+    let scene = Scene::by(way);
+    scene.write("src/prod.env", "hidden").write("src/out/kept", "hidden").commit("Add files");
+    scene.write(".gitignore", "*.env\nout/\n").commit("Ignore them");
+    let listed = match way {
+        Way::Ours => "ok src/open.txt src/out/kept src/prod.env",
+        Way::Wasi => "ok open.txt out/ prod.env",
+    };
+    scene.play(
+        "worker",
+        "",
+        &[
+            ("exec echo hidden | tee src/local.env > src/out/built", RAN),
+            ("list src", listed),
+            ("search hidden", "ok src/out/kept:1:hidden src/prod.env:1:hidden"),
+        ],
+    );
+}
+
 #[test]
 fn history_ends_at_the_ancestors_of_head() {
     let scene = Scene::new();

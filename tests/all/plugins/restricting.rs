@@ -65,6 +65,30 @@ fn a_refused_host_and_a_narrowed_glob_are_denied_through_updates_until_they_are_
 }
 
 #[test]
+fn a_verdict_names_the_changed_files_that_a_restriction_hid() {
+    let user = User::new();
+    let manifest = "name = 'acme'\nversion = '1.0.0'\nroles = ['reviewer']\n[capabilities]
+        read = ['**/*.py']";
+    user.write("../acme.wasm", with_manifest(ECHO, manifest));
+    user.plugin("install ../acme.wasm --yes").ok();
+    ["src/a.py", "tests/b.py", "tests/c.txt"].iter().for_each(|path| user.write(path, "1\n"));
+    user.commit();
+    let denials =
+        || user.run("dispatch acme --range HEAD~..HEAD --offline --json").json()["denials"].clone();
+    assert_eq!(denials(), serde_json::json!([]));
+    for folder in ["src", "./src/"] {
+        user.plugin(&format!("restrict acme --reset --only read={folder}")).ok();
+        let resource = denials()[0]["resource"].as_str().unwrap().to_owned();
+        assert!(
+            resource.contains("tests/b.py")
+                && !resource.contains("a.py")
+                && !resource.contains("c.txt"),
+            "{resource}"
+        );
+    }
+}
+
+#[test]
 fn a_restriction_that_means_nothing_is_refused_and_installs_nothing() {
     let user = User::new();
     user.write(
