@@ -161,7 +161,8 @@ pub fn ask(context: &Context, action: &str, name: &str) -> Result<()> {
         Some(ask) if ask(&format!("Allow this and {action} {name}?")) => Ok(()),
         Some(_) => Err(Error::refused(
             format!("you declined `{name}`, and nothing was changed"),
-            "run the command again if you change your mind",
+            "run the command again if you change your mind; `plugin install` takes --deny and --only \
+             to allow less",
         )),
         None => Err(Error::input(
             format!(

@@ -123,8 +123,11 @@ async fn misbehave(client: &Client, name: &str, request: &Value) {
     let drawn = pull.messages().await.unwrap().next().await.unwrap().unwrap();
     let ticket: Value = serde_json::from_slice(&drawn.payload).unwrap();
     drawn.double_ack().await.unwrap();
+    let formats = std::fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/formats")).unwrap();
+    let format = formats.filter_map(|it| it.ok()?.file_name().to_str()?.parse::<u32>().ok()).max();
+    let (version, job) =
+        (format!("{}+{}", env!("CARGO_PKG_VERSION"), format.unwrap()), &ticket["job"]);
     for (turn, request) in [&json!({"tape": [], "ask": "claim"}), request].into_iter().enumerate() {
-        let (version, job) = (concat!(env!("CARGO_PKG_VERSION"), "+7"), &ticket["job"]);
         let hail =
             json!({"version": version, "job": job, "worker": name, "lease": name, "turn": turn});
         let subject = format!("triumvir.runs.{}", word(&ticket["run"]));
