@@ -5,7 +5,7 @@ use std::{collections::BTreeSet, fmt};
 use serde::Serialize;
 
 use super::{
-    Capabilities, Manifest, Plugin,
+    Capabilities, Manifest,
     catalog::{Request, Shape, Shows},
     globs,
 };
@@ -79,13 +79,6 @@ impl PermissionDiff {
         let (kept, wider) = now.iter().cloned().partition(|one| within(before, one));
         let dropped = before.iter().filter(|one| !within(now, one)).cloned().collect();
         Self { wider, kept, dropped }
-    }
-}
-
-impl Plugin {
-    /// What it asks for and is not allowed in full.
-    pub fn withheld(&self) -> Vec<Permission> {
-        PermissionDiff::between(&self.manifest.permissions(), &self.allowed().permissions()).dropped
     }
 }
 

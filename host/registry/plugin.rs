@@ -7,6 +7,7 @@ use wasmparser::Parser;
 use super::{
     Catalog, Manifest, Restriction, WIT_VERSION,
     component::{MANIFEST_SECTION, Outline, Section, append_section},
+    permissions::{Permission, PermissionDiff},
     signature::SECTION as SIGNATURE_SECTION,
     text::printable,
     wit::check_version,
@@ -98,6 +99,11 @@ impl Plugin {
     /// Its manifest, less what the user withholds.
     pub fn allowed(&self) -> Manifest {
         self.restriction.apply(&self.manifest)
+    }
+
+    /// What it asks for and is not allowed in full.
+    pub fn withheld(&self) -> Vec<Permission> {
+        PermissionDiff::between(&self.manifest.permissions(), &self.allowed().permissions()).dropped
     }
 
     /// The interfaces of `triumvir:agent` that the component imports. WASI's way to send a request

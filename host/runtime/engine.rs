@@ -19,9 +19,9 @@ use super::{
     bindings::{AgentPre, types},
     cache::{Cache, Code},
     compiler::{self, Compiler},
-    guest::GuestState,
     imports::{Imports, Linker, Whole},
     limiter::TABLE_ELEMENTS,
+    state::GuestState,
 };
 use crate::{
     config::Limits,

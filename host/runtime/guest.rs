@@ -9,18 +9,18 @@ use std::{
 
 use futures_util::future::BoxFuture;
 use parking_lot::Mutex;
-use serde::Serialize;
 use wasmtime::Store;
 use wasmtime_wasi::p2::pipe::MemoryOutputPipe;
 
 use super::{
     Compiled, convert,
     limiter::{Breach, Limiter},
+    state::{Exchange, GuestState},
     wasi::{HANDLES, Wasi},
 };
 use crate::{
     config::{Limits, seconds},
-    events::{Answer, Call, Carrier, Cause, FileCall, Grant, Report},
+    events::{Answer, Call, Carrier, Cause, Grant, Report},
     text,
 };
 
@@ -59,21 +59,6 @@ pub struct Guest {
     output: MemoryOutputPipe,
     computed: Duration,
     compute_seconds: u64,
-}
-
-#[derive(Default)]
-struct Exchange {
-    call: Option<Call>,
-    answer: Option<Answer>,
-    /// Ends the guest, which waits.
-    failure: Option<Failure>,
-}
-
-/// The store's data.
-pub struct GuestState {
-    exchange: Arc<Mutex<Exchange>>,
-    limiter: Limiter,
-    pub(super) wasi: Wasi,
 }
 
 impl Guest {
@@ -121,8 +106,8 @@ impl Guest {
                 }
                 Poll::Pending => {
                     let mut exchange = self.exchange.lock();
-                    match (exchange.failure.take(), exchange.call.take()) {
-                        (Some(failure), _) => Err(failure),
+                    match (exchange.unsaved.take(), exchange.call.take()) {
+                        (Some(why), _) => Err(Failure::limit(why)),
                         (None, Some(call)) => return Poll::Ready(Turn::Call(call)),
                         (None, None) => return Poll::Pending,
                     }
@@ -162,32 +147,4 @@ fn trapped(error: wasmtime::Error) -> Failure {
     } else {
         return Failure::new(Cause::Trap, format!("it trapped: {words}"));
     })
-}
-
-impl GuestState {
-    /// Suspends the guest until [`Guest::next`] brings the answer, which is also what polls this.
-    pub async fn ask<T: Serialize>(&mut self, call: T) -> Answer {
-        let call = Call::new(call);
-        self.save().await;
-        self.exchange(call).await
-    }
-
-    /// Writes the files that the guest has changed through WASI, so that its next call sees them.
-    /// It has been told that those changes succeeded, so it ends if one does not.
-    pub(super) async fn save(&mut self) {
-        for (path, contents) in self.wasi.unsaved() {
-            let write = FileCall::Write { path: path.clone(), contents: contents.into() };
-            if let Answer::Fault(fault) = self.exchange(Call::new(write)).await {
-                let says = format!("it could not save `{}`: {fault}", text::short(&path, 200));
-                self.exchange.lock().failure = Some(Failure::limit(says));
-                std::future::pending().await
-            }
-        }
-    }
-
-    fn exchange(&self, call: Call) -> impl Future<Output = Answer> + use<> {
-        let exchange = Arc::clone(&self.exchange);
-        exchange.lock().call = Some(call);
-        poll_fn(move |_| exchange.lock().answer.take().map_or(Poll::Pending, Poll::Ready))
-    }
 }

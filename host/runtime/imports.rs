@@ -2,7 +2,7 @@
 
 use wasmtime::component::HasSelf;
 
-use super::{bindings::types, guest::GuestState};
+use super::{bindings::types, state::GuestState};
 use crate::registry::Catalog;
 
 pub type Linker = wasmtime::component::Linker<GuestState>;

@@ -11,13 +11,15 @@ mod guest;
 mod imports;
 mod limiter;
 mod scope;
+mod state;
 mod wasi;
 
 pub use bindings::wit;
 pub use compiler::compile_if_asked;
 pub use convert::{entries, pairs};
 pub use engine::{Compiled, Engine};
-pub use guest::{Failure, Guest, GuestState, Turn};
+pub use guest::{Failure, Guest, Turn};
 pub(crate) use imports::ask;
 pub use imports::{Fallible, Imports, Linker, Whole};
 pub use scope::Scope;
+pub use state::GuestState;
