@@ -134,7 +134,12 @@ fn assert_only_accepted_work(world: &World, tasks: &[Task], accepted: &Accepted,
 fn whatever_the_jobs_the_branch_holds_only_accepted_work_in_an_order_that_the_graph_allows() {
     let mut kinds = HashSet::new();
     let seeds = std::env::var("TRIUMVIR_TEST_SEEDS").map_or(SEEDS, |it| it.parse().unwrap());
-    for seed in 0..seeds {
+    let wanted = ["begun ahead", "rebased ahead", "rebased", "dropped"];
+    // Timing decides which of those a seed meets, so more are drawn while one has not been.
+    for seed in 0..seeds * 4 {
+        if seed >= seeds && wanted.iter().all(|&kind| kinds.contains(kind)) {
+            break;
+        }
         let (mut rng, world, accepted) = (Rng::with_seed(seed), World::new(), Accepted::default());
         let (is_hopeless, jobs) = (seed % 3 == 2, JOBS[seed as usize % JOBS.len()]);
         let tasks = tasks(&mut rng, is_hopeless);
@@ -173,7 +178,7 @@ fn whatever_the_jobs_the_branch_holds_only_accepted_work_in_an_order_that_the_gr
             kinds.insert(word(&event["event"]) + ahead);
         }
     }
-    for kind in ["begun ahead", "rebased ahead", "rebased", "dropped"] {
+    for kind in wanted {
         assert!(kinds.contains(kind), "no seed has an event `{kind}`");
     }
 }
