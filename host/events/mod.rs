@@ -58,7 +58,7 @@ pub use work::{BRANCH_REVIEW, Dialect, Document, Group, Inputs, Source, TESTER_T
 
 /// The version of the format. Any change to a type in this folder raises it, and takes a step in
 /// `store/upgrade`.
-pub const VERSION: u32 = 8;
+pub const VERSION: u32 = 9;
 
 /// One line of the log.
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]

@@ -11,9 +11,9 @@ use serde_json::{Value, json};
 use crate::events::{Older, Record, VERSION};
 
 /// Each turns a record into one of the next version. A step is never edited once it is released.
-/// Formats 4 to 8 only add.
+/// Formats 4 to 9 only add.
 const STEPS: [fn(&mut Value); VERSION as usize - 1] =
-    [from_1::upgrade, from_2::upgrade, |_| {}, |_| {}, |_| {}, |_| {}, |_| {}];
+    [from_1::upgrade, from_2::upgrade, |_| {}, |_| {}, |_| {}, |_| {}, |_| {}, |_| {}];
 /// The fields that hold a blob of anything but text.
 const PAYLOADS: [&str; 3] = ["carrier", "call", "answer"];
 
