@@ -126,7 +126,7 @@ impl Lack {
                 by_setup(session, "install the plugin that has it")?
             ),
             Self::Server => {
-                "add `[services.NAME]` with `start` and `ready` commands to triumvir.toml, as docs/projects.md shows".into()
+                "add `[services.NAME]` with `start` and `ready` commands to triumvir.toml, as docs/reference/projects.md shows".into()
             }
         }))
     }

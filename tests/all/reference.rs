@@ -9,10 +9,10 @@ fn the_committed_reference_is_current_and_each_command_has_a_man_page() {
     let world = World::empty();
     world.run("reference out").exits(0);
     let made = |name: &str| fs::read_to_string(world.repo.join("out").join(name)).unwrap();
-    for name in ["commands.md", "triumvir.schema.json"] {
-        let path = Path::new(env!("CARGO_MANIFEST_DIR")).join("docs").join(name);
+    for (folder, name) in [("docs/reference", "commands.md"), ("docs", "triumvir.schema.json")] {
+        let path = Path::new(env!("CARGO_MANIFEST_DIR")).join(folder).join(name);
         let committed = fs::read_to_string(path).unwrap().replace("\r\n", "\n");
-        assert!(committed == made(name), "docs/{name} is stale: run `cargo xtask docs`");
+        assert!(committed == made(name), "{folder}/{name} is stale: run `cargo xtask docs`");
     }
     assert_has(&made("man/triumvir.1"), r"triumvir\-review(1)");
     assert_has(&made("man/triumvir-plugin-install.1"), r"\-\-yes");

@@ -78,7 +78,7 @@ enum Task {
     Peers,
     /// Refresh the bundled price table
     Prices,
-    /// Refresh docs/commands.md and docs/triumvir.schema.json
+    /// Refresh docs/reference/commands.md and docs/triumvir.schema.json
     Docs,
     /// Make the release archive in target/dist, and run the demo from it
     Dist {

@@ -15,8 +15,8 @@ use crate::{install::run, tree};
 pub fn docs() -> Result<()> {
     let scratch = tempfile::tempdir()?;
     run(cargo(&["run", "--bin", "triumvir", "--", "reference"]).arg(scratch.path()))?;
-    for name in ["commands.md", "triumvir.schema.json"] {
-        fs::copy(scratch.path().join(name), tree::root().join("docs").join(name))?;
+    for (folder, name) in [("docs/reference", "commands.md"), ("docs", "triumvir.schema.json")] {
+        fs::copy(scratch.path().join(name), tree::root().join(folder).join(name))?;
     }
     Ok(())
 }
