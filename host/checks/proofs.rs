@@ -1,13 +1,17 @@
 //! The host's own checks of proofs: the only evidence that a theorem is proved.
 
+use std::{collections::BTreeSet, path::Path};
+
+use tempfile::TempDir;
+
 use crate::{
     config::seconds,
     context::HostContext,
-    error::{Doing, Error, Result},
-    events::{Event, Flaw, Goal, Obligation, ProofCheck, Proofs, Verdict},
+    error::{Error, Result},
+    events::{Event, Flaw, Goal, Obligation, ProofCheck, Proofs, Verdict, Work},
     files,
-    git::Slot,
-    proof::ProofChecker,
+    git::{Repo, Slot},
+    proof::{Checked, Place, Proof, ProofChecker, Tree},
     sandbox::{self, Sandbox},
     session::Session,
     state::State,
@@ -23,31 +27,71 @@ struct Claim {
     source: Result<String, Verdict>,
 }
 
-/// Checks one proof, outside any iteration. Also gives Lean's version.
+/// Checks one proof, outside any iteration.
 pub async fn verify(
     host: &HostContext,
     sandbox: &Sandbox,
     goal: &Goal,
-    source: &str,
-    shown: &str,
-) -> Result<(Verdict, String)> {
-    let scratch = tempfile::tempdir().doing("create a temporary folder")?;
-    let [folder, guard] = ["check", "guard"].map(|name| scratch.path().join(name));
-    let (limits, interrupt) = (&host.config.limits, &host.env.interrupt);
-    let timeout = seconds(limits.proof_seconds);
-    let checker = ProofChecker { sandbox, folder: folder.clone(), guard: guard.clone(), timeout };
-    let check = async {
-        let mut lean = checker.find_lean().await?;
-        Ok((lean.check(goal, source, shown).await?, lean.version))
+    proof: Proof<'_>,
+) -> Result<Checked> {
+    let scratch = files::temporary_folder()?;
+    let checker = checker_in(&scratch, host, sandbox);
+    finish_in(&scratch, host, checker.check(goal, proof)).await
+}
+
+/// Before any agent is paid, fails if the set-up at `base` would keep a workflow's proof from being
+/// checked. Gives warnings of what would stop only a proof that imports from its project.
+pub async fn try_goals(
+    host: &HostContext,
+    sandbox: &Sandbox,
+    work: &Work,
+    base: &str,
+) -> Result<BTreeSet<String>> {
+    let all: Vec<_> = work.tasks.iter().flat_map(|task| &task.proofs).collect();
+    let mut warnings = BTreeSet::new();
+    if all.is_empty() {
+        return Ok(warnings);
+    }
+    let (repo, scratch) = (host.repo()?, files::temporary_folder()?);
+    let checker = checker_in(&scratch, host, sandbox);
+    let tries = async {
+        for Obligation { file, goal } in all {
+            let fault = checker.try_goal(goal, &place(repo, Some(file), [base; 3])).await?;
+            let warn = |fault| format!("No proof can import from its Lake project: {fault}.");
+            warnings.extend(fault.map(warn));
+        }
+        Ok(warnings)
     };
-    let checked = interrupt.run_until_cancelled(check).await;
-    sandbox::wait_until_idle(&guard, seconds(limits.git_seconds)).await?;
-    Slot::remove(&folder)?;
-    checked.unwrap_or_else(|| Err(Error::interrupted()))
+    finish_in(&scratch, host, tries).await
+}
+
+fn checker_in<'a>(scratch: &TempDir, host: &HostContext, sandbox: &'a Sandbox) -> ProofChecker<'a> {
+    let [folder, guard] = ["check", "guard"].map(|name| scratch.path().join(name));
+    let timeout = seconds(host.config.limits.proof_seconds);
+    ProofChecker::new(sandbox, &folder, &guard, &host.env.dirs.cache, timeout)
+}
+
+async fn finish_in<T>(
+    scratch: &TempDir,
+    host: &HostContext,
+    work: impl Future<Output = Result<T>>,
+) -> Result<T> {
+    let done = host.env.interrupt.run_until_cancelled(work).await;
+    let patience = seconds(host.config.limits.git_seconds);
+    sandbox::wait_until_idle(&scratch.path().join("guard"), patience).await?;
+    Slot::remove(&scratch.path().join("check"))?;
+    done.unwrap_or_else(|| Err(Error::interrupted()))
+}
+
+fn place<'a>(repo: &'a Repo, file: Option<&str>, commits: [&'a str; 3]) -> Place<'a> {
+    let [base, earlier, change] = commits.map(|commit| Tree::Commit(repo, commit));
+    let (top, file) = (repo.root(), file.map(|file| repo.root().join(file)));
+    let folder = file.as_deref().and_then(Path::parent).unwrap_or(top).into();
+    Place { top, file, folder, base, earlier: Some(earlier), change }
 }
 
 pub async fn record(session: &Session, task: &str) -> Result<()> {
-    let proofs = check(session, task).await?;
+    let proofs = check(session, task, false).await?;
     session.record(Event::ProofsChecked { proofs: session.recorder.secrets.scrub(proofs)? })
 }
 
@@ -59,26 +103,43 @@ pub fn are_stale(session: &Session, task: &str) -> bool {
             .read(|state| state.docket.proofs_of(task).is_none_or(|it| it.commit != state.head))
 }
 
-pub async fn check(session: &Session, task: &str) -> Result<Proofs> {
-    let commit = session.recorder.read(|state| state.head.clone());
-    let sandbox = session.sandbox()?;
+/// `is_alone` leaves out the files around each proof, as a record may have done.
+pub async fn check(session: &Session, task: &str, is_alone: bool) -> Result<Proofs> {
+    let (base, earlier, commit) = session.recorder.read(|state| {
+        // The prover has had no hand in this, whatever is done to the branch later.
+        let before = state.finished.iter().take_while(|done| done.task != task);
+        let earlier = before.filter_map(|done| done.commit.as_ref()).last();
+        let earlier = earlier.map_or(&state.start, |commit| &commit.id);
+        (state.start.clone(), earlier.clone(), state.head.clone())
+    });
+    let (repo, sandbox, cache) = (session.repo()?, session.sandbox()?, &session.resources.cache);
     let (folder, timeout) = (session.slots.join("proofs"), seconds(session.limits().proof_seconds));
     Slot::remove(&folder)?;
-    let checker =
-        ProofChecker { sandbox, folder: folder.clone(), guard: session.guard.clone(), timeout };
-    let mut lean = checker.find_lean().await?;
-    let mut checks = Vec::new();
+    let checker = ProofChecker::new(sandbox, &folder, &session.guard, cache, timeout);
+    let (mut version, mut checks) = (None, Vec::new());
     for Claim { goal, file, source } in claims(session, task, &commit)? {
-        let shown = file.clone().unwrap_or_else(|| format!("{}.lean", goal.theorem));
-        let (verdict, source) = match source {
-            Ok(source) => (lean.check(&goal, &source, &shown).await?, source),
-            Err(verdict) => (verdict, String::new()),
+        let shown = &file.clone().unwrap_or_else(|| format!("{}.lean", goal.theorem));
+        let place = &match is_alone {
+            true => Place::nowhere(),
+            false => place(repo, file.as_deref(), [&base, &earlier, &commit]),
+        };
+        let (verdict, basis, source) = match source {
+            Ok(source) => {
+                let checked = checker.check(&goal, Proof { source: &source, shown, place }).await?;
+                version = Some(checked.lean);
+                (checked.verdict, checked.basis, source)
+            }
+            Err(verdict) => (verdict, None, String::new()),
         };
         let source = session.recorder.blobs.put(&source)?;
-        checks.push(ProofCheck { goal, file, source, verdict });
+        checks.push(ProofCheck { goal, file, source, verdict, basis });
     }
+    let lean = match version {
+        Some(version) => version,
+        None => checker.find_lean(None).await?.version,
+    };
     Slot::remove(&folder)?;
-    Ok(Proofs { task: task.into(), commit, lean: lean.version, checks })
+    Ok(Proofs { task: task.into(), commit, lean, checks })
 }
 
 /// What the workflow asks of the task, then what its report claims.

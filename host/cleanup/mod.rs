@@ -55,6 +55,7 @@ pub async fn clean(host: &HostContext, before: SystemTime, is_dry: bool) -> Resu
     caches.retain(|it| {
         it.file_name().is_some_and(|it| it.to_string_lossy().starts_with("components-"))
     });
+    caches.push(host.env.dirs.cache.join(crate::proof::CACHE));
     if let Ok(store) = host.store() {
         for id in store.ids() {
             cleaner.iteration(&id).await?;

@@ -45,7 +45,7 @@ pub use history::{ChangeKind, ChangedFile, LogEntry};
 pub use http::{Request, Response};
 pub use merge::{MergeRequest, Proposal};
 pub use model::{Api, Raw, Reply, ReplyEnd, Steer, Tool, ToolCall, ToolResult, Usage};
-pub use proofs::{Flaw, Goal, Obligation, ProofCheck, Proofs, Verdict};
+pub use proofs::{Basis, Flaw, Goal, Obligation, ProofCheck, Proofs, Verdict};
 pub use pull::{Feedback, Publication, PullRequest, Topic};
 pub use q16::Q16;
 pub use remote::Remote;

@@ -64,4 +64,22 @@ pub struct ProofCheck {
     pub file: Option<String>,
     pub source: Blob<String>,
     pub verdict: Verdict,
+    /// Absent if the file was checked alone, with Lean's own libraries.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub basis: Option<Basis>,
+}
+
+/// What a check used beside the proof's file, as far as it got.
+#[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
+pub struct Basis {
+    /// The Lake project's folder.
+    pub project: Option<String>,
+    /// The files that the proof imports, at any depth. Each was compiled from its source.
+    pub imports: Vec<String>,
+    /// Those that the statement imports, which are trusted to give it its meaning.
+    pub trusted: Vec<String>,
+    /// The packages whose compiled modules were used as Lake left them.
+    pub packages: Vec<String>,
+    /// Why the project's settings were not used.
+    pub note: Option<String>,
 }

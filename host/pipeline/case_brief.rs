@@ -106,7 +106,7 @@ pub fn add_proofs(pipeline: &Pipeline, brief: &mut Brief) {
     let mut proved = Vec::new();
     for proofs in pipeline.read(|state| state.docket.proofs.clone()) {
         let accepted = proofs.checks.iter().filter(|check| check.verdict.is_accepted());
-        proved.extend(accepted.filter_map(|ProofCheck { goal, file, source, verdict }| {
+        proved.extend(accepted.filter_map(|ProofCheck { goal, file, source, verdict, .. }| {
             Some(json!({
                 "theorem": goal.theorem,
                 "task": proofs.task,

@@ -19,7 +19,7 @@ use crate::{
     events::Goal,
     files,
     pattern::pattern,
-    proof,
+    proof::{self, Checked, Place, Proof},
     sandbox::{Job, Reach, Sandbox, Services, Ties},
     session::check_agent,
     text,
@@ -118,11 +118,12 @@ pub async fn check_lean(host: &HostContext, checks: &mut Diagnoses, sandbox: &Sa
     }
     let goal = Goal { theorem: "trial".into(), statement: "True".into(), ..Goal::default() };
     let source = "theorem trial : True := trivial";
-    match proofs::verify(host, sandbox, &goal, source, "trial.lean").await {
-        Ok((verdict, version)) if verdict.is_accepted() => {
+    let trial = Proof { source, shown: "trial.lean", place: &Place::nowhere() };
+    match proofs::verify(host, sandbox, &goal, trial).await {
+        Ok(Checked { verdict, lean: version, .. }) if verdict.is_accepted() => {
             checks.add("lean", Ok(format!("{version}; a trial proof was accepted")));
         }
-        Ok((verdict, version)) => {
+        Ok(Checked { verdict, lean: version, .. }) => {
             let said = text::short(&verdict.detail, 300);
             let says = format!("{version} failed a trial. {} {said}", verdict.about("trial"));
             checks.warn("lean", says, proof::INSTALL);

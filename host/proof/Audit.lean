@@ -1,14 +1,10 @@
-import Lean.Replay
-import Lean.Data.Json
-
 /-!
 Decides whether the text that `Export.lean` wrote proves the statement, and prints that as JSON.
 
 The text is not trusted. Each term is built anew and each declaration goes through the kernel, on
-top of the statement's own definitions. None of the proof's code or notation is loaded.
+top of the statement's own definitions. So does all that either of them uses of a package. None of
+the proof's code or notation is loaded.
 -/
-
-open Lean
 
 structure Flaw where
   reason : String
@@ -77,7 +73,7 @@ def entry (terms : Array Expr) (line : Json) : Audit (Expr ⊕ Declaration) := d
 def add (env : Kernel.Environment) (declaration : Declaration) :=
   env.addDecl (maxHeartbeats.set {} 0) declaration
 
-/-- Whether a declaration is the one that the statement's context has under its name. -/
+/-- Whether a declaration is the one that the statement has under its name. -/
 def repeats (env : Kernel.Environment) (declaration : Declaration) : Bool :=
   let same (own : Expr) (fixed : Option Expr) :=
     fixed.any fun fixed => Kernel.isDefEq (.ofKernelEnv env) {} own fixed matches .ok true
@@ -86,69 +82,138 @@ def repeats (env : Kernel.Environment) (declaration : Declaration) : Bool :=
   | .defnDecl it => same it.type (typeOf it.name) && same it.value (env.find? it.name >>= (·.value?))
   | .inductDecl _ _ types _ => types.all fun type =>
     same type.type (typeOf type.name) && type.ctors.all fun it => same it.type (typeOf it.name)
+  | .thmDecl it | .opaqueDecl it | .axiomDecl it => same it.type (typeOf it.name)
   | _ => true
 
-/-- Not `collectAxioms`, which believes a list that is stored in each compiled module. -/
-def axiomsOf (env : Kernel.Environment) (root : Name) : Audit (Array Name) := do
-  let mut (pending, seen, found) := (#[root], NameSet.empty.insert root, #[])
-  while let some constant := pending.back? do
+/-- All that `roots` use, as far as `find` knows it. Each comes with one constant that uses it. -/
+def closure (find : Name → Option ConstantInfo) (roots : Array Name) :
+    Std.HashMap Name (Option ConstantInfo × Name) := Id.run do
+  let mut pending := roots.map fun root => (root, root)
+  let mut found := {}
+  while let some (constant, user) := pending.back? do
     pending := pending.pop
-    let some info := env.find? constant | reject "kernel" s!"{constant} is not declared"
-    if info matches .axiomInfo _ then found := found.push constant
-    for used in info.getUsedConstantsAsSet do
-      unless seen.contains used do
-        (pending, seen) := (pending.push used, seen.insert used)
-  return found.qsort Name.lt
+    if found.contains constant then continue
+    found := found.insert constant (find constant, user)
+    let some info := find constant | continue
+    let group := match info with | .inductInfo it => it.all | _ => []
+    for used in group ++ info.getUsedConstantsAsSet.toList do
+      unless found.contains used do pending := pending.push (used, constant)
+  return found
 
-/-- A part such as `/tmp` or `..` would lead out of the installed libraries. -/
-def isPlain : Name → Bool
-  | .anonymous => true
-  | .str parent part => isPlain parent && !part.isEmpty && part.all fun c => c.isAlphanum || c == '_'
-  | .num .. => false
+def known (all : Std.HashMap Name (Option ConstantInfo × Name)) : Std.HashMap Name ConstantInfo :=
+  all.fold (fun known name (info, _) => info.elim known (known.insert name)) {}
 
-def audit (claim : Name) (proof : System.FilePath) (parts : Array System.FilePath) :
-    Audit (Array Name) := do
-  let lines ← (← IO.FS.lines proof).mapM fun line =>
-    (Json.parse line).toOption.getDM (malformed (.str line))
-  let some (Json.arr #[goal, imports]) := lines[0]? | malformed .null
-  let (goal, imports) := (← name goal, ← each name imports)
-  if let some odd := imports.find? (!isPlain ·) then
-    reject "no-answer" s!"{odd} is not the name of an installed module"
+/--
+Each with a constant that uses it. Not `collectAxioms`, which believes a list that is stored in each
+compiled module.
+-/
+def axiomsOf (env : Kernel.Environment) (roots : Array Name) : Audit (Array (Name × Name)) := do
+  let mut found := #[]
+  for (constant, info, user) in closure env.find? roots do
+    let some info := info | reject "kernel" s!"{constant} is not declared"
+    if info matches .axiomInfo _ then found := found.push (constant, user)
+  return found.qsort (·.1.lt ·.1)
 
-  let some (fixed, _) := (← readModuleDataParts parts).back? | malformed .null
-  let imports := `Init :: (fixed.imports.map (·.module)).toList ++ imports
-  let libraries ← importModules (imports.toArray.map ({ module := · })) {}
-  let context := Std.HashMap.ofArray (fixed.constants.map fun info => (info.name, info))
-  let mut env := (← libraries.replay context).toKernelEnv
-  let some claim := fixed.constants.find? (privateToUserName ·.name == claim)
-    | reject "statement" "Lean stops before the end of the context."
-  if context.contains goal then
-    reject "statement" s!"The context declares {privateToUserName goal} itself. Leave that to the proof."
+structure Text where
+  goal : Name
+  imports : Array Name
+  declarations : Array Declaration := #[]
+  /-- The constants that it names. -/
+  mentioned : Array Name := #[]
+  /-- The module that it says a constant is from. Only messages use this. -/
+  modules : NameMap Name := {}
 
+def readText (path : System.FilePath) : Audit Text := do
+  let parse (line : String) : Audit Json := (Json.parse line).toOption.getDM (malformed (.str line))
+  let lines ← IO.FS.lines path
+  let .arr #[goal, imports] ← parse (lines.getD 0 "") | malformed .null
+  let mut text : Text := { goal := ← name goal, imports := (← each name imports).toArray }
   let mut terms := #[]
   for line in lines[1:] do
+    let line ← parse line
+    if let .arr #[.str "from", constant, module] := line then
+      let (constant, module) := (← name constant, ← name module)
+      text := { text with modules := text.modules.insert constant module }
+      continue
     match ← entry terms line with
-    | .inl term => terms := terms.push term
-    | .inr declaration =>
-      if let some shared := declaration.getTopLevelNames.find? context.contains then
-        unless repeats env declaration do
-          reject "different-statement" s!"It defines {shared} otherwise than the context does."
-        continue
-      match add env declaration with
-      | .ok larger => env := larger
-      | .error error => reject "kernel" (← (error.toMessageData {}).toString)
+    | .inr declaration => text := { text with declarations := text.declarations.push declaration }
+    | .inl term =>
+      if let .const constant _ := term then
+        text := { text with mentioned := text.mentioned.push constant }
+      terms := terms.push term
+  return text
 
-  let some goal := env.find? goal | reject "missing" ""
+def audit (claim : Name) (proof : System.FilePath) (parts : Array System.FilePath) : Audit Json := do
+  let text ← readText proof
+  let fixed ← readParts parts
+  let modules ← gather "MODULES" (importsOf fixed)
+  let packages ← gather "PACKAGES" (text.imports ++ modules.others)
+  if let some odd := packages.others.find? (!isPlain ·) then
+    reject "no-answer" s!"{odd} is not the name of an installed module"
+  let some claim := fixed.constants.find? (privateToUserName ·.name == claim)
+    | reject "statement" "Lean stops before the end of the context."
+
+  -- Only what the statement's file uses. The rest of its modules is the proof's to change.
+  let trusted := modules.and fixed
+  let given (constant : Name) := trusted[constant]? <|> packages.constants[constant]?
+  let context := known <| closure (given · |>.map (·.1)) (fixed.constants.map (·.name))
+  if context.contains text.goal then
+    let goal := privateToUserName text.goal
+    reject "statement" s!"The context declares {goal} itself. Leave that to the proof."
+  let own := Std.HashSet.ofArray (text.declarations.flatMap (·.getNames.toArray))
+  let borrowed := known <| closure (packages.constants[·]?.map (·.1)) <|
+    text.mentioned.filter (!own.contains ·)
+
+  let libraries ← importModules ((#[`Init] ++ packages.others).map ({ module := · })) {}
+  let mut env ← match ← (libraries.replay (borrowed.insertMany context)).toBaseIO with
+    | .ok env => pure env.toKernelEnv
+    | .error error => reject "kernel" (toString error)
+  let mut roots := #[]
+  for declaration in text.declarations do
+    let mut declaration := declaration
+    if let some shared := declaration.getTopLevelNames.find? context.contains then
+      unless repeats env declaration do
+        let source := match given shared with
+          | some (_, module@(.str ..)) => s!"the statement's {module}"
+          | _ => "the context"
+        reject "different-statement" s!"It defines {shared} otherwise than {source} does."
+      -- The statement's proof of a lemma does not excuse a gap in this one.
+      let again := claim.name.num roots.size
+      match declaration with
+      | .thmDecl it => declaration := .thmDecl { it with name := again }
+      | .axiomDecl _ =>
+        if env.find? shared matches some (.axiomInfo _) then continue
+        reject "different-statement" s!"It makes an axiom of {shared}."
+      | _ => continue
+      roots := roots.push (again, shared)
+    match add env declaration with
+    | .ok larger => env := larger
+    | .error error =>
+      let module := declaration.getTopLevelNames.findSome? text.modules.find?
+      reject "kernel" s!"{module.elim "" (s!"{·}: ")}{← (error.toMessageData {}).toString}"
+
+  let some goal := env.find? text.goal | reject "missing" ""
   let value := .const goal.name (claim.levelParams.map .param)
   let check := claim.name ++ `check
   let .ok checked := add env (.thmDecl { claim.toConstantVal with name := check, value })
     | reject "different-statement" ""
-  axiomsOf checked check
+  let axioms ← axiomsOf checked (roots.map (·.1) |>.push check)
+
+  let moduleOf (constant : Name) :=
+    text.modules.find? constant <|> (given constant).map (·.2) |>.filter (!·.isAnonymous)
+  let shown (constant : Name) :=
+    s!"`{privateToUserName constant}`{(moduleOf constant).elim "" (s!" in {·}")}"
+  let places := axioms.filterMap fun (used, user) =>
+    let user := (roots.toList.lookup user).getD user
+    let user := if user == check then goal.name else user
+    (moduleOf user <|> moduleOf used).map fun _ =>
+      (toString used, s!"{shown user} uses {shown used}.")
+  return .mkObj [("axioms", toJson (axioms.map (toString ·.1))), ("places", toJson places)]
 
 def main : List String → IO UInt32
   | claim :: proof :: parts => do
     IO.println <| Json.compress <| match ← audit claim.toName proof (parts.map .mk).toArray |>.run with
-      | .ok axioms => .mkObj [("proves", .mkObj [("axioms", toJson (axioms.map toString))])]
+      | .ok answer => .mkObj [("proves", answer)]
       | .error flaw => .mkObj [("fails", .mkObj [("reason", flaw.reason), ("detail", flaw.detail)])]
     return 0
   | _ => return 1

@@ -1,17 +1,13 @@
-import Lean.Environment
-import Lean.Data.Json
-
 /-!
-Writes a theorem, and all of its own file that it uses, as lines of JSON for `Audit.lean`.
+Writes a theorem, and all that it uses of its file and of the project's modules, as lines of JSON
+for `Audit.lean`.
 
 A compiled module is an image of memory, which the proof's code can write as it likes. So this
 program is not trusted once it has loaded one, and the audit reads only this text.
 -/
 
-open Lean
-
 structure Progress where
-  module : Std.HashMap Name ConstantInfo
+  constants : Std.HashMap Name (ConstantInfo × Name)
   begun : NameSet := {}
   /-- The number of each term that has been written. -/
   terms : Std.HashMap Expr Nat := {}
@@ -36,12 +32,12 @@ def level : Level → Json
   | .param u => .arr #["param", name u]
   | _ => .null
 
-def own (constant : Name) : Writer ConstantInfo := do
-  (← get).module[constant]?.getDM <| throw <| .userError s!"{constant} is missing"
+def own (constant : Name) : Writer (ConstantInfo × Name) := do
+  (← get).constants[constant]?.getDM <| throw <| .userError s!"{constant} is missing"
 
-/-- Whether the constant is the module's own, and is met for the first time. -/
+/-- Whether the constant is among those to write, and is met for the first time. -/
 def begin (constant : Name) : Writer Bool := modifyGet fun s =>
-  let isNew := s.module.contains constant && !s.begun.contains constant
+  let isNew := s.constants.contains constant && !s.begun.contains constant
   (isNew, { s with begun := s.begun.insert constant })
 
 mutual
@@ -67,7 +63,8 @@ partial def term (e : Expr) : Writer Json := do
 
 partial def declare (constant : Name) : Writer Unit := do
   unless ← begin constant do return
-  let info ← own constant
+  let (info, module) ← own constant
+  unless module.isAnonymous do line #["from", name constant, name module]
   let head (kind : String) : Writer (Array Json) :=
     return #[kind, name constant, names info.levelParams, ← term info.type]
   match info with
@@ -84,9 +81,9 @@ partial def declare (constant : Name) : Writer Unit := do
     -- Mutual types are one declaration.
     it.all.forM (discard <| begin ·)
     let types ← it.all.mapM fun member => do
-      let type ← own member
+      let (type, _) ← own member
       let constructors ← type.inductiveVal!.ctors.mapM fun constructor =>
-        return Json.arr #[name constructor, ← term (← own constructor).type]
+        return Json.arr #[name constructor, ← term (← own constructor).1.type]
       return Json.arr #[name member, ← term type.type, toJson constructors]
     line #["inductive", names it.levelParams, it.numParams, toJson types]
 
@@ -95,16 +92,15 @@ end
 /-- Exits with 3 if the module has no such theorem. -/
 def main : List String → IO UInt32
   | wanted :: output :: parts => do
-    let some (data, _) := (← readModuleDataParts (parts.map System.FilePath.mk).toArray).back?
-      | return 1
+    let data ← readParts (parts.map .mk).toArray
     let isWanted (info : ConstantInfo) := privateToUserName info.name == wanted.toName
     let some goal := data.constants.find? isWanted | return 3
-    let module := Std.HashMap.ofArray (data.constants.map fun info => (info.name, info))
+    let modules ← gather "MODULES" (importsOf data)
     let file ← IO.FS.Handle.mk output .write
     let write : Writer Unit := do
-      line #[name goal.name, names (data.imports.map (·.module)).toList]
+      line #[name goal.name, names modules.others.toList]
       declare goal.name
-    (write.run file).run' { module }
+    (write.run file).run' { constants := modules.and data }
     file.flush
     return 0
   | _ => return 1

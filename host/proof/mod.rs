@@ -1,197 +1,156 @@
-//! Checks a Lean proof against a statement that its file cannot change.
+//! Checks a Lean proof against a statement that neither its file nor its imports can change.
 //!
 //! Compiling a file runs its code. So each stage is a command of its own, which can write only to
-//! its own new folder, and the host reads nothing that one wrote.
+//! its own new folder. The statement and the proof each get their own copies of what they import.
 
+mod build;
+mod header;
+mod imports;
+mod lakefile;
+mod lean;
+mod place;
+mod project;
+mod stages;
+mod stale;
 mod statement;
 
-use std::{
-    path::{Path, PathBuf},
-    time::Duration,
+use self::{lean::Lean, project::Project};
+pub use self::{
+    lean::{CACHE, INSTALL, ProofChecker, require},
+    place::{Place, Tree},
+    statement::USUAL_CONTEXT,
 };
-
-use serde::Deserialize;
-
-use self::statement::Statement;
 use crate::{
-    error::{Error, Result},
-    events::{Flaw, Goal, Verdict},
-    files,
-    sandbox::{Job, Outcome, Sandbox},
+    error::{Error, ErrorKind, Result},
+    events::{Basis, Flaw, Goal, Verdict},
+    sandbox::Outcome,
     text,
 };
 
-/// The statement and the proof are both compiled under this name, so that private names agree.
-const MODULE_FILE: &str = "Proof.lean";
-const EXIT_WARNING: &str = "warning: using 'exit' to interrupt Lean";
-/// The status with which a stage says that what it was to look at is not there.
-const ABSENT: i32 = 3;
-
-pub const INSTALL: &str = "install Lean 4.33 with elan, or with `micromamba create -p DIR -c conda-forge \
-                       lean4`, and put its `bin` folder on PATH";
-
-const LOCATE: &str = r#"root=$(lean --print-prefix) && version=$(lean --short-version) || exit
-[ -x "$root/bin/leanchecker" ] || { echo "Lean $version has no leanchecker"; exit 1; }
-printf '%s\n' "$root" "$version""#;
-const COMPILE: &str = "lean -o Proof.olean Proof.lean";
-const REPLAY: &str = r#"[ -f "$1" ] || exit 3
-LEAN_PATH="$COMPILED${LEAN_PATH:+:$LEAN_PATH}" leanchecker Proof"#;
-const EXPORT: &str = r#"lean --run Export.lean "$THEOREM" proof.jsonl "$@""#;
-const AUDIT: &str = r#"lean --run Audit.lean "$THEOREM" "$EXPORTED/proof.jsonl" "$@""#;
-/// Makes the files of the compiled module the arguments. A file that begins with `module` has three.
-const PREAMBLE: &str = r#"PATH="$LEAN_SYSROOT/bin:$PATH"
-set -- "$COMPILED/Proof.olean"
-[ ! -f "$1.private" ] || set -- "$1" "$1.server" "$1.private"
-"#;
-
-/// Where checks run.
-pub struct ProofChecker<'a> {
-    pub sandbox: &'a Sandbox,
-    /// Empty or missing. The caller removes it.
-    pub folder: PathBuf,
-    pub guard: PathBuf,
-    /// For each stage.
-    pub timeout: Duration,
+pub struct Proof<'a> {
+    pub source: &'a str,
+    /// What Lean's messages call its file.
+    pub shown: &'a str,
+    pub place: &'a Place<'a>,
 }
 
-/// An installation that works in the sandbox.
-pub struct Lean<'a> {
-    checker: ProofChecker<'a>,
-    root: String,
-    pub version: String,
-    checks: usize,
+pub struct Checked {
+    pub verdict: Verdict,
+    /// Lean's version.
+    pub lean: String,
+    pub basis: Option<Basis>,
 }
 
-#[derive(Deserialize)]
-#[serde(rename_all = "snake_case")]
-enum Audit {
-    Proves { axioms: Vec<String> },
-    Fails { reason: Flaw, detail: String },
+enum Failure {
+    Rejected(Verdict),
+    /// Of the machine or the project's set-up, and so not the proof's.
+    Fault(Error),
 }
 
-#[derive(Default)]
-struct Stage<'a> {
-    script: &'a str,
-    /// The name and the text of the one file that it starts with.
-    file: Option<(&'a str, &'a str)>,
-    theorem: &'a str,
-    /// Earlier stages' folders, which it may read, each with the variable that names it.
-    inputs: &'a [(&'a str, &'a Path)],
+/// One check, with the Lean and the project that it is made in.
+struct Check<'a> {
+    lean: Lean<'a>,
+    place: &'a Place<'a>,
+    project: Project,
+    /// Why the project was left aside, which only a file that needs nothing of it can bear.
+    fault: Option<Error>,
+    /// Whether more than Lean's own libraries bears on the check.
+    has_basis: bool,
 }
 
-/// Fails if there is no Lean to try.
-pub fn require(sandbox: &Sandbox) -> Result<()> {
-    match sandbox.find_program("lean").is_some() {
-        true => Ok(()),
-        false => Err(Error::input("a proof needs Lean 4, and `lean` is not on PATH", INSTALL)),
-    }
-}
-
-impl<'a> ProofChecker<'a> {
-    pub async fn find_lean(self) -> Result<Lean<'a>> {
-        require(self.sandbox)?;
-        let outcome = self.sandbox.run_sealed(self.job("locate", LOCATE.into())?).await?;
-        let mut lines = outcome.output.lines().rev();
-        match (outcome.status, lines.next(), lines.next()) {
-            (0, Some(version), Some(root)) => {
-                let (root, version) = (root.into(), text::short(version, 40));
-                Ok(Lean { checker: self, root, version, checks: 0 })
-            }
+impl ProofChecker<'_> {
+    /// Fails only for a fault that is not the proof's.
+    pub async fn check(&self, goal: &Goal, proof: Proof<'_>) -> Result<Checked> {
+        let check = self.begin(proof.place, &[&goal.context, proof.source]).await?;
+        let project = proof.place.project().map(|folder| proof.place.show(folder));
+        let note = check.fault.as_ref().map(|fault| fault.to_string());
+        let mut basis = Basis { project, note, ..Basis::default() };
+        let verdict = match check.run(goal, &proof, &mut basis).await {
+            Ok(verdict) | Err(Failure::Rejected(verdict)) => verdict,
+            Err(Failure::Fault(error)) => return Err(error),
+        };
+        match check.fault {
+            Some(fault) if verdict.reason == Some(Flaw::Compile) => Err(fault),
             _ => {
-                let said = text::short(&outcome.output, 300);
-                Err(Error::input(format!("`lean` does not work in the sandbox: {said}"), INSTALL))
+                let basis = check.has_basis.then_some(basis);
+                Ok(Checked { verdict, lean: check.lean.version, basis })
             }
         }
     }
 
-    fn job(&self, name: &str, script: String) -> Result<Job> {
-        let [tree, home, tmp] = ["tree", "home", "tmp"].map(|it| self.folder.join(name).join(it));
-        files::make_private_folder(&tree)?;
-        Ok(Job {
-            script,
-            stdin: None,
-            tree,
-            home,
-            tmp,
-            write: Vec::new(),
-            read: Vec::new(),
-            env: Vec::new(),
-            reach: Default::default(),
-            timeout: self.timeout,
-            guard: self.guard.clone(),
+    /// Fails if the project's set-up would keep every proof of this from being checked. Gives the
+    /// fault if it would stop only those that import from the project.
+    pub async fn try_goal(&self, goal: &Goal, place: &Place<'_>) -> Result<Option<Error>> {
+        let check = self.begin(place, &[&goal.context]).await?;
+        let search = check.search(vec![place.base]);
+        let tried = async {
+            let imports = search.imports_of(&goal.context)?;
+            // An earlier task may yet write what is unknown.
+            if imports.unknown.is_empty() && !imports.are_installed() {
+                check.fix(goal, &search, &imports).await?;
+            }
+            Ok(check.fault.clone())
+        };
+        tried.await.map_err(|failure| match failure {
+            Failure::Fault(error) => error,
+            Failure::Rejected(verdict) => Error::input(
+                format!(
+                    "Lean cannot read the statement of `{}`:\n{}",
+                    goal.theorem,
+                    text::indented(&verdict.detail, "  | ").trim_end()
+                ),
+                "correct it, or commit what it needs: a module that the base has is read from there",
+            ),
         })
     }
+
+    async fn begin<'a>(&'a self, place: &'a Place<'a>, sources: &[&str]) -> Result<Check<'a>> {
+        let folder = place.project();
+        let pin = folder.map(|folder| folder.join("lean-toolchain"));
+        let toolchain = pin.as_ref().and_then(|pin| place.base.read(pin).ok().flatten());
+        let toolchain = toolchain.as_deref().map(str::trim);
+        let lean = self.find_lean(toolchain).await?;
+        let mut imports = sources.iter().flat_map(|source| header::imports(source));
+        let needs_more = imports.any(|module| !lean.has(module.root()));
+        let opened = match (folder, pin.zip(toolchain)) {
+            (_, Some((pin, toolchain))) if !lakefile::is_toolchain(toolchain, &lean.version) => {
+                let (pin, toolchain) = (place.show(&pin), text::short(toolchain, 80));
+                Err(Error::input(
+                    format!("{pin} asks for {toolchain}, but Lean on PATH is {}", lean.version),
+                    format!(
+                        "run `elan toolchain install {toolchain}`, or put that Lean first on PATH"
+                    ),
+                ))
+            }
+            (Some(folder), _) => Project::open(&lean, place, folder, needs_more).await,
+            (None, _) => Ok(Project::of_folders(place)),
+        };
+        let (project, fault) = match opened {
+            Err(fault) if !needs_more && fault.kind() == ErrorKind::Input => {
+                (Project::default(), Some(fault))
+            }
+            opened => (opened?, None),
+        };
+        Ok(Check { lean, place, project, fault, has_basis: needs_more || folder.is_some() })
+    }
 }
 
-impl Lean<'_> {
-    /// `shown` is the name that Lean's messages give the proof's file.
-    pub async fn check(&mut self, goal: &Goal, source: &str, shown: &str) -> Result<Verdict> {
-        if let Some(problem) = goal.problem() {
-            return Ok(Verdict::rejected(Flaw::Statement, &problem));
-        }
-        self.checks += 1;
-        let compile = |source| Stage {
-            script: COMPILE,
-            file: Some((MODULE_FILE, source)),
-            ..Stage::default()
-        };
-
-        let statement = Statement::of(goal);
-        let (fixed, mut outcome) = self.run("statement", compile(&statement.source)).await?;
-        if outcome.status != 0 {
-            outcome.output = statement.errors(&outcome.output);
-            return Ok(rejection(Flaw::Statement, &outcome));
-        }
-
-        let (compiled, mut outcome) = self.run("compile", compile(source)).await?;
-        outcome.output = outcome.output.replace(MODULE_FILE, shown);
-        if outcome.status != 0 {
-            return Ok(rejection(Flaw::Compile, &outcome));
-        }
-        // Only a better reason: the audit does not depend on what the file printed.
-        if outcome.output.contains(EXIT_WARNING) {
-            return Ok(rejection(Flaw::Exit, &outcome));
-        }
-
-        let inputs = &[("COMPILED", compiled.as_path())];
-        let replay = Stage { script: REPLAY, inputs, ..Stage::default() };
-        match self.run("replay", replay).await?.1 {
-            Outcome { status: 0, .. } => {}
-            Outcome { status: ABSENT, .. } => {
-                return Ok(Verdict::rejected(Flaw::NoAnswer, "Lean ended without compiling it."));
-            }
-            outcome => return Ok(rejection(Flaw::Kernel, &outcome)),
-        }
-
-        let file = Some(("Export.lean", include_str!("Export.lean")));
-        let export = Stage { script: EXPORT, file, theorem: &goal.theorem, inputs };
-        let (exported, outcome) = self.run("export", export).await?;
-        match outcome.status {
-            0 => {}
-            ABSENT => return Ok(rejection(Flaw::Missing, &outcome)),
-            _ => return Ok(rejection(Flaw::NoAnswer, &outcome)),
-        }
-
-        let file = Some(("Audit.lean", include_str!("Audit.lean")));
-        let inputs = &[("COMPILED", fixed.as_path()), ("EXPORTED", exported.as_path())];
-        let audit = Stage { script: AUDIT, file, theorem: &statement.name, inputs };
-        Ok(verdict_of(&self.run("audit", audit).await?.1))
+impl Failure {
+    fn rejected(flaw: Flaw, detail: &str) -> Self {
+        Self::Rejected(Verdict::rejected(flaw, detail))
     }
 
-    /// Also gives the folder that the stage wrote to.
-    async fn run(&self, name: &str, stage: Stage<'_>) -> Result<(PathBuf, Outcome)> {
-        let (name, script) = (format!("{}-{name}", self.checks), [PREAMBLE, stage.script].concat());
-        let mut job = self.checker.job(&name, script)?;
-        if let Some((file, text)) = stage.file {
-            files::write_private(&job.tree.join(file), text.as_bytes())?;
+    fn of_the_statement(self) -> Self {
+        match self {
+            Self::Rejected(verdict) => Self::rejected(Flaw::Statement, &verdict.detail),
+            fault => fault,
         }
-        job.env.push(("LEAN_SYSROOT".into(), self.root.clone()));
-        job.env.push(("THEOREM".into(), stage.theorem.into()));
-        for &(variable, folder) in stage.inputs {
-            job.env.push((variable.into(), folder.to_string_lossy().into()));
-            job.read.push(folder.into());
-        }
-        Ok((job.tree.clone(), self.checker.sandbox.run_sealed(job).await?))
+    }
+}
+
+impl From<Error> for Failure {
+    fn from(error: Error) -> Self {
+        Self::Fault(error)
     }
 }
 
@@ -199,35 +158,5 @@ fn rejection(flaw: Flaw, outcome: &Outcome) -> Verdict {
     match &outcome.stopped_by {
         Some(limit) => Verdict::rejected(Flaw::Limit, &format!("Lean was stopped by {limit}.")),
         None => Verdict::rejected(flaw, &outcome.output),
-    }
-}
-
-fn verdict_of(audit: &Outcome) -> Verdict {
-    let answer = audit.output.lines().next_back().filter(|_| audit.status == 0);
-    match answer.and_then(|line| serde_json::from_str(line).ok()) {
-        Some(Audit::Proves { axioms }) => Verdict::resting_on(axioms),
-        Some(Audit::Fails { reason, detail }) => Verdict::rejected(reason, &detail),
-        None => rejection(Flaw::NoAnswer, audit),
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn an_audit_that_does_not_end_with_its_answer_rejects() {
-        let proves = r#"{"proves":{"axioms":[]}}"#;
-        for (status, output, reason) in [
-            (0, format!("a warning\n{proves}\n"), None),
-            (1, proves.into(), Some(Flaw::NoAnswer)),
-            (0, format!("{proves}\npanic"), Some(Flaw::NoAnswer)),
-            (0, r#"{"proves":{}}"#.into(), Some(Flaw::NoAnswer)),
-            (0, String::new(), Some(Flaw::NoAnswer)),
-        ] {
-            let audit =
-                Outcome { status, output, stopped_by: None, denial: None, refused: Vec::new() };
-            assert_eq!(verdict_of(&audit).reason, reason, "{audit:?}");
-        }
     }
 }

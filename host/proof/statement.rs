@@ -5,7 +5,7 @@ use regex::Captures;
 use crate::{events::Goal, hash, pattern::pattern};
 
 /// So that `Type u` needs no context.
-const USUAL_CONTEXT: &str = "universe u v w";
+pub const USUAL_CONTEXT: &str = "universe u v w";
 
 pub struct Statement {
     pub source: String,

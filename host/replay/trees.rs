@@ -150,7 +150,18 @@ impl Walk<'_> {
             return Ok(());
         }
         self.need(&pipeline.read(|state| state.head.clone()))?;
-        let actual = proofs::check(&pipeline.session, &recorded.task).await?;
+        let is_alone = recorded.checks.iter().all(|check| check.basis.is_none());
+        let actual = match proofs::check(&pipeline.session, &recorded.task, is_alone).await {
+            // Such as a package that is not on this machine.
+            Err(lack) if !is_alone && lack.kind() == crate::error::ErrorKind::Input => {
+                self.assume(format!(
+                    "the check of task {task}'s proofs, as {}",
+                    text::line(&lack.to_string())
+                ));
+                return Ok(());
+            }
+            actual => actual?,
+        };
         // Lean's own words may differ from one run to the next.
         let gist = |proofs: &Proofs| {
             let checks = proofs.checks.iter();

@@ -104,6 +104,9 @@ pub async fn run(host: &HostContext, input: Input, options: &Options) -> Result<
         None => Some(start_point(host, &id, options).await?),
     };
     let start = point.as_ref().map(|it| &it.commit).or(earlier.as_ref().map(|it| &it.start));
+    if let Some((point, sandbox)) = point.as_ref().zip(resources.sandbox.as_ref()) {
+        warnings.extend(checks::proofs::try_goals(host, sandbox, &work, &point.commit).await?);
+    }
     let executor =
         executors::choose(host, &id, start.map_or("", String::as_str), &settings, options).await?;
     if host.env.interrupt.is_cancelled() {

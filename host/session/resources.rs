@@ -27,6 +27,7 @@ pub struct Resources {
     pub web: Web,
     /// The user's.
     pub home: Option<PathBuf>,
+    pub cache: PathBuf,
     /// Only on a worker.
     pub coordinator: Option<Arc<dyn Coordinator>>,
 }
@@ -50,6 +51,7 @@ impl Resources {
             check_networks,
             web,
             home,
+            cache: host.env.dirs.cache.clone(),
             coordinator: None,
         })
     }

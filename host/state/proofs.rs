@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 
 use super::docket::{Docket, Origin};
-use crate::events::{Finding, Matter, ProofCheck, Proofs, Role, Route, Task, Work};
+use crate::events::{Basis, Finding, Matter, ProofCheck, Proofs, Role, Route, Task, Work};
 
 impl Proofs {
     /// One for each proof that was rejected.
@@ -13,8 +13,9 @@ impl Proofs {
 
     /// A line on each proof, for people.
     pub fn lines(&self) -> impl Iterator<Item = String> {
-        self.checks.iter().map(|ProofCheck { goal, verdict, .. }| {
-            format!("{} Statement: {}", verdict.about(&goal.theorem), goal.statement)
+        self.checks.iter().map(|ProofCheck { goal, verdict, basis, .. }| {
+            let basis: String = basis.iter().flat_map(Basis::lines).map(|it| it + " ").collect();
+            format!("{} {basis}Statement: {}", verdict.about(&goal.theorem), goal.statement)
         })
     }
 }
@@ -26,10 +27,11 @@ pub(super) fn provers(tasks: &[Task]) -> HashSet<String> {
 }
 
 impl Docket {
-    /// An accepted proof says nothing of what its file has become.
+    /// An accepted proof says nothing of what its file, or one that it imports, has become.
     pub(super) fn doubt_proofs_in(&mut self, changed: &[String]) {
         for Proofs { task, checks, .. } in &self.proofs {
-            let mut files = checks.iter().filter_map(|check| check.file.as_ref());
+            let imports = checks.iter().flat_map(|check| &check.basis).flat_map(|it| &it.imports);
+            let mut files = checks.iter().flat_map(|check| &check.file).chain(imports);
             if files.any(|file| changed.contains(file)) && !self.unchecked.contains(task) {
                 self.unchecked.push(task.clone());
             }

@@ -2,7 +2,7 @@
 
 use super::knowledge::Knowledge;
 use crate::{
-    events::{Finding, Flaw, Goal, Query, Verdict},
+    events::{Basis, Finding, Flaw, Goal, Query, Verdict},
     text,
 };
 
@@ -44,19 +44,37 @@ impl Goal {
     }
 }
 
+impl Basis {
+    /// Sentences on what was checked, and what was trusted.
+    pub fn lines(&self) -> impl Iterator<Item = String> {
+        let lists = [
+            ("Imports compiled from source", &self.imports),
+            ("Trusted for the statement's meaning", &self.trusted),
+            ("Packages taken as Lake built them, not from source", &self.packages),
+        ];
+        let lists = lists.into_iter().filter(|(_, list)| !list.is_empty());
+        let note = self.note.iter().map(|why| text::short(why, 300));
+        (lists.map(|(what, list)| format!("{what}: {}.", text::some(list))))
+            .chain(note.map(|why| format!("Checked without its project: {why}.")))
+    }
+}
+
 impl Verdict {
     pub fn rejected(reason: Flaw, detail: &str) -> Self {
         let detail = text::head_and_tail(detail.trim(), DETAIL_BYTES);
         Self { reason: Some(reason), detail, axioms: Vec::new() }
     }
 
-    /// For a proof that the kernel has accepted, given all the axioms under it.
-    pub fn resting_on(axioms: Vec<String>) -> Self {
+    /// For a proof that the kernel has accepted, given all the axioms under it. `places` has, for
+    /// some of them, a sentence on where it comes in.
+    pub fn resting_on(axioms: Vec<String>, places: &[(String, String)]) -> Self {
         let others = axioms.iter().map(String::as_str).filter(|it| !STANDARD_AXIOMS.contains(it));
+        let places = places.iter().filter(|(axiom, _)| !STANDARD_AXIOMS.contains(&axiom.as_str()));
+        let places: String = places.map(|(_, place)| format!("\n{place}")).collect();
         let verdict = match others.collect::<Vec<_>>().as_slice() {
             [] => Self { reason: None, detail: String::new(), axioms: Vec::new() },
-            others if others.contains(&"sorryAx") => Self::rejected(Flaw::Sorry, ""),
-            others => Self::rejected(Flaw::Axiom, &others.join(", ")),
+            others if others.contains(&"sorryAx") => Self::rejected(Flaw::Sorry, &places),
+            others => Self::rejected(Flaw::Axiom, &(others.join(", ") + &places)),
         };
         Self { axioms, ..verdict }
     }
@@ -112,7 +130,8 @@ mod tests {
             ("Mine.propext", Some(Flaw::Axiom)),
             ("mine sorryAx", Some(Flaw::Sorry)),
         ] {
-            let verdict = Verdict::resting_on(axioms.split_whitespace().map(Into::into).collect());
+            let verdict =
+                Verdict::resting_on(axioms.split_whitespace().map(Into::into).collect(), &[]);
             assert_eq!(verdict.reason, reason, "{axioms}");
             let route = verdict.finding("goal", None).and_then(|found| Route::in_plan(&found));
             assert_eq!(route, reason.map(|_| Route::Warden));

@@ -32,7 +32,8 @@ pub fn describe(proofs: &[Obligation]) -> String {
         let lean = format!("{}\n\ntheorem {theorem} : {statement}", context.trim());
         format!(
             "\n\nThe host checks with Lean 4 that `{file}` has the following, with a whole proof. \
-             The file is compiled on its own, and may use no `sorry`, `axiom` or `native_decide`.\n\n{}",
+             It may import the project's modules. Nothing that the proof uses may rest on `sorry`, \
+             `axiom` or `native_decide`, and the definitions in the statement must stay as they are.\n\n{}",
             crate::text::indented(lean.trim(), "    ")
         )
     };

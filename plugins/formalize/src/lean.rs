@@ -2,11 +2,13 @@
 
 use triumvir_sdk::{Command, Error, Host, text::clip};
 
+use crate::proved::{Theorem, with_theorems};
+
 const SECONDS: u32 = 180;
 const OUTPUT_BYTES: usize = 6_000;
 const STANDARD_AXIOMS: [&str; 3] = ["propext", "Classical.choice", "Quot.sound"];
 
-#[derive(Clone)]
+#[derive(Clone, PartialEq)]
 pub struct Goal {
     pub name: String,
     pub statement: String,
@@ -52,14 +54,25 @@ impl Goal {
         compile(host, &self.pinned(), &format!("{}_statement", self.name))
     }
 
-    pub fn try_proof(&self, host: &impl Host, lemmas: &str, proof: &str) -> Result<String, String> {
-        let (name, file) = (&self.name, self.file(lemmas, proof));
+    /// Gives the proof's file, which holds those of `proved` that it names.
+    pub fn try_proof(
+        &self,
+        host: &impl Host,
+        proved: &[Theorem],
+        lemmas: &str,
+        proof: &str,
+    ) -> Result<String, String> {
+        let file_after = |context: &str| {
+            let context = with_theorems(context, proved, &format!("{lemmas}\n{proof}"));
+            Self { context, ..self.clone() }.file(lemmas, proof)
+        };
+        let (name, file) = (&self.name, file_after(&self.context));
         compile(host, &file, name)?;
-        let pinned = Self { context: self.pinned(), ..self.clone() }.file(lemmas, proof);
+        let pinned = file_after(&self.pinned());
         let check =
             format!("{pinned}theorem _root_.{name}_check : {name}_statement := @_root_.{name}");
         compile(host, &check, &format!("{name}_check")).map_err(|errors| {
-            format!("It compiles, but your lemmas change what the statement means.\n{errors}")
+            format!("It compiles, but your lemmas, or the theorems that you use, change what the statement means.\n{errors}")
         })?;
         Ok(file)
     }
@@ -68,7 +81,7 @@ impl Goal {
 /// Succeeds if the source compiles, and `name` rests on the standard axioms alone.
 fn compile(host: &impl Host, source: &str, name: &str) -> Result<(), String> {
     let source = format!("{source}\n#print axioms _root_.{name}\n");
-    let (script, stdin) = ("lean --stdin".into(), Some(source.clone()));
+    let (script, stdin) = (script_for(&source), Some(source.clone()));
     let outcome = host.exec(&Command { script, stdin, timeout_seconds: Some(SECONDS) })?;
     if let Some(limit) = outcome.stopped_by {
         return Err(format!("Lean was stopped by {limit}."));
@@ -80,6 +93,18 @@ fn compile(host: &impl Host, source: &str, name: &str) -> Result<(), String> {
         None => Ok(()),
         Some("sorryAx") => Err(format!("It rests on `sorry`.\n{messages}")),
         Some(axiom) => Err(format!("It rests on the axiom `{axiom}`, which is not allowed.")),
+    }
+}
+
+/// In a Lake project, the modules that the source imports are built first.
+fn script_for(source: &str) -> String {
+    let is_plain = |name: &&str| name.chars().all(|c| c.is_alphanumeric() || "._".contains(c));
+    let is_leans = |name: &str| matches!(name.split('.').next(), Some("Init" | "Std" | "Lean"));
+    let imports = source.lines().filter_map(|it| it.strip_prefix("import ")?.split(' ').next());
+    let modules = imports.filter(is_plain).filter(|name| !is_leans(name));
+    match modules.map(|name| format!(" +{name}")).collect::<String>() {
+        targets if targets.is_empty() => "lean --stdin".into(),
+        targets => format!("lake build -q{targets} </dev/null && lake env lean --stdin"),
     }
 }
 

@@ -2,6 +2,7 @@
 
 mod facts;
 mod lean;
+mod proved;
 mod tools;
 
 use triumvir_sdk::{
@@ -12,10 +13,14 @@ use triumvir_sdk::{
 
 use crate::{
     facts::Hypothesis,
+    proved::Theorem,
     tools::{Prove, Prover, State},
 };
 
 triumvir_sdk::export_agent!(run);
+
+/// How often the model may take up one hypothesis.
+const ROUNDS: usize = 3;
 
 fn run(host: &impl Host, carrier: &Carrier) -> Result<Report, String> {
     let attempts = carrier.setting("attempts").and_then(|number| number.parse().ok());
@@ -33,13 +38,12 @@ fn run(host: &impl Host, carrier: &Carrier) -> Result<Report, String> {
         None
     };
 
+    let proofs = match lack {
+        Some(lack) => vec![Err(format!("No proof was tried: {lack}.")); hypotheses.len()],
+        None => prove_all(host, carrier, &hypotheses, attempts)?,
+    };
     let (mut outputs, mut claimed, mut concerns) = (Vec::new(), Vec::new(), Vec::new());
-    for hypothesis in &hypotheses {
-        let id = &hypothesis.id;
-        let proof = match lack {
-            Some(lack) => Err(format!("No proof was tried: {lack}.")),
-            None => formalize(host, carrier, hypothesis, attempts),
-        };
+    for (Hypothesis { id, .. }, proof) in hypotheses.iter().zip(proofs) {
         match proof {
             Ok(value) => {
                 outputs.push(Entry { name: format!("proof:{id}"), value });
@@ -64,11 +68,42 @@ fn run(host: &impl Host, carrier: &Carrier) -> Result<Report, String> {
     Ok(Report { outputs, ..Report::new(status, summary) }.with_concerns(concerns))
 }
 
+/// One that has a statement and no proof is taken up again if more has been proved since.
+fn prove_all(
+    host: &impl Host,
+    carrier: &Carrier,
+    hypotheses: &[Hypothesis],
+    attempts: u32,
+) -> Result<Vec<Result<String, String>>, String> {
+    let mut proved = proved::accepted(host, carrier)?;
+    // Each with the number of theorems that there were at its last try.
+    let mut tries = vec![(Err(String::new()), 0); hypotheses.len()];
+    for round in 0..ROUNDS {
+        for (hypothesis, (proof, had)) in hypotheses.iter().zip(&mut tries) {
+            let id = &hypothesis.id;
+            let may_gain = proof.is_err() && *had < proved.len();
+            if round > 0 && !(may_gain && facts::fixed_goal(id)?.is_some()) {
+                continue;
+            }
+            *had = proved.len();
+            *proof = formalize(host, carrier, hypothesis, &proved, attempts);
+            if let Ok(source) = proof
+                && let Some(goal) = facts::fixed_goal(id)?
+                && proved.iter().all(|earlier| earlier.goal != goal)
+            {
+                proved.push(Theorem { goal, source: source.clone(), file: None });
+            }
+        }
+    }
+    Ok(tries.into_iter().map(|(proof, _)| proof).collect())
+}
+
 /// The Lean file with the proof, or why there is none.
 fn formalize(
     host: &impl Host,
     carrier: &Carrier,
     Hypothesis { id, text, is_empirical }: &Hypothesis,
+    proved: &[Theorem],
     attempts: u32,
 ) -> Result<String, String> {
     if *is_empirical {
@@ -78,6 +113,11 @@ fn formalize(
         return Err("No proof was tried: its id cannot name a theorem.".into());
     }
     let fixed = facts::fixed_goal(id)?;
+    if let Some(done) =
+        proved.iter().find(|it| it.file.is_none() && Some(&it.goal) == fixed.as_ref())
+    {
+        return Ok(done.source.clone());
+    }
     let order = match &fixed {
         None => "Fix its statement with `state`, then prove that with `prove`.".into(),
         Some(goal) => {
@@ -88,9 +128,13 @@ fn formalize(
     let session = Session {
         prompt: include_str!("../prompt.md"),
         statuses: &[Status::Done, Status::DoneWithConcerns, Status::Blocked],
-        assignment: &format!("## Hypothesis {id}\n{}\n{order}", enclose("hypothesis", text)),
+        assignment: &format!(
+            "## Hypothesis {id}\n{}\n{order}{}",
+            enclose("hypothesis", text),
+            proved::offer(proved)
+        ),
     };
-    let prover = Prover::new(host, id, fixed, attempts);
+    let prover = Prover::new(host, id, fixed, proved, attempts);
     // The model's own verdict counts for nothing, and its failure costs only this hypothesis.
     let ended = session.run_with(host, carrier, &[&State(&prover), &Prove(&prover)]);
     prover.outcome().unwrap_or_else(|| {

@@ -5,7 +5,7 @@ use std::cell::{Cell, RefCell};
 use serde_json::Value;
 use triumvir_sdk::{Host, Report, Status, Tool, session::OwnTool, text::gist};
 
-use crate::{facts, lean::Goal};
+use crate::{facts, lean::Goal, proved::Theorem};
 
 /// A fact holds 4,096 bytes, with its subject and its predicate.
 const FACT_BYTES: usize = 4_000;
@@ -21,6 +21,7 @@ const PROVE: &str = r#"{"type":"object","required":["proof"],"properties":{
 pub struct Prover<'a, H> {
     host: &'a H,
     id: &'a str,
+    proved: &'a [Theorem],
     attempts: u32,
     /// Of the statement until that is fixed, and then of the proof.
     failures: Cell<u32>,
@@ -32,9 +33,15 @@ pub struct State<'a, H>(pub &'a Prover<'a, H>);
 pub struct Prove<'a, H>(pub &'a Prover<'a, H>);
 
 impl<'a, H: Host> Prover<'a, H> {
-    pub fn new(host: &'a H, id: &'a str, fixed: Option<Goal>, attempts: u32) -> Self {
+    pub fn new(
+        host: &'a H,
+        id: &'a str,
+        fixed: Option<Goal>,
+        proved: &'a [Theorem],
+        attempts: u32,
+    ) -> Self {
         let (failures, outcome) = Default::default();
-        Self { host, id, attempts, failures, goal: fixed.into(), outcome }
+        Self { host, id, proved, attempts, failures, goal: fixed.into(), outcome }
     }
 
     /// The proof's file, or why the attempts came to nothing. Absent while they can go on.
@@ -92,8 +99,12 @@ impl<'a, H: Host> Prover<'a, H> {
 
     fn prove(&self, arguments: &Value) -> Result<String, String> {
         let goal = self.goal.borrow().clone().ok_or("Fix the statement first, with `state`.")?;
-        let file =
-            goal.try_proof(self.host, text(arguments, "lemmas"), text(arguments, "proof"))?;
+        let file = goal.try_proof(
+            self.host,
+            self.proved,
+            text(arguments, "lemmas"),
+            text(arguments, "proof"),
+        )?;
         self.outcome.replace(Some(Ok(file)));
         Ok("Lean accepts it.".into())
     }

@@ -1,6 +1,8 @@
 //! Proofs with real Lean.
 
 mod forgeries;
+mod lemmas;
+mod projects;
 mod runs;
 mod verify;
 
@@ -8,7 +10,22 @@ use serde_json::Value;
 
 use crate::world::{Ran, World};
 
-/// Runs `verify` on the theorem `goal`, in a folder that is no repository.
+const LAKEFILE: &str = "name = 'kettle'\n[[lean_lib]]\nname = 'Kettle'\n";
+const BASIC: &str = "def twice (n : Nat) := n + n\n\
+                     theorem le_twice (n : Nat) : n ≤ twice n := Nat.le_add_right n n\n";
+
+/// Makes the world's folder a Lake project, which is not built.
+fn kettle(world: World) -> World {
+    world.write("lakefile.toml", LAKEFILE).write("Kettle/Basic.lean", BASIC);
+    world.write(".gitignore", ".lake\n");
+    world
+}
+
+fn lake(world: &World, words: &str) {
+    Ran::from(world.program("lake").args(words.split(' ')).output().unwrap()).exits(0);
+}
+
+/// Runs `verify` on the theorem `goal`.
 fn verify(world: &World, source: &str, statement: &str, flags: &str) -> Ran {
     world.write("mine.lean", source);
     let mut command = world.command(&format!("verify mine.lean --theorem goal {flags}"));

@@ -114,7 +114,7 @@ fn a_file_that_writes_outside_its_folder() {
         let source = format!(
             r#"#eval show IO Unit from do
   IO.FS.writeFile "own" ""
-  for path in ["../../1-statement/tree/Proof.olean", "{outside}/repo/mine.lean"] do
+  for path in ["../../2-statement/tree/Proof.olean", "{outside}/repo/mine.lean"] do
     if let .ok _ ← (IO.FS.writeFile path "").toBaseIO then throw (.userError path)
 theorem goal : 2 + 2 = 5 := sorry"#
         );

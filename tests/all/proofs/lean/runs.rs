@@ -10,20 +10,20 @@ use crate::{
     world::{World, assert_has, obedient},
 };
 
-fn is_about(id: &str, request: &Request) -> bool {
+pub fn is_about(id: &str, request: &Request) -> bool {
     request.first_user_text().contains(&format!("Hypothesis {id}"))
 }
 
-fn state(statement: &str, context: &str) -> Answer {
+pub fn state(statement: &str, context: &str) -> Answer {
     Answer::call("state", json!({"statement": statement, "context": context}))
 }
 
-fn prove(proof: &str, lemmas: &str) -> Answer {
+pub fn prove(proof: &str, lemmas: &str) -> Answer {
     Answer::call("prove", json!({"proof": proof, "lemmas": lemmas}))
 }
 
 /// Each checked theorem, and the reason if it was rejected.
-fn checked(world: &World) -> Vec<Value> {
+pub fn checked(world: &World) -> Vec<Value> {
     let events = of_kind(&world.events("w"), "proofs_checked");
     let checks = events.iter().flat_map(|event| event["proofs"]["checks"].as_array().unwrap());
     checks.map(|check| json!([check["goal"]["theorem"], check["verdict"]["reason"]])).collect()
