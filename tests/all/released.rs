@@ -396,3 +396,13 @@ fn iterations_of_format_7_replay_and_go_on_with_their_named_checks() {
     assert_has(&world.journal("killed"), "lint: exit status 0");
     both_merge(&world);
 }
+
+#[test]
+fn iterations_of_format_8_replay_and_go_on_with_their_agents_records() {
+    let world = replayed_and_finished(8);
+    let events = world.events("killed");
+    let opened = events.iter().rfind(|it| it["event"] == "opened").unwrap();
+    assert_eq!(opened["session"]["posts"]["implementer"][0]["record"]["succeeded"], 2);
+    world.run("stats finished").exits(0).says("second");
+    both_merge(&world);
+}
