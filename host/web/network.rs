@@ -107,7 +107,7 @@ pub(crate) fn entry_for(url: &Url, is_private: bool) -> String {
 pub(crate) async fn as_needed(mut entries: Vec<String>) -> Vec<String> {
     entries.sort();
     entries.dedup();
-    let mark = async |entry: String| {
+    let mark = |entry: String| async move {
         let name = url_of(&entry).and_then(|url| url.domain().map(String::from));
         let Some(name) = name.filter(|_| !Network::is_private(&entry)) else { return entry };
         let found = tokio::time::timeout(LOOK_UP, look_up(name)).await.ok().and_then(Result::ok);
