@@ -3,6 +3,7 @@
 use crate::{
     context::HostContext,
     error::{Error, Result},
+    events::Usage,
     model::{self, Access, Client, Settings},
 };
 
@@ -18,6 +19,13 @@ fn settings(host: &HostContext, name: &str, may_default: bool) -> Option<Setting
 pub fn model_name(host: &HostContext, model: Option<&str>) -> Option<String> {
     let has_key = model::has_anthropic_key(&host.env.vars);
     settings(host, model.unwrap_or(DEFAULT_MODEL), has_key).map(|settings| settings.name)
+}
+
+/// What a dispatch of ordinary size costs with that model, in microdollars.
+pub fn usual_cost(host: &HostContext, model: Option<&str>) -> Option<u64> {
+    let settings = settings(host, model.unwrap_or(DEFAULT_MODEL), true)?;
+    let price = model::price_at(&settings, &Access::keyless(&settings, &host.env.vars).ok()?)?;
+    Some((price.cost(&Usage { input: 100_000, output: 5_000, ..Usage::default() }) * 1e6) as u64)
 }
 
 /// A client for `[models.NAME]`. One that is `keyless` only gives the model's name and price.

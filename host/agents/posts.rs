@@ -8,9 +8,9 @@ use super::{Post, models, plugins, roster::Roster};
 use crate::{
     context::{HostContext, past_stats},
     error::{Error, Result},
-    events::{Assignment, Candidate, Grant, Identity, Role, TrackRecord, Work},
+    events::{Candidate, Grant, Identity, Role, TrackRecord, Work},
     store::IterId,
-    team::pool::Pool,
+    team::choice,
 };
 
 #[derive(Deserialize)]
@@ -23,6 +23,10 @@ struct Past {
     #[serde(flatten)]
     identity: Identity,
     record: TrackRecord,
+    #[serde(default)]
+    areas: BTreeMap<String, TrackRecord>,
+    /// For stats whose `record` has no money.
+    dollars: Option<f64>,
 }
 
 /// The agents that declare this role, if it is one. A table of the role's own name joins them.
@@ -51,18 +55,17 @@ pub fn can_review(host: &HostContext, name: &str) -> bool {
     plugins::plugin_of(host, name, false).and_then(role).is_ok_and(Role::reviews)
 }
 
-/// Who would get a post's first task, and the grounds if there is a choice.
-pub fn first_choice(host: &HostContext, post: &str) -> Result<(String, Option<Assignment>)> {
-    let pool = agents_at(host, post);
-    if let [only] = pool.as_slice() {
-        return Ok((only.clone(), None));
+/// The agents of a post, with their records if there is a choice.
+pub fn rivals(host: &HostContext, post: &str) -> Result<Vec<Candidate>> {
+    match agents_at(host, post).as_slice() {
+        [only] => Ok(vec![Candidate { agent: only.clone(), ..Candidate::default() }]),
+        pool => candidates(host, pool, false, &past(host, None)),
     }
-    let mut ranked = Pool::default();
-    for candidate in candidates(host, &pool, false, &past(host, None))? {
-        ranked.put(&candidate.agent, candidate.rival(1));
-    }
-    let choice = ranked.choose(&[]);
-    Ok((choice.as_ref().map_or(post, |choice| &choice.chosen.agent).into(), choice))
+}
+
+/// Who would get a task for this post that names no files.
+pub fn first_choice(host: &HostContext, post: &str) -> Result<String> {
+    Ok(choice::first(&rivals(host, post)?, None).map_or(post.into(), |it| it.chosen.agent))
 }
 
 fn candidates(
@@ -76,16 +79,31 @@ fn candidates(
     let candidate = |name: &String| {
         let (agent, plugin) =
             (host.config.agents.get(name), plugins::plugin_of(host, name, offline)?);
-        let model = models::model_name(host, agent.and_then(|agent| agent.model.as_deref()));
-        let model = model.filter(|_| plugin.manifest.asks().has(Grant::MODEL) && !offline);
-        let mut record = TrackRecord::default();
-        for Past { identity: was, record: earned } in by_name.get(name).into_iter().flatten() {
+        let (asks, table) =
+            (plugin.manifest.asks(), agent.and_then(|agent| agent.model.as_deref()));
+        // Without a `model`, a coding CLI may well pay for itself.
+        let pays =
+            !offline && (asks.has(Grant::MODEL) || asks.has(Grant::GATEWAY) && table.is_some());
+        let model = models::model_name(host, table).filter(|_| pays);
+        let is_free = offline || !asks.has(Grant::CODING_CLI);
+        let mut candidate = Candidate {
+            agent: name.clone(),
+            instances: agent.and_then(|agent| agent.instances).map(usize::from),
+            price: if pays { models::usual_cost(host, table) } else { is_free.then_some(0) },
+            ..Candidate::default()
+        };
+        for Past { identity: was, record, areas, dollars } in
+            by_name.get(name).into_iter().flatten()
+        {
             if (&was.plugin, &was.model) == (&plugin.manifest.name, &model) {
-                record += *earned;
+                let microdollars = record.microdollars.max((dollars.unwrap_or(0.0) * 1e6) as u64);
+                candidate.record += TrackRecord { microdollars, ..*record };
+                for (area, record) in areas {
+                    *candidate.areas.entry(area.clone()).or_default() += *record;
+                }
             }
         }
-        let instances = agent.and_then(|agent| agent.instances).map(usize::from);
-        Ok(Candidate { agent: name.clone(), instances, record })
+        Ok(candidate)
     };
     pool.iter().map(candidate).collect()
 }

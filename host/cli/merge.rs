@@ -4,7 +4,7 @@ use std::process::ExitCode;
 
 use super::{
     Context,
-    run::{Grants, Strictness},
+    run::{Grants, Strictness, WardensPass},
 };
 use crate::{
     context::{HostContext, Options},
@@ -43,6 +43,8 @@ pub struct Merge {
     #[command(flatten)]
     strictness: Strictness,
     #[command(flatten)]
+    warden: WardensPass,
+    #[command(flatten)]
     grants: Grants,
 }
 
@@ -65,6 +67,7 @@ impl Merge {
             into,
             allow_sensitive_files,
             strictness,
+            warden,
             grants,
         } = self;
         let (host, id) = HostContext::for_iteration(context.env.clone(), &id)?;
@@ -76,6 +79,7 @@ impl Merge {
             delete_branch,
             allow_sensitive_files,
             strict,
+            require_warden: warden.choice(),
             squash,
             no_journal,
         };

@@ -1,18 +1,30 @@
 //! `triumvir plan`: shows how a file is read, and changes nothing.
 
-use std::{collections::BTreeMap, path::PathBuf, process::ExitCode};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    path::PathBuf,
+    process::ExitCode,
+};
 
 use serde::Serialize;
 
 use super::{Context, context::print};
 use crate::{
-    agents::posts::first_choice,
+    agents::posts::rivals,
     context::{Estimate, HostContext, estimate},
     error::{Doing, Error, Result},
-    events::{Assignment, Dialect, Role, Rules, Task},
+    events::{Assignment, Blob, Dialect, Role, Rules, Task},
     plan::Warning,
     records::amounts,
-    team::{Graph, Node, outline},
+    team::{
+        Graph, Node, area,
+        backlog::Entry,
+        choice,
+        forecast::{Forecast, forecast},
+        outline,
+        pairing::Footprint,
+        written,
+    },
     text::{count, line, short},
     work::{Workflow, read_plan, read_workflow},
 };
@@ -47,6 +59,9 @@ struct Preview {
     validation: Vec<String>,
     /// The longest chain of open tasks: by their minutes if any has them, else by their number.
     critical_path: Vec<String>,
+    /// How many jobs would help, if more than one.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    forecast: Option<Forecast>,
     /// The grounds for each `assignee` that has rivals, by `agent`.
     choices: BTreeMap<String, Assignment>,
     /// What the open tasks would cost, if earlier iterations say.
@@ -71,9 +86,28 @@ struct Row {
     assignee: String,
     team: Option<String>,
     minutes: Option<u32>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    area: Option<String>,
+    #[serde(skip)]
+    files: BTreeSet<String>,
+    #[serde(skip)]
+    priority: u8,
 }
 
 impl Row {
+    fn about(files: &[String], text: &str) -> Self {
+        let (area, files) = (area::of_task(files, text), written::or_given(files, text));
+        Self { area, files, priority: Task::USUAL_PRIORITY, ..Self::default() }
+    }
+
+    /// As the scheduler would have it.
+    fn entry(&self, chain: u64) -> Entry {
+        let (task, files, goal) = (self.id.clone(), self.files.clone(), self.phase.clone());
+        let footprint =
+            Footprint { task, priority: self.priority, chain, files, goal, ..Footprint::default() };
+        Entry { team: self.team.clone().unwrap_or_default(), post: self.agent.clone(), footprint }
+    }
+
     fn is_open(&self) -> bool {
         !self.done && !self.dropped
     }
@@ -81,14 +115,17 @@ impl Row {
 
 impl Preview {
     fn assign(&mut self, host: &HostContext) -> Result<()> {
-        let mut assignees = BTreeMap::new();
-        for task in &mut self.tasks {
-            if !assignees.contains_key(&task.agent) {
-                let (assignee, choice) = first_choice(host, &task.agent)?;
-                self.choices.extend(choice.map(|choice| (task.agent.clone(), choice)));
-                assignees.insert(task.agent.clone(), assignee);
+        let (mut posts, mut assignees) = (BTreeMap::new(), BTreeMap::new());
+        for Row { agent: post, area, assignee, .. } in &mut self.tasks {
+            if !posts.contains_key(post) {
+                let rivals = rivals(host, post)?;
+                let choice = choice::first(&rivals, None).filter(|_| rivals.len() > 1);
+                self.choices.extend(choice.map(|choice| (post.clone(), choice)));
+                posts.insert(post.clone(), rivals);
             }
-            task.assignee.clone_from(&assignees[&task.agent]);
+            let first = || choice::first(&posts[post], area.as_deref()).map(|it| it.chosen.agent);
+            let chosen = assignees.entry((post.clone(), area.clone())).or_insert_with(first);
+            *assignee = chosen.clone().unwrap_or_default();
         }
         Ok(())
     }
@@ -126,17 +163,28 @@ impl Command {
         }
         let minutes = timed.then(|| path.iter().map(|&at| cost(at)).sum());
         preview.critical_path = path.iter().map(|&at| tasks[at].id.clone()).collect();
+        preview.forecast = graph.ok().and_then(|graph| {
+            let chains = outline::chains(&graph, cost).into_iter().enumerate();
+            forecast(
+                &graph,
+                &Vec::from_iter(chains.map(|(at, chain)| (tasks[at].entry(chain), cost(at)))),
+            )
+        });
         context
             .report(&self.describe(&preview, minutes, limit), &preview)
             .map(|()| ExitCode::SUCCESS)
     }
 
     fn workflow(&self, host: &HostContext) -> Result<Preview> {
-        let Workflow { work, margins, .. } = read_workflow(host, &self.file)?;
-        let tasks = work.tasks.into_iter().zip(margins).map(|(task, margin)| {
-            let Task { id, title, needs, agent, team, .. } = task;
-            let (line, minutes) = (margin.line, margin.minutes);
-            Row { id, title, line, needs, agent, team, minutes, ..Row::default() }
+        let Workflow { work, lines, .. } = read_workflow(host, &self.file)?;
+        let tasks = work.tasks.into_iter().zip(lines).map(|(task, line)| {
+            let Task {
+                id, title, needs, agent, team, minutes, priority, role, files, text, ..
+            } = task;
+            let mut row =
+                Row::about(&files, if let Blob::Inline(text) = &text { text } else { "" });
+            row.files.retain(|_| role.may_write());
+            Row { id, title, line, needs, agent, team, minutes, priority, ..row }
         });
         let (dialect, title, tasks) = ("workflow".into(), work.title, tasks.collect());
         Ok(Preview { version: 1, dialect, title, tasks, ..Preview::default() })
@@ -146,7 +194,7 @@ impl Command {
         let (plan, _) = read_plan(host, &self.file, self.dialect)?;
         let reading = plan.reading();
         let tasks = plan.tasks.into_iter().map(|task| {
-            let row = Row { dropped: task.dropped, ..Row::default() };
+            let row = Row { dropped: task.dropped, ..Row::about(&[], &task.text) };
             let crate::plan::Task { id, title, line, done, optional, human, needs, phase, .. } =
                 task;
             let agent = Role::Implementer.to_string();
@@ -217,6 +265,12 @@ impl Command {
             let minutes = minutes.map_or(String::new(), |minutes| format!(", {minutes} minutes"));
             let (length, path) = (count(path.len(), "task"), short(&path.join(" -> "), 400));
             text += &format!("\nCritical path ({length}{minutes}): {path}\n");
+        }
+        if let Some(Forecast { jobs, length, length_with_one_job: serial }) = &preview.forecast {
+            let unit = if minutes.is_some() { "minutes" } else { "turns" };
+            text += &format!(
+                "With `--jobs {jobs}` it takes {length} {unit} in place of {serial}. More gain little.\n"
+            );
         }
         text.extend(preview.estimate.as_ref().map(|estimate| describe_cost(estimate, limit)));
         for (post, choice) in &preview.choices {

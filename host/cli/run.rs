@@ -48,6 +48,8 @@ pub struct Run {
     #[command(flatten)]
     strictness: Strictness,
     #[command(flatten)]
+    warden: WardensPass,
+    #[command(flatten)]
     terms: Terms,
 }
 
@@ -99,6 +101,8 @@ pub struct Resume {
     #[command(flatten)]
     strictness: Strictness,
     #[command(flatten)]
+    warden: WardensPass,
+    #[command(flatten)]
     terms: Terms,
 }
 
@@ -132,6 +136,23 @@ pub struct Strictness {
 impl Strictness {
     pub fn choice(&self) -> Option<bool> {
         (self.strict || self.no_strict).then_some(self.strict)
+    }
+}
+
+#[derive(Debug, clap::Args)]
+pub struct WardensPass {
+    /// Need the Warden's pass on the latest work: a run ends with that check, and a merge is
+    /// refused without it [default: merge.require_warden]
+    #[arg(long, overrides_with = "no_require_warden")]
+    require_warden: bool,
+    /// Do without it, whatever merge.require_warden or an earlier --require-warden says
+    #[arg(long)]
+    no_require_warden: bool,
+}
+
+impl WardensPass {
+    pub fn choice(&self) -> Option<bool> {
+        (self.require_warden || self.no_require_warden).then_some(self.require_warden)
     }
 }
 
@@ -200,6 +221,7 @@ impl Run {
             no_network,
             nats,
             strict,
+            require_warden: self.warden.choice(),
             ..self.terms.into()
         };
         let input = Input::File { path: self.file, range: self.tasks, dialect: self.dialect };
@@ -219,7 +241,8 @@ impl Fix {
 
 impl Resume {
     pub async fn run(self, context: &Context) -> Result<ExitCode> {
-        let Self { id, answer, done, skip, jobs, nats, local, strictness, terms, .. } = self;
+        let Self { id, answer, done, skip, jobs, nats, local, strictness, warden, terms, .. } =
+            self;
         let nats = nats.as_deref().map(Address::parse).transpose()?;
         let (host, id) = HostContext::for_iteration(context.env.clone(), &id)?;
         let options = Options {
@@ -231,10 +254,12 @@ impl Resume {
             nats,
             local,
             strict: strictness.choice(),
+            require_warden: warden.choice(),
             ..terms.into()
         };
         if let Some(mut request) = begun_merge(&host, &id)? {
             request.strict = options.strict.or(request.strict);
+            request.require_warden = options.require_warden.or(request.require_warden);
             return super::merge::land(context, &host, &id, request, &options).await;
         }
         iterate(context, &host, Input::Again, &options).await

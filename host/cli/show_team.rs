@@ -12,24 +12,25 @@ use crate::{
 const MOST_LINES: usize = 200;
 
 pub fn describe(team: &TeamView) -> String {
-    let header = ["AGENT", "ROLE", "DOMAIN", "STATE", "TASKS", "SUCCEEDED", "FAILED"];
+    let header = ["AGENT", "ROLE", "STATE", "TASKS", "SUCCEEDED", "FAILED", "AREAS"];
     let mut rows = vec![header.map(String::from).to_vec()];
     rows.extend(team.subagents.iter().map(|it| {
-        let domain = it.domain.zip(it.domain_type);
-        let domain = domain.map(|(domain, kind)| format!("{} ({})", word(domain), word(kind)));
+        let areas = it.areas.iter().map(|(area, record)| {
+            format!("{area}/ {} of {}", record.succeeded, record.dispatches())
+        });
         vec![
             it.agent.clone(),
             it.role.clone(),
-            domain.unwrap_or_else(|| "-".into()),
             word(it.lifecycle),
             it.finished.len().to_string(),
             it.record.succeeded.to_string(),
             it.record.failed.to_string(),
+            short(&Vec::from_iter(areas).join(", "), 100),
         ]
     }));
-    let mut said = table(&rows, 4..7);
+    let mut said = table(&rows, 3..6);
     said += &format!(
-        "A domain only labels a kind of agent. Coverage: {} of the tasks, {} of the agents.",
+        "Coverage: {} of the tasks, {} of the agents.",
         team.task_coverage, team.agent_coverage
     );
     said.extend(team.field.map(|field| format!(" Team field: {field}.")));
@@ -59,7 +60,8 @@ pub fn describe(team: &TeamView) -> String {
         let claim = format!("{} {} {}", triple.subject, triple.predicate, triple.object);
         format!("{} ({})", short(&claim, 200), short(&by.join(", "), 200))
     });
-    said + &section("Assignments", choices)
+    said + &section("Warnings", team.warnings.iter().cloned())
+        + &section("Assignments", choices)
         + &section("Side by side", team.pairings.iter().flat_map(|pairing| pairing.reasons()))
         + &section("Failures", failures)
         + &section("Messages", total.into_iter().chain(dead))
@@ -77,6 +79,6 @@ fn section(title: &str, mut lines: impl Iterator<Item = String>) -> String {
 }
 
 /// A case's name, as JSON has it.
-fn word(case: impl Serialize) -> String {
+pub fn word(case: impl Serialize) -> String {
     serde_json::json!(case).as_str().unwrap_or_default().into()
 }

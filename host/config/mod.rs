@@ -129,6 +129,8 @@ pub struct Agent {
 #[derive(Debug, Clone, Default, Deserialize, schemars::JsonSchema)]
 #[serde(deny_unknown_fields, default)]
 pub struct Merge {
+    /// A merge needs the Warden's pass on the latest work, and a run ends with that check.
+    pub require_warden: bool,
     /// A file that gets an entry for each merged iteration.
     pub whats_new: Option<Inside>,
     /// The user's own command, run after a merge.

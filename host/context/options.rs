@@ -12,6 +12,8 @@ pub struct Options {
     pub no_network: bool,
     /// Absent if the configuration, or the run before, decides.
     pub strict: Option<bool>,
+    /// Absent likewise.
+    pub require_warden: Option<bool>,
     /// `NAME=VALUE`, for a workflow.
     pub params: Vec<String>,
     /// `NAME=VALUE`.

@@ -1,6 +1,6 @@
 //! What the field decided, and on which grounds.
 
-use std::ops::AddAssign;
+use std::{collections::BTreeMap, ops::AddAssign};
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -8,13 +8,19 @@ use serde::{Deserialize, Serialize};
 use super::Q16;
 
 /// One of the agents that can fill a post: a role, or the agent that a task names.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Candidate {
     pub agent: String,
     /// How many of its dispatches may run at once.
     pub instances: Option<usize>,
     /// From the stats of earlier iterations.
     pub record: TrackRecord,
+    /// The part of that in each area of the repository.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub areas: BTreeMap<String, TrackRecord>,
+    /// Microdollars for a dispatch of ordinary size, if its model's price is known.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub price: Option<u64>,
 }
 
 /// An agent's past dispatches in one role.
@@ -24,6 +30,28 @@ pub struct TrackRecord {
     pub failed: u32,
     /// Spent on both.
     pub millis: u64,
+    /// Spent on both, and on reviewing what was rejected, as far as prices are known.
+    #[serde(default, skip_serializing_if = "is_zero")]
+    pub microdollars: u64,
+}
+
+fn is_zero(amount: &u64) -> bool {
+    *amount == 0
+}
+
+impl TrackRecord {
+    pub fn dispatches(self) -> u64 {
+        u64::from(self.succeeded) + u64::from(self.failed)
+    }
+
+    pub fn without(self, part: Self) -> Self {
+        Self {
+            succeeded: self.succeeded.saturating_sub(part.succeeded),
+            failed: self.failed.saturating_sub(part.failed),
+            millis: self.millis.saturating_sub(part.millis),
+            microdollars: self.microdollars.saturating_sub(part.microdollars),
+        }
+    }
 }
 
 impl AddAssign for TrackRecord {
@@ -31,6 +59,7 @@ impl AddAssign for TrackRecord {
         self.succeeded = self.succeeded.saturating_add(other.succeeded);
         self.failed = self.failed.saturating_add(other.failed);
         self.millis = self.millis.saturating_add(other.millis);
+        self.microdollars = self.microdollars.saturating_add(other.microdollars);
     }
 }
 
@@ -61,6 +90,15 @@ pub struct Assignment {
     pub idle: usize,
     /// Those that would have won, had they not been barred from this task.
     pub barred: Vec<String>,
+    /// The area of the repository whose records counted most.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub area: Option<String>,
+    /// A task that this one needs, and that the chosen agent did.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub follows: Option<String>,
+    /// It was chosen to see how it does. The first runner-up has the greatest field.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub tryout: bool,
 }
 
 /// Which task starts next, and which were passed over.

@@ -14,6 +14,9 @@ pub struct MergeRequest {
     /// Whether any doubt refuses it. Absent if the configuration and the iteration decide.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub strict: Option<bool>,
+    /// Whether it needs the Warden's pass. Absent likewise.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub require_warden: Option<bool>,
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub squash: bool,
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]

@@ -161,6 +161,11 @@ pub enum Event {
         unit: String,
         post: String,
     },
+    /// The author at that post could not finish. The unit is dropped next, and another begins it.
+    Escalated {
+        unit: String,
+        post: String,
+    },
     /// News of a unit's step that runs on a worker.
     Remote {
         unit: String,
@@ -323,6 +328,8 @@ pub enum Event {
         agent: String,
         matters: Vec<Matter>,
     },
+    /// The whole branch became a case for the Warden, since a merge needs its pass.
+    BranchReferred,
     /// The host checked a task's proofs with Lean.
     ProofsChecked {
         proofs: Proofs,

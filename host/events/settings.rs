@@ -26,6 +26,9 @@ pub struct Settings<P = Project, L = Limits> {
     /// Any doubt stops the iteration short of DONE.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub strict: bool,
+    /// The run ends with the Warden's pass, and a merge needs it.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub require_warden: bool,
     pub rules: Rules,
     pub limits: L,
     /// The `--limit` flags so far, which outlast a resume.
@@ -116,6 +119,9 @@ pub struct Rules {
     pub repair_depth: u8,
     /// Whether what the tester and the review of the whole branch find gets a repair.
     pub mends_late_findings: bool,
+    /// Whether a Warden's failed check gets repairs and a ruling. If not, the branch goes back at once.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub repairs_failed_checks: bool,
     /// Whether git in the sandbox is like the user's: it has the real branches and identity, and
     /// a file that a hook makes is committed only if the hook stages it.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
@@ -228,6 +234,7 @@ impl Default for Rules {
             strikes: 3,
             repair_depth: 2,
             mends_late_findings: true,
+            repairs_failed_checks: true,
             users_git: true,
             parallel_reviews: false,
             shares_dependencies: false,

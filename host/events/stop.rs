@@ -39,7 +39,7 @@ pub enum Reason {
     TestNotRed,
     /// The Judge ruled that the run must not go on.
     Halted,
-    /// The Warden's check failed, and the branch went back.
+    /// The Warden's check failed, and no repair made it pass.
     ClaimRefuted,
     /// The work is finished, with doubts, and the run is strict.
     Doubts,

@@ -130,6 +130,9 @@ pub struct Task {
     pub needs: Vec<String>,
     /// 1 is the most urgent, 5 the least.
     pub priority: u8,
+    /// How long its author thinks that it takes.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub minutes: Option<u32>,
     pub phase: Option<String>,
     /// Meant for a person.
     pub human: bool,
@@ -178,6 +181,7 @@ impl Task {
             context: None,
             needs: Vec::new(),
             priority: Self::USUAL_PRIORITY,
+            minutes: None,
             phase: None,
             human: false,
             human_steps: Vec::new(),

@@ -30,6 +30,7 @@ pub async fn propose(
         Moved::ByUser(tip) => tip,
         _ => state.tip.clone(),
     };
+    check_wardens_pass(host, state, &request, &tip)?;
     if request.delete_branch {
         refuse_checked_out(repo, &state.branch()).map_err(Error::into_refusal)?;
     }
@@ -197,5 +198,37 @@ fn check_finished(state: &State, partial: bool) -> Result<()> {
     Err(Error::refused(
         format!("iteration `{id}` {problem}"),
         format!("continue it with `triumvir resume {id}`{other_way}"),
+    ))
+}
+
+/// Work that has failed the Warden's check needs its pass, even if no setting asks for one.
+fn check_wardens_pass(
+    host: &HostContext,
+    state: &State,
+    request: &MergeRequest,
+    tip: &str,
+) -> Result<()> {
+    let has_failed = state.ending != Ending::Done && !state.docket.doubted.is_empty();
+    let is_asked = host.config.merge.require_warden || state.settings.require_warden;
+    if !request.require_warden.unwrap_or(is_asked || has_failed) {
+        return Ok(());
+    }
+    let registers = &state.docket.registers;
+    let problem = match registers.stark_trace.last() {
+        _ if tip == state.tip && state.head == state.start => return Ok(()),
+        None => "the Warden has checked none of it",
+        Some(check) if has_failed || !check.valid => "the Warden's check failed",
+        Some(_) if tip != state.tip || !registers.warden_valid => {
+            "it has changed since the Warden's check"
+        }
+        Some(_) => return Ok(()),
+    };
+    let id = &state.iter;
+    Err(Error::refused(
+        format!("iteration `{id}` needs the Warden's pass, and {problem}"),
+        format!(
+            "have it checked with `triumvir resume {id} --require-warden`, or merge with \
+             --no-require-warden"
+        ),
     ))
 }

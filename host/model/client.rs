@@ -10,7 +10,7 @@ use reqwest::redirect;
 use serde_json::Value;
 
 use super::{
-    Access, Conversation, Settings,
+    Access, Conversation, Price, Settings,
     fault::{FILTERED, Failure, Fault, Kind},
     price_list,
     settings::MIN_OUTPUT_TOKENS,
@@ -65,6 +65,11 @@ pub(super) struct Patience {
     waited: Duration,
 }
 
+/// The user's price for a model, or else the bundled one.
+pub(crate) fn price_at(settings: &Settings, access: &Access) -> Option<Price> {
+    settings.price.or_else(|| price_list::find(access.endpoint.host_str()?, &settings.name))
+}
+
 impl Client {
     /// Nothing is sent.
     pub(crate) fn new(mut settings: Settings, access: Access) -> Result<Self> {
@@ -77,8 +82,7 @@ impl Client {
             http = http.no_proxy();
         }
         let http = http.build().doing("set up the HTTP client")?;
-        let listed = || price_list::find(access.endpoint.host_str()?, &settings.name);
-        settings.price = settings.price.or_else(listed);
+        settings.price = price_at(&settings, &access);
         let output_ceiling = settings.max_output_tokens.into();
         Ok(Self { settings, access, http, output_ceiling, overrun: 0.into() })
     }

@@ -14,7 +14,7 @@ mod transport;
 mod wire;
 
 pub(crate) use access::{Access, has_anthropic_key, secrets};
-pub(crate) use client::{Client, Wait};
+pub(crate) use client::{Client, Wait, price_at};
 pub(crate) use conversation::Conversation;
 pub(crate) use fault::Failure;
 pub(crate) use price::Price;

@@ -5,6 +5,7 @@ use std::collections::{BTreeSet, HashSet};
 use super::{
     Pipeline, add_evidence,
     case_brief::{add_case, add_proofs},
+    handover::earlier_agents,
 };
 use crate::{
     events::{
@@ -89,8 +90,11 @@ pub fn brief(pipeline: &Pipeline, name: &str, unit: &Unit, role: Role) -> Brief 
             add_for_author(&mut brief, state, name, unit);
         }
     });
+    let checks_all = pipeline.case(name).is_some_and(|case| case.origin.is_final);
     if !reviewing
-        && (name == TESTER_TASK || (name == BRANCH_REVIEW && pipeline.work.wider.is_empty()))
+        && (name == TESTER_TASK
+            || checks_all
+            || (name == BRANCH_REVIEW && pipeline.work.wider.is_empty()))
     {
         brief.documents.push(finished_tasks(pipeline));
     }
@@ -300,7 +304,9 @@ fn add_for_author(brief: &mut Brief, state: &State, name: &str, unit: &Unit) {
             debts.filter(|debt| debt.to_lowercase().contains("test")).map(String::as_str).collect();
         brief.extras.push(("coverage_gap".into(), gaps.join("\n")));
     }
+    brief.documents.extend(earlier_agents(state, unit));
     if let Some(Step::Stop(_, says)) = state.dropped.get(name).map(|dropped| dropped.review.step())
+        && state.staffing.barred(name).is_empty()
     {
         let text = format!(
             "An earlier attempt was stopped, and its changes are not in the worktree. It ended with:\n\n{says}"

@@ -51,10 +51,16 @@ pub fn add_case(pipeline: &Pipeline, brief: &mut Brief, name: &str, unit: &Unit,
         let fact = "The change was rejected, and is not on the branch.";
         brief.extras.push(("in_review".into(), fact.into()));
     }
-    if role != Role::Warden {
+    if let Some(by_host) = pipeline.read(|it| Some(it.docket.refutation_for(&case)?.by_host)) {
+        brief.extras.push(("failed_check".into(), if by_host { "host" } else { "warden" }.into()));
+    } else if role != Role::Warden {
         return;
     }
     add_proof_checks(pipeline, brief, &case.origin.task);
+    if let Some(failed) = &case.refutation {
+        let about = "Why your last check failed. The branch may have been repaired since";
+        brief.documents.push(Document::new("last-check.md", "context", about, failed.why.clone()));
+    }
     pipeline.read(|state| {
         let Some(tests) = run_of(&state.verified, Rules::SUITE) else { return };
         let result = match tests.result {
@@ -71,6 +77,16 @@ pub fn add_case(pipeline: &Pipeline, brief: &mut Brief, name: &str, unit: &Unit,
 /// The text of a case's task.
 fn charge(pipeline: &Pipeline, case: &Case) -> String {
     let mut text = String::from(match case.route {
+        Route::Builder if case.origin.check.is_some() => {
+            "The Warden's check of the branch failed, for these reasons. Mend each, and the check is made again. Change nothing else.\n\n"
+        }
+        Route::Judge if case.origin.check.is_some() => {
+            "The Warden's check of the branch failed, for these reasons, and no repair made it pass. The run stops \
+             whatever you rule. With proceed, the reviewed work stays on the branch for a person to mend, unless \
+             the host's own tests or its check of a proof failed. With repair, the work since the last passed \
+             check comes off the branch, to be done again.\n\n"
+        }
+        Route::Warden if case.origin.is_final => "Check this claim. `tasks.md` has the tasks.\n\n",
         Route::Builder => {
             "Mend each of these findings that still holds, or say why it is left. Change nothing else.\n\n"
         }

@@ -2,7 +2,7 @@
 
 use futures_util::future::join_all;
 
-use super::{Pipeline, brief::brief, candidate, guidance::add_guidance, seats::hand_over};
+use super::{Pipeline, brief::brief, candidate, guidance::add_guidance, handover::hand_over};
 use crate::{
     capabilities::Place,
     events::BRANCH_REVIEW,
@@ -34,7 +34,7 @@ pub async fn consult_together(
 }
 
 /// Whose turn it is: the author's, or a review stage's.
-fn post<'a>(pipeline: &'a Pipeline, name: &str, unit: &'a Unit) -> &'a str {
+pub fn post<'a>(pipeline: &'a Pipeline, name: &str, unit: &'a Unit) -> &'a str {
     match *unit.review.step() {
         Step::Review(stage) => &unit.review.stages()[stage].agent,
         _ if name == BRANCH_REVIEW => pipeline.quality_reviewer().unwrap_or(unit.role.name()),
@@ -49,7 +49,7 @@ pub async fn consult(
     mut worktree: Option<&mut Worktree>,
 ) -> Stopping<()> {
     let post = post(pipeline, name, unit);
-    let seat = pipeline.seats.take(&pipeline.session, name, post).await?;
+    let seat = pipeline.seats.take(pipeline, name, post).await?;
     let dispatches = pipeline.read(|state| state.dispatches.len());
     let Err(stop) = dispatch(pipeline, name, unit, &seat.agent, worktree.as_deref_mut()).await
     else {

@@ -7,6 +7,7 @@ mod case_brief;
 mod consult;
 mod evidence;
 mod guidance;
+mod handover;
 pub mod hooks;
 mod join;
 mod left_out;

@@ -1,18 +1,21 @@
-//! Gives each dispatch an agent, by the field, and hands a failed agent's task to another.
+//! Gives each dispatch an agent, by the field.
 
 use std::collections::HashMap;
 
 use parking_lot::Mutex;
 use tokio::sync::Notify;
 
+use super::Pipeline;
 use crate::{
-    agents::LoadedAgent,
     error::Result,
-    events::{Candidate, Cause, Event, Reason, Stop, TrackRecord},
-    session::{Session, SessionSettings, Stopping},
-    state::{Staffing, Unit},
-    team::pool::{Pool, Rival},
-    text,
+    events::{Assignment, Candidate, Event, Source, Task, TrackRecord},
+    session::SessionSettings,
+    state::Staffing,
+    team::{
+        area,
+        choice::{self, Contender, MOST_CONTENDERS, Vacancy},
+        pool::{Pool, Rival},
+    },
 };
 
 /// Who is at work, and who is next at each post that has a choice.
@@ -25,6 +28,7 @@ pub struct Seats {
 
 #[derive(Default)]
 struct Ranks {
+    /// Of the posts that are too large to look at every agent.
     pools: HashMap<String, Pool>,
     agents: HashMap<String, Standing>,
     /// How many changes to this iteration's records the pools have.
@@ -52,7 +56,9 @@ impl Seats {
                 let now = candidate.rival(settings.jobs);
                 let new = Standing { posts: Vec::new(), past: candidate.record, now };
                 ranks.agents.entry(candidate.agent.clone()).or_insert(new).posts.push(post.clone());
-                ranks.pools.entry(post.clone()).or_default().put(&candidate.agent, now);
+                if candidates.len() > MOST_CONTENDERS {
+                    ranks.pools.entry(post.clone()).or_default().put(&candidate.agent, now);
+                }
                 *rooms.entry(post.clone()).or_default() += now.most.min(settings.jobs);
             }
         }
@@ -65,13 +71,13 @@ impl Seats {
     }
 
     /// Waits for a free instance of the unit's agent at this post, choosing one if it has none.
-    pub async fn take(&self, session: &Session, unit: &str, post: &str) -> Result<Seat<'_>> {
-        let Some(candidates) = session.settings.posts.get(post) else {
+    pub async fn take(&self, pipeline: &Pipeline, unit: &str, post: &str) -> Result<Seat<'_>> {
+        let Some(candidates) = pipeline.session.settings.posts.get(post) else {
             return Ok(Seat { agent: post.into(), seats: None });
         };
         loop {
             let freed = self.freed.notified();
-            if let Some(agent) = self.try_seat(session, unit, post, candidates)? {
+            if let Some(agent) = self.try_seat(pipeline, unit, post, candidates)? {
                 return Ok(Seat { agent, seats: Some(self) });
             }
             freed.await;
@@ -80,32 +86,26 @@ impl Seats {
 
     fn try_seat(
         &self,
-        session: &Session,
+        pipeline: &Pipeline,
         unit: &str,
         post: &str,
         all: &[Candidate],
     ) -> Result<Option<String>> {
         let mut ranks = self.ranks.lock();
-        let (holder, mut barred) = session.recorder.read(|state| {
+        let holder = pipeline.read(|state| {
             ranks.catch_up(&state.staffing);
-            let hands = state.staffing.hands.get(unit);
-            let holder = hands.and_then(|hands| hands.holders.get(post)).cloned();
-            (holder, hands.map(|hands| hands.barred.clone()).unwrap_or_default())
+            state.staffing.holder(unit, post).cloned()
         });
         let agent = match holder.and_then(|agent| Some((ranks.at(post, &agent)?, agent))) {
             Some((rival, _)) if rival.busy >= rival.most => return Ok(None),
             Some((_, agent)) => agent,
             None => {
-                // The configuration may have lost all the others since they were barred.
-                if all.iter().all(|it| barred.contains(&it.agent)) {
-                    barred.clear();
-                }
-                let choice = ranks.pools.get_mut(post).and_then(|pool| pool.choose(&barred));
+                let choice = ranks.choose(pipeline, unit, post, all)?;
                 let Some(assignment) = choice.map(Box::new) else { return Ok(None) };
                 let (unit, post, agent) =
                     (unit.into(), post.into(), assignment.chosen.agent.clone());
                 if all.len() > 1 {
-                    session.recorder.note(Event::Assigned { unit, post, assignment })?;
+                    pipeline.session.recorder.note(Event::Assigned { unit, post, assignment })?;
                 }
                 agent
             }
@@ -116,6 +116,49 @@ impl Seats {
 }
 
 impl Ranks {
+    fn choose(
+        &mut self,
+        pipeline: &Pipeline,
+        unit: &str,
+        post: &str,
+        all: &[Candidate],
+    ) -> Result<Option<Assignment>> {
+        let mut barred = pipeline.read(|state| state.staffing.barred(unit).to_vec());
+        barred.retain(|agent| self.at(post, agent).is_some());
+        // The configuration may have lost all the others since they were barred.
+        if all.iter().all(|it| barred.contains(&it.agent)) {
+            barred.clear();
+        }
+        if let Some(pool) = self.pools.get_mut(post) {
+            return Ok(pool.choose(&barred));
+        }
+        let task = pipeline.task(unit).filter(|_| all.len() > 1);
+        let text = task.map(|task| pipeline.session.recorder.blobs.get(&task.text)).transpose()?;
+        let area = task.zip(text).and_then(|(task, text)| area::of_task(&task.files, &text));
+        let needs = task.filter(|task| task.agent == post).map(|task| built_on(pipeline, task));
+        let tries = pipeline.session.limits().agents_per_task;
+        Ok(pipeline.read(|state| {
+            let staffing = &state.staffing;
+            let done_by = |need: &&Task| {
+                let agent = staffing.last_chosen.get(&(need.id.clone(), post.into()))?;
+                Some((need.id.clone(), agent.clone()))
+            };
+            let contenders = all.iter().filter_map(|candidate| {
+                let Rival { busy, most, .. } = self.at(post, &candidate.agent)?;
+                let outcomes = staffing.outcomes.get(&candidate.agent).map_or(&[][..], |all| all);
+                Some(Contender { candidate, outcomes, busy, most })
+            });
+            let vacancy = Vacancy {
+                area: area.as_deref(),
+                follows: &Vec::from_iter(needs.iter().flatten().filter_map(done_by)),
+                barred: &barred,
+                is_last_try: !barred.is_empty() && barred.len() as u64 + 1 >= tries,
+                follows_tryout: staffing.on_tryout.contains(post),
+            };
+            choice::choose(&Vec::from_iter(contenders), &vacancy)
+        }))
+    }
+
     fn change(&mut self, agent: &str, change: impl FnOnce(&mut Standing)) {
         let Some(standing) = self.agents.get_mut(agent) else { return };
         change(standing);
@@ -149,40 +192,11 @@ impl Drop for Seat<'_> {
     }
 }
 
-/// Takes a unit from the agent whose dispatch ended in `stop`, if another may still try.
-/// What the agent left goes under a ref, and the next starts without it.
-pub async fn hand_over(
-    session: &Session,
-    name: &str,
-    beside: Option<usize>,
-    post: &str,
-    agent: &str,
-    stop: Stop,
-) -> Stopping<()> {
-    let (barred, open) = session.recorder.read(|state| {
-        let barred = state.staffing.hands.get(name).map(|hands| hands.barred.clone());
-        let mut open = state.units.get(name).into_iter().flat_map(Unit::open_dispatches);
-        (
-            barred.unwrap_or_default(),
-            open.find(|&it| state.dispatches[it as usize].beside == beside),
-        )
-    });
-    let is_fresh = |other: &LoadedAgent| {
-        other.identity.name != agent && !barred.contains(&other.identity.name)
-    };
-    let may_try = barred.len() as u64 + 1 < session.limits().agents_per_task;
-    if stop.reason != Reason::Infra || !may_try || !session.staff(post).any(is_fresh) {
-        return Err(stop);
+/// The tasks that this one follows up. In a plan, coming next in the list is no such tie.
+fn built_on<'a>(pipeline: &'a Pipeline, task: &'a Task) -> Vec<&'a Task> {
+    let (mut needs, tasks) = (pipeline.tasks.needs(task), &pipeline.tasks);
+    if matches!(pipeline.work.source, Source::Plan { .. }) {
+        needs.retain(|need| tasks.position(&need.id).map(|at| at + 1) != tasks.position(&task.id));
     }
-    let says = session.recorder.secrets.scrub(stop.says)?;
-    if let Some(dispatch) = open {
-        let error = format!("it could not go on: {says}");
-        session.record(Event::Failed { dispatch, cause: Cause::Provider, error })?;
-    }
-    session.put_aside(name, false).await?;
-    session.record(Event::HandedOver { unit: name.into(), post: post.into() })?;
-    let says = text::short(&says, 200);
-    Ok(session
-        .recorder
-        .remark(format!("Task {name} went from {agent} to another agent. {says}"))?)
+    needs
 }

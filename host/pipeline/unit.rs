@@ -5,7 +5,8 @@ use super::{
     Pipeline,
     ahead::{self, Next},
     candidate,
-    consult::{consult, consult_together, restore},
+    consult::{consult, consult_together, post, restore},
+    handover::escalate,
     join::{join, rebase},
 };
 use crate::{
@@ -95,7 +96,11 @@ async fn step(
         }
         (Step::Join, Some(worktree)) => Box::pin(join(pipeline, name, unit, worktree)).await,
         (Step::Stop(reason, says), _) => {
-            Box::pin(pipeline.session.put_aside(name, true)).await?;
+            let (session, post) = (&pipeline.session, post(pipeline, name, unit));
+            if Box::pin(escalate(session, name, unit, post, says)).await? {
+                return Ok(());
+            }
+            Box::pin(session.put_aside(name, true)).await?;
             Err(Stop::new(*reason, says, advice(*reason, unit.task())))
         }
         (step, _) => {

@@ -54,6 +54,8 @@ struct AgentStats<'a> {
     #[serde(flatten)]
     totals: Totals,
     record: TrackRecord,
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    areas: BTreeMap<&'a str, TrackRecord>,
 }
 
 #[derive(Serialize)]
@@ -131,7 +133,7 @@ pub fn stats(state: &State, stop: Option<&Stop>) -> String {
     let agents = state.settings.agents.iter().map(|(name, identity)| {
         let totals = totals(by_agent.get(name).map_or(&[], |all| all));
         let record = state.staffing.records.get(name).copied().unwrap_or_default();
-        (name.as_str(), AgentStats { identity, totals, record })
+        (name.as_str(), AgentStats { identity, totals, record, areas: state.staffing.areas(name) })
     });
     let proofs = state.docket.proofs.iter().flat_map(|proofs| {
         proofs.checks.iter().map(|ProofCheck { goal, file, verdict, .. }| Proof {

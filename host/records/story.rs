@@ -250,6 +250,7 @@ impl Teller {
             Event::Referred { agent, matters, .. } => {
                 good(format!("{} referred to {agent}", text::count(matters.len(), "finding")))
             }
+            Event::BranchReferred => good("the whole branch is referred to the Warden".into()),
             Event::Withdrawn => bad("the merge was refused".into()),
             Event::Paired { pairing } => good(pairing.reasons().collect::<Vec<_>>().join("; ")),
             Event::Assigned { post, assignment, .. } => good(format!("{post}: {assignment}")),
@@ -313,6 +314,7 @@ impl Teller {
             | Event::SettingUp { .. }
             | Event::Begun { .. }
             | Event::HandedOver { .. }
+            | Event::Escalated { .. }
             | Event::Staged { .. } => return None,
             _ => good(outline(fields)),
         })

@@ -1,6 +1,6 @@
 //! An iteration's team, for `show`: its agents, the grounds of each choice, and what they shared.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeMap, HashMap, HashSet};
 
 use serde::Serialize;
 
@@ -14,6 +14,7 @@ use crate::{
         pairing::{Footprint, team_field_at_work},
         summary::{Lifecycle, Summary},
     },
+    text,
 };
 
 /// Its fields and shares are raw Q16.16 in JSON.
@@ -26,6 +27,9 @@ pub struct TeamView {
     pub settled: bool,
     /// Of the agents at work now, if any are.
     pub field: Option<Q16>,
+    /// About agents that never succeeded, or never got work.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub warnings: Vec<String>,
     pub choices: Vec<Chosen>,
     pub pairings: Vec<Pairing>,
     pub failures: Vec<Failure>,
@@ -51,6 +55,9 @@ pub struct SubagentView {
     /// In this iteration.
     pub record: TrackRecord,
     pub finished: Vec<String>,
+    /// The part of `record` in each area of the repository.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub areas: BTreeMap<String, TrackRecord>,
 }
 
 impl TeamView {
@@ -61,8 +68,14 @@ impl TeamView {
         let records: Vec<_> = identities.iter().map(record).collect();
         let agents = agents(state, &identities, &records);
         let summary = Summary::of(&agents, state.work.tasks.len());
+        let warnings = [failing_agents(state), idle_agents(state, &summary)].concat();
         let subagents = summary.subagents.into_iter().zip(&identities).zip(records);
         let subagents = subagents.map(|((subagent, identity), record)| SubagentView {
+            areas: staffing
+                .areas(&subagent.id)
+                .into_iter()
+                .map(|(area, it)| (area.into(), it))
+                .collect(),
             agent: subagent.id,
             role: identity.role.to_string(),
             domain: subagent.domain,
@@ -84,6 +97,7 @@ impl TeamView {
                 || state.settings.nats.is_some()
                 || !staffing.pairings.is_empty()
                 || !(staffing.choices.is_empty() && facts.is_empty() && shared.messages == 0),
+            warnings,
             choices: staffing.choices.clone(),
             pairings: staffing.pairings.clone(),
             failures: staffing.failures.clone(),
@@ -94,6 +108,43 @@ impl TeamView {
             facts,
         }
     }
+}
+
+/// Its rivals hide an agent that is set up wrongly: the run goes on, only at a higher cost.
+pub fn failing_agents(state: &State) -> Vec<String> {
+    let mut failed = BTreeMap::<_, Vec<_>>::new();
+    for failure in state.staffing.failures.iter().filter(|it| it.handed_over) {
+        failed.entry(&failure.agent).or_default().push(failure.code);
+    }
+    let warning = |(agent, codes): (&String, Vec<_>)| {
+        let (record, [.., _, last]) = (state.staffing.records.get(agent)?, &codes[..]) else {
+            return None;
+        };
+        (record.succeeded == 0).then(|| {
+            format!(
+                "Agent {agent} finished nothing, and {} tasks went from it to others (the last: \
+                 {last}). Check its model and settings, or take it out of its role.",
+                codes.len()
+            )
+        })
+    };
+    failed.into_iter().filter_map(warning).collect()
+}
+
+fn idle_agents(state: &State, summary: &Summary) -> Vec<String> {
+    let idle = summary
+        .subagents
+        .iter()
+        .filter(|it| it.lifecycle == Lifecycle::Pending && it.task.is_none());
+    let idle: HashSet<_> = idle.map(|it| &it.id).collect();
+    let contested: HashSet<_> = state.staffing.choices.iter().map(|it| &it.post).collect();
+    let posts = state.settings.posts.iter().filter(|(post, _)| contested.contains(post));
+    let warnings = posts.filter_map(|(post, all)| {
+        let names: Vec<_> = all.iter().map(|it| &it.agent).filter(|it| idle.contains(it)).collect();
+        (!names.is_empty())
+            .then(|| format!("No work as {post} has gone to {}.", text::some(&names)))
+    });
+    warnings.collect()
 }
 
 fn agents(state: &State, identities: &[&Identity], records: &[TrackRecord]) -> Vec<Agent> {

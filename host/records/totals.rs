@@ -5,7 +5,7 @@ use std::collections::{HashMap, HashSet};
 use serde::{Serialize, Serializer};
 use serde_json::json;
 
-use super::amounts;
+use super::{Ranking, amounts};
 use crate::state::{Dispatch, Spending, State};
 
 #[derive(Default, Serialize)]
@@ -18,6 +18,7 @@ pub struct Totals {
     pub by_role: Breakdown,
     pub by_model: Breakdown,
     pub by_task: Breakdown,
+    pub by_agent: Ranking,
 }
 
 /// In the order in which the names were first seen.
@@ -52,6 +53,7 @@ pub struct Tally {
 impl Totals {
     pub fn add(&mut self, name: &str, state: &State) {
         self.by_iteration.row(Some(name.into()));
+        self.by_agent.add(state);
         let mut seen = HashSet::new();
         for dispatch in &state.dispatches {
             let repeat = !seen.insert((&dispatch.agent.name, &dispatch.task));

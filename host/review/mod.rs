@@ -48,6 +48,8 @@ pub struct Review {
     pub redone: u8,
     /// What each stage, or the author, has asked for since its last answer.
     questions: BTreeMap<Option<usize>, Vec<String>>,
+    /// The loop stopped on a reviewer's word, and not on the author's work.
+    pub is_stopped_by_reviewer: bool,
     /// Why the last attempt was rejected.
     pub repair: Option<String>,
     /// The author's latest report on each task.
@@ -90,6 +92,7 @@ impl Review {
             is_undermined: false,
             redone: 0,
             questions: BTreeMap::new(),
+            is_stopped_by_reviewer: false,
             repair: None,
             claims: Vec::new(),
             first_summaries: Vec::new(),
@@ -194,6 +197,7 @@ impl Review {
 
     /// The agent of the current step answered.
     pub fn reported(&mut self, report: &Report) {
+        let is_reviewers = self.stage().is_some() && !report.status.is_final();
         match (report.status, self.step.clone()) {
             (Status::Blocked, _) => self.step = Step::Stop(Reason::WorkerBlocked, report.in_full()),
             (Status::NeedsContext, _) => {
@@ -206,6 +210,7 @@ impl Review {
             (_, Step::Review(position)) => self.judge(position, report),
             _ => {}
         }
+        self.is_stopped_by_reviewer |= is_reviewers && matches!(self.step, Step::Stop(..));
     }
 
     fn claimed(&mut self, task: usize, report: &Report) {

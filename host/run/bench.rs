@@ -96,8 +96,11 @@ async fn time_channel(count: usize) -> Result<Duration> {
 /// Gives as many tasks as there are agents to the best of them, and takes the field of all at
 /// work. Both ways must agree on every bit.
 fn time_field(agents: usize, ours: bool) -> Result<Duration> {
-    let record =
-        |id: usize| TrackRecord { succeeded: id as u32 % 9, failed: id as u32 % 4, millis: 0 };
+    let record = |id: usize| TrackRecord {
+        succeeded: id as u32 % 9,
+        failed: id as u32 % 4,
+        ..<_>::default()
+    };
     let rivals: Vec<_> =
         (0..agents).map(|id| Rival { record: record(id), busy: 0, most: 1 }).collect();
     let names: Vec<_> = (0..agents).map(|id| id.to_string()).collect();

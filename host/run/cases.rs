@@ -56,7 +56,7 @@ pub async fn hear(pipeline: &Pipeline) -> Stopping<()> {
         }
         let (case, question) = pipeline.read(|state| {
             let docket = &state.docket;
-            (docket.holding().or(docket.open.first()).cloned(), docket.question().map(String::from))
+            (docket.next().cloned(), docket.question().map(String::from))
         });
         let Some(case) = case else { return Ok(()) };
         let (id, task) = (&case.id, Some(case.id.clone()));
@@ -64,6 +64,16 @@ pub async fn hear(pipeline: &Pipeline) -> Stopping<()> {
             pipeline.session.put_aside(id, true).await?;
             let next = Resume::Answer.between("answer the Judge: ", "");
             return Err(Stop { task, ..Stop::new(Reason::NeedsPerson, question, next) });
+        }
+        if let Some(failed) = case.refutation.as_ref().filter(|it| it.is_kept) {
+            let says = format!(
+                "The Warden's check failed and no repair made it pass. The Judge kept the work on the branch. {}",
+                failed.why
+            );
+            let overrule = format!(" to have it checked again; `--skip {id}` overrules the Warden");
+            let next = Resume::Plain
+                .between("commit a fix on the branch or add a task, then run ", &overrule);
+            return Err(Stop { task, ..Stop::new(Reason::ClaimRefuted, says, next) });
         }
         if !is_ready_for(&pipeline.session, &case, &pipeline.stages) {
             return Ok(());

@@ -31,9 +31,7 @@ pub fn enrol_for_cases(
         session.resources.allow_commands(host, &mut settings, options)?;
         return reopen(session, settings);
     }
-    let case = session
-        .recorder
-        .read(|state| state.docket.holding().or(state.docket.open.first()).cloned());
+    let case = session.recorder.read(|state| state.docket.next().cloned());
     let Some(case) = case.filter(|case| !is_ready_for(session, case, stages)) else {
         return Ok(());
     };

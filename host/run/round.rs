@@ -114,11 +114,11 @@ async fn work_through(
         carry(pipeline, BRANCH_REVIEW, worktree.as_mut()).await?;
         scheduler.idle.extend(worktree.map(|worktree| (worktree.name.clone(), worktree)));
     }
-    let (changed, covered) =
-        pipeline.read(|state| (state.head != state.start, state.finished(TESTER_TASK).is_some()));
-    if changed
+    let changed = pipeline.read(|state| state.head != state.start);
+    // Again, if it went to another tester.
+    while changed
         && !pipeline.has_cases()
-        && !covered
+        && pipeline.read(|state| state.finished(TESTER_TASK).is_none())
         && pipeline.session.is_staffed(Role::Tester.name())
         && pipeline.work.source != Source::Single
     {
@@ -127,6 +127,9 @@ async fn work_through(
     }
     if pipeline.has_cases() {
         return Ok(());
+    }
+    if pipeline.session.settings.require_warden && pipeline.read(State::lacks_wardens_pass) {
+        return Ok(pipeline.session.record(Event::BranchReferred)?);
     }
     if changed {
         verify(&pipeline.session).await?;
@@ -192,6 +195,9 @@ async fn conclude(pipeline: &Pipeline, mut stop: Option<Stop>) -> Result<Summary
             let remark = format!("The work on task {unit} is only in its worktree: {error}");
             session.recorder.remark(remark)?;
         }
+    }
+    for warning in pipeline.read(records::failing_agents) {
+        session.recorder.remark(warning)?;
     }
     let mut stop = session.recorder.secrets.scrub(stop)?;
     let journalled = commit_records(pipeline, stop.as_ref()).await;

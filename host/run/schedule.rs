@@ -2,6 +2,7 @@
 //! would be idle works ahead, on a candidate that is still being checked and reviewed.
 
 use std::{
+    cmp::Reverse,
     collections::{BTreeMap, BTreeSet, HashMap},
     sync::Arc,
 };
@@ -19,6 +20,7 @@ use crate::{
     team::{
         Graph,
         backlog::{Backlog, Entry},
+        outline,
         pairing::Footprint,
         written,
     },
@@ -35,6 +37,8 @@ pub struct Scheduler {
     reads: HashMap<String, bool>,
     places: HashMap<String, Option<Place>>,
     backlog: Backlog,
+    /// For each place in the graph, how long the chain takes that begins there.
+    chains: Vec<u64>,
     /// The tasks that the log already shows as held back, each with the task that holds it.
     held: HashMap<String, String>,
     stop: Option<Stop>,
@@ -74,6 +78,10 @@ impl Scheduler {
         let (mut schedule, mut person) = (graph.schedule(vec![0; groups.len()]), None);
         let (jobs, mut news) = (pipeline.session.settings.jobs, pipeline.queue.listen());
         self.backlog.clear();
+        // With one job the order gains nothing, so the list's own is kept.
+        let minutes =
+            |at: usize| groups[at].iter().map(|it| u64::from(it.minutes.unwrap_or(1))).sum();
+        self.chains = outline::chains(graph, |at| if jobs > 1 { minutes(at) } else { 0 });
         self.places.values_mut().for_each(|place| *place = None);
         loop {
             while let Some(place) = schedule.take() {
@@ -87,7 +95,7 @@ impl Scheduler {
                 } else if first.human && !pipeline.read(answered) {
                     person.get_or_insert(first);
                 } else if !refer(pipeline, first)? {
-                    self.backlog.add(place, entry(pipeline, &groups[place])?);
+                    self.backlog.add(place, entry(pipeline, &groups[place], self.chains[place])?);
                 }
             }
             while self.stop.is_none() && !pipeline.is_held() && self.running.len() < jobs {
@@ -113,7 +121,9 @@ impl Scheduler {
             match (ended, self.places.remove(&unit).flatten().filter(|place| place.is_due)) {
                 (Ok(()), Some(due)) if is_finished(pipeline, &unit) => schedule.finish(due.at),
                 // It was held back, or it was work ahead that must be done again.
-                (Ok(()), Some(due)) => self.backlog.add(due.at, entry(pipeline, &groups[due.at])?),
+                (Ok(()), Some(due)) => {
+                    self.backlog.add(due.at, entry(pipeline, &groups[due.at], self.chains[due.at])?)
+                }
                 (Ok(()), None) => {}
                 (Err(stop), due) if self.stop.is_none() || self.stopped_ahead && due.is_some() => {
                     (self.stop, self.stopped_ahead) = (Some(stop), due.is_none());
@@ -177,13 +187,18 @@ impl Scheduler {
             let Some(Some(place)) = self.places.get(&below) else { continue };
             let idle = |at: &&usize| !self.places.contains_key(&groups[**at][0].id);
             let dependents = graph.dependents(place.at).iter().filter(idle);
-            next.extend(dependents.map(|&at| (groups[at][0].priority, at, place.at)));
+            next.extend(
+                dependents
+                    .map(|&at| ((groups[at][0].priority, Reverse(self.chains[at])), at, place.at)),
+            );
         }
         next.sort_unstable();
         for (_, at, below) in next {
             if let Some((ground, beneath)) =
                 ground_for(pipeline, &groups[at], &groups[below][0].id)?
-                && self.backlog.start_ahead(entry(pipeline, &groups[at])?, &beneath)
+                && self
+                    .backlog
+                    .start_ahead(entry(pipeline, &groups[at], self.chains[at])?, &beneath)
             {
                 return Ok(Some((at, ground)));
             }
@@ -254,22 +269,21 @@ fn for_a_person(task: &Task) -> Stop {
     Stop { task: Some(task.id.clone()), ..Stop::new(Reason::NeedsPerson, says, next) }
 }
 
-fn entry(pipeline: &Pipeline, group: &[&Task]) -> Result<Entry> {
+fn entry(pipeline: &Pipeline, group: &[&Task], chain: u64) -> Result<Entry> {
     let first = group[0];
     // Units that are under way hold worktrees, so they go first.
     let under_way = pipeline.read(|state| state.units.contains_key(&first.id));
     let mut footprint = Footprint {
         task: first.id.clone(),
         priority: if under_way { 0 } else { first.priority },
+        chain,
         ..Footprint::default()
     };
     if pipeline.session.settings.jobs > 1 {
         footprint.goal = first.goal().map(Into::into);
         for task in group.iter().filter(|task| task.role.may_write()) {
-            footprint.files.extend(match task.files.is_empty() {
-                true => written::files(&pipeline.session.recorder.blobs.get(&task.text)?),
-                false => task.files.iter().cloned().collect(),
-            });
+            let text = pipeline.session.recorder.blobs.get(&task.text)?;
+            footprint.files.extend(written::or_given(&task.files, &text));
         }
     }
     let team = first.team.clone().unwrap_or_default();

@@ -100,7 +100,7 @@ impl Single {
         options: &Options,
     ) -> Result<Self> {
         if plugin.is_none() {
-            agent = posts::first_choice(host, &agent)?.0;
+            agent = posts::first_choice(host, &agent)?;
         }
         let mut settings = settings_for(host, options, None)?;
         let mut roster = Roster::new(host, &settings.project, &settings.limits, settings.offline)?;

@@ -88,6 +88,7 @@ pub async fn run(host: &HostContext, input: Input, options: &Options) -> Result<
     if let Some(state) = earlier.as_ref().filter(|state| resume::is_complete(state, &work))
         && repo.refs().read(&id.branch_ref())?.as_ref() == Some(&state.tip)
         && (!settings.strict || records::doubts(state).is_empty())
+        && !(settings.require_warden && state.lacks_wardens_pass())
     {
         remarks.iter().for_each(|remark| (host.env.note)(&format!("note: {}", text::line(remark))));
         // The last session may have died before it removed them.

@@ -49,6 +49,9 @@ pub fn settings_for(
         strict: options
             .strict
             .unwrap_or(inherited.map_or(host.config.review.strict, |it| it.strict)),
+        require_warden: options
+            .require_warden
+            .unwrap_or(inherited.map_or(host.config.merge.require_warden, |it| it.require_warden)),
         no_network,
         stages: inherited.map_or(&host.config.review.stages, |settings| &settings.stages).clone(),
         stage_paths: inherited

@@ -1,6 +1,8 @@
 //! The cases that are before the Builder, the Warden and the Judge.
 
-use super::unit::Unit;
+use std::collections::BTreeSet;
+
+use super::{repair::Refutation, unit::Unit};
 use crate::{
     events::{Finding, Matter, Proofs, Role, Route},
     team::triage::{Registers, Ruling},
@@ -17,6 +19,8 @@ pub struct Case {
     pub origin: Origin,
     /// What the Judge has asked or said, for whoever has the case next.
     pub said: Option<String>,
+    /// Of a Warden's case, which stays open while that is dealt with.
+    pub refutation: Option<Refutation>,
 }
 
 #[derive(Debug, Clone, Default)]
@@ -27,6 +31,10 @@ pub struct Origin {
     pub change: Option<(String, String)>,
     /// The change was rejected, and its author will mend it.
     pub in_review: bool,
+    /// The Warden's case whose failed check this repairs, or rules on.
+    pub check: Option<String>,
+    /// It is about the check of the whole branch with which a run ends.
+    pub is_final: bool,
     /// The findings are the tester's, or from the review of the whole branch.
     pub(super) is_late: bool,
     /// How many of the Builder's repairs led to this.
@@ -41,6 +49,8 @@ pub struct Docket {
     pub closed: Vec<Case>,
     /// A failed check and its reason, until the branch has gone back.
     pub refuted: Option<(Case, String)>,
+    /// The Warden's cases whose check has failed, and whose work is still on the branch.
+    pub doubted: BTreeSet<String>,
     /// The finished tasks whose proofs the host has yet to check.
     pub unchecked: Vec<String>,
     /// The latest check of each task's proofs.
@@ -63,7 +73,17 @@ impl Case {
         self.id == self.origin.task
     }
 
+    pub(super) fn is_last_check(&self) -> bool {
+        self.origin.is_final && self.route == Route::Warden
+    }
+
     pub fn title(&self) -> String {
+        match (self.route, &self.origin.check) {
+            (Route::Builder, Some(check)) => return format!("Mend what check {check} found"),
+            (Route::Judge, Some(check)) => return format!("Rule on the failed check {check}"),
+            _ if self.is_last_check() => return "Check the whole branch".into(),
+            _ => {}
+        }
         let findings = crate::text::count(self.matters.len(), "finding");
         let verb = match self.route {
             Route::Builder => "Mend",
@@ -93,6 +113,7 @@ impl Docket {
             open,
             closed,
             refuted: None,
+            doubted: BTreeSet::new(),
             unchecked,
             proofs,
             minutes,
@@ -125,7 +146,14 @@ impl Docket {
 
     /// The case that everything else waits for.
     pub fn holding(&self) -> Option<&Case> {
-        self.open.iter().find(|case| case.route != Route::Builder)
+        let waits = |id| self.open.iter().any(|case| case.origin.check.as_ref() == Some(id));
+        self.open.iter().find(|case| case.route != Route::Builder && !waits(&case.id))
+    }
+
+    /// The case to be heard next.
+    pub fn next(&self) -> Option<&Case> {
+        let repair = || self.open.iter().find(|case| case.origin.check.is_some());
+        self.holding().or_else(repair).or(self.open.first())
     }
 
     /// The Judge's question, while no person has answered it.

@@ -54,6 +54,11 @@ pub struct Spending {
 }
 
 impl Spending {
+    /// Of the calls whose price is known.
+    pub fn microdollars(&self) -> u64 {
+        (self.dollars * 1e6).round() as u64
+    }
+
     /// The whole cost, if it is known.
     pub fn cost(&self) -> Option<f64> {
         (self.unpriced_steps == 0).then_some(self.dollars)

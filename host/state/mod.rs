@@ -9,6 +9,7 @@ mod ledger;
 mod progress;
 mod proofs;
 mod published;
+mod repair;
 mod routing;
 mod shared;
 mod staffing;
@@ -135,6 +136,9 @@ pub struct Merge {
 /// What the docket, the staffing and the shared part may know of the rest of the state.
 struct Around<'a> {
     work: &'a Work,
+    rules: &'a Rules,
+    start: &'a str,
+    head: &'a str,
     units: &'a BTreeMap<String, Unit>,
     dispatches: &'a [Dispatch],
     finished: &'a FinishedTasks,
@@ -428,6 +432,17 @@ impl State {
         tests.is_red() && !tests.named_failures().is_some_and(|failed| failed.iter().all(known))
     }
 
+    /// Whether there is work that the Warden has not passed, and the caller has not spared the check.
+    pub fn lacks_wardens_pass(&self) -> bool {
+        let since = self.finished.iter().rev().take_while(|done| done.commit.is_none());
+        let mut spared = since.filter(|done| done.how != How::Done);
+        let is_last_check =
+            |id: &str| self.docket.closed.iter().any(|it| it.id == id && it.is_last_check());
+        self.head != self.start
+            && !self.docket.registers.warden_valid
+            && !spared.any(|done| is_last_check(&done.task))
+    }
+
     /// The theorems that a finished task's report claims to prove, each with its Lean file.
     pub fn claimed_proofs(&self, task: &str) -> impl Iterator<Item = (&str, &str)> {
         let claim = self.finished(task).and_then(|done| done.claim.as_ref());
@@ -448,15 +463,20 @@ impl State {
         let is_report = matches!(event, Event::Reported { .. });
         let red =
             run_of(&self.verified, Rules::SUITE).filter(|tests| is_report && self.refutes(tests));
-        let Self { work, units, dispatches, finished, .. } = self;
-        let around = Around { work, units, dispatches, finished, red };
+        let Self { work, settings, start, head, units, dispatches, finished, .. } = self;
+        let around =
+            Around { work, rules: &settings.rules, start, head, units, dispatches, finished, red };
         self.staffing.apply(event, &around);
         self.shared.apply(event, &around)?;
         if self.docket.apply(event, &around) {
+            let unsettled = self.docket.unsettled(&self.finished);
+            if is_report && !unsettled.is_empty() {
+                self.finished.reopen(&unsettled);
+            }
             for id in self.docket.idle(&self.finished) {
                 self.finish(Finished::bare(&id, How::Done));
             }
-            self.docket.catch_up(&self.finished, &self.head);
+            self.docket.catch_up(&self.work, &self.finished, &self.head);
         }
         Ok(())
     }

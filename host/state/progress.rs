@@ -243,6 +243,8 @@ impl State {
             Event::HandedOver { unit, .. } => {
                 self.units.get_mut(unit).into_iter().for_each(|unit| unit.unstaged = false);
             }
+            // They are about work that the next author does not get.
+            Event::Escalated { unit, .. } => self.unit(unit)?.review.earlier_findings.clear(),
             Event::Dropped { unit: name } => {
                 if self.unit(name)?.ahead_of.is_some() {
                     self.throw_away(name, true);

@@ -13,7 +13,7 @@ use crate::{
         TESTER_TASK, Work,
     },
     review::Step,
-    team::triage::{Check, Ruling, Tick},
+    team::triage::{Ruling, Tick},
 };
 
 impl Docket {
@@ -26,6 +26,11 @@ impl Docket {
             Event::Baseline { tests, .. } => self.registers.start_at(&tests.commit),
             Event::Referred { task, route, agent, matters } => {
                 self.refer(work, task, *route, agent, matters);
+            }
+            Event::BranchReferred => self.refer_branch(around),
+            Event::Ended { .. } => {
+                self.rest();
+                return false;
             }
             Event::Reported { dispatch, report } => {
                 let name = &around.dispatches[*dispatch as usize].unit;
@@ -56,18 +61,25 @@ impl Docket {
         true
     }
 
-    /// The open cases whose every finding the Judge has let pass.
+    /// The open cases whose every finding the Judge has let pass, or whose work comes off the branch.
     pub(super) fn idle(&self, finished: &FinishedTasks) -> Vec<String> {
         let open = self.open.iter().filter(|case| finished.find(&case.id).is_none());
         let awaited: HashSet<_> =
             open.clone().filter(|case| !case.is_planned()).map(|case| &case.origin.task).collect();
-        let idle = open.filter(|case| case.matters.is_empty() && !awaited.contains(&case.id));
+        let is_refuted = |id: &String| self.refuted.as_ref().is_some_and(|it| it.0.id == *id);
+        let idle = open.filter(|case| {
+            is_refuted(&case.id) || (case.matters.is_empty() && !awaited.contains(&case.id))
+        });
         idle.map(|case| case.id.clone()).collect()
     }
 
     /// Closes the finished cases, and brings the registers up to `head`.
-    pub(super) fn catch_up(&mut self, finished: &FinishedTasks, head: &str) {
-        self.closed.extend(self.open.extract_if(.., |case| finished.find(&case.id).is_some()));
+    pub(super) fn catch_up(&mut self, work: &Work, finished: &FinishedTasks, head: &str) {
+        let closed: Vec<_> =
+            self.open.extract_if(.., |it| finished.find(&it.id).is_some()).collect();
+        closed.iter().for_each(|case| self.follow_repair(work, case, head));
+        self.closed.extend(closed);
+        self.doubted.retain(|id| finished.find(id).is_none());
         if self.ticked != head && self.registers.apply(Tick::Add(head.into())).is_ok() {
             head.clone_into(&mut self.ticked);
         }
@@ -92,6 +104,7 @@ impl Docket {
             matters: own,
             origin,
             said: None,
+            refutation: None,
         });
     }
 
@@ -151,7 +164,11 @@ impl Docket {
         }
         let change = (unit.head() != unit.base).then(|| (unit.base.clone(), unit.head().into()));
         let is_late = is_late(name, unit);
-        self.route(work, matters, &Origin { task: name.into(), change, in_review, is_late, depth });
+        self.route(
+            work,
+            matters,
+            &Origin { change, in_review, is_late, depth, ..Origin::of(name) },
+        );
     }
 
     /// Opens a case for each of the three that has something to do.
@@ -165,7 +182,7 @@ impl Docket {
         }
     }
 
-    fn open_case(
+    pub(super) fn open_case(
         &mut self,
         work: &Work,
         route: Route,
@@ -188,7 +205,7 @@ impl Docket {
             }
         };
         let (agent, origin) = (agent.into(), origin.clone());
-        self.open.push(Case { id, route, role, agent, matters, origin, said });
+        self.open.push(Case { id, route, role, agent, matters, origin, said, refutation: None });
     }
 
     fn rule(&mut self, around: &Around, case: &Case, report: &Report) {
@@ -200,7 +217,7 @@ impl Docket {
         };
         self.minute(case, word, report);
         let said = Some(report.in_full());
-        if ruling == Ruling::Repair && !case.origin.in_review {
+        if ruling == Ruling::Repair && !case.origin.in_review && case.origin.check.is_none() {
             // One repair for each origin: after it, the positions of further edits are stale.
             let waiting = self.open.iter_mut().find(|other| {
                 (other.route, &other.origin.task) == (Route::Builder, &case.origin.task)
@@ -217,29 +234,11 @@ impl Docket {
         } else if let Some(open) = self.open.iter_mut().find(|open| open.id == case.id) {
             open.said = said;
         }
-        _ = self.registers.apply(Tick::Rule(ruling));
+        _ = self.registers.apply(Tick::Rule(ruling.clone()));
+        self.follow_ruling(case, &ruling, around.head);
     }
 
-    /// The Warden's word alone validates nothing: the host's own tests and proof checks must agree.
-    fn check(&mut self, around: &Around, case: Case, report: &Report) {
-        if !report.status.is_final() {
-            return;
-        }
-        let unproved = self.proofs_of(&case.origin.task).and_then(|it| it.findings().next());
-        let failure = match around.red {
-            _ if unproved.is_some() => unproved.map(|finding| finding.to_string()),
-            _ if !report.status.accepts() => Some(report.in_full()),
-            red => red.map(|tests| format!("The tests fail on a clean checkout. {}", tests.gist)),
-        };
-        let valid = failure.is_none();
-        self.minute(&case, if valid { "valid" } else { "not valid" }, report);
-        let claim = case.gravest().map(|found| found.message.clone()).unwrap_or_default();
-        let commit = self.registers.commit.clone();
-        _ = self.registers.apply(Tick::Subtract(Check { commit, claim, valid }));
-        self.refuted = failure.map(|why| (case, why));
-    }
-
-    fn minute(&mut self, case: &Case, outcome: &str, report: &Report) {
+    pub(super) fn minute(&mut self, case: &Case, outcome: &str, report: &Report) {
         let findings: Vec<_> = case.matters.iter().map(|it| it.finding.to_string()).collect();
         self.minutes.push(format!(
             "{} on task {}: {outcome}. {} Findings: {}",
@@ -256,7 +255,11 @@ impl Docket {
         self.unchecked.retain(|task| !reopened.contains(task));
         self.proofs.retain(|proofs| !reopened.contains(&proofs.task));
         self.open.retain(|case| !reopened.contains(&case.origin.task));
-        self.closed.retain(|case| !reopened.contains(&case.origin.task));
+        // What only served a check goes with its own work.
+        self.closed.retain(|case| match case.origin.check.is_some() || case.origin.is_final {
+            true => !reopened.contains(&case.id),
+            false => !reopened.contains(&case.origin.task),
+        });
         self.open.extend(self.closed.extract_if(.., |case| reopened.contains(&case.id)));
     }
 }

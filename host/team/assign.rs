@@ -88,17 +88,22 @@ impl Roster {
             runners_up: eligible.take(RUNNERS_UP).collect(),
             idle: idle.len(),
             barred: ranked.take_while(is_barred).map(|score| score.agent).collect(),
+            area: None,
+            follows: None,
+            tryout: false,
         })
     }
 }
 
 impl fmt::Display for Score {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Self { agent, field, merit: Merit { efficiency, reliability, .. }, load } = self;
-        write!(
-            f,
-            "{agent} {field} (efficiency {efficiency}, reliability {reliability}, load {load})"
-        )
+        let Self { agent, field, merit: Merit { capability, efficiency, reliability }, load } =
+            self;
+        write!(f, "{agent} {field} (")?;
+        if *capability != Q16::ONE {
+            write!(f, "capability {capability}, ")?;
+        }
+        write!(f, "efficiency {efficiency}, reliability {reliability}, load {load})")
     }
 }
 
@@ -107,11 +112,14 @@ impl fmt::Display for Assignment {
         write!(f, "{}", self.chosen)?;
         match self.runners_up.first() {
             None => write!(f, ", the only one available")?,
+            Some(best) if self.tryout => write!(f, ", tried out in place of {best}")?,
             Some(next) if next.field == self.chosen.field => {
                 write!(f, ", listed before its equal {}", next.agent)?;
             }
             Some(next) => write!(f, ", ahead of {next}")?,
         }
+        self.area.iter().try_for_each(|area| write!(f, "; in {area}/"))?;
+        self.follows.iter().try_for_each(|task| write!(f, "; it did task {task}"))?;
         if !self.barred.is_empty() {
             write!(f, "; {} already failed at this task", self.barred.join(", "))?;
         }
@@ -143,7 +151,8 @@ mod tests {
 
     #[test]
     fn the_better_plugin_gets_the_work_until_it_fails_at_it() {
-        let record = |succeeded, failed| TrackRecord { succeeded, failed, millis: 8_000 };
+        let record =
+            |succeeded, failed| TrackRecord { succeeded, failed, millis: 8_000, microdollars: 0 };
         let merits = TrackRecord::merits(&[record(2, 6), record(8, 0)]);
         let mut roster = Roster::default();
         roster.put(agent("flaky", merits[0]));

@@ -1,16 +1,17 @@
 //! The tasks that are ready, and which of them starts next.
 //!
 //! Teams take turns: the one with the fewest tasks running goes first. Within a team the order is
-//! by priority and then by place in the list, unless [`Pairing`] has a reason to depart from it.
+//! by urgency and then by place in the list, unless [`Pairing`] has a reason to depart from it.
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 
-use super::pairing::Footprint;
+use super::pairing::{Footprint, Urgency};
 use crate::events::Pairing;
 
 /// How many of the first ready tasks of each kind are looked at.
 const WINDOW: usize = 64;
 
+#[derive(Clone)]
 pub struct Entry {
     pub team: String,
     /// The role or agent that it is for.
@@ -23,8 +24,8 @@ struct Team {
     running: usize,
     /// When it last started a task, in tasks started.
     served: u64,
-    /// By post, then by priority and place.
-    ready: BTreeMap<String, BTreeMap<(u8, usize), Footprint>>,
+    /// By post, then by urgency and place.
+    ready: BTreeMap<String, BTreeMap<(Urgency, usize), Footprint>>,
 }
 
 #[derive(Default)]
@@ -41,7 +42,7 @@ pub struct Backlog {
 impl Backlog {
     pub fn add(&mut self, place: usize, Entry { team, post, footprint }: Entry) {
         let ready = self.teams.entry(team).or_default().ready.entry(post).or_default();
-        ready.insert((footprint.priority, place), footprint);
+        ready.insert((footprint.urgency(), place), footprint);
     }
 
     /// Forgets the ready tasks, whose places are about to change.
@@ -76,7 +77,7 @@ impl Backlog {
         (chosen.and_then(|(team, post, rank)| self.start(team, post, rank)), all)
     }
 
-    fn start(&mut self, name: String, post: String, rank: (u8, usize)) -> Option<usize> {
+    fn start(&mut self, name: String, post: String, rank: (Urgency, usize)) -> Option<usize> {
         let footprint = self.teams.get_mut(&name)?.ready.get_mut(&post)?.remove(&rank)?;
         self.run(Entry { team: name, post, footprint });
         Some(rank.1)

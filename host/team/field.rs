@@ -115,7 +115,12 @@ mod tests {
     use crate::team::{any_q16, seeded};
 
     fn fields(records: &[(u32, u32, u64)]) -> Vec<Q16> {
-        let record = |&(succeeded, failed, millis)| TrackRecord { succeeded, failed, millis };
+        let record = |&(succeeded, failed, millis)| TrackRecord {
+            succeeded,
+            failed,
+            millis,
+            microdollars: 0,
+        };
         let merits = TrackRecord::merits(&records.iter().map(record).collect::<Vec<_>>());
         merits.into_iter().map(|merit| merit.field(true, Q16::ZERO)).collect()
     }

@@ -4,12 +4,15 @@ mod graph;
 
 pub use graph::{Flaw, Graph, Node};
 
+pub mod area;
 pub mod assign;
 pub mod backlog;
 pub mod broker;
+pub mod choice;
 pub mod diagnostics;
 pub mod domain;
 pub mod field;
+pub mod forecast;
 pub mod knowledge;
 pub mod outline;
 pub mod pairing;

@@ -1,4 +1,4 @@
-//! A task graph for people: its critical path, and its picture in Mermaid.
+//! A task graph's critical path, and its picture in Mermaid.
 
 use std::fmt::Write;
 
@@ -20,6 +20,17 @@ pub fn critical_path(graph: &Graph, cost: impl Fn(usize) -> u64) -> Vec<usize> {
     let mut path: Vec<_> = std::iter::successors(last, |&task| previous[task]).collect();
     path.reverse();
     path
+}
+
+/// For each task, the greatest total `cost` of a chain that begins with it.
+pub fn chains(graph: &Graph, cost: impl Fn(usize) -> u64) -> Vec<u64> {
+    let order = graph.order();
+    let mut totals = vec![0_u64; order.len()];
+    for task in order.into_iter().rev() {
+        let after = graph.dependents(task).iter().map(|&next| totals[next]).max();
+        totals[task] = after.unwrap_or(0).saturating_add(cost(task));
+    }
+    totals
 }
 
 fn longest(tasks: impl Iterator<Item = usize>, totals: &[u64]) -> Option<usize> {

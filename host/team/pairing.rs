@@ -1,6 +1,7 @@
 //! Coordination between tasks, and the choice of which ready task starts beside the running ones.
 
 use std::{
+    cmp::Reverse,
     collections::{BTreeSet, HashMap},
     fmt,
 };
@@ -24,6 +25,8 @@ pub struct Footprint {
     pub task: String,
     /// 1 is the most urgent.
     pub priority: u8,
+    /// How long the longest chain of tasks takes that begins with it.
+    pub chain: u64,
     pub needs: BTreeSet<String>,
     /// The files that it is expected to write.
     pub files: BTreeSet<String>,
@@ -31,7 +34,14 @@ pub struct Footprint {
     pub goal: Option<String>,
 }
 
+/// The least goes first: by priority, and then the critical path.
+pub type Urgency = (u8, Reverse<u64>);
+
 impl Footprint {
+    pub fn urgency(&self) -> Urgency {
+        (self.priority, Reverse(self.chain))
+    }
+
     pub fn coordination(&self, other: &Self) -> Coordination {
         let weigh = |holds, weight| if holds { weight } else { Q16::ZERO };
         let depends = self.needs.contains(&other.task) || other.needs.contains(&self.task);
@@ -77,7 +87,7 @@ impl Pairing {
         self.held.iter().map(Held::to_string).chain(allied)
     }
 
-    /// `ready` comes by priority, then in list order.
+    /// `ready` comes by urgency, then in list order.
     ///
     /// A task waits while its coordination field with a running task is negative. Among the most
     /// urgent of the rest, the greatest sum of fields wins, and then the earliest. With nothing
@@ -85,7 +95,7 @@ impl Pairing {
     pub fn choose<'a>(running: &[&Footprint], ready: impl Iterator<Item = &'a Footprint>) -> Self {
         let (mut held, mut free) = (Vec::new(), Vec::<(&Footprint, Q16)>::new());
         for task in ready {
-            let less_urgent = free.first().is_some_and(|first| task.priority > first.0.priority);
+            let less_urgent = free.first().is_some_and(|first| task.urgency() > first.0.urgency());
             if less_urgent || free.len() == LOOKAHEAD {
                 break;
             }
@@ -179,7 +189,7 @@ mod tests {
             ),
         ) {
             let tasks = team.iter().cloned().enumerate().map(|(at, (_, needs, files, goal))| {
-                Footprint { task: at.to_string(), priority: 3, needs, files, goal }
+                Footprint { task: at.to_string(), priority: 3, chain: 0, needs, files, goal }
             });
             let tasks: Vec<_> = tasks.collect();
             let mut pairs = Q16::ZERO;

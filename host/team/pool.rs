@@ -1,4 +1,4 @@
-//! The agents that compete for one post, kept in the order of their fields as their records change.
+//! A very large post's agents, kept in the order of their fields as their overall records change.
 
 use std::collections::HashMap;
 
@@ -96,7 +96,7 @@ mod tests {
             millis in prop_oneof![8 => 0..3u64, 2 => 0..5_000u64, 1 => Just(u64::MAX)],
             busy in 0..3usize,
         ) -> Rival {
-            Rival { record: TrackRecord { succeeded, failed, millis }, busy, most: 2 }
+            Rival { record: TrackRecord { succeeded, failed, millis, microdollars: 0 }, busy, most: 2 }
         }
     }
 

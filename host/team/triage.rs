@@ -54,6 +54,8 @@ pub enum Tick {
     /// The branch moved forward to this commit.
     Add(String),
     Subtract(Check),
+    /// The work that a check has refuted comes off the branch.
+    GoBack,
     Pause(Finding),
     Rule(Ruling),
 }
@@ -80,7 +82,7 @@ pub enum OutOfTurn {
 pub struct Registers {
     /// How often the branch has moved, either way.
     pub manifold_reg: u64,
-    /// Where the branch should be. A failed check takes it back to `validated`.
+    /// Where the branch should be. Refuted work takes it back to `validated`.
     pub commit: String,
     /// The latest commit that no check has refuted and one has passed, or else the first.
     pub validated: String,
@@ -123,6 +125,7 @@ impl Registers {
             (Tick::Pause(finding), hold) => *hold = Some(Hold { finding, ruling: None }),
             (Tick::Add(commit), None) => self.move_to(commit),
             (Tick::Subtract(check), None) => self.record(check)?,
+            (Tick::GoBack, None) => self.go_back(),
         }
         Ok(())
     }
@@ -131,19 +134,22 @@ impl Registers {
         if check.commit != self.commit {
             return Err(OutOfTurn::Stale { checked: check.commit, current: self.commit.clone() });
         }
-        let was_validated = self.commit == self.validated;
-        if check.valid && !was_validated {
+        if check.valid && self.commit != self.validated {
             self.fallbacks.push(std::mem::replace(&mut self.validated, self.commit.clone()));
-        } else if !check.valid {
-            // One claim about a commit may hold and the next fail.
-            if was_validated && let Some(earlier) = self.fallbacks.pop() {
-                self.validated = earlier;
-            }
-            self.move_to(self.validated.clone());
         }
         self.warden_valid = check.valid;
         self.stark_trace.push(check);
         Ok(())
+    }
+
+    fn go_back(&mut self) {
+        // One claim about a commit may hold and the next fail.
+        if self.commit == self.validated
+            && let Some(earlier) = self.fallbacks.pop()
+        {
+            self.validated = earlier;
+        }
+        self.move_to(self.validated.clone());
     }
 
     fn move_to(&mut self, commit: String) {
@@ -183,21 +189,23 @@ mod tests {
     }
 
     #[test]
-    fn a_failed_check_returns_to_the_last_validated_commit() {
+    fn refuted_work_goes_back_to_the_last_validated_commit() {
         let mut registers = Registers::new("c0");
         for (tick, commit, valid) in [
             (Tick::Add("c1".into()), "c1", false),
             (check("c1", true), "c1", true),
             (Tick::Add("c2".into()), "c2", false),
-            (check("c2", false), "c1", false),
-            (check("c1", false), "c0", false),
-            (check("c0", false), "c0", false),
+            (check("c2", false), "c2", false),
+            (Tick::GoBack, "c1", false),
+            (check("c1", false), "c1", false),
+            (Tick::GoBack, "c0", false),
+            (Tick::GoBack, "c0", false),
         ] {
             registers.apply(tick).unwrap();
             assert_eq!((registers.commit.as_str(), registers.warden_valid), (commit, valid));
         }
         assert!(matches!(registers.apply(check("c2", true)), Err(OutOfTurn::Stale { .. })));
-        assert_eq!((registers.manifold_reg, registers.stark_trace.len()), (4, 4));
+        assert_eq!((registers.manifold_reg, registers.stark_trace.len()), (4, 3));
     }
 
     #[test]

@@ -11,6 +11,11 @@ use crate::pattern::pattern;
 
 const MOST_FILES: usize = 200;
 
+/// The files that a task lists, or if there are none, those of its text.
+pub fn or_given(given: &[String], task: &str) -> BTreeSet<String> {
+    if given.is_empty() { files(task) } else { given.iter().cloned().collect() }
+}
+
 /// The paths that follow a verb of writing in the same line, and the files that diffs change.
 pub fn files(task: &str) -> BTreeSet<String> {
     let (mut prose, mut code, mut in_block) = (String::new(), String::new(), false);

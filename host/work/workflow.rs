@@ -66,17 +66,11 @@ struct Entry {
 /// A workflow whose parameters have no values yet.
 pub struct Workflow {
     pub work: Work,
-    pub margins: Vec<Margin>,
+    /// Where each task stands in the file.
+    pub lines: Vec<usize>,
     pub(super) params: BTreeMap<String, Param>,
     pub(super) iter: Option<String>,
     pub(super) jobs: Option<usize>,
-}
-
-/// What only `plan` needs to know of a task.
-pub struct Margin {
-    pub line: usize,
-    /// The author's estimate.
-    pub minutes: Option<u32>,
 }
 
 pub fn read_workflow(host: &HostContext, given: &Path) -> Result<Workflow> {
@@ -112,8 +106,6 @@ pub(super) fn parse_workflow(
         Error::input(format!("{name}:{}: {problem}", lines[at]), fix)
     };
 
-    let margin = |(entry, &line): (&Entry, _)| Margin { line, minutes: entry.minutes };
-    let margins = file.task.iter().zip(&lines).map(margin).collect();
     let (mut roles, mut teams) = (HashMap::new(), HashSet::new());
     let mut role_at = |at: usize, id: &str, post: &String| {
         let role = roles.entry(post.clone()).or_insert_with(|| posts::role_at(host, post)).clone();
@@ -164,6 +156,7 @@ pub(super) fn parse_workflow(
             proofs,
             needs,
             priority,
+            minutes: entry.minutes,
             delegates,
             team: entry.team,
             inputs: entry.inputs,
@@ -193,7 +186,7 @@ pub(super) fn parse_workflow(
     };
     Ok(Workflow {
         work: Work { title, source, tasks, untested: file.tests == Some(false), ..Work::default() },
-        margins,
+        lines,
         params: file.params,
         iter: file.iter,
         jobs: file.jobs.map(usize::from),

@@ -1,6 +1,7 @@
 //! Teams: workflows, parallel plans, assignment, what agents share, and tasks that they add.
 
 mod assignment;
+mod escalation;
 mod meta;
 mod parallel;
 mod properties;

@@ -1,5 +1,7 @@
 //! The Builder, the Warden and the Judge in plans and workflows.
 
+mod repairs;
+
 use serde_json::{Value, json};
 use triumvir_testkit::{Answer, Request};
 
@@ -124,6 +126,7 @@ fn a_workflow_that_only_reads_gains_a_builder_for_any_finding() {
 fn a_failed_check_returns_to_the_last_validated_commit_and_keeps_the_work() {
     let world = World::new();
     let _server = world.model(|request| match request.turn() {
+        _ if is("Judge", request) => Answer::finish("changes_requested", "Start again"),
         0 if is("Warden", request) => Answer::bash("grep -q sorry b && echo GAP"),
         _ if request.last_results().concat().contains("GAP") => {
             Answer::finish("non_compliant", "A gap")
@@ -160,7 +163,7 @@ fn a_failed_check_returns_to_the_last_validated_commit_and_keeps_the_work() {
 }
 
 #[test]
-fn the_wardens_word_does_not_outweigh_red_tests_on_a_clean_checkout() {
+fn neither_the_warden_nor_the_judge_outweighs_red_tests_on_a_clean_checkout() {
     let world = World::new();
     let _server = world.model(obedient);
     world.write(".gitignore", "cache\n").commit("Ignore a cache");

@@ -55,6 +55,11 @@ fn by_rule(carrier: &Carrier, answers: &str) -> (Status, String) {
     if let Some((name, ruling)) = ordered {
         return (ruling, format!("The caller said to {name}."));
     }
+    match carrier.extra("failed_check") {
+        Some("host") => return (REPAIR, "The host's own check refutes the work.".into()),
+        Some(_) => return (PROCEED, "Only the Warden's word is against the reviewed work.".into()),
+        None => {}
+    }
     if carrier.extra("in_review").is_some() {
         return (REPAIR, "The change was rejected, and goes back to its author.".into());
     }

@@ -19,7 +19,7 @@ fn a_failed_agents_task_goes_to_another_and_the_next_run_remembers() {
     assert_eq!(world.stats("t")["failures"][0]["code"], "trap");
     let shown =
         world.run("show t").exits(0).says("task 1: flaky failed in its work (trap, handed over)");
-    shown.says("task 2, implementer: steady ").says("memoryState (builder)");
+    shown.says("task 2, implementer: steady ").says("./ 2 of 2");
     world.run("replay t").exits(0);
 
     world.run("plan plan.md").exits(0).says("(by steady)").says("ahead of flaky");

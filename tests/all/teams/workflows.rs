@@ -75,3 +75,28 @@ fn a_long_workflow_logs_the_same_few_events_for_each_task() {
     assert_eq!(report["tasks_completed"], 1_000);
     assert_eq!(world.events("t").len() / 1_000, 5);
 }
+
+#[test]
+fn the_critical_path_starts_first_and_plan_says_how_many_jobs_help() {
+    let world = World::new();
+    let tasks = |files: &str| {
+        let short = ["s1", "s2", "s3"]
+            .map(|id| task(id, "implementer", "x", &format!("minutes = 10\n{files}")));
+        let long = [("first", "minutes = 1"), ("long", "minutes = 19\nneeds = ['first']")];
+        short.concat() + &long.map(|(id, more)| task(id, "implementer", "x", more)).concat()
+    };
+    world
+        .write("team.toml", tasks(""))
+        .run("plan team.toml")
+        .exits(0)
+        .says("`--jobs 3` it takes 20 minutes in place of 50");
+    // Tasks that write one file take turns, so a third job would be idle.
+    world.write("team.toml", tasks("files = ['a']"));
+    assert_eq!(world.run("plan team.toml --json").exits(0).json()["forecast"]["jobs"], 2);
+
+    world.write("team.toml", tasks("").replace("implementer", "echo"));
+    for (jobs, first) in [(1, "s1"), (2, "first")] {
+        world.run(&format!("run team.toml --iter t{jobs} --jobs {jobs}")).exits(0);
+        assert_eq!(of_kind(&world.events(&format!("t{jobs}")), "begun")[0]["unit"], first);
+    }
+}
