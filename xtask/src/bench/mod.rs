@@ -7,6 +7,7 @@ mod history;
 mod plans;
 mod rig;
 mod row;
+mod team;
 mod tokens;
 mod wall;
 mod workflows;
@@ -33,6 +34,7 @@ pub enum Suite {
     Status,
     Transcripts,
     Tokens,
+    Team,
     Wall,
     Cluster,
 }
@@ -57,6 +59,7 @@ pub fn run(suites: &[Suite], json: bool, binary: Option<PathBuf>) -> Result<()> 
             Suite::Status => history::status(&rig),
             Suite::Transcripts => tokens::transcripts(&rig),
             Suite::Cluster => cluster::workers(&rig),
+            Suite::Team => team::beside_the_dear_model(&rig),
             Suite::Wall => wall::beside_the_model(&rig),
             Suite::Build => build::beside_the_first_release(),
             Suite::Tokens => tokens::cacheable(&rig),
