@@ -1,6 +1,7 @@
 //! `triumvir completions` and `reference`: what is generated from the help text and the settings.
 
 use std::{
+    collections::{BTreeMap, HashMap},
     fs, io,
     path::{Path, PathBuf},
     process::ExitCode,
@@ -65,18 +66,39 @@ fn write(folder: &Path, schema: &str) -> io::Result<()> {
         "# Commands\n\nGenerated from the help text by `cargo xtask docs`. Every command \
                     takes the global options.\n"
             .to_owned();
-    describe(&mut root, NAME, &mut page);
+    describe(&root, NAME, &mut page, &mut HashMap::new());
     fs::write(folder.join("commands.md"), page)?;
     fs::write(folder.join("triumvir.schema.json"), schema)
 }
 
-fn describe(command: &mut clap::Command, name: &str, page: &mut String) {
-    let help = command.render_help().to_string();
+/// `told` has the command under which each option stands, by its name and its help.
+fn describe(
+    command: &clap::Command,
+    name: &str,
+    page: &mut String,
+    told: &mut HashMap<(String, String), String>,
+) {
+    let mut shared = BTreeMap::<_, Vec<_>>::new();
+    let mut shown = command.clone().mut_args(|arg| {
+        let is_own = !(arg.is_global_set() || arg.is_required_set() || arg.is_hide_set());
+        let Some((long, help)) = arg.get_long().zip(arg.get_help()).filter(|_| is_own) else {
+            return arg;
+        };
+        let first = told.entry((long.into(), help.to_string())).or_insert_with(|| name.into());
+        if first != name && long != "help" {
+            shared.entry(first.clone()).or_default().push(format!("`--{long}`"));
+        }
+        arg.hide(first != name)
+    });
+    let help = shown.render_help().to_string();
     let own = help.split_once("\nGlobal options:").filter(|_| name != NAME);
     let lines = own.map_or(&*help, |(own, _)| own).trim_end().lines().map(str::trim_end);
     *page += &format!("\n## {name}\n\n```text\n{}\n```\n", Vec::from_iter(lines).join("\n"));
-    for inner in command.get_subcommands_mut().filter(|inner| !inner.is_hide_set()) {
-        let name = format!("{name} {}", inner.get_name());
-        describe(inner, &name, page);
+    for (first, options) in shared {
+        let anchor = first.replace(' ', "-");
+        *page += &format!("\nAs for [`{first}`](#{anchor}): {}.\n", options.join(", "));
+    }
+    for inner in command.get_subcommands().filter(|inner| !inner.is_hide_set()) {
+        describe(inner, &format!("{name} {}", inner.get_name()), page, told);
     }
 }
