@@ -17,7 +17,9 @@ const PAPERS: [&str; 6] = [
 
 pub fn check() -> Result<()> {
     let fix = "run `source .ci/install-paper-tools`";
-    ensure!(Command::new("pdftotext").arg("-v").output().is_ok(), "`pdftotext` is missing: {fix}");
+    for tool in ["pdftotext", "qpdf"] {
+        ensure!(Command::new(tool).arg("--help").output().is_ok(), "`{tool}` is missing: {fix}");
+    }
     let paths = PAPERS.map(|paper| format!("/usr/share/doc/{paper}"));
     for path in &paths {
         ensure!(Path::new(path).is_file(), "{path} is missing: {fix}");

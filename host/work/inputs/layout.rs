@@ -2,24 +2,35 @@
 
 use std::collections::BTreeMap;
 
-use pdf_extract::{MediaBox, OutputDev, OutputError, Transform};
+use super::{
+    glyphs::Glyph,
+    order::{self, Row},
+};
 
 /// Distances, as shares of the size of the type.
 const WORD_GAP: f64 = 0.12;
 const COLUMN_GAP: f64 = 2.5;
-const NEW_LINE: f64 = 0.6;
 const SCRIPT_SHIFT: f64 = 0.1;
 const INDENT: f64 = 0.8;
 /// How much wider than usual the gap before a paragraph is, and how much larger a heading.
 const PARAGRAPH_GAP: f64 = 1.15;
 const HEADING_SIZE: f64 = 1.15;
 const HEADING_CHARS: usize = 160;
+/// A shorter row does not show how its letters are spaced.
+const SPACED_GLYPHS: usize = 6;
 
-#[derive(Default)]
 pub(super) struct Page {
     lines: Vec<Line>,
-    /// So that a page which never ends is given up.
-    bytes: usize,
+    /// What runs in other directions, such as a stamp in the margin or a table on its side.
+    asides: Vec<Vec<Line>>,
+}
+
+impl Page {
+    pub(super) fn of(glyphs: Vec<Glyph>) -> Self {
+        let lines = |rows: Vec<Row>| rows.iter().map(Line::of).collect();
+        let mut blocks = order::blocks(glyphs).into_iter().map(lines);
+        Self { lines: blocks.next().unwrap_or_default(), asides: blocks.collect() }
+    }
 }
 
 #[derive(Default)]
@@ -37,11 +48,22 @@ struct Line {
 }
 
 impl Line {
+    fn of(row: &Row) -> Self {
+        let (mut line, spacing) = (Self::default(), letter_spacing(row));
+        (line.left, line.right) = (row[0].x, row[0].x);
+        for glyph in row {
+            line.add(glyph);
+            line.right = glyph.x + glyph.width + spacing;
+        }
+        line.end_script();
+        line
+    }
+
     fn size(&self) -> f64 {
         self.sizes.0 / self.sizes.1
     }
 
-    fn add(&mut self, character: &str, x: f64, y: f64, size: f64) {
+    fn add(&mut self, &Glyph { ref text, x, y, size, .. }: &Glyph) {
         if size > self.largest {
             (self.largest, self.height) = (size, y);
         }
@@ -61,7 +83,7 @@ impl Line {
             self.text.push(mark);
             self.script = Some((mark, self.text.len()));
         }
-        self.text.extend(character.chars().map(|c| if c.is_control() { '\u{fffd}' } else { c }));
+        self.text += text;
         self.sizes = (self.sizes.0 + size, self.sizes.1 + 1.0);
     }
 
@@ -75,69 +97,14 @@ impl Line {
     }
 }
 
-type Outcome = Result<(), OutputError>;
-
-impl OutputDev for Page {
-    fn output_character(
-        &mut self,
-        at: &Transform,
-        width: f64,
-        _: f64,
-        size: f64,
-        c: &str,
-    ) -> Outcome {
-        let (x, y, size) = (at.m31, at.m32, (size * at.determinant().abs().sqrt()).abs());
-        self.bytes += c.len();
-        if self.bytes > super::FILE_TEXT_BYTES {
-            return Err(std::fmt::Error.into());
-        }
-        // A stamp in the margin is turned on its side.
-        if at.m12.abs() > at.m11.abs() || !size.is_normal() {
-            return Ok(());
-        }
-        let goes_on = |line: &Line| (y - line.height).abs() <= size.max(line.size()) * NEW_LINE;
-        if !self.lines.last().is_some_and(goes_on) {
-            self.lines.push(Line {
-                left: x,
-                right: x,
-                height: y,
-                largest: size,
-                ..Line::default()
-            });
-        }
-        if let Some(line) = self.lines.last_mut() {
-            line.add(c, x, y, size);
-            line.right = x + width * size;
-        }
-        Ok(())
-    }
-
-    fn begin_page(&mut self, _: u32, _: &MediaBox, _: Option<(f64, f64, f64, f64)>) -> Outcome {
-        Ok(())
-    }
-
-    fn end_page(&mut self) -> Outcome {
-        self.lines.iter_mut().for_each(Line::end_script);
-        Ok(())
-    }
-
-    fn begin_word(&mut self) -> Outcome {
-        Ok(())
-    }
-
-    fn end_word(&mut self) -> Outcome {
-        Ok(())
-    }
-
-    fn end_line(&mut self) -> Outcome {
-        Ok(())
-    }
-}
-
-impl Page {
-    pub(super) fn bytes(&self) -> usize {
-        self.bytes
-    }
+/// What is added after each letter of a row that is set wide or tight, and parts no words.
+fn letter_spacing(row: &Row) -> f64 {
+    let mut gaps: Vec<_> = row.array_windows().map(|[a, b]| b.x - a.x - a.width).collect();
+    gaps.sort_by(f64::total_cmp);
+    // In a formula or a table, most gaps are real ones.
+    let letters = row.iter().filter(|glyph| glyph.text.starts_with(char::is_alphabetic)).count();
+    let is_words = row.len() >= SPACED_GLYPHS && letters * 3 >= row.len() * 2;
+    gaps.get(gaps.len() / 4).filter(|_| is_words).copied().unwrap_or(0.0)
 }
 
 /// The size of a document's running text, and the distance between its lines.
@@ -157,20 +124,22 @@ impl Style {
 
     /// Paragraphs have an empty line between them, and a heading begins with `# `.
     pub(super) fn text(&self, page: &Page) -> String {
-        let paragraph = |lines: &[Line]| {
+        let paragraph = |lines: &[Line], is_heading| {
             let texts: Vec<_> = lines.iter().map(|line| line.text.trim()).collect();
-            match self.is_heading(lines) {
+            match is_heading {
                 true => format!("# {}", texts.join(" ")),
                 // A line of a program may begin like a heading.
                 false => format!("\n{}", texts.join("\n")).replace("\n#", "\n #")[1..].to_owned(),
             }
         };
-        self.paragraphs(page).map(paragraph).collect::<Vec<_>>().join("\n\n")
+        let body = self.paragraphs(&page.lines).map(|it| paragraph(it, self.is_heading(it)));
+        let asides = page.asides.iter().flat_map(|lines| self.paragraphs(lines));
+        body.chain(asides.map(|it| paragraph(it, false))).collect::<Vec<_>>().join("\n\n")
     }
 
     /// The largest heading on the page.
     pub(super) fn title(&self, page: &Page) -> Option<String> {
-        let headings = self.paragraphs(page).filter(|lines| self.is_heading(lines));
+        let headings = self.paragraphs(&page.lines).filter(|lines| self.is_heading(lines));
         let lines = headings.min_by(|a, b| b[0].size().round().total_cmp(&a[0].size().round()))?;
         Some(lines.iter().map(|line| line.text.trim()).collect::<Vec<_>>().join(" "))
     }
@@ -182,8 +151,8 @@ impl Style {
             && text().filter(|c| c.is_alphabetic()).count() >= 3
     }
 
-    fn paragraphs<'a>(&self, page: &'a Page) -> impl Iterator<Item = &'a [Line]> {
-        page.lines.chunk_by(|above, line| {
+    fn paragraphs<'a>(&self, lines: &'a [Line]) -> impl Iterator<Item = &'a [Line]> {
+        lines.chunk_by(|above, line| {
             let (scale, gap) = (line.size() / self.size, above.height - line.height);
             let is_indented = line.left - above.left > self.size * INDENT
                 && above.text.trim_end().ends_with(['.', ':', '?', '!']);

@@ -1,6 +1,9 @@
 //! Reads a folder of the user's files as text. One that cannot be read is named, with the reason.
 
+mod font;
+mod glyphs;
 mod layout;
+mod order;
 mod pdf;
 mod reader;
 
@@ -20,22 +23,27 @@ use crate::{
     config::Limits,
     error::{Error, Result},
     events::Document,
-    files, text,
+    files,
+    sandbox::Allowance,
+    text,
 };
+pub use pdf::read_pdf;
 pub use reader::read_pdf_if_asked;
 
 const MOST_FILES: usize = 1_000;
+const PDF_BYTES: u64 = 128 << 20;
 const FILE_TEXT_BYTES: usize = 4 << 20;
 const ALL_TEXT_BYTES: usize = 32 << 20;
 const TEXT_EXTENSIONS: [&str; 7] = ["md", "markdown", "txt", "text", "rst", "tex", "adoc"];
 
 #[derive(Default, serde::Serialize, serde::Deserialize)]
-struct Contents {
+pub struct Contents {
     /// A PDF's pages have a form feed between them.
-    text: String,
+    pub text: String,
     /// Only a PDF has one.
     title: String,
-    lost_pages: Vec<u32>,
+    /// Which of its pages could not be read, and why.
+    pub gaps: Vec<String>,
 }
 
 /// Text, or why there is none.
@@ -121,7 +129,11 @@ impl Folder<'_> {
         }
         let extension = path.extension().unwrap_or_default().to_string_lossy().to_lowercase();
         match extension.as_str() {
-            "pdf" => pdf::read(&real, self.limits),
+            "pdf" => {
+                let bytes = files::read_up_to(&real, PDF_BYTES).map_err(|it| it.to_string())?;
+                let (seconds, megabytes) = (self.limits.input_seconds, self.limits.memory_mb);
+                read_pdf(&bytes, Allowance { seconds, megabytes })
+            }
             known if TEXT_EXTENSIONS.contains(&known) => plain(&real),
             _ => Err("it is not named as a PDF, Markdown or text file".into()),
         }
@@ -143,10 +155,9 @@ fn documents(name: &str, reading: Reading) -> Vec<Document> {
     let unread = |name: &str, why| Document::new(name, "unread-input", "Why it was not read", why);
     match reading {
         Err(why) => vec![unread(name, why)],
-        Ok(Contents { text, title, lost_pages }) => {
-            let pages: Vec<_> = lost_pages.iter().map(u32::to_string).collect();
-            let why = format!("these pages are damaged: {}", text::short(&pages.join(", "), 200));
-            let lost = (!pages.is_empty()).then(|| unread(&format!("{name} (in part)"), why));
+        Ok(Contents { text, title, gaps }) => {
+            let lost =
+                (!gaps.is_empty()).then(|| unread(&format!("{name} (in part)"), gaps.join("; ")));
             let read = Document::new(name, "input", &text::short(&title, 300), text);
             [read].into_iter().chain(lost).collect()
         }

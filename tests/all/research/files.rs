@@ -1,65 +1,31 @@
 //! The user's files: sound ones are read, and any other is named while the rest go on.
 
-use pdf_extract::{Document, Object, Stream, dictionary};
-
-use super::*;
+use super::{
+    pdf::{Pdf, paragraph, scan},
+    *,
+};
 use crate::world::assert_has;
 
 const PAGE: &str = "BT /F 18 Tf 72 720 Td (2 Eviction) Tj /F 10 Tf 0 -30 Td \
     (A cache must choose what to forget, and that choice is called evic-) Tj 0 -12 Td \
     (tion by those who build such things, of up to 2) Tj /F 7 Tf 4 Ts (32) Tj /F 10 Tf 0 Ts ( keys.) Tj ET";
 
-/// Each page may draw the form `/X0`, and each of the `forms` the next one as `/X`, or itself.
-pub fn pdf(pages: &[&str], forms: &[&str]) -> Vec<u8> {
-    let mut pdf = Document::with_version("1.5");
-    let tree = pdf.new_object_id();
-    let ids: Vec<_> = forms.iter().map(|_| pdf.new_object_id()).collect();
-    for (at, form) in forms.iter().enumerate() {
-        let next = dictionary! { "XObject" => dictionary! { "X" => *ids.get(at + 1).unwrap_or(&ids[at]) } };
-        let form = Stream::new(
-            dictionary! { "Subtype" => "Form", "Resources" => next },
-            form.as_bytes().into(),
-        );
-        pdf.set_object(ids[at], form);
-    }
-    let font = dictionary! { "Type" => "Font", "Subtype" => "Type1", "BaseFont" => "Helvetica" };
-    let first = dictionary! { "X0" => ids.first().map_or(Object::Null, |&id| id.into()) };
-    let resources = dictionary! { "Font" => dictionary! { "F" => font }, "XObject" => first };
-    let page = |text: &&str| {
-        let contents = pdf.add_object(Stream::new(dictionary! {}, text.as_bytes().into()));
-        pdf.add_object(dictionary! { "Type" => "Page", "Parent" => tree, "Contents" => contents })
-            .into()
-    };
-    let kids: Vec<Object> = pages.iter().map(page).collect();
-    let size = [0, 0, 612, 792].map(Object::from).to_vec();
-    let count = kids.len() as i64;
-    let all = dictionary! {
-        "Type" => "Pages", "Count" => count, "Kids" => kids, "Resources" => resources, "MediaBox" => size,
-    };
-    pdf.set_object(tree, all);
-    let catalog = pdf.add_object(dictionary! { "Type" => "Catalog", "Pages" => tree });
-    pdf.trailer.set("Root", catalog);
-    let mut bytes = Vec::new();
-    pdf.save_to(&mut bytes).unwrap();
-    bytes
-}
-
-/// A page that is all picture.
-pub fn scan() -> Vec<u8> {
-    pdf(&["0.5 g 0 0 612 792 re f"], &[])
-}
-
 #[test]
 fn a_scanned_broken_or_hostile_file_is_named_and_the_rest_go_on() {
     let world = World::new();
-    let sound = pdf(&["", "BT /Missing 10 Tf (Lost) Tj ET", PAGE], &[]);
-    let doubling = [vec!["/X Do /X Do"; 60], vec![""]].concat();
+    let sound = Pdf::of(&["", "BT /Missing 10 Tf (Lost) Tj ET", PAGE, "BT (Cut short"]).bytes();
+    let doubling = [vec!["/X Do /X Do"; 30], vec![""]].concat();
+    let drawing = |forms| Pdf::of(&["/X Do"]).with_forms(forms).bytes();
+    let font =
+        "/Type0 /Encoding /Identity-H /DescendantFonts [<< /Subtype /CIDFontType2 >>]".into();
+    let nameless = Pdf { font, ..Pdf::of(&[&paragraph(NOTES)]) }.bytes();
     let bad = [
         ("scan.pdf", scan(), "it has next to no text, as with a scan"),
         ("cut.pdf", sound[..sound.len() / 3].into(), "it is damaged"),
         ("page.pdf", b"<html>Not found</html>".into(), "it is damaged, or not a PDF"),
-        ("circle.pdf", pdf(&["/X0 Do"], &["/X Do"]), "it crashed the PDF reader"),
-        ("endless.pdf", pdf(&["/X0 Do"], &doubling), "reading it took more than 2 s"),
+        ("circle.pdf", drawing(&["/X Do"]), "it is damaged"),
+        ("nameless.pdf", nameless, "its fonts do not say which letters"),
+        ("endless.pdf", drawing(&doubling), "reading it took more than 2 s"),
         ("latin.txt", b"caf\xe9".into(), "it is not UTF-8"),
         ("slides.pptx", b"PK".into(), "it is not named as a PDF"),
     ];
@@ -79,7 +45,7 @@ fn a_scanned_broken_or_hostile_file_is_named_and_the_rest_go_on() {
         &report,
         "(page 3, “2 Eviction”)\n  > A cache must choose what to forget, and that choice is called eviction by",
     );
-    assert_has(&report, "papers/sound.pdf (in part) was not read: these pages are damaged: 2.");
+    assert_has(&report, "papers/sound.pdf (in part) was not read: these pages are damaged: 2, 4.");
     assert_has(&report, "of up to 2^32 keys.");
     assert_has(&report, "papers/pipe.pdf was not read");
     assert_has(
@@ -108,7 +74,7 @@ fn the_reader_is_sealed_before_it_is_given_a_file() {
     let mut reader = reader.stdout(Stdio::piped()).spawn().unwrap();
     let id = reader.id().to_string();
     crate::world::wait_for("the seal", || filters(&id) > filters("self"));
-    reader.stdin.take().unwrap().write_all(&pdf(&[PAGE], &[])).unwrap();
+    reader.stdin.take().unwrap().write_all(&Pdf::of(&[PAGE]).bytes()).unwrap();
     let output = reader.wait_with_output().unwrap().stdout;
     assert_has(&String::from_utf8(output).unwrap(), "A cache must choose");
 }

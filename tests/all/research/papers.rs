@@ -16,7 +16,7 @@ fn letters(text: &str) -> String {
 }
 
 #[test]
-#[ignore = "needs Debian's PDFs and pdftotext: cargo xtask papers"]
+#[ignore = "needs Debian's PDFs, pdftotext and qpdf: cargo xtask papers"]
 fn passages_are_found_and_another_reader_sees_them_on_the_same_page() {
     let world = World::new();
     for path in env::split_paths(&env::var_os("PAPERS").unwrap()) {
@@ -26,17 +26,30 @@ fn passages_are_found_and_another_reader_sees_them_on_the_same_page() {
             output(Command::new("gzip").arg("-dcf").arg(&path)),
         );
     }
+    let rewrite = |name: &str, how: &str| {
+        let (from, to) = ("papers/shared-mime-info.pdf", format!("papers/{name}.pdf"));
+        output(world.program("qpdf").args(shlex::split(how).unwrap()).args([from, &to]));
+    };
+    rewrite("locked", "--encrypt secret owner 256 --");
+    // Each reads as the original does, and so is a copy of it.
+    let copies = [
+        ("mime-aes", "--encrypt '' owner 256 -- --object-streams=generate"),
+        ("mime-linear", "--linearize --object-streams=disable"),
+        ("mime-rc4", "--allow-weak-crypto --encrypt '' owner 128 --use-aes=n --"),
+        ("mime-turned", "--rotate=90 --flatten-rotation"),
+    ];
+    copies.iter().for_each(|(name, how)| rewrite(name, how));
     let whole = fs::read(world.repo.join("papers/bzip2.pdf")).unwrap();
-    world
-        .write("papers/cut.pdf", &whole[..whole.len() / 2])
-        .write("papers/scan.pdf", files::scan());
+    world.write("papers/cut.pdf", &whole[..whole.len() / 2]).write("papers/scan.pdf", pdf::scan());
     world.run("research 'How do CRCs detect errors?' --iter r --offline --papers papers").exits(0);
     let report = written(&world, "report.md");
     println!("{report}");
     assert_has(&report, "### S1. Everything we know about CRC");
     assert_has(&report, "papers/cut.pdf was not read");
     assert_has(&report, "papers/scan.pdf was not read");
-    assert_eq!(report.matches("was not read").count(), 2);
+    assert_has(&report, "papers/locked.pdf was not read: it is encrypted");
+    assert_eq!(report.matches("was not read").count(), 3);
+    assert_has(&report, "From 6 sources");
 
     let mut checked = 0;
     let (sources, _) = report.split_once("\n## Concepts").unwrap();
