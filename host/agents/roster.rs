@@ -101,6 +101,8 @@ impl<'a> Roster<'a> {
             plugin = plugins::find(self.host, name, external::stand_in(name, role)?)?;
             agent.settings.retain(|key, _| plugin.manifest.settings.contains_key(key));
         }
+        // `offline` takes away the model, and leaves `http`.
+        let hosts = agent.grants.as_ref().map(|grants| grants.http.clone()).unwrap_or_default();
         agent.grants.take_if(|_| self.offline);
         let (settings, is_elsewhere) = (settings(name, &plugin, &agent)?, self.for_workers);
         let applicant = Applicant {
@@ -130,6 +132,8 @@ impl<'a> Roster<'a> {
         }
         tools::check_grant(name, role, granted)?;
         grant.narrow(Grant::MCP, granted);
+        tools::check_hosts(name, &grant, &hosts)?;
+        grant.narrow(Grant::GRANTED_HTTP, &hosts);
         let servers = tools::servers(self.host, name, if is_elsewhere { &[] } else { granted })?;
         let (model, pays) =
             (agent.model.as_deref(), grant.has(Grant::MODEL) || grant.has(Grant::GATEWAY));

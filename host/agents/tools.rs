@@ -1,4 +1,4 @@
-//! Settles which MCP servers an agent's grant names, and how each is reached.
+//! Settles which hosts and MCP servers an agent's grant names, and how each server is reached.
 
 use std::{collections::BTreeMap, path::PathBuf, time::Duration};
 
@@ -12,7 +12,7 @@ use crate::{
     config::{McpServer, seconds},
     context::HostContext,
     error::{Error, Result},
-    events::Role,
+    events::{Grant, Role},
     pattern::pattern,
     sandbox::Reach,
     text,
@@ -69,6 +69,19 @@ pub(super) fn check_grant(agent: &str, role: Role, entries: &[String]) -> Result
         }
     }
     Ok(())
+}
+
+pub(super) fn check_hosts(agent: &str, grant: &Grant, hosts: &[String]) -> Result<()> {
+    let setting = format!("agents.{agent}.grants.http");
+    if !hosts.is_empty() && !grant.has(Grant::GRANTED_HTTP) {
+        return Err(Error::input(
+            format!("{setting} names hosts, and the agent's plugin takes none"),
+            "remove it, or use a plugin that asks for `granted_http`",
+        ));
+    }
+    let checked = hosts.iter().try_for_each(|host| web::check_host(host));
+    checked
+        .map_err(|why| Error::input(format!("{setting}: {why}"), r#"write it like "example.org""#))
 }
 
 pub(super) fn servers(

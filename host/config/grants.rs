@@ -17,14 +17,17 @@ pub struct Grants {
     pub env: Vec<String>,
     /// The tools of `[mcp.NAME]`: all as `NAME`, or one as `NAME.TOOL`.
     pub mcp: Vec<String>,
+    /// Further hosts for the agent's own requests, if its manifest has `granted_http`.
+    pub http: Vec<String>,
     /// The provider's own tools that a coding CLI may use through the gateway, such as `web_search`.
     pub provider_tools: Vec<String>,
 }
 
 impl Grants {
-    /// Whether it gives MCP tools, and nothing to commands.
+    /// Whether it gives MCP tools or hosts to the agent itself, and nothing to its commands.
     pub fn is_only_tools(&self) -> bool {
-        !self.mcp.is_empty() && *self == Self { mcp: self.mcp.clone(), ..Self::default() }
+        let (mcp, http) = (self.mcp.clone(), self.http.clone());
+        *self != Self::default() && *self == Self { mcp, http, ..Self::default() }
     }
 
     /// The names of the user's variables, whose values count as keys.

@@ -45,6 +45,8 @@ impl Grant {
     pub const SKILLS: &str = "skills";
     pub const MODEL: &str = "model";
     pub const HTTP: &str = "http";
+    /// A manifest's flag, and in force the hosts that the user grants beside those of `http`.
+    pub const GRANTED_HTTP: &str = "granted_http";
 
     pub fn has(&self, key: &str) -> bool {
         self.0.get(key).is_some_and(Granted::gives)

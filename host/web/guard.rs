@@ -63,7 +63,18 @@ impl Web {
         allowed: &[String],
         request: Request,
     ) -> Result<Response, Failure> {
-        let outcome = tokio::time::timeout(self.deadline, self.follow(allowed, request)).await;
+        self.send_for(MAX_RESPONSE_BYTES, allowed, request).await
+    }
+
+    /// As [`Self::send`], for a response of up to `most` bytes.
+    pub(crate) async fn send_for(
+        &self,
+        most: usize,
+        allowed: &[String],
+        request: Request,
+    ) -> Result<Response, Failure> {
+        let outcome =
+            tokio::time::timeout(self.deadline, self.follow(most, allowed, request)).await;
         let late = || format!("the request was unfinished after {} s", self.deadline.as_secs());
         outcome.unwrap_or_else(|_| Err(Failure::Limit(late()))).map_err(|mut failure| {
             let (Failure::NotAllowed(text)
@@ -75,7 +86,12 @@ impl Web {
         })
     }
 
-    async fn follow(&self, allowed: &[String], request: Request) -> Result<Response, Failure> {
+    async fn follow(
+        &self,
+        most: usize,
+        allowed: &[String],
+        request: Request,
+    ) -> Result<Response, Failure> {
         let mut hop = Hop::first(request)?;
         let mut credentialed = false;
         for redirects in 0..=MAX_REDIRECTS {
@@ -107,7 +123,7 @@ impl Web {
                 self.pace.defer(hop.url.authority(), Instant::now(), wait);
             }
             let Some(location) = location(&response) else {
-                return self.read(response, credentialed).await;
+                return self.read(response, most, credentialed).await;
             };
             hop = hop.redirect(response.status(), &location)?;
             if self.credentials.would_leak(&location, &hop.url) {
@@ -155,6 +171,7 @@ impl Web {
     async fn read(
         &self,
         mut response: reqwest::Response,
+        most: usize,
         credentialed: bool,
     ) -> Result<Response, Failure> {
         let url = response.url().clone();
@@ -167,8 +184,8 @@ impl Web {
         }
         let mut body = Vec::new();
         while let Some(chunk) = response.chunk().await.map_err(|error| failed(&url, error))? {
-            if body.len() + chunk.len() > MAX_RESPONSE_BYTES {
-                let excess = format!("the response has more than {MAX_RESPONSE_BYTES} bytes");
+            if body.len() + chunk.len() > most {
+                let excess = format!("the response has more than {most} bytes");
                 return Err(Failure::Limit(excess));
             }
             body.extend_from_slice(&chunk);
