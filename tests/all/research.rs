@@ -5,8 +5,11 @@ mod lean;
 mod model;
 mod papers;
 mod params;
+mod pdf;
 mod pipeline;
+mod reading;
 mod services;
+mod trust;
 
 use crate::world::World;
 

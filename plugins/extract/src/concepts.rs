@@ -73,14 +73,20 @@ pub fn by_rule(topic: &Topic, works: &[Work]) -> Vec<Concept> {
     });
     let concept = |(_, uses): (_, Uses)| {
         let (source, explanation) = definition(&uses.spelling, works).unwrap_or((uses.source, ""));
-        Concept { concept: uses.spelling, source: source.into(), explanation: explanation.into() }
+        let (source, explanation) = (source.into(), explanation.into());
+        Concept { concept: uses.spelling, source, explanation, ..Concept::default() }
     };
     let own = topic.terms.iter().filter_map(|term| {
         let (source, explanation) = definition(&term.word, works)?;
         let concept = words(explanation)
             .find(|word| topic.has(word) && term.word.starts_with(&word.to_lowercase()))?
             .into();
-        Some(Concept { concept, source: source.into(), explanation: explanation.into() })
+        Some(Concept {
+            concept,
+            source: source.into(),
+            explanation: explanation.into(),
+            ..Concept::default()
+        })
     });
     own.chain(terms.into_iter().take(MOST).map(concept)).collect()
 }

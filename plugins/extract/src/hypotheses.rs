@@ -5,21 +5,23 @@ use std::cell::RefCell;
 use triumvir_research::{
     count, count_setting,
     graph::Graph,
-    model::{Action, Job, ids, prose},
+    model::{Action, Job, ids, no_room_for, prose, share},
     not_done,
-    records::{Claim, Hypothesis},
+    records::{Claim, Hypothesis, Source},
 };
 use triumvir_sdk::{
     Carrier, Host, Report, Status,
-    text::{clip, enclose, gist},
+    text::{enclose, gist},
 };
 
-const CLAIMS_BYTES: usize = 48_000;
+const CLAIMS_BYTES: usize = 60_000;
 
 pub fn draw(host: &impl Host, carrier: &Carrier, graph: &mut Graph) -> Result<Report, String> {
     let most = count_setting(carrier, "hypotheses", 20)?;
     let mut claims = graph.all::<Claim>();
-    claims.retain(|(_, claim)| claim.flaw.is_empty());
+    let mut retracted = graph.all::<Source>();
+    retracted.retain(|(_, source)| !source.retracted.is_empty());
+    claims.retain(|(_, it)| it.flaw.is_empty() && retracted.iter().all(|(id, _)| *id != it.source));
     if !carrier.grants("model") {
         return Ok(not_done("drawing hypotheses needs a model, and the run is offline"));
     }
@@ -51,7 +53,9 @@ pub fn draw(host: &impl Host, carrier: &Carrier, graph: &mut Graph) -> Result<Re
     let line = |(id, Claim { claim, source, quotation, .. }): &(String, Claim)| {
         format!("{id}, from {source}: {claim}\n    \"{}\"\n", gist(quotation, 400))
     };
-    let list = enclose("claims", &clip(&claims.iter().map(line).collect::<String>(), CLAIMS_BYTES));
+    let entries: Vec<_> = claims.iter().map(|it| (it.1.source.as_str(), line(it))).collect();
+    let (list, unshown) = share(&entries, CLAIMS_BYTES);
+    let list = enclose("claims", &list);
     let assignment =
         &format!("## The claims\n{list}\nRecord up to {most} hypotheses, then call `finish`.");
     let prompt = include_str!("../hypotheses.md");
@@ -64,6 +68,7 @@ pub fn draw(host: &impl Host, carrier: &Carrier, graph: &mut Graph) -> Result<Re
     Ok(match (drawn.len(), ended) {
         (0, Ok(said)) => not_done(&format!("the model drew no hypothesis, and said: {said}")),
         (0, Err(why)) => not_done(&format!("the model drew no hypothesis; {why}")),
-        (number, _) => Report::new(Status::Done, format!("Drew {}.", count(number, "hypothesis"))),
+        (number, _) => Report::new(Status::Done, format!("Drew {}.", count(number, "hypothesis")))
+            .with_concerns(Vec::from_iter(no_room_for(unshown))),
     })
 }

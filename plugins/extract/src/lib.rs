@@ -1,24 +1,29 @@
 //! Records what the sources claim, with checked quotations, and draws hypotheses from that.
 
 mod concepts;
+mod download;
 mod hypotheses;
 mod passages;
 mod reading;
 
+use download::Downloader;
 use reading::Reader;
 use triumvir_research::{
-    count, count_setting,
+    count, count_setting, flag_setting,
     graph::Graph,
     not_done,
+    quote::Finder,
     records::{Claim, Concept, Step},
     shelf::{Shelf, Work},
 };
-use triumvir_sdk::{Carrier, Host, Report, Status};
+use triumvir_sdk::{Carrier, Host, Report, Status, bindings::triumvir::agent::http};
 
 triumvir_sdk::export_agent!(run);
 
-/// From all sources together. Each takes several facts, of which an agent may state 2,000.
+/// They are shared out equally among the sources, but each has one at least.
 const MOST_CLAIMS: usize = 200;
+/// The host takes a report of 1,000 items.
+const MOST_FINDINGS: usize = 500;
 
 fn run(host: &impl Host, carrier: &Carrier) -> Result<Report, String> {
     let step = Step::of(carrier, [Step::Claims, Step::Hypotheses])?;
@@ -31,19 +36,42 @@ fn run(host: &impl Host, carrier: &Carrier) -> Result<Report, String> {
 }
 
 fn claims(host: &impl Host, carrier: &Carrier, graph: &mut Graph) -> Result<Report, String> {
-    let most = count_setting(carrier, "claims", 20)?;
-    let Shelf { works, topic, .. } = Shelf::load(host, graph)?;
+    let wanted = count_setting(carrier, "claims", 20)?;
+    let readings = count_setting(carrier, "readings", 200)?;
+    let mut downloader = Downloader::new(&http::send, flag_setting(carrier, "full_texts")?);
+    let Shelf { mut works, topic, .. } = Shelf::load(host, graph)?;
     if works.is_empty() {
         return Ok(not_done("no `search` task has recorded a source"));
     }
-    let most = most.min(MOST_CLAIMS.div_ceil(works.len()));
+    works.retain(|work| !work.is_retracted());
+    let most = wanted.min(MOST_CLAIMS / works.len().max(1)).max(1);
     let has_model = carrier.grants("model");
+    let readings = if has_model { readings.min(works.len()) } else { 0 };
+    graph.keep_room_for(works.len() * most + readings * reading::MOST_CONCEPTS);
+    // The user's files are the first to have the model.
+    let mut turns: Vec<_> =
+        works.iter().map(|it| (it.source.file.is_empty(), it.id.clone())).collect();
+    turns.sort_by_key(|(is_found, _)| *is_found);
+    turns.truncate(readings);
+
     let (mut findings, mut concerns) = (Vec::new(), Vec::new());
+    if has_model && works.len() > readings {
+        concerns.push(format!(
+            "A model read {readings} of {} sources, the most that `readings` under \
+             [agents.extract.settings] allows. The others are quoted by rule.",
+            works.len()
+        ));
+    }
     // An earlier attempt may have got part of the way.
     let done = graph.all::<Claim>();
-    let is_open = |work: &&Work| done.iter().all(|(_, claim)| claim.source != work.id);
-    for work in works.iter().filter(is_open).filter(|work| !work.text.paragraphs.is_empty()) {
-        if has_model {
+    for work in works.iter_mut().filter(|work| done.iter().all(|(_, it)| it.source != work.id)) {
+        if work.source.file.is_empty() {
+            graph.add(&downloader.fetch(work))?;
+        }
+        if work.is_retracted() || work.text.paragraphs.is_empty() {
+            continue;
+        }
+        if turns.iter().any(|(_, id)| *id == work.id) {
             let reader = Reader::new(work, &topic, most);
             let ended = reader.read(host, carrier);
             findings.extend(reader.findings());
@@ -56,22 +84,28 @@ fn claims(host: &impl Host, carrier: &Carrier, graph: &mut Graph) -> Result<Repo
                 _ => continue,
             }
         }
+        let locate = locator(work);
         for quotation in passages::best(&topic, &work.text, most) {
-            graph.add(&Claim { source: work.id.clone(), quotation, ..Claim::default() })?;
+            let (source, place) = (work.id.clone(), locate(&quotation));
+            graph.add(&Claim { source, quotation, place, ..Claim::default() })?;
         }
     }
+    works.retain(|work| !work.is_retracted());
     if !has_model && graph.all::<Concept>().is_empty() {
         for concept in concepts::by_rule(&topic, &works) {
-            graph.add(&concept)?;
+            let work = works.iter().find(|work| work.id == concept.source);
+            let place = work.map(|work| locator(work)(&concept.explanation)).unwrap_or_default();
+            graph.add(&Concept { place, ..concept })?;
         }
     }
     if !findings.is_empty() {
         let invented = count(findings.len(), "quotation");
         concerns.push(format!("{invented} of the model's could not be found in the source."));
+        findings.truncate(MOST_FINDINGS);
     }
     let (claims, concepts) = (graph.all::<Claim>().len(), graph.all::<Concept>().len());
     let (concepts, sources) = (count(concepts, "concept"), count(works.len(), "source"));
-    let summary = match has_model {
+    let mut summary = match has_model {
         true => format!("Recorded {} and {concepts} from {sources}.", count(claims, "claim")),
         false => {
             format!(
@@ -80,5 +114,23 @@ fn claims(host: &impl Host, carrier: &Carrier, graph: &mut Graph) -> Result<Repo
             )
         }
     };
+    if let found @ 1.. = works.iter().filter(|work| work.source.file.is_empty()).count() {
+        let whole = works.iter().filter(|work| work.is_downloaded()).count();
+        summary += &format!(" Read the full text of {whole} of the {found} found online.");
+    }
+    if most < wanted {
+        let each = count(most, "claim");
+        summary +=
+            &format!(" The sources share a limit of {MOST_CLAIMS}, so each has up to {each}.");
+    }
     Ok(Report::new(Status::Done, summary).with_findings(findings).with_concerns(concerns))
+}
+
+/// Later tasks do not have a text that was downloaded, so they are told where a quotation is.
+fn locator(work: &Work) -> impl Fn(&str) -> String {
+    let finder = work.is_downloaded().then(|| Finder::new(&work.text));
+    move |quotation| {
+        let found = finder.as_ref().and_then(|finder| finder.find(quotation).ok());
+        found.map(|it| it.paragraph.locator()).unwrap_or_default()
+    }
 }

@@ -83,7 +83,7 @@ struct Passage<'a> {
     words: BTreeSet<String>,
 }
 
-/// Best first.
+/// Best first. A source that has none on the topic, in the topic's words, gives its opening.
 pub fn best(topic: &Topic, text: &Text, most: usize) -> Vec<String> {
     let paragraphs = topic.best(text).into_iter().take(CANDIDATES);
     let mut open: Vec<_> = paragraphs.filter_map(|(_, it)| passage(topic, it)).collect();
@@ -100,14 +100,33 @@ pub fn best(topic: &Topic, text: &Text, most: usize) -> Vec<String> {
         });
         chosen.push(next.text.to_owned());
     }
+    if chosen.is_empty() {
+        chosen.extend(opening(text).map(Into::into));
+    }
     chosen
+}
+
+/// The first whole sentences, those of an abstract if there is one, or else the first words.
+fn opening(text: &Text) -> Option<&str> {
+    let prose = || text.paragraphs.iter().filter(|it| it.is_prose);
+    let mut likely = prose().filter(|it| sums_up(&it.heading)).chain(prose());
+    let whole = likely.find_map(|paragraph| {
+        let all = sentences(&paragraph.text);
+        (0..all.len()).find_map(|first| Some(&paragraph.text[run(paragraph, &all, first)?]))
+    });
+    let mut any = prose().chain(&text.paragraphs).map(|it| it.text.as_str());
+    whole.or_else(|| any.find(|it| it.len() <= MOST_BYTES && words(it).nth(4).is_some()))
+}
+
+fn sums_up(heading: &str) -> bool {
+    plain(heading).split(' ').any(|word| SUMMING_UP.contains(&word))
 }
 
 /// The best run of sentences in a paragraph.
 fn passage<'a>(topic: &Topic, paragraph: &'a Paragraph) -> Option<Passage<'a>> {
     let (text, heading) = (paragraph.text.as_str(), &*paragraph.heading);
     let all = sentences(text);
-    let sums_up = plain(heading).split(' ').any(|word| SUMMING_UP.contains(&word));
+    let sums_up = sums_up(heading);
     let rate = |first: usize| {
         let text = &text[run(paragraph, &all, first)?];
         let spaced = format!(" {} ", plain(text));

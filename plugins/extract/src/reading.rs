@@ -1,6 +1,6 @@
 //! A model reads one source, and each quotation that it gives is looked up there.
 
-use std::cell::RefCell;
+use std::{cell::RefCell, collections::BTreeMap};
 
 use triumvir_research::{
     graph::Graph,
@@ -16,9 +16,11 @@ use triumvir_sdk::{
     text::{enclose, gist},
 };
 
+use crate::locator;
+
 const OPENING_BYTES: usize = 14_000;
 const LOOK_BYTES: usize = 6_000;
-const MOST_CONCEPTS: usize = 3;
+pub const MOST_CONCEPTS: usize = 3;
 const QUOTATION: (&str, &str) = ("quotation", "The source's own sentences, copied exactly.");
 
 /// A claim or a concept, in the model's words.
@@ -44,14 +46,14 @@ impl<'a> Reader<'a> {
     }
 
     pub fn read(&self, host: &impl Host, carrier: &Carrier) -> Result<String, String> {
-        let Work { id, source, text } = self.work;
+        let Work { id, source, text, .. } = self.work;
         let size: usize = text.paragraphs.iter().map(|it| it.text.len()).sum();
         let (what, passages) = match size <= OPENING_BYTES {
-            true if source.file.is_empty() => ("its abstract, which is all that there is", None),
-            true => ("its whole text", None),
-            false => {
-                ("the passages that match best", Some(self.matches(self.topic, OPENING_BYTES)))
+            true if source.file.is_empty() && !self.work.is_downloaded() => {
+                ("its abstract, which is all that there is", None)
             }
+            true => ("its whole text", None),
+            false => ("its opening and the passages that match best", Some(self.selection())),
         };
         let passages = passages.unwrap_or_else(|| show(text.paragraphs.iter()));
         let assignment = format!(
@@ -111,24 +113,20 @@ impl<'a> Reader<'a> {
     }
 
     fn look(&self, words: &str, bytes: usize) -> String {
-        match self.matches(&Topic::new(words).weighed_by([&self.work.text]), bytes) {
+        let best = Topic::new(words).weighed_by([&self.work.text]).best(&self.work.text);
+        match fitting(best.into_iter().map(|(_, it)| it), bytes) {
             none if none.is_empty() => "No passage has any of those words.".into(),
             passages => enclose("source", &passages),
         }
     }
 
-    /// The best passages, as many as fit and at least one, in the source's order.
-    fn matches(&self, topic: &Topic, bytes: usize) -> String {
-        let mut used = 0;
-        let best = topic.best(&self.work.text).into_iter().map(|(_, paragraph)| paragraph);
-        let fits = |it: &&Paragraph| {
-            let is_first = used == 0;
-            used += it.text.len();
-            is_first || used <= bytes
-        };
-        let mut chosen: Vec<_> = best.take_while(fits).collect();
-        chosen.sort_by_key(|&paragraph| std::ptr::from_ref(paragraph));
-        show(chosen.into_iter())
+    /// Where few passages have the topic's words, the source may be using others for it.
+    fn selection(&self) -> String {
+        let text = &self.work.text;
+        let prose = || text.paragraphs.iter().filter(|it| it.is_prose);
+        let best = self.topic.best(text).into_iter().map(|(_, it)| it);
+        let all = prose().take(1).chain(best).chain(prose()).chain(&text.paragraphs);
+        fitting(all, OPENING_BYTES)
     }
 
     /// One for each quotation that the model left unmended.
@@ -149,18 +147,39 @@ impl<'a> Reader<'a> {
     /// Says whether there was any claim. One with an invented quotation is kept, to be marked so.
     pub fn record(self, graph: &mut Graph) -> Result<bool, Error> {
         let (claims, source) = (self.claims.into_inner(), || self.work.id.clone());
-        let has_claims = !claims.is_empty();
+        let (has_claims, locate) = (!claims.is_empty(), locator(self.work));
         for Entry { words, quotation, is_found } in claims {
             let flaw = if is_found { "" } else { "the quotation is not in the source" }.into();
-            graph.add(&Claim { claim: words, source: source(), quotation, flaw })?;
+            let place = locate(&quotation);
+            graph.add(&Claim { claim: words, source: source(), quotation, place, flaw })?;
         }
         for Entry { words, quotation, .. } in
             self.concepts.take().into_iter().filter(|it| it.is_found)
         {
-            graph.add(&Concept { concept: words, source: source(), explanation: quotation })?;
+            let place = locate(&quotation);
+            graph.add(&Concept {
+                concept: words,
+                source: source(),
+                explanation: quotation,
+                place,
+            })?;
         }
         Ok(has_claims)
     }
+}
+
+/// The first passages, as many as fit and at least one, in the source's order.
+fn fitting<'a>(passages: impl Iterator<Item = &'a Paragraph>, bytes: usize) -> String {
+    let (mut used, mut chosen) = (0, BTreeMap::new());
+    for passage in passages {
+        let at = std::ptr::from_ref(passage);
+        used += if chosen.contains_key(&at) { 0 } else { passage.text.len() };
+        if used > bytes && !chosen.is_empty() {
+            break;
+        }
+        chosen.insert(at, passage);
+    }
+    show(chosen.into_values())
 }
 
 fn show<'a>(paragraphs: impl Iterator<Item = &'a Paragraph>) -> String {

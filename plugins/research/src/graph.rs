@@ -13,6 +13,10 @@ use triumvir_sdk::{
 /// A fact holds 4,096 bytes, with its subject and its predicate.
 pub const FIELD_BYTES: usize = 4_000;
 const OWNER: &str = "recorded-by";
+/// The predicate of a whole record in one fact, as a JSON object.
+const PACKED: &str = "record";
+/// An agent may make 2,000 statements, and a later task of its needs some.
+const STATEMENTS: usize = 1_700;
 
 /// A struct of strings. An empty one is no fact.
 pub trait Record: Serialize + DeserializeOwned {
@@ -28,12 +32,15 @@ pub struct Graph {
     subjects: Vec<(String, Map<String, Value>)>,
     positions: BTreeMap<String, usize>,
     owner: String,
+    /// How many more statements may be spent on a fact for each field.
+    spare: usize,
 }
 
 impl Graph {
     pub fn load(carrier: &Carrier) -> Result<Self, Error> {
         let owner = format!("{}, attempt {}", carrier.task_id, carrier.attempt);
-        let mut graph = Self { subjects: Vec::new(), positions: BTreeMap::new(), owner };
+        let (subjects, positions) = Default::default();
+        let mut graph = Self { subjects, positions, owner, spare: STATEMENTS };
         let mut next = Some(0);
         while let Some(start) = next {
             let page =
@@ -58,26 +65,31 @@ impl Graph {
             .collect()
     }
 
+    /// Keeps a statement for each of so many records. When no other is left, each is one fact.
+    pub fn keep_room_for(&mut self, records: usize) {
+        self.spare = self.spare.saturating_sub(records);
+    }
+
     /// Gives the new record's id.
     pub fn add<T: Record>(&mut self, record: &T) -> Result<String, Error> {
-        let id = self.reserve(T::PREFIX)?;
         let Ok(Value::Object(mut fields)) = serde_json::to_value(record) else {
             return Err(Error::Invalid("a record must be a struct".into()));
         };
+        fields.retain(|_, value| value.as_str().is_some_and(|text| !text.trim().is_empty()));
+        let packed = Value::from(fields.clone()).to_string();
+        if self.spare == 0 && packed.len() <= FIELD_BYTES {
+            return self.reserve(T::PREFIX, PACKED, &packed);
+        }
+        let id = self.reserve(T::PREFIX, OWNER, &self.owner.clone())?;
         let key = fields.remove_entry(T::KEY);
         for (name, value) in fields.into_iter().chain(key) {
-            let text = value.as_str().unwrap_or_default();
-            if text.len() > FIELD_BYTES {
-                self.state(&id, &name, &clip(text, FIELD_BYTES))?;
-            } else if !text.trim().is_empty() {
-                self.state(&id, &name, text)?;
-            }
+            self.state(&id, &name, &clip(value.as_str().unwrap_or_default(), FIELD_BYTES))?;
         }
         Ok(id)
     }
 
-    /// Tasks run side by side, so an id belongs to whoever stated its owner first.
-    fn reserve(&mut self, prefix: &str) -> Result<String, Error> {
+    /// Tasks run side by side, so an id belongs to whoever first stated something of it.
+    fn reserve(&mut self, prefix: &str, predicate: &str, object: &str) -> Result<String, Error> {
         let mut number = 0;
         loop {
             number += 1;
@@ -85,10 +97,16 @@ impl Graph {
             if self.positions.contains_key(&id) {
                 continue;
             }
-            self.state(&id, OWNER, &self.owner.clone())?;
-            let (subject, predicate) = (Some(id.clone()), Some(OWNER.into()));
-            let owners = knowledge::find(&Query { subject, predicate, object: None, start: 0 })?;
-            if owners.facts.first().is_some_and(|fact| fact.triple.object == self.owner) {
+            self.spare = self.spare.saturating_sub(1);
+            let [subject, predicate, object] = [&id, predicate, object].map(String::from);
+            let own = Triple { subject, predicate, object };
+            knowledge::state(&own)?;
+            let query =
+                Query { subject: Some(id.clone()), predicate: None, object: None, start: 0 };
+            let first = knowledge::find(&query)?.facts.into_iter().next().map(|fact| fact.triple);
+            let is_own = first.as_ref() == Some(&own);
+            self.remember(first.unwrap_or(own));
+            if is_own {
                 return Ok(id);
             }
         }
@@ -98,6 +116,7 @@ impl Graph {
         let [subject, predicate, object] = [subject, predicate, object].map(String::from);
         let triple = Triple { subject, predicate, object };
         knowledge::state(&triple)?;
+        self.spare = self.spare.saturating_sub(1);
         self.remember(triple);
         Ok(())
     }
@@ -105,7 +124,8 @@ impl Graph {
     fn remember(&mut self, Triple { subject, predicate, object }: Triple) {
         let at = *self.positions.entry(subject.clone()).or_insert(self.subjects.len());
         if at == self.subjects.len() {
-            self.subjects.push((subject, Map::new()));
+            let packed = (predicate == PACKED).then(|| serde_json::from_str(&object).ok());
+            self.subjects.push((subject, packed.flatten().unwrap_or_default()));
         }
         self.subjects[at].1.entry(predicate).or_insert(object.into());
     }

@@ -5,8 +5,10 @@ pub mod model;
 pub mod quote;
 pub mod rank;
 pub mod records;
+pub mod retraction;
 pub mod shelf;
 pub mod text;
+pub mod trial;
 pub mod words;
 
 use triumvir_sdk::{Carrier, Report, Status};
@@ -21,6 +23,12 @@ pub fn count_setting(carrier: &Carrier, name: &str, most: usize) -> Result<usize
     let number = carrier.setting(name).and_then(|number| number.trim().parse().ok());
     let number = number.filter(|number| (1..=most).contains(number));
     number.ok_or(format!("the setting `{name}` must be a whole number from 1 to {most}"))
+}
+
+/// A setting that is `true` or `false`.
+pub fn flag_setting(carrier: &Carrier, name: &str) -> Result<bool, String> {
+    let flag = carrier.setting(name).and_then(|flag| flag.trim().parse().ok());
+    flag.ok_or(format!("the setting `{name}` must be true or false"))
 }
 
 /// `1 claim`, `2 claims`, `2 hypotheses`.

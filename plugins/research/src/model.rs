@@ -1,5 +1,7 @@
 //! Puts one job before the model, with tools that are closures.
 
+use std::collections::BTreeMap;
+
 use serde_json::{Map, Value, json};
 use triumvir_sdk::{
     Carrier, Host, Report, Status, Tool,
@@ -8,8 +10,12 @@ use triumvir_sdk::{
     without_files_or_commands,
 };
 
+use crate::count;
+
 /// One statement in a model's own words.
 const PROSE_BYTES: usize = 700;
+/// An entry of a list says nothing if it is cut shorter.
+const SHORTEST_ENTRY: usize = 200;
 
 /// A tool whose arguments are all required strings.
 pub struct Action<'a> {
@@ -105,9 +111,51 @@ pub fn ids<'a>(list: &'a str, known: &[&str]) -> Result<Vec<&'a str>, String> {
     }
 }
 
+/// As many `entries` as fit in `bytes`, each given with its source. Every source has its first in
+/// before any has its second. Also says of how many sources there was no room for any.
+pub fn share(entries: &[(&str, String)], bytes: usize) -> (String, usize) {
+    let mut seen = BTreeMap::<_, usize>::new();
+    let mut ranked = Vec::new();
+    for (at, (source, _)) in entries.iter().enumerate() {
+        let earlier = seen.entry(source).or_default();
+        ranked.push((*earlier, at));
+        *earlier += 1;
+    }
+    ranked.sort_unstable();
+    let each = (bytes / seen.len().max(1)).max(SHORTEST_ENTRY);
+    let (mut used, mut chosen) = (0, BTreeMap::new());
+    for (_, at) in ranked {
+        let entry = &entries[at].1;
+        let entry = if entry.len() > each { gist(entry, each - 4) + "\n" } else { entry.clone() };
+        used += entry.len();
+        if used > bytes {
+            break;
+        }
+        chosen.insert(at, entry);
+    }
+    let unshown = seen.len().saturating_sub(chosen.len());
+    (chosen.into_values().collect(), unshown)
+}
+
+/// What a reader is told of the sources that [`share`] has left out.
+pub fn no_room_for(sources: usize) -> Option<String> {
+    (sources > 0)
+        .then(|| format!("The model had no room for the last {}.", count(sources, "source")))
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn every_source_is_shown_before_any_is_shown_twice() {
+        let entry = |(source, name): (_, &str)| (source, name.repeat(200));
+        let entries = [("S1", "a"), ("S1", "b"), ("S2", "c"), ("S2", "d"), ("S3", "e")].map(entry);
+        for (bytes, expected) in [(1_000, ("abcde", 0)), (800, ("abce", 0)), (400, ("ac", 1))] {
+            let (list, unshown) = share(&entries, bytes);
+            assert_eq!((&*list.chars().step_by(200).collect::<String>(), unshown), expected);
+        }
+    }
 
     #[test]
     fn a_model_cannot_bring_references_of_its_own() {

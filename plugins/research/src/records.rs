@@ -45,7 +45,33 @@ records! {
         summary,
         /// The name of the input that holds its text.
         file,
+        /// The addresses of its open copies, one a line, apart from arXiv's.
+        open_copies,
+        /// Who says that it is retracted or withdrawn, if anyone does.
+        retracted,
+        /// `yes` for a file of the user's that has few of the topic's words.
+        weak,
         found_in,
+    }
+
+    /// A work that would be a source if it had not been retracted or withdrawn.
+    Retraction("X", "left-out-because") {
+        title,
+        doi,
+        arxiv,
+        left_out_because,
+    }
+
+    /// How much of a source was read, other than a file of the user's.
+    Download("D", "download-of") {
+        /// The id of a source.
+        download_of,
+        /// Where its full text came from. Empty if only its abstract was read.
+        host,
+        /// What is missing, and why.
+        lacks,
+        /// As for a source.
+        retracted,
     }
 
     Claim("C", "quotation") {
@@ -53,6 +79,8 @@ records! {
         claim,
         source,
         quotation,
+        /// Where the quotation is, in a text that was downloaded: the page, a space, the heading.
+        place,
         /// Why it does not count as quoted.
         flaw,
     }
@@ -62,6 +90,8 @@ records! {
         source,
         /// Where the source explains or uses it.
         explanation,
+        /// As for a claim.
+        place,
     }
 
     Hypothesis("H", "hypothesis") {
@@ -85,11 +115,14 @@ records! {
         prediction,
     }
 
+    /// One run of an experiment. The runs are in order.
     Measurement("M", "run-of") {
         /// The id of an experiment.
         run_of,
         /// The exit status, or the limit that ended it.
         ended,
+        /// How many runs there were to be. Only the first has it.
+        planned,
         output,
     }
 
@@ -131,85 +164,17 @@ impl Step {
 }
 
 impl Graph {
+    /// The runs of the experiment with this id.
+    pub fn runs_of(&self, experiment: &str) -> Vec<Measurement> {
+        let all = self.all::<Measurement>().into_iter().map(|(_, run)| run);
+        all.filter(|run| run.run_of == experiment).collect()
+    }
+
     /// Records a step's report for the reader, and hands it on.
     pub fn conclude(&mut self, step: Step, report: Report) -> Result<Report, Error> {
         let lines = [&report.summary].into_iter().chain(&report.concerns);
-        let lines: Vec<_> = lines.map(|line| gist(line, 600)).collect();
+        let lines: Vec<_> = lines.map(|line| gist(line, 900)).collect();
         self.add(&Note { step: step.name().into(), note: lines.join("\n") })?;
         Ok(report)
-    }
-}
-
-impl Experiment {
-    /// The value that a run gave, and whether it is as predicted. Otherwise, why there is none.
-    pub fn judge<'m>(&self, run: &'m Measurement) -> Result<(&'m str, bool), String> {
-        Prediction::parse(&self.prediction).ok_or("it predicts no number")?.judge(run)
-    }
-}
-
-/// A bound on a number that an experiment prints.
-#[derive(Debug, PartialEq)]
-pub struct Prediction<'a> {
-    name: &'a str,
-    relation: &'a str,
-    bound: f64,
-}
-
-impl<'a> Prediction<'a> {
-    pub fn parse(text: &'a str) -> Option<Self> {
-        let relation = ["<=", ">=", "==", "<", ">"].into_iter().find(|it| text.contains(it))?;
-        let (name, bound) = text.split_once(relation)?;
-        let name = name.trim();
-        let is_name = !name.is_empty() && name.chars().all(|c| c.is_alphanumeric() || c == '_');
-        Some(Self { name, relation, bound: number(bound).filter(|_| is_name)? })
-    }
-
-    fn judge<'m>(&self, run: &'m Measurement) -> Result<(&'m str, bool), String> {
-        if run.ended != SUCCESS {
-            return Err(format!("it ended with {}", run.ended));
-        }
-        let value = |line: &'m str| line.trim().strip_prefix(self.name)?.trim().strip_prefix('=');
-        let values: Vec<_> = run.output.lines().filter_map(value).collect();
-        let missing = || format!("it did not print one line `{}=NUMBER`", self.name);
-        let &[text] = values.as_slice() else { return Err(missing()) };
-        let value = number(text).ok_or_else(missing)?;
-        let holds = match self.relation {
-            "<" => value < self.bound,
-            "<=" => value <= self.bound,
-            ">" => value > self.bound,
-            ">=" => value >= self.bound,
-            _ => value == self.bound,
-        };
-        Ok((text.trim(), holds))
-    }
-}
-
-const SUCCESS: &str = "exit status 0";
-
-fn number(text: &str) -> Option<f64> {
-    text.trim().parse().ok().filter(|number: &f64| number.is_finite())
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn only_one_clean_number_from_a_clean_run_is_a_measurement() {
-        let prediction = Prediction::parse("ratio <= 0.5").unwrap();
-        for (ended, output, expected) in [
-            (SUCCESS, "warming up\r\nratio = 0.5\r\n", Some(true)),
-            (SUCCESS, "ratio=7e-1\nratio_old=0", Some(false)),
-            (SUCCESS, "ratio=0.9\nratio=0.1", None),
-            (SUCCESS, "ratio=NaN", None),
-            (SUCCESS, "", None),
-            ("exit status 1", "ratio=0.1", None),
-        ] {
-            let run = Measurement { ended: ended.into(), output: output.into(), ..<_>::default() };
-            assert_eq!(prediction.judge(&run).ok().map(|it| it.1), expected, "{output}");
-        }
-        for vague in ["ratio is small", "< 1", "a < b", "a < inf", "a + b < 1"] {
-            assert_eq!(Prediction::parse(vague), None);
-        }
     }
 }

@@ -1,6 +1,10 @@
 //! A source's text as paragraphs, each with its place and the heading that it stands under.
 
-use std::{collections::BTreeSet, fmt, rc::Rc};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    fmt,
+    rc::Rc,
+};
 
 use triumvir_sdk::text::gist;
 
@@ -40,6 +44,16 @@ pub struct Paragraph {
     pub is_prose: bool,
 }
 
+impl Paragraph {
+    /// Its page and its heading. Empty if it is on no page.
+    pub fn locator(&self) -> String {
+        match self.place {
+            Place::Page(number) => format!("{number} {}", self.heading),
+            _ => String::new(),
+        }
+    }
+}
+
 #[derive(Debug, Default)]
 pub struct Text {
     pub paragraphs: Vec<Paragraph>,
@@ -51,6 +65,19 @@ impl Text {
     pub fn of_abstract(summary: &str) -> Self {
         let mut text = Self::default();
         text.push(Place::Abstract, &"".into(), one_line(summary), true);
+        text
+    }
+
+    /// What was quoted of a text that is no longer at hand, each with its [`Paragraph::locator`].
+    pub fn of_excerpts<'a>(excerpts: impl Iterator<Item = (&'a str, &'a str)>) -> Self {
+        let (mut text, mut headings) = (Self::default(), BTreeMap::<_, Rc<str>>::new());
+        for (locator, excerpt) in excerpts {
+            let (page, heading) = locator.split_once(' ').unwrap_or((locator, ""));
+            let heading = headings.entry(heading).or_insert_with(|| heading.into());
+            if let Ok(page) = page.parse() {
+                text.push(Place::Page(page), heading, one_line(excerpt), true);
+            }
+        }
         text
     }
 

@@ -1,7 +1,7 @@
 //! arXiv's query interface, which answers in Atom.
 
 use roxmltree::{Document, Node};
-use triumvir_research::records::Source;
+use triumvir_research::{records::Source, retraction};
 use triumvir_sdk::{bindings::triumvir::agent::http::Response, text::gist};
 
 use crate::{
@@ -9,7 +9,7 @@ use crate::{
     service::{Page, Query, Refusal, Service, authors, encode, field},
 };
 
-pub const SERVICE: Service = Service { name: "arXiv", address, read };
+pub const SERVICE: Service = Service { name: "arXiv", address, id, by_ids, read };
 
 fn address(&Query { words, joint, page, size }: &Query) -> String {
     let words: Vec<_> = words.iter().map(|word| format!("all:{}", encode(word))).collect();
@@ -18,6 +18,15 @@ fn address(&Query { words, joint, page, size }: &Query) -> String {
         words.join(&format!("+{joint}+")),
         page * size,
     )
+}
+
+fn id(_: &str, arxiv: &str) -> Option<String> {
+    Some(arxiv.to_owned()).filter(|id| !id.is_empty())
+}
+
+fn by_ids(ids: &[String]) -> String {
+    let (list, size) = (encode(&ids.join(",")), ids.len());
+    format!("https://export.arxiv.org/api/query?id_list={list}&max_results={size}")
 }
 
 fn read(response: &Response) -> Result<Page, Refusal> {
@@ -44,7 +53,13 @@ fn read(response: &Response) -> Result<Page, Refusal> {
 }
 
 fn work(entry: Node) -> Option<Source> {
+    let (comment, summary) = (text(entry, "comment"), field(text(entry, "summary")));
+    let retracted = match retraction::comment_says_so(&field(comment)) {
+        true => format!("arXiv says: “{}”", gist(comment, 200)),
+        false => String::new(),
+    };
     Some(Source {
+        retracted,
         arxiv: merge::arxiv_id(text(entry, "id"))?,
         title: field(text(entry, "title")),
         authors: authors(children(entry, "author").map(|author| text(author, "name"))),
@@ -56,7 +71,7 @@ fn work(entry: Node) -> Option<Source> {
             .collect(),
         venue: field(text(entry, "journal_ref")),
         doi: merge::doi(text(entry, "doi")).unwrap_or_default(),
-        summary: field(text(entry, "summary")),
+        summary,
         found_in: SERVICE.name.into(),
         ..Source::default()
     })

@@ -2,6 +2,8 @@
 
 use triumvir_research::{records::Source, text::Text, words::plain};
 
+use crate::cover::Cover;
+
 /// A shorter title, such as "Introduction", may belong to many works.
 const TITLE_WORDS: usize = 4;
 
@@ -10,11 +12,23 @@ pub struct Candidate {
     pub text: Text,
     /// Among a service's results, from 0.
     pub place: Option<u32>,
+    pub cover: Cover,
 }
 
 impl Candidate {
     pub fn found(source: Source, place: u32) -> Self {
-        Self { text: Text::of_abstract(&source.summary), source, place: Some(place) }
+        let text = Text::of_abstract(&source.summary);
+        Self { text, source, place: Some(place), cover: Cover::default() }
+    }
+
+    pub fn is_file(&self) -> bool {
+        !self.source.file.is_empty()
+    }
+
+    /// Its DOI and its arXiv id: a service's, or else those that are printed on it.
+    pub fn ids(&self) -> [&str; 2] {
+        let pairs = [(&self.source.doi, &self.cover.doi), (&self.source.arxiv, &self.cover.arxiv)];
+        pairs.map(|(given, printed)| if given.is_empty() { printed } else { given }.as_str())
     }
 
     fn is_copy_of(&self, other: &Self) -> bool {
@@ -22,7 +36,9 @@ impl Candidate {
         match self.source.file.is_empty() || other.source.file.is_empty() {
             true => is_same(&self.source, &other.source),
             false => {
-                own.len() == others.len() && own.iter().zip(others).all(|(a, b)| a.text == b.text)
+                self.text.title == other.text.title
+                    && own.len() == others.len()
+                    && own.iter().zip(others).all(|(a, b)| a.text == b.text)
             }
         }
     }
@@ -45,6 +61,8 @@ impl Candidate {
             (&mut own.openalex, new.openalex),
             (&mut own.summary, new.summary),
             (&mut own.file, new.file),
+            (&mut own.open_copies, new.open_copies),
+            (&mut own.retracted, new.retracted),
         ] {
             if own.is_empty() {
                 *own = new;
@@ -58,7 +76,13 @@ pub fn distinct(candidates: Vec<Candidate>) -> Vec<Candidate> {
     let mut kept = Vec::<Candidate>::new();
     for candidate in candidates {
         // It may tie together two that had nothing in common: one by DOI, the other by arXiv id.
-        let mut copies: Vec<_> = kept.extract_if(.., |it| it.is_copy_of(&candidate)).collect();
+        // But two files that differ are both read, even if they are drafts of one work.
+        let mut has_file = false;
+        let is_copy = |it: &mut Candidate| {
+            it.is_copy_of(&candidate) && !(it.is_file() && std::mem::replace(&mut has_file, true))
+        };
+        let mut copies: Vec<_> = kept.extract_if(.., is_copy).collect();
+        copies.sort_by_key(|it| !it.is_file());
         copies.push(candidate);
         kept.extend(copies.into_iter().reduce(|mut first, copy| {
             first.absorb(copy);
@@ -77,10 +101,16 @@ pub fn is_same(a: &Source, b: &Source) -> bool {
     if both.peek().is_some() {
         return both.any(|(a, b)| a == b);
     }
-    let letters = |title| -> _ {
-        str::chars(title).filter(|c| c.is_alphanumeric()).flat_map(char::to_lowercase)
-    };
-    letters(&a.title).eq(letters(&b.title)) && plain(&a.title).split(' ').count() >= TITLE_WORDS
+    letters(&a.title).eq(letters(&b.title)) && is_telling(&a.title)
+}
+
+/// What counts when titles are compared.
+pub fn letters(title: &str) -> impl Iterator<Item = char> {
+    title.chars().filter(|c| c.is_alphanumeric()).flat_map(char::to_lowercase)
+}
+
+pub fn is_telling(title: &str) -> bool {
+    plain(title).split(' ').count() >= TITLE_WORDS
 }
 
 /// In lower case, without the resolver. arXiv's own are left to [`arxiv_id`].

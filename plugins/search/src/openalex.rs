@@ -11,11 +11,12 @@ use crate::{
     service::{Page, Query, Refusal, Service, authors, encode, field},
 };
 
-pub const SERVICE: Service = Service { name: "OpenAlex", address, read };
+pub const SERVICE: Service = Service { name: "OpenAlex", address, id, by_ids, read };
 
 /// Whole records are large, and the host keeps every reply.
 const FIELDS: &str = "id,doi,title,publication_year,authorships,primary_location,locations,\
-                      abstract_inverted_index,is_retracted";
+                      abstract_inverted_index,is_retracted,type,best_oa_location,open_access";
+const OPEN_COPIES: usize = 3;
 
 fn address(&Query { words, joint, page, size }: &Query) -> String {
     let search = encode(&words.join(if joint == "OR" { " OR " } else { " " }));
@@ -23,6 +24,20 @@ fn address(&Query { words, joint, page, size }: &Query) -> String {
     format!(
         "https://api.openalex.org/works?search={search}&per_page={size}&page={page}&select={FIELDS}"
     )
+}
+
+fn id(doi: &str, arxiv: &str) -> Option<String> {
+    match (doi, arxiv) {
+        ("", "") => None,
+        ("", arxiv) => Some(format!("10.48550/arxiv.{arxiv}")),
+        // A filter has no way to escape these.
+        (doi, _) => Some(doi.to_owned()).filter(|doi| !doi.contains([',', '|'])),
+    }
+}
+
+fn by_ids(ids: &[String]) -> String {
+    let list = encode(&ids.join("|"));
+    format!("https://api.openalex.org/works?filter=doi:{list}&per_page=100&select={FIELDS}")
 }
 
 fn read(response: &Response) -> Result<Page, Refusal> {
@@ -45,10 +60,23 @@ fn read(response: &Response) -> Result<Page, Refusal> {
 
 /// One with no title is passed over.
 fn work(work: &Value) -> Source {
-    if work["is_retracted"] == true {
-        return Source::default();
+    let retracted = match () {
+        () if work["is_retracted"] == true => "OpenAlex lists it as retracted",
+        () if work["type"] == "retraction" => "OpenAlex lists it as a notice of retraction",
+        () => "",
+    };
+    let named = [&work["best_oa_location"], &work["primary_location"]];
+    let places = || named.into_iter().chain(list(&work["locations"]));
+    let pages = places().flat_map(|it| [text(&it["landing_page_url"]), text(&it["pdf_url"])]);
+    let open = places().filter(|it| it["is_oa"] != false).map(|it| text(&it["pdf_url"]));
+    let mut open_copies = Vec::new();
+    for url in open.chain([text(&work["open_access"]["oa_url"])]) {
+        let is_fit = url.starts_with("http") && url.len() < 1_000 && !url.contains('\n');
+        if is_fit && merge::arxiv_id(url).is_none() && !open_copies.contains(&url) {
+            open_copies.push(url);
+        }
     }
-    let pages = list(&work["locations"]).map(|location| text(&location["landing_page_url"]));
+    open_copies.truncate(OPEN_COPIES);
     let id = text(&work["id"])
         .rsplit('/')
         .next()
@@ -62,6 +90,8 @@ fn work(work: &Value) -> Source {
         arxiv: pages.chain([text(&work["doi"])]).find_map(merge::arxiv_id).unwrap_or_default(),
         openalex: field(id.unwrap_or_default()),
         summary: field(&summary(&work["abstract_inverted_index"])),
+        open_copies: open_copies.join("\n"),
+        retracted: retracted.into(),
         found_in: SERVICE.name.into(),
         ..Source::default()
     }

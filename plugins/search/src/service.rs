@@ -16,10 +16,16 @@ const TRIES: usize = 3;
 const FEW: usize = 5;
 /// A search for more words than this, all at once, finds nothing.
 const MOST_WORDS: usize = 10;
+/// In one request.
+const IDS: usize = 40;
 
 pub struct Service {
     pub name: &'static str,
     pub address: fn(&Query) -> String,
+    /// The id by which it would know a work with this DOI and this arXiv id.
+    pub id: fn(&str, &str) -> Option<String>,
+    /// The address that gives the works with these ids.
+    pub by_ids: fn(&[String]) -> String,
     pub read: fn(&Response) -> Result<Page, Refusal>,
 }
 
@@ -49,7 +55,7 @@ pub enum Trouble {
     Failed(String),
 }
 
-type Send<'a> = &'a dyn Fn(&Request) -> Result<Response, Error>;
+pub type Send<'a> = &'a dyn Fn(&Request) -> Result<Response, Error>;
 
 impl Service {
     /// What was found, and what cut the search short.
@@ -59,11 +65,11 @@ impl Service {
         let (mut works, size) = (Vec::new(), most.min(PAGE));
         for joint in ["AND", "OR"] {
             for page in 0..most.div_ceil(size) {
-                let Page { works: mut found, total } =
-                    match self.page(send, &Query { words: &words, joint, page, size }) {
-                        Ok(page) => page,
-                        Err(trouble) => return (works, Some(trouble)),
-                    };
+                let url = (self.address)(&Query { words: &words, joint, page, size });
+                let Page { works: mut found, total } = match self.page(send, url, page * size) {
+                    Ok(page) => page,
+                    Err(trouble) => return (works, Some(trouble)),
+                };
                 found.retain(|work| !work.title.is_empty() && !works.contains(work));
                 works.extend(found.into_iter().take(most - works.len()));
                 if (page + 1) * size >= total {
@@ -77,13 +83,25 @@ impl Service {
         (works, None)
     }
 
-    fn page(&self, send: Send, query: &Query) -> Result<Page, Trouble> {
-        let (method, url) = ("GET".into(), (self.address)(query));
-        let request = Request { method, url, headers: Vec::new(), body: Vec::new() };
+    /// As [`search`](Self::search), for the works with these ids.
+    pub fn look_up(&self, send: Send, ids: &[String]) -> (Vec<Source>, Option<Trouble>) {
+        let mut works = Vec::new();
+        for ids in ids.chunks(IDS) {
+            // It may count an id that it does not know among its results.
+            match self.page(send, (self.by_ids)(ids), usize::MAX) {
+                Ok(page) => works.extend(page.works),
+                Err(trouble) => return (works, Some(trouble)),
+            }
+        }
+        (works, None)
+    }
+
+    fn page(&self, send: Send, url: String, start: usize) -> Result<Page, Trouble> {
+        let request = Request { method: "GET".into(), url, headers: Vec::new(), body: Vec::new() };
         let mut last = String::new();
         for _ in 0..TRIES {
             last = match send(&request).map(|response| (self.read)(&response)) {
-                Ok(Ok(page)) if page.works.is_empty() && page.total > query.page * query.size => {
+                Ok(Ok(page)) if page.works.is_empty() && page.total > start => {
                     "it sent an empty page where it has results".into()
                 }
                 Ok(Ok(page)) => return Ok(page),
@@ -133,6 +151,8 @@ mod tests {
         let service = Service {
             name: "",
             address: |query| format!("{}{}", query.joint, query.page),
+            id: |_, _| None,
+            by_ids: |_| String::new(),
             read: |response| {
                 let (turn, works, total): (usize, usize, usize) =
                     serde_json::from_slice(&response.body).unwrap();

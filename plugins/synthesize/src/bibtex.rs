@@ -22,6 +22,9 @@ fn entry(Work { id, source, .. }: &Work) -> String {
     let authors: Vec<_> = source.authors.lines().map(name).collect();
     let is_published = !source.doi.is_empty() && !source.venue.is_empty();
     let only = |wanted: bool, text: &str| if wanted { escape(text) } else { String::new() };
+    let retracted = (!source.retracted.is_empty()).then(|| "Retracted or withdrawn".to_owned());
+    let file = (!source.file.is_empty()).then(|| format!("File {}", source.file));
+    let notes: Vec<_> = retracted.into_iter().chain(file).collect();
     let fields = [
         ("title", format!("{{{}}}", escape(&source.title))),
         ("author", authors.join(" and ")),
@@ -31,7 +34,7 @@ fn entry(Work { id, source, .. }: &Work) -> String {
         ("doi", visible(&source.doi).replace(['{', '}', '\\', '\n'], "")),
         ("eprint", escape(&source.arxiv)),
         ("archiveprefix", only(!source.arxiv.is_empty(), "arXiv")),
-        ("note", only(!source.file.is_empty(), &format!("File {}", source.file))),
+        ("note", escape(&notes.join(". "))),
     ];
     let given = fields.iter().filter(|(_, value)| !value.is_empty());
     let lines: String = given.map(|(name, value)| format!("  {name} = {{{value}}},\n")).collect();

@@ -4,8 +4,9 @@ use serde_json::Value;
 use triumvir_research::{
     graph::Graph,
     quote::{Finder, Quotation},
-    records::{Claim, Concept, Experiment, Hypothesis, Measurement, Note},
+    records::{Claim, Concept, Experiment, Hypothesis, Measurement, Note, Retraction},
     shelf::{Shelf, Work},
+    trial::{Outcome, Verdict},
 };
 use triumvir_sdk::{Carrier, Host};
 
@@ -15,6 +16,8 @@ pub enum Mark {
     Measured,
     /// Measured, and not as predicted.
     Against,
+    /// Measured, but the runs do not settle it.
+    Inconclusive,
     Quoted,
     Unverified,
 }
@@ -25,6 +28,7 @@ impl Mark {
             Self::Proved => "proved",
             Self::Measured => "measured",
             Self::Against => "measured, against the prediction",
+            Self::Inconclusive => "inconclusive",
             Self::Quoted => "quoted",
             Self::Unverified => "unverified",
         }
@@ -55,13 +59,9 @@ pub struct Proof {
 
 pub struct Trial {
     pub experiment: Experiment,
-    pub run: Option<Measurement>,
-}
-
-impl Trial {
-    pub fn result(&self) -> Result<(&str, bool), String> {
-        self.experiment.judge(self.run.as_ref().ok_or("it was not run")?)
-    }
+    pub runs: Vec<Measurement>,
+    /// Or why nothing was measured.
+    pub outcome: Result<Outcome, String>,
 }
 
 pub struct Tested {
@@ -73,13 +73,19 @@ pub struct Tested {
 
 impl Tested {
     pub fn mark(&self) -> Mark {
-        match self.trial.as_ref().map(Trial::result) {
+        match self.outcome().map(|outcome| outcome.verdict) {
             // Then the statement or the script is unfaithful, and "proved" would hide that.
-            Some(Ok((_, false))) => Mark::Against,
+            Some(Verdict::Against) => Mark::Against,
+            Some(Verdict::Straddled) => Mark::Inconclusive,
             _ if self.proof.is_some() => Mark::Proved,
-            Some(Ok((_, true))) => Mark::Measured,
-            _ => Mark::Unverified,
+            Some(Verdict::Held) => Mark::Measured,
+            Some(Verdict::Incomplete) => Mark::Inconclusive,
+            None => Mark::Unverified,
         }
+    }
+
+    pub fn outcome(&self) -> Option<&Outcome> {
+        self.trial.as_ref()?.outcome.as_ref().ok()
     }
 }
 
@@ -88,7 +94,10 @@ pub struct Evidence<'a> {
     pub claims: Vec<Cited<'a>>,
     pub concepts: Vec<Cited<'a>>,
     pub hypotheses: Vec<Tested>,
+    /// The ids of claims from retracted works. No built-in agent records any.
+    pub discredited: Vec<String>,
     pub notes: Vec<Note>,
+    pub retractions: Vec<Retraction>,
     /// The user's files that could not be read, each with the reason.
     pub unread: Vec<(String, String)>,
     /// Those that were read and are no source.
@@ -104,7 +113,7 @@ impl<'a> Evidence<'a> {
     ) -> Result<Self, String> {
         let (all_claims, all_concepts) = (graph.all::<Claim>(), graph.all::<Concept>());
         let (mut claims, mut concepts) = (Vec::new(), Vec::new());
-        for work in &shelf.works {
+        for work in shelf.works.iter().filter(|work| !work.is_retracted()) {
             let finder = Finder::new(&work.text);
             let cite = |id: &String, words: &String, quotation: &str| Cited {
                 id: id.clone(),
@@ -113,13 +122,22 @@ impl<'a> Evidence<'a> {
                 quotation: finder.find(quotation).ok(),
             };
             let own = all_claims.iter().filter(|(_, it)| it.source == work.id);
-            claims.extend(own.map(|(id, it)| cite(id, &it.claim, &it.quotation)));
+            claims.extend(own.map(|(id, it)| {
+                // Two excerpts of a download may follow each other as the model joined them.
+                let is_invented = work.is_downloaded() && !it.flaw.is_empty();
+                cite(id, &it.claim, if is_invented { "" } else { &it.quotation })
+            }));
             let own = all_concepts.iter().filter(|(_, it)| it.source == work.id);
             concepts.extend(own.map(|(id, it)| cite(id, &it.concept, &it.explanation)));
         }
 
-        let (proofs, experiments, runs) =
-            (proofs(host, carrier)?, graph.all::<Experiment>(), graph.all::<Measurement>());
+        let retracted: Vec<_> = shelf.works.iter().filter(|work| work.is_retracted()).collect();
+        let discredited = all_claims
+            .into_iter()
+            .filter(|(_, it)| retracted.iter().any(|work| work.id == it.source));
+        let discredited = discredited.map(|(id, _)| id).collect();
+
+        let (proofs, experiments) = (proofs(host, carrier)?, graph.all::<Experiment>());
         let tested = |(id, hypothesis): (String, Hypothesis)| {
             let proof = proofs.iter().find(|proof| proof["theorem"] == id).map(|proof| {
                 let field = |name: &str| proof[name].as_str().unwrap_or_default().to_owned();
@@ -129,21 +147,31 @@ impl<'a> Evidence<'a> {
             });
             let trial =
                 experiments.iter().find(|(_, it)| it.tests == id).map(|(id, experiment)| {
-                    let run =
-                        runs.iter().map(|(_, run)| run).find(|run| run.run_of == *id).cloned();
-                    Trial { experiment: experiment.clone(), run }
+                    let runs = graph.runs_of(id);
+                    Trial { experiment: experiment.clone(), outcome: experiment.judge(&runs), runs }
                 });
             Tested { id, hypothesis, proof, trial }
         };
         let hypotheses = graph.all().into_iter().map(tested).collect();
         let notes = graph.all().into_iter().map(|(_, note)| note).collect();
+        let retractions = graph.all().into_iter().map(|(_, work)| work).collect();
         let names = |kind| {
             carrier.documents.iter().filter(move |it| it.kind == kind).map(|it| it.name.clone())
         };
         let unread = names("unread-input").zip(carrier.texts(host, "unread-input")?).collect();
         let unused =
             names("input").filter(|name| shelf.works.iter().all(|it| it.source.file != *name));
-        Ok(Self { shelf, claims, concepts, hypotheses, notes, unread, unused: unused.collect() })
+        Ok(Self {
+            shelf,
+            claims,
+            concepts,
+            hypotheses,
+            discredited,
+            notes,
+            retractions,
+            unread,
+            unused: unused.collect(),
+        })
     }
 
     /// Each claim and hypothesis.
@@ -154,8 +182,12 @@ impl<'a> Evidence<'a> {
 
     pub fn tally(&self) -> String {
         let of = |marks: &[Mark]| self.marks().filter(|(_, mark)| marks.contains(mark)).count();
+        let unsure = match of(&[Mark::Inconclusive]) {
+            0 => String::new(),
+            number => format!("{number} inconclusive, "),
+        };
         format!(
-            "{} proved, {} measured, {} quoted, {} unverified",
+            "{} proved, {} measured, {unsure}{} quoted, {} unverified",
             of(&[Mark::Proved]),
             of(&[Mark::Measured, Mark::Against]),
             of(&[Mark::Quoted]),

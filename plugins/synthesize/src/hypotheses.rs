@@ -25,6 +25,13 @@ pub fn render(evidence: &Evidence, tested: &Tested) -> String {
     if !grounds.is_empty() {
         text += &format!(" (Drawn from {}.)", grounds.join(", "));
     }
+    let doubted = hypothesis
+        .drawn_from
+        .split(' ')
+        .filter(|id| evidence.discredited.iter().any(|it| it == id));
+    if doubted.count() > 0 {
+        text += " **It was drawn from a retracted work.**";
+    }
     text += "\n\n";
     match proof {
         Some(proof) => {
@@ -48,28 +55,47 @@ pub fn render(evidence: &Evidence, tested: &Tested) -> String {
             }
         }
     }
-    if proof.is_some() && tested.mark() == Mark::Against {
+    if proof.is_some() && tested.mark() != Mark::Proved {
         text += "**The proof and the experiment disagree**, so one of them is not faithful to the hypothesis.\n\n";
     }
     text + &trial.as_ref().map_or("**No experiment.**\n\n".into(), |trial| experiment(id, trial))
 }
 
 fn experiment(id: &str, trial: &Trial) -> String {
-    let Trial { experiment, run } = trial;
-    let result = match trial.result() {
-        Ok((value, true)) => format!("Measured: **{}**, as predicted.", inline(value)),
-        Ok((value, false)) => format!("Measured: **{}**, against the prediction.", inline(value)),
-        Err(why) => format!("Nothing was measured: {}.", inline(&why)),
+    let Trial { experiment, runs, outcome } = trial;
+    let result = match outcome {
+        Ok(it) => format!("Measured: **{}**, {}. {}", it.median(), it.verdict.words(), it.spread()),
+        Err(why) => format!("Nothing was measured: {}.", inline(why)),
     };
-    let mut text = format!(
-        "**Experiment.** {}\n\nPredicted: {}. {result} The command, which is also in [{id}.sh]({id}.sh):\n\n{}",
-        inline(&experiment.method),
-        inline(&experiment.prediction),
+    let (method, prediction) = (inline(&experiment.method), inline(&experiment.prediction));
+    let mut text = format!("**Experiment.** {method}\n\nPredicted: {prediction}. {result}");
+    let planned = runs.first().and_then(|run| run.planned.parse::<usize>().ok());
+    if let Some(planned) = planned.filter(|&planned| planned > runs.len()) {
+        text += &format!(" The time sufficed for {} of {planned} runs.", runs.len());
+    }
+    text += "\n\n";
+    let values = outcome.as_ref().map_or(&[][..], |outcome| &outcome.runs);
+    if values.len() > 1 {
+        text += "| Run | Result |\n| --- | --- |\n";
+        for (value, number) in values.iter().zip(1..) {
+            text += &match value {
+                Ok(value) => format!("| {number} | {value} |\n"),
+                Err(why) => format!("| {number} | Failed: {}. |\n", inline(why)),
+            };
+        }
+        text += "\n";
+    } else if runs.len() > 1 {
+        text += &format!("All {} runs failed.\n\n", runs.len());
+    }
+    text += &format!(
+        "The command, which is also in [{id}.sh]({id}.sh) and gets the run's number as `RUN`:\n\n{}",
         block("sh", &experiment.script),
     );
-    if let Some(run) = run {
-        text +=
-            &format!("Its output, with {}:\n\n{}", inline(&run.ended), block("text", &run.output));
+    let first_failure = values.iter().position(Result::is_err);
+    let shown = runs.iter().enumerate().filter(|&(at, _)| at == 0 || Some(at) == first_failure);
+    for (at, run) in shown {
+        let (ended, output) = (inline(&run.ended), block("text", &run.output));
+        text += &format!("Run {}. Its output, with {ended}:\n\n{output}", at + 1);
     }
     text
 }

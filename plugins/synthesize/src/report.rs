@@ -1,6 +1,10 @@
 //! Lays out the report: the answer first, then the evidence, then how it was made.
 
-use triumvir_research::{count, records::Step};
+use triumvir_research::{
+    count,
+    model::no_room_for,
+    records::{Retraction, Step},
+};
 
 use crate::{
     bibtex,
@@ -8,7 +12,7 @@ use crate::{
     hypotheses,
     markdown::{block, inline, link},
     sources::{self, origin},
-    summary::{Point, Summary},
+    summary::{Point, Summary, Written},
 };
 
 const LEADING_PASSAGES: usize = 3;
@@ -18,7 +22,8 @@ const MARKS: &str = "\
 | Mark | Means |
 | --- | --- |
 | proved | The host checked a Lean proof of the statement that is shown. |
-| measured | The script that is shown ran once in the sandbox, after its prediction was fixed. |
+| measured | The script that is shown ran in the sandbox after its prediction was fixed, and its runs agree. |
+| inconclusive | Its runs fall on both sides of the prediction, or some failed. |
 | quoted | The quotation is in the source, at that place. That does not make it true, and any words before it are a model's. |
 | unverified | None of these. |
 
@@ -43,13 +48,21 @@ pub fn render(evidence: &Evidence, summary: &Summary) -> String {
             absent.join(" or ")
         );
     }
+    let retracted: Vec<_> =
+        shelf.works.iter().filter(|it| it.is_retracted()).map(|it| link(&it.id)).collect();
+    if !retracted.is_empty() {
+        text += &format!(
+            "**Retracted or withdrawn: {}.** Nothing is quoted from such a work.\n\n",
+            retracted.join(", ")
+        );
+    }
     let mut section = |title: &str, body: String| {
         if !body.is_empty() {
             text += &format!("## {title}\n\n{}\n\n", body.trim_end());
         }
     };
     match summary {
-        Ok(points) => section("Summary", summarize(evidence, points)),
+        Ok(written) => section("Summary", summarize(evidence, &written.points)),
         // It would only repeat the first passages below.
         Err(_) if shelf.works.len() == 1 => {}
         Err(_) => section("Start here", leading_passages(evidence)),
@@ -63,6 +76,7 @@ pub fn render(evidence: &Evidence, summary: &Summary) -> String {
         shelf.works.iter().map(|it| sources::render(evidence, it)).collect(),
     );
     section("Concepts", concepts(&evidence.concepts));
+    section("Retracted works, left out", evidence.retractions.iter().map(retraction).collect());
     section("Files left out", left_out(evidence));
     section("How this was made", format!("{}\n{MARKS}", steps(evidence, summary)));
     let entries = block("bibtex", &bibtex::entries(&shelf.works));
@@ -92,7 +106,7 @@ fn leading_passages(evidence: &Evidence) -> String {
         for (claim, rank) in claims.iter().zip(0..) {
             let Some(quotation) = &claim.quotation else { continue };
             let score = evidence.shelf.topic.score(&quotation.paragraph.heading, &quotation.text);
-            scored.push((score * 0.8_f64.powi(rank), claim, quotation));
+            scored.extend((score > 0.0).then_some((score * 0.8_f64.powi(rank), claim, quotation)));
         }
     }
     scored.sort_by(|a, b| b.0.total_cmp(&a.0));
@@ -134,6 +148,11 @@ fn concepts(concepts: &[Cited]) -> String {
     text.trim_start().into()
 }
 
+fn retraction(Retraction { title, doi, arxiv, left_out_because }: &Retraction) -> String {
+    let parts = [inline(title)].into_iter().chain(sources::links(doi, arxiv, ""));
+    format!("- {}: {}.\n", parts.collect::<Vec<_>>().join(" · "), inline(left_out_because))
+}
+
 fn left_out(Evidence { unread, unused, .. }: &Evidence) -> String {
     let line = |(name, why): &(String, String)| {
         format!("- {} was not read: {}.\n", inline(name), inline(why))
@@ -145,7 +164,7 @@ fn left_out(Evidence { unread, unused, .. }: &Evidence) -> String {
             (unused.len() > NAMED_FILES)
                 .then(|| format!("and {} more", unused.len() - NAMED_FILES)),
         );
-        text += &format!("- Read, but a weaker match or a copy: {}.\n", names.join(", "));
+        text += &format!("- Read, but a copy of another file: {}.\n", names.join(", "));
     }
     text
 }
@@ -162,7 +181,10 @@ fn steps(evidence: &Evidence, summary: &Summary) -> String {
         proved => format!("Proved {proved} of {}.", count(all.len(), "hypothesis")),
     };
     let summary = match summary {
-        Ok(points) => format!("A model wrote {}.", count(points.len(), "point")),
+        Ok(Written { points, unshown }) => {
+            let limit = no_room_for(*unshown).unwrap_or_default();
+            format!("A model wrote {}. {limit}", count(points.len(), "point"))
+        }
         Err(why) => format!("Not done: {why}"),
     };
     let rows = [

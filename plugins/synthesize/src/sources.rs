@@ -2,7 +2,7 @@
 
 use triumvir_research::{
     quote::Quotation,
-    records::Source,
+    records::{Download, Source},
     shelf::Work,
     text::{Paragraph, Place},
 };
@@ -18,9 +18,26 @@ const SECTIONS: usize = 4;
 const WEAKEST: f64 = 0.4;
 
 pub fn render(evidence: &Evidence, work: &Work) -> String {
-    let Work { id, source, text } = work;
+    let Work { id, source, text, .. } = work;
+    let mark = if work.is_retracted() { "RETRACTED: " } else { "" };
     let mut part =
-        format!("### {id}. {}{}\n\n{}\n\n", inline(&source.title), anchor(id), about(work));
+        format!("### {id}. {mark}{}{}\n\n{}\n\n", inline(&source.title), anchor(id), about(work));
+    if !source.file.is_empty() {
+        let in_part = format!("{} (in part)", source.file);
+        part += match evidence.unread.iter().any(|(name, _)| *name == in_part) {
+            true => "Your file; its text was read [in part](#files-left-out).",
+            false => "Your file; the full text was read.",
+        };
+        part += match source.weak.is_empty() {
+            true => "\n\n",
+            false => " **A weak match:** it has few of the topic's words, or none.\n\n",
+        };
+    }
+    if work.is_retracted() {
+        let why = inline(&source.retracted);
+        return part
+            + &format!("**Retracted or withdrawn:** {why}. Nothing was taken from it.\n\n");
+    }
     let sections = evidence.shelf.topic.sections(text);
     if let [(top, _), ..] = sections[..]
         && text.paragraphs.iter().any(|it| it.heading != text.paragraphs[0].heading)
@@ -35,28 +52,38 @@ pub fn render(evidence: &Evidence, work: &Work) -> String {
     part + if claims.is_empty() { "Nothing was taken from it.\n\n" } else { &claims }
 }
 
-fn about(Work { source, text, .. }: &Work) -> String {
-    let Source { authors, year, venue, doi, arxiv, openalex, file, found_in, .. } = source;
+fn about(work: &Work) -> String {
+    let Source { authors, year, venue, doi, arxiv, openalex, file, .. } = &work.source;
     let mut names: Vec<_> = authors.lines().collect();
     if names.len() > NAMED_AUTHORS {
         names.splice(NAMED_AUTHORS.., ["and others"]);
     }
     let facts = [&names.join(", "), venue, year, file].map(|fact| inline(fact));
+    let read = file.is_empty().then(|| reading(work));
+    let all = facts.into_iter().chain(links(doi, arxiv, openalex)).chain(read);
+    all.filter(|it| !it.is_empty()).collect::<Vec<_>>().join(" · ")
+}
+
+/// How much was read of a work that a service found.
+fn reading(work: &Work) -> String {
+    let Download { host, lacks, .. } = work.download.clone().unwrap_or_default();
+    let read = match (work.is_downloaded(), work.source.summary.is_empty()) {
+        (true, _) => format!("; the full text was read, from {host}"),
+        (false, true) => ", with no abstract".into(),
+        (false, false) => "; only the abstract was read".into(),
+    };
+    inline(&format!("Found in {}{read}. {lacks}", work.source.found_in))
+}
+
+pub fn links(doi: &str, arxiv: &str, openalex: &str) -> Vec<String> {
     let addresses = [
         ("doi:", "https://doi.org/", doi),
         ("arXiv:", "https://arxiv.org/abs/", arxiv),
         ("OpenAlex ", "https://openalex.org/", openalex),
     ];
     let addresses = addresses.into_iter().filter(|(.., id)| !id.is_empty());
-    let links = addresses
-        .map(|(label, base, id)| format!("[{label}{}]({base}{})", inline(id), in_address(id)));
-    let read = match (file.is_empty(), text.paragraphs.is_empty()) {
-        (true, true) => format!("Found in {}, with no abstract.", inline(found_in)),
-        (true, false) => format!("Found in {}; only the abstract was read.", inline(found_in)),
-        (false, _) => String::new(),
-    };
-    let all = facts.into_iter().chain(links).chain([read]).filter(|it| !it.is_empty());
-    all.collect::<Vec<_>>().join(" · ")
+    let link = |(label, base, id)| format!("[{label}{}]({base}{})", inline(id), in_address(id));
+    addresses.map(link).collect()
 }
 
 fn in_address(id: &str) -> String {

@@ -2,24 +2,30 @@
 
 use std::cell::RefCell;
 
-use triumvir_research::model::{Action, Job, ids, prose};
+use triumvir_research::model::{Action, Job, ids, prose, share};
 use triumvir_sdk::{
     Carrier, Host,
-    text::{clip, enclose, gist},
+    text::{enclose, gist},
 };
 
-use crate::evidence::{Cited, Evidence, Tested};
+use crate::evidence::{Cited, Evidence, Tested, Trial};
 
 const MOST_POINTS: usize = 7;
-const EVIDENCE_BYTES: usize = 60_000;
+const EVIDENCE_BYTES: usize = 80_000;
 
 pub struct Point {
     pub text: String,
     pub evidence: Vec<String>,
 }
 
-/// The points, or why there are none.
-pub type Summary = Result<Vec<Point>, String>;
+pub struct Written {
+    pub points: Vec<Point>,
+    /// How many sources the model was not shown.
+    pub unshown: usize,
+}
+
+/// Or why there is none.
+pub type Summary = Result<Written, String>;
 
 pub fn write(host: &impl Host, carrier: &Carrier, evidence: &Evidence) -> Summary {
     if !carrier.grants("model") {
@@ -47,21 +53,24 @@ pub fn write(host: &impl Host, carrier: &Carrier, evidence: &Evidence) -> Summar
     let arguments = &[("text", "One to three sentences."), ("evidence", "Ids, such as: C2 C7 H1")];
     let actions =
         [Action { name: "point", about: "Adds one point to the summary.", arguments, act: &act }];
-    let list: String =
-        evidence.hypotheses.iter().map(hypothesis).chain(quoted().map(claim)).collect();
-    let list = enclose("evidence", &clip(&list, EVIDENCE_BYTES));
+    let claims: Vec<_> = quoted().map(|it| (it.work.id.as_str(), claim(it))).collect();
+    let (claims, unshown) = share(&claims, EVIDENCE_BYTES);
+    let hypotheses: String = evidence.hypotheses.iter().map(hypothesis).collect();
+    let list = enclose("evidence", &(hypotheses + &claims));
     let assignment = &format!("## The evidence\n{list}\nWrite the summary, then call `finish`.");
     let ended = Job { prompt: include_str!("../prompt.md"), assignment, actions: &actions }
         .discuss(host, carrier);
     let points = Some(points.take()).filter(|points| !points.is_empty());
-    points.ok_or_else(|| ended.err().unwrap_or("the model wrote none.".into()))
+    points
+        .map(|points| Written { points, unshown })
+        .ok_or_else(|| ended.err().unwrap_or("the model wrote none.".into()))
 }
 
 fn claim(Cited { id, words, work, quotation }: &Cited) -> String {
     let Some(quotation) = quotation else { return String::new() };
     let (title, place) = (gist(&work.source.title, 100), quotation.paragraph.place);
     format!(
-        "{id}, quoted from \"{title}\" ({place}): {words}\n    \"{}\"\n",
+        "{id}, quoted: {words} \"{}\"\n    From \"{title}\" ({place})\n",
         gist(&quotation.text, 500)
     )
 }
@@ -72,11 +81,15 @@ fn hypothesis(tested: &Tested) -> String {
     if let Some(proof) = &tested.proof {
         text += &format!("    Lean checked: {}\n", gist(&proof.statement, 600));
     }
-    if let Some((trial, Ok((value, _)))) =
-        tested.trial.as_ref().map(|it| (&it.experiment, it.result()))
-    {
-        text +=
-            &format!("    {} Predicted: {}. Measured: {value}.\n", trial.method, trial.prediction);
+    if let Some((Trial { experiment, .. }, outcome)) = tested.trial.as_ref().zip(tested.outcome()) {
+        text += &format!(
+            "    {} Predicted: {}. Measured: {}, {}. {}\n",
+            experiment.method,
+            experiment.prediction,
+            outcome.median(),
+            outcome.verdict.words(),
+            outcome.spread(),
+        );
     }
     text
 }

@@ -7,15 +7,18 @@ use triumvir_research::{
     graph::{FIELD_BYTES, Graph},
     model::{Action, Job, prose},
     not_done,
-    records::{Experiment, Hypothesis, Prediction},
+    records::{Experiment, Hypothesis},
+    trial::Prediction,
 };
 use triumvir_sdk::{Carrier, Host, Report, Status, text::enclose};
+
+use crate::Terms;
 
 pub fn all(
     host: &impl Host,
     carrier: &Carrier,
     graph: &mut Graph,
-    seconds: u32,
+    terms: Terms,
 ) -> Result<Report, String> {
     let (hypotheses, earlier) = (graph.all::<Hypothesis>(), graph.all::<Experiment>());
     if !carrier.grants("model") {
@@ -27,7 +30,7 @@ pub fn all(
     let mut concerns = Vec::new();
     let open = hypotheses.iter().filter(|(id, _)| earlier.iter().all(|(_, it)| it.tests != *id));
     for (id, hypothesis) in open {
-        match one(host, carrier, id, &hypothesis.hypothesis, seconds) {
+        match one(host, carrier, id, &hypothesis.hypothesis, terms) {
             Ok(experiment) => drop(graph.add(&experiment)?),
             Err(why) => concerns.push(format!("{id} has no experiment; {why}")),
         }
@@ -44,7 +47,7 @@ fn one(
     carrier: &Carrier,
     id: &str,
     text: &str,
-    seconds: u32,
+    Terms { seconds, runs }: Terms,
 ) -> Result<Experiment, String> {
     let fixed = OnceCell::new();
     let act = |given: &[String]| {
@@ -68,8 +71,9 @@ fn one(
     let about = "Fixes the experiment and its prediction for good.";
     let actions = [Action { name: "experiment", about, arguments, act: &act }];
     let assignment = &format!(
-        "## Design an experiment for {id}\n{}\nThe script is stopped after {seconds} seconds.",
-        enclose("hypothesis", text)
+        "## Design an experiment for {id}\n{}\nThe script gets {}, in {seconds} seconds altogether.",
+        enclose("hypothesis", text),
+        count(runs, "run"),
     );
     let ended = Job { prompt: include_str!("../prompt.md"), assignment, actions: &actions }
         .run(host, carrier);

@@ -60,10 +60,11 @@ fn every_claim_in_the_report_is_traced_and_two_tasks_overlap() {
     ] {
         assert_has(&report, expected);
     }
-    for absent in ["Tea", "Retracted", "well known", "Knuth"] {
+    for absent in ["Tea", "well known", "Knuth"] {
         assert!(!report.contains(absent), "{absent} in {report}");
     }
     let bibtex = written(&world, "references.bib");
+    assert!(!bibtex.contains("Retracted"), "{bibtex}");
     assert_eq!(bibtex.matches('@').count(), 4);
     assert_eq!(bibtex.matches('{').count(), bibtex.matches('}').count());
     assert_has(
@@ -147,9 +148,9 @@ fn offline_it_quotes_asks_nobody_and_says_what_was_not_done() {
     assert_eq!((arxiv.asked("start"), openalex.asked("page")), (vec![], vec![]));
     let report = written(&world, "report.md");
     for expected in [
-        "From 1 source: 0 proved, 0 measured, 1 quoted, 0 unverified.",
+        "From 2 sources: 0 proved, 0 measured, 2 quoted, 0 unverified.",
         "(line 5, “Eviction”)\n  > Cache eviction by recency fails on a loop that is one item larger",
-        "a weaker match or a copy: papers/tea.txt, papers/windows.md.",
+        "a copy of another file: papers/windows.md.",
         "| Hypotheses | Not done",
         "| Measurement | Not done",
     ] {
@@ -166,14 +167,23 @@ fn offline_it_quotes_asks_nobody_and_says_what_was_not_done() {
 #[test]
 fn it_stops_for_other_words_and_for_a_report_that_git_would_ignore() {
     let world = World::new();
-    world.write("notes.md", NOTES).write(".gitignore", "research/\n").commit("Ignore");
+    let _services = services::both(&world, vec![], vec![]);
+    let _model = world.model(Answer::success);
+    world.write(".gitignore", "research/\n").commit("Ignore");
+    world.run("research zebras --iter r").exits(3).says("No source matches");
     world
-        .run("research zebras --iter r --offline --papers notes.md")
-        .exits(3)
-        .says("No source matches");
-    world
-        .run("resume r --answer loops")
+        .run("resume r --answer sieves")
         .exits(3)
         .says("Kept 1 source")
         .says("Git ignores research/r/report.md");
+}
+
+#[test]
+fn a_file_is_read_even_if_no_source_has_the_topic_s_words() {
+    let world = World::new();
+    world.write("notes.md", NOTES);
+    world.run("research zebras --iter r --offline --papers notes.md").exits(0);
+    let report = written(&world, "report.md");
+    assert_has(&report, "**No source's text has “zebras”**");
+    assert_has(&report, "> Cache eviction by recency fails");
 }

@@ -8,11 +8,18 @@ use std::{
 use serde_json::{Value, json};
 use triumvir_testkit::{HttpRequest, HttpResponse, HttpServer};
 
+use super::pdf::{Pdf, paragraph};
 use crate::world::World;
 
 pub const LRU: &str = "Cache eviction by recency is simple & fast. We find that FIFO misses 12% more \
     often than LRU on skewed traces.";
 const SIEVE: &str = "A sieve makes cache eviction cheaper than any list that is kept in order.";
+/// The arXiv id whose PDF is served, and what only that says.
+pub const WITH_PDF: &str = "2103.00001";
+pub const IN_PDF: &str = "In our runs, cache eviction by a clock costs half as much as by a list.";
+/// No search finds these two.
+pub const WITHDRAWN: &str = "2103.00002";
+pub const RETRACTED_DOI: &str = "10.1000/gone";
 
 type Query = BTreeMap<String, String>;
 
@@ -34,6 +41,12 @@ impl Service {
         let server = HttpServer::start(move |HttpRequest { method, target, .. }| {
             let url = reqwest::Url::parse(&format!("http://127.0.0.1{target}")).unwrap();
             let query: Query = url.query_pairs().into_owned().collect();
+            if let Some(id) = url.path().strip_prefix("/pdf/") {
+                let page = format!("BT /F 18 Tf 72 720 Td (3 Results) Tj ET {}", paragraph(IN_PDF));
+                let (status, pages) =
+                    if id == WITH_PDF { (200, &[&*page][..]) } else { (404, &[][..]) };
+                return HttpResponse::new(status, Pdf::of(pages).bytes());
+            }
             log.lock().unwrap().push(query.clone());
             match answer(&format!("{method} {}", url.path()), &query) {
                 Ok(reply) => first.lock().unwrap().pop_front().unwrap_or(reply),
@@ -44,14 +57,9 @@ impl Service {
         Self { asked, server }
     }
 
-    /// One parameter of each request so far.
+    /// One parameter of each query so far that has it.
     pub fn asked(&self, name: &str) -> Vec<String> {
-        self.asked
-            .lock()
-            .unwrap()
-            .iter()
-            .map(|it| it.get(name).cloned().unwrap_or_default())
-            .collect()
+        self.asked.lock().unwrap().iter().filter_map(|it| it.get(name).cloned()).collect()
     }
 }
 
@@ -94,7 +102,7 @@ fn arxiv(request: &str, query: &Query) -> Result<HttpResponse, HttpResponse> {
     let is_term = |part: &&str| ["all:", "ti:", "abs:"].iter().any(|field| part.starts_with(field));
     let is_valid = request == "GET /api/query"
         && query.keys().all(|name| known.contains(&name.as_str()))
-        && parts.iter().step_by(2).all(is_term)
+        && (parts.iter().step_by(2).all(is_term) || query.contains_key("id_list"))
         && parts.iter().skip(1).step_by(2).all(|part| ["AND", "OR", "ANDNOT"].contains(part))
         && query.get("sortBy").is_none_or(|by| by == "relevance" || by.ends_with("Date"));
     let (Some(start), Some(size @ ..=2_000), true) =
@@ -110,6 +118,13 @@ fn arxiv(request: &str, query: &Query) -> Result<HttpResponse, HttpResponse> {
             summary.replace('&', "&amp;").replace("more ", "more\n")
         )
     };
+    if let Some(ids) = query.get("id_list") {
+        let comment = "<arxiv:comment>This paper has been withdrawn by the author</arxiv:comment>";
+        let known: Vec<_> = ids.split(',').filter(|id| *id == WITHDRAWN).take(size).collect();
+        let entries =
+            known.iter().map(|id| entry(&format!("{id}v2"), "Gone", "It is gone.", comment));
+        return Ok(feed(known.len(), &entries.collect::<String>()));
+    }
     let mut all = vec![
         entry(
             "2101.00001v2",
@@ -131,7 +146,7 @@ pub fn works(total: usize, results: &[Value]) -> HttpResponse {
 }
 
 fn openalex(request: &str, query: &Query) -> Result<HttpResponse, HttpResponse> {
-    let known = ["search", "per_page", "page", "select", "api_key"];
+    let known = ["search", "filter", "per_page", "page", "select", "api_key"];
     let is_valid =
         request == "GET /works" && query.keys().all(|name| known.contains(&name.as_str()));
     let (Some(page @ 1..), Some(size @ 1..=100), true) =
@@ -158,6 +173,13 @@ fn openalex(request: &str, query: &Query) -> Result<HttpResponse, HttpResponse> 
         work.as_object_mut().unwrap().retain(|name, _| is_wanted(name));
         work
     };
+    if let Some(filter) = query.get("filter") {
+        let dois = filter.strip_prefix("doi:").ok_or(HttpResponse::new(400, "{}"))?.split('|');
+        let gone = |doi| json!({"doi": format!("https://doi.org/{doi}"), "title": "Gone", "is_retracted": true});
+        let known: Vec<_> =
+            dois.filter(|doi| *doi == RETRACTED_DOI).map(gone).map(select).collect();
+        return Ok(works(known.len(), &known));
+    }
     let total = all.len();
     Ok(works(
         total,
