@@ -23,8 +23,8 @@ triumvir_sdk::export_agent!(run);
 
 /// A source that scores less than this share of the best one only mentions a word of the topic.
 const WEAKEST: f64 = 0.2;
-/// The report names them all.
-const NAMED_UNREAD: usize = 100;
+/// Among the concerns. The report names them all.
+const NAMED_FILES: usize = 100;
 
 fn run(host: &impl Host, carrier: &Carrier) -> Result<Report, String> {
     let results = count_setting(carrier, "results", 500)?;
@@ -72,11 +72,8 @@ fn run(host: &impl Host, carrier: &Carrier) -> Result<Report, String> {
         searched += &format!(" With no network, did not ask {}.", unasked.join(" or "));
     }
 
-    candidates.iter_mut().for_each(|it| retracted::read(&mut it.source));
-    let news = candidates.iter().map(|it| &it.source).filter(|it| retracted::is_news(it));
-    let (all, news) = (candidates.len(), news.cloned().collect::<Vec<_>>());
-    let mut candidates = merge::distinct(candidates);
-    retracted::flag(&mut candidates, &news);
+    let all = candidates.len();
+    let candidates = retracted::merged(candidates);
     if candidates.len() < all {
         searched += &format!(" Merged {}.", count(all - candidates.len(), "duplicate"));
     }
@@ -103,7 +100,7 @@ fn run(host: &impl Host, carrier: &Carrier) -> Result<Report, String> {
     if !gone.is_empty() {
         searched += &format!(" Left out {}.", count(gone.len(), "retracted work"));
     }
-    let own = sources.iter().filter(|it| !it.retracted.is_empty()).take(NAMED_UNREAD);
+    let own = sources.iter().filter(|it| !it.retracted.is_empty()).take(NAMED_FILES);
     concerns.extend(own.map(|it| format!("{} is retracted: {}.", it.file, it.retracted)));
     if sources.iter().all(|it| !it.weak.is_empty()) && !sources.is_empty() {
         concerns.push("No source matches the topic's words.".into());
@@ -166,7 +163,7 @@ fn files(host: &impl Host, carrier: &Carrier) -> Result<Vec<Candidate>, String> 
 fn unread(host: &impl Host, carrier: &Carrier) -> Result<Vec<String>, String> {
     let unread = carrier.documents.iter().filter(|document| document.kind == "unread-input");
     unread
-        .take(NAMED_UNREAD)
+        .take(NAMED_FILES)
         .map(|it| Ok(format!("{} was not read: {}.", it.name, host.document(&it.name)?)))
         .collect()
 }

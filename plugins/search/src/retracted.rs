@@ -13,9 +13,22 @@ use crate::{
     service::{Send, Service, Trouble},
 };
 
-/// Notes what a work's own title or abstract says. Call it before copies are merged, since only
-/// one of their titles is kept.
-pub fn read(work: &mut Source) {
+/// Merges the copies of each work, and marks those that any of them shows to be retracted.
+pub fn merged(mut copies: Vec<Candidate>) -> Vec<Candidate> {
+    let news = |all: &[Candidate]| -> Vec<_> {
+        all.iter().map(|it| &it.source).filter(|it| is_news(it)).cloned().collect()
+    };
+    copies.iter_mut().for_each(|it| read(&mut it.source));
+    // A merged work has the ids of all its copies, but the title of only one.
+    let apart = news(&copies);
+    let mut works = merge::distinct(copies);
+    let together = news(&works);
+    flag(&mut works, &[apart, together].concat());
+    works
+}
+
+/// Notes what a work's own title or abstract says.
+fn read(work: &mut Source) {
     let why = match retraction::label(&work.title) {
         _ if !work.retracted.is_empty() => return,
         Some(Label::Plain(_)) => "its title says so",
@@ -48,7 +61,7 @@ pub fn look_up(
 }
 
 /// Whether a record speaks of a retraction, and so may bear on other works than itself.
-pub fn is_news(work: &Source) -> bool {
+fn is_news(work: &Source) -> bool {
     !work.retracted.is_empty() || retraction::label(&work.title).is_some()
 }
 
@@ -57,11 +70,12 @@ pub fn is_news(work: &Source) -> bool {
 pub fn flag(candidates: &mut [Candidate], records: &[Source]) {
     for record in records.iter().filter(|it| is_news(it)) {
         let (title, is_notice) = match retraction::label(&record.title) {
-            Some(Label::Plain(rest) | Label::Doubtful(rest)) => (rest, true),
+            // As in: Retraction notice to “TITLE” [Journal 3 (2010)].
+            Some(Label::Plain(rest) | Label::Doubtful(rest)) => {
+                (rest.split(['”', '"', '[']).find(|it| !it.is_empty()).unwrap_or_default(), true)
+            }
             None => (&*record.title, false),
         };
-        // As in: Retraction notice to “TITLE” [Journal 3 (2010)].
-        let title = title.split(['”', '"', '[']).find(|it| !it.is_empty()).unwrap_or_default();
         let letters: String = merge::letters(title).collect();
         let has_title = |it: &Candidate| {
             let is_same = merge::letters(&it.source.title).eq(letters.chars());
@@ -125,10 +139,20 @@ mod tests {
         };
         let mut works: Vec<_> = works.iter().map(source).collect();
         works[0].retracted = if is_listed { "listed" } else { "" }.into();
-        works.iter_mut().for_each(read);
-        let mut all: Vec<_> = works.iter().map(|it| Candidate::found(it.clone(), 0)).collect();
-        flag(&mut all, &works);
+        let all = merged(works.into_iter().map(|it| Candidate::found(it, 0)).collect());
         all.iter().map(|it| !it.source.retracted.is_empty()).collect()
+    }
+
+    #[test]
+    fn a_file_is_reached_by_an_id_that_only_another_copy_has() {
+        let copy = |doi: &str, retracted: &str| {
+            let (doi, arxiv, retracted) = (doi.into(), "2101.00001".into(), retracted.into());
+            Candidate::found(Source { doi, arxiv, retracted, ..Source::default() }, 0)
+        };
+        let mut file = Candidate::found(Source { file: "a.pdf".into(), ..Source::default() }, 0);
+        file.cover.doi = "10.1/a".into();
+        let works = merged(vec![file, copy("", "withdrawn"), copy("10.1/a", "")]);
+        assert_eq!(works[0].source.retracted, "withdrawn");
     }
 
     #[test]
@@ -142,6 +166,8 @@ mod tests {
         {
             assert_eq!(flagged(false, &[[notice, "10.4/d", ""], work]), [true, true], "{notice}");
         }
+        let quoting = |doi| ["On “fair” caches and their cost", doi, "Al Roe"];
+        assert_eq!(flagged(true, &[quoting("10.1/a"), quoting("10.2/b")]), [true, true]);
         let essay = ["Retraction: what it does to a career", "10.5/e", ""];
         assert_eq!(flagged(false, &[essay, work]), [false, false]);
     }
