@@ -19,14 +19,14 @@ use serde_json::Value;
 use triumvir_testkit::ModelServer;
 
 use crate::{
-    plugins,
+    plugins, real_tools,
     tree::{cargo, root},
 };
 
 const TOOLS: &[&str] = &["docker-registry", "git", "node", "npm", "openssl", "python3"];
 
 pub fn check() -> Result<()> {
-    require(TOOLS, ".ci/install-plugin-tools")?;
+    real_tools::on_path(TOOLS, ".ci/install-plugin-tools")?;
     // Outside the checkout, to show that a project needs nothing from it.
     let scratch = tempfile::tempdir()?;
     let machine = Machine::new(scratch.path())?;
@@ -38,14 +38,6 @@ pub fn check() -> Result<()> {
     }
     run::plan(&machine)?;
     println!("The Rust, Python and JavaScript plugins were built, published, installed and run.");
-    Ok(())
-}
-
-fn require(tools: &[&str], installer: &str) -> Result<()> {
-    for tool in tools {
-        let found = Command::new("sh").args(["-c", &format!("command -v {tool}")]).output()?;
-        ensure!(found.status.success(), "{tool} is missing; see {installer}");
-    }
     Ok(())
 }
 

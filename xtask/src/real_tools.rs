@@ -36,11 +36,15 @@ pub fn check(suite: &str) -> Result<()> {
 
 pub fn require(suite: &str) -> Result<()> {
     let (_, programs) = SUITES.iter().find(|(name, _)| *name == suite).context("no such suite")?;
+    on_path(programs, &format!(".ci/install-{suite}-tools"))
+}
+
+pub fn on_path(programs: &[&str], installer: &str) -> Result<()> {
     let path = env::var_os("PATH").unwrap_or_default();
-    for program in *programs {
+    for program in programs {
         ensure!(
             env::split_paths(&path).any(|bin| bin.join(program).is_file()),
-            "`{program}` is not on PATH: run `source .ci/install-{suite}-tools`"
+            "`{program}` is not on PATH: run `source {installer}`"
         );
     }
     Ok(())

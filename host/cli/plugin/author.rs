@@ -21,7 +21,7 @@ pub struct New {
     /// The language to write it in
     #[arg(long)]
     lang: Language,
-    /// implementer, spec-reviewer, quality-reviewer, combined-reviewer, reviewer, tester or worker
+    /// Such as implementer, spec-reviewer, quality-reviewer, reviewer, tester, worker, warden or judge
     #[arg(long)]
     role: Role,
 }

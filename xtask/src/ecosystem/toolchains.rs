@@ -3,7 +3,8 @@
 use anyhow::{Context, Result};
 use serde_json::Value;
 
-use super::{Machine, expect, require};
+use super::{Machine, expect};
+use crate::real_tools;
 
 /// The Go bindings need a module, of which the generator's own crate has a copy. Taking that one
 /// spares the task Go's registry.
@@ -11,7 +12,7 @@ const FETCH: &str = "[package]\nname = 'fetch'\nversion = '0.0.0'\nedition = '20
     [lib]\npath = 'Cargo.toml'\n[dependencies]\nwit-bindgen-go = '=0.62.0'\n[workspace]\n";
 
 pub fn check() -> Result<()> {
-    require(&["clang", "go", "wit-bindgen"], ".ci/install-toolchains")?;
+    real_tools::on_path(&["clang", "go", "wit-bindgen"], ".ci/install-toolchains")?;
     let scratch = tempfile::tempdir()?;
     let machine = Machine::new(scratch.path())?;
     machine.write("fetch/Cargo.toml", FETCH)?;
