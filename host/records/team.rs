@@ -160,10 +160,12 @@ fn agents(state: &State, identities: &[&Identity], records: &[TrackRecord]) -> V
             open.iter().map(|&number| &state.dispatches[number as usize]).collect::<Vec<_>>();
         at_work.retain(|dispatch| dispatch.agent.name == identity.name);
         let mut seen = HashSet::new();
-        let answered = own.iter().filter(|it| it.status.is_some_and(|status| status.is_final()));
-        let finished = answered.map(|dispatch| &dispatch.task).filter(|task| {
-            planned.contains(task) && state.finished(task).is_some() && seen.insert(*task)
-        });
+        let outcomes = state.staffing.outcomes.get(&identity.name).into_iter().flatten();
+        let accepted = outcomes.filter(|it| it.record.succeeded > 0);
+        let finished =
+            accepted.map(|it| &state.dispatches[it.dispatch as usize].task).filter(|task| {
+                planned.contains(task) && state.finished(task).is_some() && seen.insert(*task)
+            });
         // A worker's name may say more of its kind than its role does.
         let named = AgentType::of(&identity.name).map(|_| identity.name.clone());
         Agent {

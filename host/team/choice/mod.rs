@@ -17,10 +17,10 @@ pub const MOST_CONTENDERS: usize = 64;
 const FADE: f64 = 0.9;
 const MOST_WEIGHT: f64 = 1.0 / (1.0 - FADE);
 const REMEMBERED: usize = 200;
-/// What work in another area counts for.
+/// What work in another area counts for, until there is some in this one.
 const ELSEWHERE: f64 = 0.25;
 /// What saving a task's whole cost is worth. Reliability and speed together span less than 2.
-const MONEY: f64 = 12.0;
+const MONEY: f64 = 16.0;
 /// For the agent that did what this task builds on. It settles a close call, and no other.
 const FOLLOW_UP: f64 = 0.25;
 /// Differences in time that are small beside this are the machine's.
@@ -72,19 +72,29 @@ struct Form {
 
 impl Form {
     fn of(contender: &Contender, area: Option<&str>) -> Self {
-        let (mut form, mut here, mut elsewhere) = (Self::default(), 1.0, ELSEWHERE);
-        for outcome in contender.outcomes.iter().rev().take(REMEMBERED) {
-            let is_here = area.is_none() || outcome.area.as_deref() == area;
-            let weight = if is_here { &mut here } else { &mut elsewhere };
-            form.add(outcome.record, *weight);
-            *weight *= FADE;
-        }
         let Candidate { record, areas, .. } = contender.candidate;
         let past = area.map_or(*record, |area| areas.get(area).copied().unwrap_or_default());
-        for (record, weight) in [(past, here), (record.without(past), elsewhere)] {
-            form.add(record, weight * (MOST_WEIGHT / record.dispatches() as f64).min(1.0));
-        }
+        let recent = contender.outcomes.iter().rev().take(REMEMBERED);
+        let is_here = |it: &&Outcome| area.is_none() || it.area.as_deref() == area;
+        let mut form = Self::default();
+        form.add_fading(recent.clone().filter(is_here), past, 1.0);
+        let weight = ELSEWHERE / (1.0 + form.dispatches);
+        form.add_fading(recent.filter(|it| !is_here(it)), record.without(past), weight);
         form
+    }
+
+    /// `recent` comes newest first, and `past` is of earlier iterations.
+    fn add_fading<'a>(
+        &mut self,
+        recent: impl Iterator<Item = &'a Outcome>,
+        past: TrackRecord,
+        mut weight: f64,
+    ) {
+        for outcome in recent {
+            self.add(outcome.record, weight);
+            weight *= FADE;
+        }
+        self.add(past, weight * (MOST_WEIGHT / past.dispatches() as f64).min(1.0));
     }
 
     fn add(&mut self, record: TrackRecord, weight: f64) {
@@ -124,9 +134,10 @@ impl Weighed<'_> {
         (1.0 - ratio).abs().min(1.0) * saved.max(-1.0)
     }
 
+    /// Even a free try takes time, and even the dearest agent is tried some day.
     fn cost_beside(&self, other: &Self) -> Option<f64> {
         let (own, other) = self.cost.zip(other.cost)?;
-        Some(if own == other { 1.0 } else { own / other })
+        Some(if own == other { 1.0 } else { (own / other).clamp(0.1, 100.0) })
     }
 
     /// How long it has sat out, as a multiple of what it must before it is tried in `leader`'s place.
@@ -140,7 +151,7 @@ impl Weighed<'_> {
             let later = outcomes.len() - outcomes.partition_point(|it| Some(it.order) <= last);
             later as f64 + if is_new { candidate.record.dispatches() as f64 } else { 0.0 }
         };
-        let dearness = self.cost_beside(leader).unwrap_or(1.0).clamp(0.1, 100.0);
+        let dearness = self.cost_beside(leader).unwrap_or(1.0);
         all.iter().map(since).sum::<f64>()
             / (dearness * (1.0 + PATIENCE * self.form.dispatches)).max(1.0)
     }

@@ -131,6 +131,17 @@ fn each_area_goes_to_the_agent_that_does_well_there() {
 }
 
 #[test]
+fn a_cheap_agent_is_spared_the_area_in_which_it_always_fails() {
+    let mut team = Team::new(&[Some(1_000), Some(100)]);
+    for task in 0..60 {
+        let is_hard = task % 3 == 0;
+        let area = if is_hard { "src" } else { "docs" };
+        team.work(Some(area), |agent| (agent == 0 || !is_hard).then_some(60_000));
+    }
+    assert_eq!(team.firsts[15..], "abb".repeat(15));
+}
+
+#[test]
 fn earlier_iterations_count_by_area_and_give_way_to_this_one() {
     let mut team = Team::new(&[None, None]);
     let record = |succeeded, failed| TrackRecord { succeeded, failed, ..TrackRecord::default() };
