@@ -95,11 +95,14 @@ impl Search<'_> {
     }
 }
 
-/// Whole or not at all.
+/// Whole or not at all, even after a power cut.
 fn keep(from: &Path, cache: &Path, kept: &Path) -> io::Result<()> {
     files::make_private_folder(cache).map_err(io::Error::other)?;
     let draft = tempfile::tempdir_in(cache)?;
     copy_parts(from, |part| draft.path().join(format!("Proof.{part}")))?;
+    for part in fs::read_dir(draft.path())? {
+        files::aside(|| File::open(part?.path())?.sync_data())?;
+    }
     fs::rename(draft.path(), kept)
 }
 

@@ -14,8 +14,9 @@ impl Proofs {
     /// A line on each proof, for people.
     pub fn lines(&self) -> impl Iterator<Item = String> {
         self.checks.iter().map(|ProofCheck { goal, verdict, basis, .. }| {
-            let basis: String = basis.iter().flat_map(Basis::lines).map(|it| it + " ").collect();
-            format!("{} {basis}Statement: {}", verdict.about(&goal.theorem), goal.statement)
+            let basis = basis.iter().flat_map(Basis::lines).map(|line| format!(" ({line})"));
+            let basis: String = basis.collect();
+            format!("{} Statement: {}{basis}", verdict.about(&goal.theorem), goal.statement)
         })
     }
 }
