@@ -92,6 +92,28 @@ fn without_a_lakefile_a_proof_imports_the_files_beside_it() {
 
 #[test]
 #[ignore = "needs Lean"]
+fn the_builder_is_told_of_a_gap_in_an_import_and_its_repair_is_checked() {
+    let world = kettle(World::new());
+    world.write("Kettle/Basic.lean", BASIC.replace("Nat.le_add_right n n", "sorry"));
+    world.commit("Leave a gap");
+    let _server = world.model(|request| {
+        let is_told = request.text().contains("`le_twice` in Kettle.Basic uses");
+        match request.tool("bash") {
+            Some(_) if is_told && request.turn() == 0 => {
+                Answer::bash("sed -i 's/sorry/Nat.le_add_right n n/' Kettle/Basic.lean")
+            }
+            _ => obedient(request),
+        }
+    });
+    let text = format!("import Kettle.Basic;;theorem goal : {GROWS} := le_twice");
+    let file = "Kettle/Grow.lean";
+    world.write("w.toml", writer("a", file, &text, &about_twice(file, "Kettle.Basic")));
+    world.run("run w.toml").exits(0);
+    assert_eq!(checked(&world), [json!(["goal", "sorry"]), json!(["goal", null])]);
+}
+
+#[test]
+#[ignore = "needs Lean"]
 fn a_fault_of_the_set_up_is_charged_to_no_agent() {
     let world = kettle(World::new());
     let _server = world.model(obedient);

@@ -78,6 +78,7 @@ fn a_forgery_that_gets_past_formalize_is_refuted_and_its_statement_stays() {
     let world = with_mate();
     let (imports, lemmas) = UNCHECKED.split_once('\n').unwrap();
     let _server = world.model(move |request| match request.turn() {
+        _ if request.tool("prove").is_none() => Answer::success(request),
         0 if request.text().contains("fixed already") => state("True", ""),
         0 => state("2 + 2 = 5", imports),
         1 if request.text().contains("cannot change") => Answer::finish("blocked", "It is false"),
@@ -85,7 +86,10 @@ fn a_forgery_that_gets_past_formalize_is_refuted_and_its_statement_stays() {
     });
     pipeline(&world, "state H1 hypothesis Two twos are five", "briefing proofs.json");
     world.run("run w.toml").exits(3).says("claim-refuted").says("incomplete-proof, critical");
-    assert_eq!(dispatches(&world, "w")[2..], ["warden-1:warden"]);
+    assert_eq!(
+        dispatches(&world, "w")[2..],
+        ["warden-1:warden", "builder-2:builder", "judge-3:judge"]
+    );
 
     world.run("resume w").exits(0);
     assert_eq!(checked(&world), [json!(["H1", "kernel"])]);
