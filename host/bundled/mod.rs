@@ -18,6 +18,7 @@ macro_rules! bundle {
 }
 
 bundle!(
+    "ask",
     "builder",
     "combined-reviewer",
     "echo",

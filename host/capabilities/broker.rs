@@ -1,6 +1,6 @@
 //! `broker`: messages between an iteration's agents, and requests for a part of its budget.
 
-use std::time::Duration;
+use std::{sync::atomic::Ordering::Relaxed, time::Duration};
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -11,16 +11,24 @@ use super::{
     team::TeamCall,
 };
 use crate::{
-    events::{Answer, Change, Envelope, Fault, Message, Priority, Q16, Team},
+    error::Result,
+    events::{Answer, Change, Envelope, Fault, HOST, Message, Priority, Q16, Team},
     registry::{Descriptor, Request, Shows},
     runtime::{Fallible, GuestState, Linker, Whole, ask, wit::broker as wit},
     session::{Promise, Recorder, Stopping},
-    team::broker::{Capacity, Refusal},
+    team::{
+        broker::{Capacity, Refusal},
+        written,
+    },
     text,
 };
 
-/// The address that answers requests for resources.
-const HOST: &str = "@host";
+/// What a `task-request` asks the host for, to hear of the other tasks and take their calls.
+const NEWS: &str = "news";
+/// The resource that is set aside for more urgent tasks.
+const STEPS: &str = "steps";
+/// How often a request for it is looked at again.
+const PAUSE: Duration = Duration::from_millis(100);
 
 const BROKER: Request = Request::flag(
     "broker",
@@ -74,8 +82,18 @@ impl Capability for Broker {
         }
         let team = TeamCall::new(at);
         let change = match call.team {
-            Call::Ask { to, message, .. } if to == HOST => {
-                return Ok(self.grant(at, message).map(Answer::Message).into());
+            Call::Ask { to, message, timeout_millis } if to == HOST => {
+                let reply = match message {
+                    Message::TaskRequest { task, .. } if task == NEWS => listen(at, &team).await?,
+                    Message::ResourceRequest { resource, amount }
+                        if resource == STEPS && amount > Q16::ZERO =>
+                    {
+                        let amount = await_steps(at, &team.task, amount, timeout_millis).await;
+                        Ok(Message::ResourceGrant { resource, amount })
+                    }
+                    request => self.grant(at, request),
+                };
+                return Ok(reply.map(Answer::Message).into());
             }
             Call::Send { to, priority, message } => Change::Send { to, priority, message },
             Call::Receive { wait_millis } => {
@@ -97,6 +115,7 @@ impl Capability for Broker {
     fn recall(&mut self, at: &Caller, call: Self::Call, answer: &Answer) {
         if let (Call::Ask { to, .. }, Answer::Message(reply)) = (call.team, answer.clone())
             && let (HOST, Message::ResourceGrant { resource, amount }) = (to.as_str(), reply)
+            && resource != STEPS
         {
             _ = self.grant(at, Message::ResourceRequest { resource, amount });
         }
@@ -130,6 +149,36 @@ async fn await_mail(recorder: &Recorder, task: &str, wait_millis: u32) -> bool {
     true
 }
 
+async fn listen(at: &Caller<'_>, team: &TeamCall<'_>) -> Result<Result<Message, Fault>> {
+    let (session, recorder) = (at.session, &at.session.recorder);
+    let work = recorder.read(|state| state.work.clone());
+    if (session.settings.jobs < 2 || work.tasks.len() < 2) && !team.is_recorded() {
+        return Ok(Err(Fault::Unavailable("no other task runs beside this one".into())));
+    }
+    let files = match work.tasks.iter().find(|task| task.id == team.task) {
+        Some(task) if task.files.is_empty() => {
+            Vec::from_iter(written::files(&recorder.blobs.get(&task.text)?))
+        }
+        task => task.map(|task| task.files.clone()).unwrap_or_default(),
+    };
+    team.make(Change::Listen { files }).await?;
+    Ok(Ok(Message::TaskComplete { task: NEWS.into(), results: Vec::new() }))
+}
+
+/// Waits while more urgent tasks need all that the limits leave, unless one may be waiting for it.
+async fn await_steps(at: &Caller<'_>, task: &str, asked: Q16, timeout_millis: u32) -> Q16 {
+    let until = Instant::now() + Duration::from_millis(timeout_millis.into());
+    loop {
+        let spare = at.session.spare_steps(at.number, asked.to_decimal());
+        let is_wanted = at.session.recorder.read(|state| state.shared.has_letter(task));
+        if spare.is_some() || is_wanted || Instant::now() >= until {
+            return Q16::from_decimal(spare.unwrap_or(0.0));
+        }
+        at.waited.fetch_add(PAUSE.as_millis() as u64, Relaxed);
+        tokio::time::sleep(PAUSE).await;
+    }
+}
+
 impl Broker {
     /// Answers a request with as much as the limits leave, and keeps that for this dispatch.
     fn grant(&mut self, at: &Caller, request: Message) -> Result<Message, Fault> {
@@ -138,7 +187,10 @@ impl Broker {
                 (resource, amount.to_decimal())
             }
             _ => {
-                let why = format!("{HOST} answers only a `resource-request` for more than 0");
+                let why = format!(
+                    "{HOST} answers only a `resource-request` for more than 0, and a \
+                     `task-request` for `{NEWS}`"
+                );
                 return Err(Fault::Invalid(why));
             }
         };
@@ -156,7 +208,7 @@ impl Broker {
             }),
             other => {
                 return Err(Fault::NotFound(format!(
-                    "`{}` is no resource; there are kilotokens, dollars and minutes",
+                    "`{}` is no resource; there are kilotokens, dollars, minutes and {STEPS}",
                     text::short(other, 80)
                 )));
             }

@@ -100,7 +100,7 @@ pub struct Caller<'d> {
     pub number: u32,
     pub carrier: &'d Carrier,
     pub place: Option<Place<'d>>,
-    /// Milliseconds spent waiting for rate limits, which the dispatch's deadline leaves out.
+    /// Milliseconds spent waiting for rate limits or other tasks, which its deadline leaves out.
     pub waited: Arc<AtomicU64>,
     /// The host died during this call, which may have partly happened.
     pub was_cut_off: bool,
@@ -112,9 +112,11 @@ impl<'d> Caller<'d> {
         agent: &'d LoadedAgent,
         number: u32,
         carrier: &'d Carrier,
-        place: Option<Place<'d>>,
+        mut place: Option<Place<'d>>,
     ) -> Self {
-        Self { session, agent, number, carrier, place, waited: Arc::default(), was_cut_off: false }
+        let waited = Arc::default();
+        place.iter_mut().for_each(|place| place.worktree.waited = Arc::clone(&waited));
+        Self { session, agent, number, carrier, place, waited, was_cut_off: false }
     }
 
     pub fn payer(&self) -> Payer<'d> {

@@ -8,6 +8,7 @@ mod graft;
 mod introduced;
 mod new_tests;
 mod old_tests;
+pub mod places;
 pub mod proofs;
 pub mod protected;
 mod relint;

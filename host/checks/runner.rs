@@ -144,7 +144,7 @@ impl<'a> Runner<'a> {
 
         let seconds = session.limits().test_seconds;
         let reach = session.resources.check_networks.get(name).cloned().unwrap_or_default();
-        let command = Command { script, seconds, reach, ..Command::default() };
+        let command = Command { script, seconds, reach, starts_afresh: true, ..Command::default() };
         let outcome = worktree.run(session, command).await?;
         session.record_refused(None, &super::setting_of(name), &outcome.refused)?;
         self.note_denial(&outcome)?;

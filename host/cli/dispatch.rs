@@ -9,6 +9,7 @@ use super::{
     run::{Branch, Terms, iterate},
 };
 use crate::{
+    checks::places::Places,
     context::Options,
     error::{Error, Result},
     run::{Reply, SingleTask, dispatch},
@@ -83,7 +84,12 @@ pub fn report(context: &Context, reply: &Reply) -> Result<ExitCode> {
             });
             // Indented, so that nothing in it can pass for the status line.
             let body: String = report.in_full().lines().map(|line| format!("  {line}\n")).collect();
-            let text = format!("Status: {}\n{body}{}", report.status, notes.collect::<String>());
+            let mut text =
+                format!("Status: {}\n{body}{}", report.status, notes.collect::<String>());
+            if let Some(places) = &reply.places {
+                json["places"] = json!(places);
+                text += &describe(places);
+            }
             (text, report.status.is_final() && !report.status.rejects())
         }
         Err(stop) => {
@@ -96,4 +102,16 @@ pub fn report(context: &Context, reply: &Reply) -> Result<ExitCode> {
     };
     context.report(&text, &json)?;
     Ok(if accepted { ExitCode::SUCCESS } else { STOPPED.into() })
+}
+
+/// The host's own lines, which alone begin at the margin.
+fn describe(Places { commit, checked, not_found }: &Places) -> String {
+    let mut said = match checked.is_empty() {
+        true => "\nChecked: no place. Nothing in this answer is confirmed.\n".into(),
+        false => format!("\nChecked in commit {}:\n", text::abbreviated(commit)),
+    };
+    said.extend(checked.iter().map(|place| text::line(&place.to_string()) + "\n"));
+    said.extend((!not_found.is_empty()).then_some("\n"));
+    said.extend(not_found.iter().map(|place| format!("Not found: {place}\n")));
+    said
 }

@@ -98,6 +98,7 @@ impl Ecosystem for Cargo {
             printed_paths: "CARGO_HOME RUSTUP_HOME",
             read_above: ".cargo/config.toml .cargo/config",
             passed_on: "RUSTUP_TOOLCHAIN RUSTUP_AUTO_INSTALL CARGO_BUILD_JOBS CARGO_TERM_COLOR",
+            cores: "CARGO_BUILD_JOBS RAYON_NUM_THREADS",
             offline: &[("CARGO_NET_OFFLINE", "true")],
             bins: ".cargo/bin",
             caches: &[("CARGO_HOME", ".cargo")],

@@ -60,6 +60,7 @@ impl Ecosystem for CMake {
             programs: &[("cmake", "cmake --version"), ("ctest", "ctest --version")],
             toolchain_markers: "bin/ctest",
             passed_on: "CMAKE_GENERATOR",
+            cores: "CMAKE_BUILD_PARALLEL_LEVEL",
             ..Needs::default()
         }
     }

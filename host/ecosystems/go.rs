@@ -63,6 +63,7 @@ impl Ecosystem for Go {
             toolchain_markers: "pkg/tool",
             roots: &[("GOROOT", None)],
             passed_on: "GOTOOLCHAIN",
+            cores: "GOMAXPROCS",
             offline: &[("GOPROXY", "off")],
             bins: "go/bin",
             caches: &[("GOPATH", "go")],

@@ -31,6 +31,8 @@ pub(crate) struct Needs {
 
     /// The user's variables that are passed on.
     pub passed_on: Words,
+    /// Variables that say how many cores it may use. None may make serial tests run side by side.
+    pub cores: Words,
     /// Variables that are always set.
     pub fixed: Pairs,
     /// Likewise, with `{home}`, `{tmp}`, `{tree}` and `{above}` for a command's folders.

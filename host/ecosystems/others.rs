@@ -31,6 +31,7 @@ impl Ecosystem for Others {
             roots: &[("ELAN_HOME", Some("$HOME/.elan"))],
             etc_prefixes: "perl php",
             passed_on: "ELAN_TOOLCHAIN",
+            cores: "LEAN_NUM_THREADS",
             ..Needs::default()
         }
     }

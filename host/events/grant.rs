@@ -43,6 +43,7 @@ impl Grant {
     pub const GATEWAY: &str = "gateway";
     pub const MCP: &str = "mcp";
     pub const SKILLS: &str = "skills";
+    pub const KNOWLEDGE: &str = "knowledge";
     pub const MODEL: &str = "model";
     pub const HTTP: &str = "http";
     /// A manifest's flag, and in force the hosts that the user grants beside those of `http`.

@@ -53,7 +53,9 @@ pub use report::{Finding, Report, Status};
 pub use role::{Role, Writes};
 pub use settings::{Identity, NamedCommand, Protection, Rules, Service, Settings, Stage};
 pub use stop::{Advice, Cause, Reason, Resume, Stop};
-pub use team::{Change, Delegate, Envelope, Fact, Message, Priority, Provenance, Query, Triple};
+pub use team::{
+    Change, Delegate, Envelope, Fact, HOST, Message, Priority, Provenance, Query, Triple,
+};
 pub use work::{BRANCH_REVIEW, Dialect, Document, Group, Inputs, Source, TESTER_TASK, Task, Work};
 
 /// The version of the format. Any change to a type in this folder raises it, and takes a step in

@@ -136,6 +136,11 @@ impl Report {
         }
     }
 
+    /// Whether the agent asks the host to look up the files and lines that the report names.
+    pub fn cites_places(&self) -> bool {
+        self.outputs.iter().any(|(name, value)| name == "check" && value == "places")
+    }
+
     /// Why the agent let the run go on without its work, if it did. The WIT's report has no field
     /// for this and can gain none, so this one prefix of the summary is part of the interface.
     pub fn not_done(&self) -> Option<&str> {

@@ -5,6 +5,9 @@ use serde::{Deserialize, Serialize};
 
 use super::{Q16, Task};
 
+/// The address that answers requests, and the sender of news.
+pub const HOST: &str = "@host";
+
 /// Someone whom `meta` may give a task.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Delegate {
@@ -17,13 +20,30 @@ pub struct Delegate {
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Change {
-    Send { to: String, priority: Priority, message: Message },
+    Send {
+        to: String,
+        priority: Priority,
+        message: Message,
+    },
     Receive,
-    Call { to: String, message: Message, deadline: u64 },
-    Reply { call: u64, message: Message },
-    Expire { now: u64 },
+    Call {
+        to: String,
+        message: Message,
+        deadline: u64,
+    },
+    Reply {
+        call: u64,
+        message: Message,
+    },
+    Expire {
+        now: u64,
+    },
     State(Triple),
     Propose(Vec<Task>),
+    /// Until it ends, the dispatch gets news and takes calls. It is expected to write `files`.
+    Listen {
+        files: Vec<String>,
+    },
 }
 
 /// None names its own sender or recipient: the envelope does, and the host writes that.

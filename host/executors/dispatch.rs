@@ -18,6 +18,7 @@ use tracing::Instrument;
 use crate::{
     agents::LoadedAgent,
     capabilities::{Caller, Effect, Handlers, Place, in_full},
+    checks::places,
     config::{bytes, seconds},
     error::Result,
     events::{
@@ -27,6 +28,7 @@ use crate::{
     runtime::{Failure, Guest, Turn},
     session::{Recorder, Session, Stopping},
     store::Kept,
+    text,
 };
 
 /// A document this short stays in its carrier, and is searched for keys with the rest of that.
@@ -73,6 +75,9 @@ pub fn start(
     }
     if agent.grant.has(Grant::SKILLS) {
         brief.documents.extend(session.skills()?.listing(&agent.scope));
+    }
+    if agent.grant.has(Grant::KNOWLEDGE) && agent.identity.role.may_write() {
+        brief.documents.extend(session.notes_for(unit, &brief)?);
     }
     let blobs = &session.recorder.blobs;
     let texts = brief.documents.iter_mut().map(|document| &mut document.text);
@@ -154,6 +159,7 @@ pub async fn carry_out(
     let Failure { cause, says } = match end {
         Some(End::Report(report)) if report.status.fits(carrier.role) => {
             let report = session.recorder.secrets.scrub(report)?;
+            remark_on_places(&caller, &report)?;
             session.record(Event::Reported { dispatch: number, report: report.clone() })?;
             return Ok(Some(report));
         }
@@ -182,6 +188,22 @@ pub async fn carry_out(
         format!("{} failed: {error}", who()),
         Resume::Plain.between("run ", " to try that agent again, or configure another"),
     ))
+}
+
+/// In an iteration the report stands as it is, and the journal says which of its places are wrong.
+fn remark_on_places(at: &Caller, report: &Report) -> Result<()> {
+    let brief = &at.carrier.brief;
+    if !report.cites_places() || brief.iteration.is_empty() {
+        return Ok(());
+    }
+    let head = at.place.as_ref().map(|place| place.head.as_str());
+    let wrong = places::check(at.session, &at.agent.scope, head, &mut report.clone()).not_found;
+    let wrong = Vec::from_iter(wrong.iter().map(ToString::to_string));
+    if wrong.is_empty() {
+        return Ok(());
+    }
+    let (task, wrong) = (&brief.task_id, text::some(&wrong));
+    at.session.recorder.remark(format!("Task {task} names places that were not found: {wrong}."))
 }
 
 /// `is_serving` holds while the guest waits for the host.
@@ -258,7 +280,7 @@ async fn converse(
     }
 }
 
-/// Ends after `limit`, and the milliseconds that have been `waited` for rate limits.
+/// Ends after `limit`, and the milliseconds that have been `waited` through no fault of its own.
 async fn deadline(limit: Duration, waited: &AtomicU64) {
     let began = Instant::now();
     loop {

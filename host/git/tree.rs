@@ -97,6 +97,11 @@ impl Trees<'_> {
         self.entry(rev, path).is_ok_and(|entry| entry.is_some())
     }
 
+    /// Whether the two hold something different at `path`, or one cannot be read.
+    pub fn differs(self, one: &str, other: &str, path: &str) -> bool {
+        !matches!((self.entry(one, path), self.entry(other, path)), (Ok(a), Ok(b)) if a == b)
+    }
+
     /// What a symbolic link points to, if there is one at `path`.
     pub fn read_link(self, rev: &str, path: &str) -> Result<Option<String>> {
         let Some(link) = self.entry(rev, path)?.filter(|entry| entry.mode == LINK) else {

@@ -25,6 +25,7 @@ pub async fn carry(
     mut worktree: Option<&mut Worktree>,
 ) -> Stopping<()> {
     let (queue, mut turn) = (&pipeline.queue, None);
+    let _carrying = pipeline.session.carrying(name);
     // Before each look at the state, so that no news is missed.
     let mut news = queue.listen();
     while let Some(unit) = pipeline.read(|state| state.units.get(name).cloned()) {

@@ -13,7 +13,7 @@ use crate::{
         BRANCH_REVIEW, Flaw, Goal, Identity, ProofCheck, Role, Status, Stop, TESTER_TASK,
         TrackRecord, Usage,
     },
-    state::{Dispatch, Failure, How, Spending, State},
+    state::{Dispatch, Failure, How, Note, Spending, State},
     team::triage::Registers,
 };
 
@@ -45,6 +45,9 @@ struct Stats<'a> {
     registers: &'a Registers,
     failures: &'a [Failure],
     proofs: Vec<Proof<'a>>,
+    /// Later iterations read them here.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    notes: Vec<Note>,
 }
 
 #[derive(Serialize)]
@@ -174,6 +177,7 @@ pub fn stats(state: &State, stop: Option<&Stop>) -> String {
         registers: &state.docket.registers,
         failures: &state.staffing.failures,
         proofs: proofs.collect(),
+        notes: state.notes(),
     };
     serde_json::to_string_pretty(&stats).expect("every key is a string") + "\n"
 }

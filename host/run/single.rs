@@ -3,6 +3,7 @@
 use crate::{
     agents::{Post, Roster, posts},
     capabilities::Place,
+    checks::places::{self, Places},
     context::{HostContext, Options},
     error::{Error, Result},
     events::{Brief, Denial, Document, Identity, Report, Stop},
@@ -62,6 +63,8 @@ impl SingleTask {
 pub struct Reply {
     pub agent: Identity,
     pub answer: Result<Report, Stop>,
+    /// If the report asks to have them checked.
+    pub places: Option<Places>,
     pub denials: Vec<Denial>,
     pub spending: Spending,
     /// What the guest wrote to its standard streams.
@@ -86,7 +89,31 @@ pub async fn dispatch(host: &HostContext, task: SingleTask, options: &Options) -
     let reviews = head.is_some() && plugin.is_none() && posts::can_review(host, &agent);
     let post = if reviews { Post::Stage } else { Post::Task };
     let single = Single { read_back, ..Single::new(host, agent, post, plugin, head, options)? };
-    single.ask(host, &task, Brief { change, ..Brief::default() }).await
+    let brief = Brief { change, ..Brief::default() };
+    let first = single.ask(host, &task, brief.clone()).await?;
+    let Some(repair) = first.repair() else { return Ok(first) };
+    let second = single.ask(host, &task, Brief { documents: vec![repair], ..brief }).await?;
+    // An answer with marks is worth more than none.
+    let has_answer = second.answer.as_ref().is_ok_and(|report| report.status.is_final());
+    Ok(match has_answer && second.places.is_some() {
+        true => second,
+        false => Reply { denials: second.denials, spending: second.spending, ..first },
+    })
+}
+
+impl Reply {
+    /// What the agent is told, once, if it has named places that do not exist.
+    fn repair(&self) -> Option<Document> {
+        let (report, wrong) = (self.answer.as_ref().ok()?, &self.places.as_ref()?.not_found);
+        let list: String = wrong.iter().map(|place| format!("- {place}\n")).collect();
+        let text = format!(
+            "Your answer names places that the repository does not have:\n\n{list}\nLook them up, \
+             correct or drop each, and give the whole answer again. It was:\n\n{}",
+            report.in_full()
+        );
+        (!wrong.is_empty() && report.status.is_final())
+            .then(|| Document::new("repair.md", "repair", "What to mend", text))
+    }
 }
 
 impl Single {
@@ -140,11 +167,22 @@ impl Single {
         };
         let files = self.read_back.iter().map(read).collect();
         self.scratch.clear().await?;
-        let answer = answer.ok_or_else(Error::interrupted)?;
+        let mut answer = answer.ok_or_else(Error::interrupted)?;
+        let agent = session.agent(&self.agent)?;
+        let citing = answer.as_mut().ok().filter(|report| report.cites_places());
+        let places =
+            citing.map(|it| places::check(session, &agent.scope, self.head.as_deref(), it));
         let (denials, spending) =
             session.recorder.read(|state| (state.denials.clone(), state.spending));
-        let agent = session.agent(&self.agent)?.identity.clone();
-        Ok(Reply { agent, answer, denials, spending, printed, files })
+        Ok(Reply {
+            agent: agent.identity.clone(),
+            answer,
+            places,
+            denials,
+            spending,
+            printed,
+            files,
+        })
     }
 }
 

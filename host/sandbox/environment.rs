@@ -17,6 +17,9 @@ const PASSED_ON: &str = "LANG LANGUAGE LC_ALL LC_CTYPE TZ USER LOGNAME \
 /// Where a command's own servers are.
 const LOOPBACK: [&str; 3] = ["localhost", "127.0.0.1", "::1"];
 
+/// The first is for the project's own scripts. `nproc` heeds the second.
+const CORES: [&str; 2] = ["TRIUMVIR_CORES", "OMP_NUM_THREADS"];
+
 const PLAIN: [(&str, &str); 2] = [("GIT_CONFIG_NOSYSTEM", "1"), ("GIT_TERMINAL_PROMPT", "0")];
 
 #[derive(Clone)]
@@ -86,6 +89,15 @@ impl Environment {
     pub fn find_program(&self, name: &str) -> Option<PathBuf> {
         let mut candidates = self.search_path.iter().map(|folder| folder.join(name));
         candidates.find(|path| toolchains::is_program(path))
+    }
+
+    /// The user's own value for any of them stands.
+    pub fn for_cores(&self, cores: u64) -> Vec<(String, String)> {
+        let is_free = |name: &&str| {
+            !self.inherited.contains_key(*name) && !self.configured.contains_key(*name)
+        };
+        let names = CORES.into_iter().chain(needed(|it| it.cores)).filter(is_free);
+        names.map(|name| (name.into(), cores.to_string())).collect()
     }
 
     /// Caches follow `HOME`, because no variable that would move them is passed on.

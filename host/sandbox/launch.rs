@@ -26,8 +26,9 @@ use tokio_util::{sync::CancellationToken, task::AbortOnDropHandle};
 use super::{
     Outcome, denial,
     door::{self, Behind, Door, Handler},
+    machine::{Lease, Machine},
     request::{Confinement, Reply, Request},
-    supervisor,
+    supervisor, was_killed,
 };
 use crate::{
     error::{Doing, Error, Result},
@@ -57,6 +58,7 @@ pub struct Launched {
     stream: Option<UnixStream>,
     proxy: Option<Arc<Proxy>>,
     _serving: Option<AbortOnDropHandle<()>>,
+    lease: Option<Lease>,
 }
 
 /// `servers` are those of this machine that get a port in the command's network.
@@ -65,6 +67,7 @@ pub async fn start(
     Ties { is_early, has_stream, door }: Ties,
     proxy: Option<Proxy>,
     servers: Vec<(u16, String)>,
+    machine: Option<&Arc<Machine>>,
 ) -> Result<Launched> {
     let proxy = proxy.map(Arc::new);
     let (door, handler) = door.unzip();
@@ -94,7 +97,8 @@ pub async fn start(
             _ = child.wait() => Some(UnixStream::pair().doing(START)?.0),
         },
     };
-    Ok(Launched { request, child, lifeline, stream, proxy, _serving: serving })
+    let lease = machine.zip(child.id()).map(|(machine, id)| machine.lease(id));
+    Ok(Launched { request, child, lifeline, stream, proxy, _serving: serving, lease })
 }
 
 /// Without a `listener`, the ports are in the command's own network, and the request asks for them.
@@ -149,6 +153,16 @@ impl Launched {
         self.finish_by(std::future::pending()).await
     }
 
+    /// The same, or `None` if it was killed for the memory that other commands had taken. What it
+    /// uses is remembered under `script`.
+    pub async fn finish_beside_others(mut self, script: &str) -> Result<Option<Outcome>> {
+        let Some(lease) = self.lease.take() else { return self.finish().await.map(Some) };
+        let outcome = self.finish_by(lease.eviction(script)).await?;
+        let is_crowded_out = outcome.was_ended_by_the_host()
+            || (lease.had_heavy_neighbour() && was_killed(&outcome));
+        Ok((!is_crowded_out).then_some(outcome))
+    }
+
     /// Lets a command that has a stream run on beside its caller.
     pub fn detach(mut self) -> Result<(UnixStream, Running)> {
         let stream =
@@ -160,7 +174,7 @@ impl Launched {
     }
 
     async fn finish_by(self, stop: impl Future<Output = ()>) -> Result<Outcome> {
-        let Self { request, child, mut lifeline, proxy, _serving, .. } = self;
+        let Self { request, child, mut lifeline, proxy, _serving, lease: _lease, .. } = self;
         if request.is_early {
             // A supervisor that has ended says why in its reply.
             _ = lifeline.write_all(b"\n").await;

@@ -10,6 +10,7 @@ mod environment;
 mod launch;
 #[cfg(target_os = "linux")]
 mod linux;
+mod machine;
 mod mirrors;
 mod probe;
 mod reach;
@@ -26,6 +27,7 @@ use std::{
     fs::{self, File, TryLockError},
     io::ErrorKind,
     path::{Path, PathBuf},
+    sync::Arc,
     time::Duration,
 };
 
@@ -35,6 +37,7 @@ pub use self::{
     chore::{Allowance, Chore, Unfinished},
     door::{Door, Handler},
     launch::{Launched, Running, Ties},
+    machine::{Machine, Turn},
     reach::Reach,
     services::Services,
     settings::{Backend, Settings},
@@ -127,6 +130,8 @@ pub struct Sandbox {
     environment: Environment,
     confinement: Confinement,
     gaps: Vec<String>,
+    /// Absent with one job.
+    machine: Option<Arc<Machine>>,
 }
 
 impl Sandbox {
@@ -139,10 +144,30 @@ impl Sandbox {
     ) -> Result<Self> {
         let settings = settings.resolve(env.get("HOME").map(Path::new))?;
         let environment = Environment::discover(&settings, env);
-        let sandbox =
-            Self { settings, environment, confinement: Confinement::None, gaps: Vec::new() };
+        let sandbox = Self {
+            settings,
+            environment,
+            confinement: Confinement::None,
+            gaps: Vec::new(),
+            machine: None,
+        };
         let sandbox = probe::choose(sandbox, unsandboxed)?;
         sandbox.enforces(&Reach::default()).map(|()| sandbox)
+    }
+
+    /// Has the commands of this sandbox and its clones share the machine, if there are several jobs.
+    pub fn shared_by(self, jobs: usize) -> Self {
+        Self { machine: (jobs > 1).then(|| Arc::new(Machine::new(&self.settings))), ..self }
+    }
+
+    pub fn machine(&self) -> Option<&Machine> {
+        self.machine.as_deref()
+    }
+
+    /// The variables that hold a command's tools to its share of the cores, among so many tasks.
+    pub fn share_of_cores(&self, tasks: usize) -> Vec<(String, String)> {
+        let cores = self.machine().and_then(|machine| machine.cores_among(tasks));
+        cores.map(|cores| self.environment.for_cores(cores)).unwrap_or_default()
     }
 
     pub fn protection(&self) -> Protection {
@@ -180,7 +205,7 @@ impl Sandbox {
             (request.script, request.is_plain_user) = (services.before(&request.script)?, true);
             request.env.extend(services.variables());
         }
-        launch::start(request, ties, proxy, servers).await
+        launch::start(request, ties, proxy, servers, self.machine.as_ref()).await
     }
 
     /// The paths that the user's settings add.

@@ -48,6 +48,12 @@ pub struct Settings {
     /// What every command may reach: the hosts that it lists, or with `true` the whole network.
     pub network: Network,
     pub memory_mb: u64,
+    /// What the commands of several jobs may use together. The default is four fifths of what is free.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub total_memory_mb: Option<u64>,
+    /// The cores that the commands of several jobs share. The default is all that this process may use.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub cores: Option<u64>,
     pub processes: u64,
     pub disk_mb: u64,
     pub output_kb: u64,
@@ -62,6 +68,8 @@ impl Default for Settings {
             env: Vec::new(),
             network: Network::None,
             memory_mb: 8192,
+            total_memory_mb: None,
+            cores: None,
             processes: 1024,
             disk_mb: 20_480,
             output_kb: 1024,
@@ -74,6 +82,8 @@ impl Settings {
     pub(super) fn resolve(mut self, home: Option<&Path>) -> Result<Self> {
         for (name, limit) in [
             ("memory_mb", self.memory_mb),
+            ("total_memory_mb", self.total_memory_mb.unwrap_or(1)),
+            ("cores", self.cores.unwrap_or(1)),
             ("processes", self.processes),
             ("disk_mb", self.disk_mb),
             ("output_kb", self.output_kb),

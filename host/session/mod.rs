@@ -6,12 +6,15 @@ pub mod consent;
 mod coordinator;
 mod holder;
 mod lack;
+mod notes;
 mod recorder;
 mod resources;
 mod save;
 mod scratch;
 pub mod settings;
 pub mod setup;
+mod turn;
+mod urgency;
 mod wakers;
 mod worktree;
 
@@ -28,6 +31,7 @@ use crate::{
     git::Repo,
     model::Price,
     sandbox::{self, Sandbox},
+    state::Note,
     store::IterId,
     web::Refusal,
     work::Skills,
@@ -53,6 +57,9 @@ pub struct Session {
     /// Held by the sandbox while any command is alive.
     pub guard: PathBuf,
     skills: OnceLock<Result<Skills>>,
+    /// Each with the iteration that it is from.
+    earlier_notes: OnceLock<Vec<(String, Note)>>,
+    carried: urgency::Carried,
 }
 
 impl Session {
@@ -65,7 +72,19 @@ impl Session {
         guard: PathBuf,
     ) -> Self {
         let (settings, budget) = (Arc::new(settings), Arc::default());
-        Self { id, recorder, settings, resources, budget, slots, guard, skills: OnceLock::new() }
+        let (skills, earlier_notes, carried) = Default::default();
+        Self {
+            id,
+            recorder,
+            settings,
+            resources,
+            budget,
+            slots,
+            guard,
+            skills,
+            earlier_notes,
+            carried,
+        }
     }
 
     pub fn record(&self, event: Event) -> Result<()> {

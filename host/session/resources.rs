@@ -63,7 +63,8 @@ impl Resources {
         settings: &mut SessionSettings,
         options: &Options,
     ) -> Result<()> {
-        let sandbox = self.sandbox.insert(host.sandbox(options.unsandboxed)?);
+        let sandbox = host.sandbox(options.unsandboxed)?.shared_by(settings.jobs);
+        let sandbox = self.sandbox.insert(sandbox);
         settings.protection = Some(sandbox.protection());
         let (allow, new_dependencies) = (options.allow_setup, options.allow_new_dependencies);
         let allow = |it| allow_setup(host, it, Asked { allow, new_dependencies, network: None });

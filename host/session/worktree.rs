@@ -2,6 +2,7 @@
 
 use std::{
     path::{Path, PathBuf},
+    sync::{Arc, atomic::AtomicU64},
     time::Duration,
 };
 
@@ -27,7 +28,7 @@ pub struct Worktree {
     /// The user's files that were copied in.
     pub copies: Vec<String>,
     /// The tree that the files are known to hold, and the commit that is HEAD for commands.
-    shows: Option<(String, String)>,
+    pub(super) shows: Option<(String, String)>,
     /// The files that its agent wrote by name, since the last commit.
     pub written: Vec<String>,
     /// The commands that its agent ran, since the last commit.
@@ -37,6 +38,8 @@ pub struct Worktree {
     pub(super) failed_setup: Option<Failure>,
     /// What a list of hosts would have needed for the last setup.
     pub refused_to_setup: Vec<String>,
+    /// Gains the milliseconds that its commands lose to those of other tasks.
+    pub waited: Arc<AtomicU64>,
     /// Made for its first command.
     outside: Option<Outside>,
     /// A command that is expected next, and waits in its sandbox.
@@ -80,6 +83,8 @@ pub struct Command<'a> {
     pub serving: Serving,
     /// In place of the session's.
     pub sandbox: Option<&'a Sandbox>,
+    /// If it has to be run again, the files are first put back as [`Worktree::show`] left them.
+    pub starts_afresh: bool,
 }
 
 impl Worktree {
@@ -102,6 +107,7 @@ impl Worktree {
             checked_out,
             failed_setup,
             refused_to_setup: Vec::new(),
+            waited: Arc::default(),
             outside,
             early,
         };
@@ -181,6 +187,7 @@ impl Worktree {
                     .map(TempDir::keep),
             }),
         };
+        let cores = sandbox.share_of_cores(session.recorder.read(|state| state.units.len()));
         Ok(Job {
             script: command.script.into(),
             stdin: command.stdin.clone(),
@@ -189,7 +196,7 @@ impl Worktree {
             tmp: outside.tmp.as_deref().unwrap_or(slot.tmp()).into(),
             write: access.write,
             read: [&*access.read, &command.read, &outside.links].concat(),
-            env: [access.env, command.env.clone()].concat(),
+            env: [cores, access.env, command.env.clone()].concat(),
             reach: command.external.map_or(&command.reach, |external| &external.reach).clone(),
             timeout: seconds(command.seconds),
             guard: session.guard.clone(),
@@ -224,8 +231,7 @@ impl Worktree {
         let (external, secrets) = (command.external, &session.recorder.secrets);
         let own = external.filter(|it| it.is_apart).map(|_| tempfile::tempdir_in(&session.slots));
         let own = own.transpose().doing("create an external agent's home")?;
-        let outcome =
-            self.start(session, command, own.as_ref().map(TempDir::path)).await?.finish().await;
+        let outcome = self.run_in_turn(session, command, own.as_ref().map(TempDir::path)).await;
         external.inspect(|external| external.learn_tokens(secrets));
         let mut outcome = outcome?;
         outcome.output.extend(outcome.refused.iter().map(|it| format!("\n[sandbox] {it}\n")));

@@ -6,6 +6,8 @@ mod docket;
 mod finished;
 mod footing;
 mod ledger;
+mod news;
+mod notes;
 mod progress;
 mod proofs;
 mod published;
@@ -36,6 +38,7 @@ use finished::FinishedTasks;
 pub use finished::{Finished, How};
 pub use footing::{Checked, Footing, Footings, run_of};
 pub use ledger::{Dispatch, Spending};
+pub use notes::Note;
 pub use published::{Mark, Published};
 pub use shared::Outcome;
 use shared::Shared;
@@ -325,7 +328,7 @@ impl State {
         self.apply_to_parts(&record.event)?;
         for done in &self.finished[finished.min(self.finished.len())..] {
             // What a task has proposed becomes work once it is done.
-            if let Some(tasks) = self.shared.leave(&done.task) {
+            if let Some(tasks) = self.shared.leave(done, &self.work) {
                 Arc::make_mut(&mut self.work).tasks.extend(tasks);
             }
         }

@@ -5,9 +5,13 @@
 
 use std::collections::HashMap;
 
-use super::{Around, Dispatch};
+use super::{
+    Around, Dispatch, Finished,
+    news::{News, Setback},
+    notes::NOTE,
+};
 use crate::{
-    events::{Answer, Change, Event, Fault, Provenance, TESTER_TASK, Task},
+    events::{Answer, Cause, Change, Event, Fault, Provenance, TESTER_TASK, Task, Work},
     team::{
         broker::{Broker, CallEnd, Refusal},
         knowledge::{Knowledge, Rejection},
@@ -28,6 +32,9 @@ pub struct Shared {
     /// How many messages were sent, calls and replies among them.
     pub messages: u64,
     pub knowledge: Knowledge,
+    /// By task: the notes of its latest attempt, each a fact's id and the agent that stated it.
+    pub(super) noted: HashMap<String, Vec<(usize, String)>>,
+    news: News,
     /// By the task that asked. They join the work when it is done.
     pub proposed: HashMap<String, Vec<Task>>,
     /// By task, with the dispatch and the call's number.
@@ -41,7 +48,13 @@ impl Shared {
         self.latest.get(task).filter(|latest| latest.0 == call).map(|latest| &latest.1)
     }
 
+    /// Whether `receive` has something for it.
     pub fn has_mail(&self, task: &str) -> bool {
+        self.has_letter(task) || self.news.is_waiting(task)
+    }
+
+    /// Whether another agent has written to it, or calls it.
+    pub fn has_letter(&self, task: &str) -> bool {
         let mailbox = self.broker.as_ref().and_then(|broker| broker.mailbox(task).ok());
         mailbox.is_some_and(|mailbox| !mailbox.inbox.is_empty())
     }
@@ -62,25 +75,90 @@ impl Shared {
         };
         match event {
             Event::Shared { dispatch, seq, change } => {
-                let is_mail = !matches!(**change, Change::State(_) | Change::Propose(_));
+                let by = dispatches.get(*dispatch as usize);
+                let by = by.ok_or_else(|| format!("no dispatch {dispatch}"))?;
+                let is_mail = match **change {
+                    Change::State(_) | Change::Propose(_) | Change::Listen { .. } => false,
+                    Change::Receive => !self.news.is_waiting(&by.task),
+                    _ => true,
+                };
                 if is_mail && self.broker.is_none() {
                     self.register(open_tasks());
                 }
-                let by = dispatches.get(*dispatch as usize);
-                let by = by.ok_or_else(|| format!("no dispatch {dispatch}"))?;
-                self.change(by, (*dispatch, *seq), change);
+                self.change(by, (*dispatch, *seq), change, around);
             }
             Event::Planned { .. } if self.broker.is_some() => self.register(open_tasks()),
-            Event::Dispatched { dispatch, .. } | Event::Failed { dispatch, .. } => {
-                self.withdraw(&dispatches[*dispatch as usize].task);
+            Event::Dispatched { dispatch, unit, .. } => {
+                let Dispatch { task, commit, .. } = &dispatches[*dispatch as usize];
+                self.withdraw(task);
+                // What an author noted goes with the attempt that it is about to replace.
+                if commit.is_none() {
+                    let repaired = units.get(unit).filter(|unit| unit.review.repair.is_some());
+                    let tasks = repaired.into_iter().flat_map(|unit| &unit.tasks).chain([task]);
+                    tasks.for_each(|task| _ = self.noted.remove(task));
+                }
             }
-            Event::Dropped { unit } => self.withdraw(unit),
+            Event::Reported { dispatch, .. } => self.deafen(&dispatches[*dispatch as usize].task),
+            Event::Failed { dispatch, cause, .. } => {
+                let Dispatch { task, commit, .. } = &dispatches[*dispatch as usize];
+                self.withdraw(task);
+                if commit.is_none() && *cause != Cause::TakenBack {
+                    self.setback(task, Setback::Failed, work);
+                }
+            }
+            Event::HandedOver { unit, .. } => {
+                let writing = units.get(unit).filter(|unit| unit.review.stage().is_none());
+                writing.iter().for_each(|it| self.setback(it.task(), Setback::HandedOver, work));
+            }
+            Event::Dropped { unit } => {
+                self.withdraw(unit);
+                let own = dispatches.iter().rfind(|it| it.unit == *unit);
+                own.iter().for_each(|dispatch| self.deafen(&dispatch.task));
+                self.setback(unit, Setback::Dropped, work);
+            }
+            Event::Reverted { reopened, .. } => {
+                reopened.iter().for_each(|task| self.setback(task, Setback::Reverted, work));
+            }
             _ => {}
         }
         Ok(())
     }
 
-    fn change(&mut self, by: &Dispatch, call: (u32, u32), change: &Change) {
+    fn setback(&mut self, task: &str, setback: Setback, work: &Work) {
+        self.stirred.extend(self.news.setback(task, setback, work));
+    }
+
+    /// A dispatch that listened is over. No reviewer of its task gets its news or its calls.
+    fn deafen(&mut self, task: &str) {
+        if self.news.stop(task) {
+            let ended = self.broker.as_mut().map(|broker| broker.turn_away(task));
+            self.end_calls(ended.unwrap_or_default());
+        }
+    }
+
+    /// One that listens calls only another that does, so no other agent gets what it never asked for.
+    fn connect(&mut self, from: &str, to: &str, around: &Around) -> Result<(), Fault> {
+        if !self.news.has_listener(from) {
+            return Ok(());
+        }
+        if self.news.has_listener(to) {
+            self.register([from, to].into_iter());
+            return Ok(());
+        }
+        let unit = around.units.values().find(|unit| unit.tasks.iter().any(|task| task == to));
+        let why = match unit {
+            _ if around.finished.find(to).is_some() => "has finished",
+            Some(unit) if unit.open.is_some() && unit.review.stage().is_none() => {
+                "has an agent that takes no calls"
+            }
+            Some(_) => "has no author at work now",
+            None if around.work.tasks.iter().any(|task| task.id == to) => "is not running",
+            None => "does not exist",
+        };
+        Err(Fault::Unavailable(format!("task {} {why}", crate::text::short(to, 80))))
+    }
+
+    fn change(&mut self, by: &Dispatch, call: (u32, u32), change: &Change, around: &Around) {
         let task = by.task.as_str();
         let answer = match change.clone() {
             Change::State(triple) => {
@@ -89,7 +167,18 @@ impl Shared {
                     task: task.into(),
                     dispatch: call.0,
                 };
-                self.knowledge.state(triple, source).map(Answer::Fact).map_err(Fault::from)
+                let is_note = triple.predicate == NOTE && by.commit.is_none();
+                let stated = self.knowledge.state(triple, source);
+                if let Some(&id) = stated.as_ref().ok().filter(|_| is_note) {
+                    let (noted, note) =
+                        (self.noted.entry(task.into()).or_default(), (id, by.agent.name.clone()));
+                    noted.extend((!noted.contains(&note)).then_some(note));
+                }
+                stated.map(Answer::Fact).map_err(Fault::from)
+            }
+            Change::Listen { files } => {
+                self.stirred.extend(self.news.listen(by, call.0, files, around.work));
+                Ok(Answer::Nothing)
             }
             Change::Propose(tasks) => {
                 let ids = tasks.iter().map(|task| task.id.clone()).collect();
@@ -108,12 +197,17 @@ impl Shared {
             Change::Reply { call, message } => self.post(|shared, broker| {
                 broker.reply(task, call, message).map(|ended| shared.end_calls(vec![ended]))
             }),
+            Change::Receive if !self.has_letter(task) && self.news.is_waiting(task) => {
+                Ok(Answer::Mail(self.news.next(task)))
+            }
             Change::Receive => {
                 let mail = self.broker.get_or_insert_default().receive(task);
                 mail.map(Answer::Mail).map_err(Fault::from)
             }
             Change::Call { to, message, deadline } => {
-                match self.post(|_, broker| broker.call(task, &to, message, deadline)) {
+                let ring =
+                    |_: &mut Self, broker: &mut Broker| broker.call(task, &to, message, deadline);
+                match self.connect(task, &to, around).and_then(|()| self.post(ring)) {
                     Ok(_) => {
                         self.stirred.push(to);
                         self.latest.insert(task.into(), (call, Outcome::Waiting { deadline }));
@@ -153,10 +247,14 @@ impl Shared {
         self.latest.remove(task);
         self.proposed.remove(task);
         self.broker.iter_mut().for_each(|broker| broker.hang_up(task));
+        self.deafen(task);
     }
 
     /// A task is finished, and reads no more mail. Gives the tasks that it has proposed.
-    pub(super) fn leave(&mut self, task: &str) -> Option<Vec<Task>> {
+    pub(super) fn leave(&mut self, done: &Finished, work: &Work) -> Option<Vec<Task>> {
+        let task = done.task.as_str();
+        self.news.stop(task);
+        self.stirred.extend(self.news.finished(done, work));
         self.latest.remove(task);
         let ended = self.broker.as_mut().map(|broker| broker.leave(task));
         self.end_calls(ended.unwrap_or_default());

@@ -79,6 +79,10 @@ impl Knowledge {
         Ok(id)
     }
 
+    pub fn get(&self, id: usize) -> Option<&Fact> {
+        self.facts.get(id)
+    }
+
     /// Oldest first.
     pub fn find<'a>(&'a self, query: &'a Query) -> impl Iterator<Item = &'a Fact> {
         let fits =

@@ -72,7 +72,7 @@ pub async fn work(env: Environment, options: WorkerOptions) -> Result<()> {
     // The folder that it was started in has no say.
     let host = HostContext::open(Environment { folder: folder.clone(), ..env })?;
     let limits = host.config.limits.with_flags(&options.limits)?;
-    let sandbox = host.sandbox(options.unsandboxed)?;
+    let sandbox = host.sandbox(options.unsandboxed)?.shared_by(options.jobs);
     let engine = host.env.engine(1, &limits)?.into();
     let nats = Nats::connect(options.address.clone(), &host.env.vars).await?;
     let (mirrors, tally) = Default::default();

@@ -14,7 +14,7 @@ use triumvir_testkit::{Answer, Api, KEY_ENV, ModelServer};
 use crate::{
     external::acp,
     steering::Gate,
-    teams::{answers, of_kind, task, with_mate, word},
+    teams::{answers, company, of_kind, task, with_mate, word},
     world::{World, assert_has, is_implementer, is_tester, obedient, wait_for},
 };
 pub use rig::Process;
@@ -255,5 +255,16 @@ fn a_worker_counts_only_the_findings_that_a_task_introduces() {
     let ended = server.coordinate(&world, RUN).ended().exits(3);
     ended.says("[1] lint: 0 new findings, 1 old").says("c.src:1: BADnew");
     assert_eq!(world.git("log --all --format=%s -- lint.sarif"), "");
+    world.run("replay t").exits(0);
+}
+
+#[test]
+#[ignore = "needs nats-server"]
+fn an_author_asks_a_task_that_runs_on_another_worker() {
+    let (server, world) = (Server::start(), World::new());
+    let model = world.model(company::asking(company::writers(&world, &[("a", ""), ("b", "")])));
+    let _workers = server.workers(2, Some(&model), "");
+    server.coordinate(&world, "run team.toml --iter t").ended().exits(0);
+    assert_eq!(world.git("show iter/t:b.txt"), "kettle");
     world.run("replay t").exits(0);
 }

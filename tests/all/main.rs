@@ -1,5 +1,6 @@
 //! Tests of the real binary, in one executable because linking wasmtime is slow.
 
+mod ask;
 mod budgets;
 mod caller;
 mod ci;

@@ -1,8 +1,11 @@
 //! Teams: workflows, parallel plans, assignment, what agents share, and tasks that they add.
 
 mod assignment;
+pub mod company;
 mod escalation;
+mod machine;
 mod meta;
+mod notes;
 mod parallel;
 mod properties;
 mod sharing;

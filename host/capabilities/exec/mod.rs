@@ -133,8 +133,15 @@ impl Capability for Exec {
             place.worktree.ran.push(script.clone());
         }
         let (script, serving) = (&script, Serving::Optional);
-        let mut command =
-            Command { script, stdin, seconds, external, serving, ..Command::default() };
+        let mut command = Command {
+            script,
+            stdin,
+            seconds,
+            external,
+            serving,
+            starts_afresh: true,
+            ..Command::default()
+        };
         if let Some(external) = external.filter(|external| external.has_gateway)
             && let Some(door) = session.sandbox()?.door(&external.reach)?
         {

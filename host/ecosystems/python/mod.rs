@@ -86,6 +86,7 @@ impl Ecosystem for Python {
             etc_prefixes: "python",
             find_links: Some(FIND_EDITABLE),
             passed_on: "PYENV_VERSION PY_COLORS PYTHON_COLORS",
+            cores: "PYTEST_XDIST_AUTO_NUM_WORKERS UV_CONCURRENT_BUILDS",
             offline: &[("PIP_RETRIES", "1"), ("UV_OFFLINE", "1")],
             caches: &[("PYTHONUSERBASE", ".local")],
             mirror_variables: "REQUESTS_CA_BUNDLE PIP_CERT PIP_INDEX_URL PIP_EXTRA_INDEX_URL \

@@ -20,6 +20,7 @@ use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::unix::pipe;
 use tokio::signal::unix::{SignalKind, signal};
 
+pub(super) use self::processes::megabytes_under;
 use self::{disk::Disk, output::Clipped, processes::ProcessTree};
 use super::Outcome;
 use super::request::{Confinement, Limits, Reply, Request};

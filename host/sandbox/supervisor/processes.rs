@@ -40,18 +40,27 @@ impl ProcessTree {
     }
 
     pub fn members(&self) -> Members {
-        let mut children: HashMap<Pid, Vec<Pid>> = HashMap::new();
-        for Process { id, parent, .. } in processes() {
-            children.entry(parent).or_default().push(id);
-        }
-        let mut members = children.remove(&process::getpid()).unwrap_or_default();
-        let mut next = 0;
-        while let Some(member) = members.get(next) {
-            members.extend(children.remove(member).unwrap_or_default());
-            next += 1;
-        }
-        Members(members)
+        Members::under(process::getpid(), &mut children())
     }
+}
+
+/// The memory of each supervisor's command. It is exact only from `exact_from` up.
+pub fn megabytes_under(supervisors: &[u32], exact_from: u64) -> Vec<u64> {
+    let mut children = children();
+    let weigh = |id: &u32| {
+        let members = Members::under(Pid::from_raw(id.cast_signed())?, &mut children);
+        let rough = members.resident() >> 20;
+        Some(if rough < exact_from { rough } else { members.proportional() >> 20 })
+    };
+    supervisors.iter().map(weigh).map(Option::unwrap_or_default).collect()
+}
+
+fn children() -> HashMap<Pid, Vec<Pid>> {
+    let mut children: HashMap<Pid, Vec<Pid>> = HashMap::new();
+    for Process { id, parent, .. } in processes() {
+        children.entry(parent).or_default().push(id);
+    }
+    children
 }
 
 impl Drop for ProcessTree {
@@ -117,22 +126,40 @@ fn total(process: Pid, file: &str, names: [&str; 3]) -> Option<u64> {
     sizes.reduce(|a, b| a + b).map(|kilobytes| kilobytes * 1024)
 }
 
+fn resident(process: Pid) -> Option<u64> {
+    total(process, "status", ["RssAnon", "RssShmem", "VmSwap"])
+}
+
 /// The descendants at one moment.
 pub struct Members(Vec<Pid>);
 
 impl Members {
+    fn under(ancestor: Pid, children: &mut HashMap<Pid, Vec<Pid>>) -> Self {
+        let mut members = children.remove(&ancestor).unwrap_or_default();
+        let mut next = 0;
+        while let Some(member) = members.get(next) {
+            members.extend(children.remove(member).unwrap_or_default());
+            next += 1;
+        }
+        Self(members)
+    }
+
     pub fn count(&self) -> u64 {
         self.0.len() as u64
     }
 
     pub fn use_more_memory_than(&self, limit: u64) -> bool {
-        let resident = |id| total(id, "status", ["RssAnon", "RssShmem", "VmSwap"]);
-        // Exact about pages that forked processes share, but slow, so it only confirms.
+        self.resident() > limit && self.proportional() > limit
+    }
+
+    fn resident(&self) -> u64 {
+        self.0.iter().copied().filter_map(resident).sum()
+    }
+
+    /// Exact about pages that forked processes share, but slow, so it only confirms.
+    fn proportional(&self) -> u64 {
         let share = |id| total(id, "smaps_rollup", ["Pss_Anon", "Pss_Shmem", "SwapPss"]);
-        let exceeds = |weigh: &dyn Fn(Pid) -> Option<u64>| {
-            self.0.iter().filter_map(|id| weigh(*id)).sum::<u64>() > limit
-        };
-        exceeds(&resident) && exceeds(&|id| share(id).or_else(|| resident(id)))
+        self.0.iter().filter_map(|&id| share(id).or_else(|| resident(id))).sum()
     }
 
     /// What bubblewrap's in-memory folders hold.

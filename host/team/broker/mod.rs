@@ -187,6 +187,11 @@ impl Broker {
         }
     }
 
+    /// Ends the calls to an agent that keeps its mailbox, but will answer no more.
+    pub fn turn_away(&mut self, agent: &str) -> Vec<CallEnd> {
+        self.end_calls(Undelivered::RecipientLeft, |_, wait| wait.callee == agent)
+    }
+
     pub fn mailbox(&self, agent: &str) -> Result<&Mailbox, Refusal> {
         self.mailboxes.get(agent).ok_or_else(|| Refusal::Unknown(agent.into()))
     }

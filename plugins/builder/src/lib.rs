@@ -5,6 +5,7 @@ mod edits;
 use triumvir_sdk::{
     Carrier, Host, Report, Status,
     session::{Session, WORKER_STATUSES},
+    team::Team,
     text::{clip, enclose},
 };
 
@@ -62,6 +63,7 @@ fn run(host: &impl Host, carrier: &Carrier) -> Result<Report, String> {
     let mut carrier = carrier.clone();
     carrier.documents.retain(|document| document.kind != "edits");
     let prompt = include_str!("../prompt.md");
+    let team = Team::default().with_mail(&carrier).with_notes(&carrier);
     Ok(Session { prompt, statuses: WORKER_STATUSES, assignment: &assignment }
-        .run(host, &carrier)?)
+        .run_among(host, &carrier, &team)?)
 }

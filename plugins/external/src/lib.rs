@@ -18,6 +18,7 @@ mod tester;
 use triumvir_sdk::{
     Carrier, Host, Report,
     session::{REFERENCE, SKILLS},
+    team::Team,
 };
 
 use crate::relay::{Driver, Relay};
@@ -39,8 +40,8 @@ fn run(host: &impl Host, carrier: &Carrier) -> Result<Report, String> {
         "spec-reviewer" => spec_reviewer::run(&model, &carrier),
         "quality-reviewer" | "reviewer" => quality_reviewer::run(&model, &carrier),
         "combined-reviewer" => combined_reviewer::run(&model, &carrier),
-        "tester" => tester::run(&model, &carrier),
-        _ => implementer::run(&model, &carrier),
+        "tester" => tester::run(&model, &carrier, &Team::default()),
+        _ => implementer::run(&model, &carrier, &Team::default()),
     };
     Ok(report?.with_concerns(relay.concerns.take()))
 }

@@ -3,6 +3,7 @@
 use triumvir_sdk::{
     Carrier, Host, Report,
     session::{Session, WORKER_STATUSES},
+    team::Team,
 };
 
 const MINI: &str = "This is mini mode: a bug fix, with no plan. The test at `red_test_path` fails \
@@ -16,7 +17,7 @@ const REPAIR: &str = "This is a repair. The worktree still holds the rejected at
 const READ_ONLY: &str = "This dispatch is read-only: no change to a file is kept. Give your whole \
     answer in the summary.\n\n";
 
-pub fn run(host: &impl Host, carrier: &Carrier) -> Result<Report, String> {
+pub fn run(host: &impl Host, carrier: &Carrier, team: &Team) -> Result<Report, String> {
     if !carrier.grants("model") {
         return Ok(Report::blocked(
             "The implementer needs a model. Without one, use the `literal` plugin for this role.",
@@ -31,7 +32,8 @@ pub fn run(host: &impl Host, carrier: &Carrier) -> Result<Report, String> {
     let assignment: String =
         notices.iter().filter(|(applies, _)| *applies).map(|(_, notice)| *notice).collect();
     let prompt = include_str!("../prompt.md");
-    Ok(Session { prompt, statuses: WORKER_STATUSES, assignment: &assignment }.run(host, carrier)?)
+    Ok(Session { prompt, statuses: WORKER_STATUSES, assignment: &assignment }
+        .run_among(host, carrier, team)?)
 }
 
 #[cfg(test)]
@@ -45,7 +47,7 @@ mod tests {
 
     fn opening(bench: Bench) -> String {
         let bench = bench.with_replies([finish("done")]);
-        assert_eq!(run(&bench, &bench.carrier).unwrap().status, Status::Done);
+        assert_eq!(run(&bench, &bench.carrier, &Team::default()).unwrap().status, Status::Done);
         bench.transcripts()[0].messages[0].clone()
     }
 
@@ -63,6 +65,6 @@ mod tests {
     #[test]
     fn without_a_model_it_blocks() {
         let bench = Bench::new("read write");
-        assert_eq!(run(&bench, &bench.carrier).unwrap().status, Status::Blocked);
+        assert_eq!(run(&bench, &bench.carrier, &Team::default()).unwrap().status, Status::Blocked);
     }
 }

@@ -2,4 +2,10 @@
 
 mod role;
 
-triumvir_sdk::export_agent!(role::run);
+use triumvir_sdk::{Carrier, Host, Report, team::Team};
+
+triumvir_sdk::export_agent!(run);
+
+fn run(host: &impl Host, carrier: &Carrier) -> Result<Report, String> {
+    role::run(host, carrier, &Team::default().with_notes(carrier))
+}

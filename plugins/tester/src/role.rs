@@ -4,12 +4,13 @@ use triumvir_sdk::{
     Carrier, Host, Report, Status,
     review::file_list,
     session::{Session, WORKER_STATUSES},
+    team::Team,
 };
 
 const REPAIR: &str = "Your last attempt was rejected, and the worktree still holds it. Mend every \
     point in the rejection, or take out the tests that cannot be mended.\n\n";
 
-pub fn run(host: &impl Host, carrier: &Carrier) -> Result<Report, String> {
+pub fn run(host: &impl Host, carrier: &Carrier, team: &Team) -> Result<Report, String> {
     if !carrier.grants("model") {
         return Ok(Report::new(Status::Done, "Added no tests: writing them needs a model."));
     }
@@ -24,7 +25,8 @@ pub fn run(host: &impl Host, carrier: &Carrier) -> Result<Report, String> {
     }
     assignment += "Add the end-to-end tests that are missing, if any, then call `finish`.";
     let prompt = include_str!("../prompt.md");
-    Ok(Session { prompt, statuses: WORKER_STATUSES, assignment: &assignment }.run(host, carrier)?)
+    Ok(Session { prompt, statuses: WORKER_STATUSES, assignment: &assignment }
+        .run_among(host, carrier, team)?)
 }
 
 #[cfg(test)]
@@ -42,7 +44,7 @@ mod tests {
             .with_change(&[("src/lid.rs", "x\n")])
             .with_replies([finish("done")]);
         bench.carrier.extras.push(Entry { name: "test_paths".into(), value: "spec/**".into() });
-        assert_eq!(run(&bench, &bench.carrier).unwrap().status, Status::Done);
+        assert_eq!(run(&bench, &bench.carrier, &Team::default()).unwrap().status, Status::Done);
         let opening = &bench.transcripts()[0].messages[0];
         assert!(opening.contains("src/lid.rs (added") && opening.contains("test_paths: spec/**"));
     }
@@ -50,7 +52,7 @@ mod tests {
     #[test]
     fn without_a_model_it_says_that_it_added_nothing() {
         let bench = Bench::new("read write");
-        let report = run(&bench, &bench.carrier).unwrap();
+        let report = run(&bench, &bench.carrier, &Team::default()).unwrap();
         assert!(report.status == Status::Done && report.summary.starts_with("Added no tests"));
     }
 }

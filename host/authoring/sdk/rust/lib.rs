@@ -22,6 +22,8 @@ mod report;
 mod restricted;
 pub mod review;
 pub mod session;
+#[doc(hidden)]
+pub mod team;
 #[cfg(not(target_arch = "wasm32"))]
 #[doc(hidden)]
 pub mod testing;

@@ -22,11 +22,16 @@ const FIELDS: &str = r#"
 const RULING: &str = r#",
 "ruling":{"type":"string","enum":["asked","not_asked"],"description":"Whether the task asks for the change in behaviour that makes the old tests fail."}"#;
 
-pub(super) fn tool(statuses: &[Status], must_rule: bool) -> Tool {
+pub(super) fn tool(statuses: &[Status], must_rule: bool, more: &str) -> Tool {
     let status = format!(r#""status":{{"type":"string","enum":[{}]}},"#, quoted(statuses));
     let about = "Ends your work and gives the host your verdict. Call it once, last.";
     let (ruling, required) = if must_rule { (RULING, r#","ruling""#) } else { ("", "") };
-    describe(NAME, about, &(status + FIELDS + ruling), &format!(r#""status","summary"{required}"#))
+    describe(
+        NAME,
+        about,
+        &(status + FIELDS + more + ruling),
+        &format!(r#""status","summary"{required}"#),
+    )
 }
 
 fn quoted(statuses: &[Status]) -> String {
@@ -40,6 +45,12 @@ pub(super) fn verdict(calls: &[ToolCall], statuses: &[Status]) -> Option<Result<
         (earlier, later) if earlier.status == later.status => Ok(later),
         _ => Err("Your `finish` calls disagree. Call it once, with one status.".to_owned()),
     })
+}
+
+/// The arguments of a reply's last `finish`.
+pub(super) fn fields(calls: &[ToolCall]) -> Value {
+    let last = calls.iter().rfind(|call| call.name == NAME);
+    last.and_then(|call| arguments(call).ok()).unwrap_or_default()
 }
 
 fn parse(call: &ToolCall, statuses: &[Status]) -> Result<Report, String> {
@@ -72,7 +83,7 @@ fn word(said: &str) -> String {
 }
 
 /// A list, a list that was sent as a string of JSON, or one item.
-fn items(value: &Value) -> Vec<Value> {
+pub(crate) fn items(value: &Value) -> Vec<Value> {
     match value.as_str().and_then(|text| serde_json::from_str(text).ok()).as_ref().unwrap_or(value)
     {
         Value::Array(items) => items.clone(),
@@ -80,7 +91,7 @@ fn items(value: &Value) -> Vec<Value> {
     }
 }
 
-fn text(value: &Value) -> Option<String> {
+pub(crate) fn text(value: &Value) -> Option<String> {
     let text = match value {
         Value::Null => return None,
         Value::String(text) => text.trim().to_owned(),

@@ -2,11 +2,11 @@
 
 mod briefing;
 mod edit;
-mod finish;
+pub(crate) mod finish;
 mod mcp;
 #[cfg(test)]
 mod tests;
-mod tools;
+pub(crate) mod tools;
 mod worklog;
 
 use briefing::Briefing;
@@ -18,7 +18,7 @@ use worklog::Worklog;
 
 use crate::{
     Carrier, Conversation, Host, Reply, Report, Status, Stop, Tool, ToolCall, ToolResult,
-    text::gist,
+    team::Team, text::gist,
 };
 
 /// Unusable replies in a row that are answered with a correction.
@@ -133,6 +133,28 @@ impl Session<'_> {
         carrier: &Carrier,
         own: &[&dyn OwnTool],
     ) -> Result<Report, Failure> {
+        self.converse(host, carrier, own, &Team::default())
+    }
+
+    /// The same, beside the run's other tasks.
+    #[doc(hidden)]
+    pub fn run_among(
+        &self,
+        host: &impl Host,
+        carrier: &Carrier,
+        team: &Team,
+    ) -> Result<Report, Failure> {
+        let tools = team.tools();
+        self.converse(host, carrier, &Vec::from_iter(tools.iter().map(AsRef::as_ref)), team)
+    }
+
+    fn converse(
+        &self,
+        host: &impl Host,
+        carrier: &Carrier,
+        own: &[&dyn OwnTool],
+        team: &Team,
+    ) -> Result<Report, Failure> {
         let briefing = Briefing::load(host, carrier)?;
         let mcp = &McpTools::of(host, carrier)?;
         let mut worklog = Worklog::default();
@@ -142,9 +164,11 @@ impl Session<'_> {
             let toolbox = Toolbox { host, carrier, mcp, budget: room.output() };
             let mut tools = toolbox.offered();
             tools.extend(own.iter().map(|tool| tool.describe()));
-            tools.push(finish::tool(self.statuses, carrier.extra(RULING_NEEDED).is_some()));
+            let must_rule = carrier.extra(RULING_NEEDED).is_some();
+            tools.push(finish::tool(self.statuses, must_rule, team.finish_fields()));
             let conversation = host.open(&briefing.system(self.prompt, room), &tools)?;
-            let opening = briefing.opening(room) + self.assignment + &worklog.summary(room);
+            let news = team.news(true).map(|news| news + "\n").unwrap_or_default();
+            let opening = briefing.opening(room) + &news + self.assignment + &worklog.summary(room);
 
             let mut reply = conversation.send(&[], Some(&opening))?;
             if reply.stop == Stop::ContextFull {
@@ -156,11 +180,17 @@ impl Session<'_> {
             }
             while reply.stop != Stop::ContextFull {
                 let mut answer = match self.turn(&reply, &toolbox, own, &mut worklog) {
-                    Turn::Finished(report) => return Ok(report),
+                    Turn::Finished(report) => {
+                        team.leave(&report, &finish::fields(&reply.calls));
+                        return Ok(report);
+                    }
                     Turn::Answered(answer) => answer,
                 };
                 watch.observe(&reply, &mut answer).map_err(Failure::Other)?;
-                reply = conversation.send(&answer.results, answer.text.as_deref())?;
+                team.saw(&reply.calls);
+                let texts = answer.text.into_iter().chain(team.news(false));
+                let text = texts.reduce(|text, news| format!("{text}\n\n{news}"));
+                reply = conversation.send(&answer.results, text.as_deref())?;
             }
             room.halvings += 1;
             host.note("The model's context is full; going on from a summary.");

@@ -119,7 +119,7 @@ impl From<Error> for Fault {
     }
 }
 
-pub(super) fn tool(name: &str, about: &str, properties: &str, required: &str) -> Tool {
+pub(crate) fn tool(name: &str, about: &str, properties: &str, required: &str) -> Tool {
     let schema =
         format!(r#"{{"type":"object","properties":{{{properties}}},"required":[{required}]}}"#);
     Tool { name: name.to_owned(), description: about.to_owned(), schema }
