@@ -35,7 +35,8 @@ impl Session {
     pub fn spare_steps(&self, dispatch: u32, asked: f64) -> Option<f64> {
         let (left, before) = self.recorder.read(|state| {
             let left = steps_left(state, self.limits());
-            let is_plenty = left >= asked * state.units.len() as f64;
+            // Before the first reply, nothing says what a call costs.
+            let is_plenty = state.spending.steps == 0 || left >= asked * state.units.len() as f64;
             let own = &state.dispatches[dispatch as usize].unit;
             (left, if is_plenty { Vec::new() } else { more_urgent(state, own) })
         });
