@@ -98,7 +98,7 @@ impl News {
         let what = match setback {
             Setback::Failed => "has failed, so do not count on its work",
             Setback::HandedOver => "goes to another agent, which may do it differently",
-            Setback::Dropped => "was given up, so do not count on its work",
+            Setback::Dropped => "has had its attempt dropped, so do not count on that work",
             Setback::Reverted => "was taken off the branch again",
         };
         let description = format!("task {task} ({:?}) {what}.", title(work, task));

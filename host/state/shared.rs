@@ -106,7 +106,7 @@ impl Shared {
                     self.setback(task, Setback::Failed, work);
                 }
             }
-            Event::HandedOver { unit, .. } => {
+            Event::HandedOver { unit, .. } | Event::Escalated { unit, .. } => {
                 let writing = units.get(unit).filter(|unit| unit.review.stage().is_none());
                 writing.iter().for_each(|it| self.setback(it.task(), Setback::HandedOver, work));
             }
