@@ -189,7 +189,7 @@ fn list(files: &[String]) -> String {
     let named = Vec::from_iter(files.iter().take(NAMED_FILES).map(|it| quoted(it))).join(", ");
     match files.len() {
         0 => "no file".into(),
-        ..=NAMED_FILES => named,
+        1..=NAMED_FILES => named,
         _ => named + " and more",
     }
 }
