@@ -215,12 +215,23 @@ fn mentions(text: &str) -> Vec<Mention<'_>> {
         let lines = [("at", "to"), ("first", "last"), ("early", "early_end")]
             .into_iter()
             .find_map(|(first, last)| number(first).map(|it| (it, number(last).unwrap_or(it))));
-        let (whole, spaced) = (found.get(0)?.range(), found.name("spaced"));
+        let (whole, spaced) = (found.get_match().range(), found.name("spaced"));
         let path = spaced.or(found.name("path"))?.range();
         let span = spaced.map_or(whole.clone(), |_| whole.start + 1..whole.end - 1);
         Some(Mention { span, path: &text[path], lines })
     };
-    form.captures_iter(text).filter_map(mention).collect()
+    let (mut all, mut from) = (Vec::new(), 0);
+    while let Some(found) = form.captures_at(text, from) {
+        from = found.get_match().end();
+        // In `see line 7 of a.rs`, the line is not that of `see`.
+        let word = found.name("path").filter(|it| !it.as_str().contains(['.', '/']));
+        let leads_on = [" of ", " in "].iter().any(|it| text[from..].starts_with(it));
+        match word.filter(|word| leads_on && text[word.end()..from].contains(' ')) {
+            Some(word) => from = word.end(),
+            None => all.extend(mention(found)),
+        }
+    }
+    all
 }
 
 impl fmt::Display for Checked {
@@ -252,6 +263,7 @@ mod tests {
             ("in `a.rs`, lines 3 to 4", "a.rs", (3, 4)),
             ("in a.rs (line 3)", "a.rs", (3, 3)),
             ("On line 7 of `src/é.rs`.", "src/é.rs", (7, 7)),
+            ("Makefile:3 in short", "Makefile", (3, 3)),
             ("at `docs/my old notes.md:2`", "docs/my old notes.md", (2, 2)),
             ("app/(shop)/[id]/page.tsx:9", "app/(shop)/[id]/page.tsx", (9, 9)),
             ("../x.rs:99999999999999999999999", "../x.rs", (usize::MAX, usize::MAX)),
