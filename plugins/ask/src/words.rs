@@ -8,6 +8,9 @@ const MOST_WORDS: usize = 8;
 const MOST_LINES: usize = 10;
 const LINES_OF_A_FILE: usize = 3;
 
+const DEFINERS: [&str; 8] =
+    ["class", "def", "enum", "fn", "func", "function", "interface", "struct"];
+
 /// Words that any question may have.
 const FILLER: &str = "about and are can code could defined did does done file files find for from \
     function get gets handle handled handles happen happens has have how implemented into its not \
@@ -21,9 +24,15 @@ pub fn search(host: &impl Host, question: &str) -> Result<Report, Error> {
         let hits = host.search(&format!("(?i){}", stem(word)), None)?.hits;
         // A rare word says more.
         let weight = 1_000 / (hits.len() + 1).ilog2().max(1);
+        let mut in_file = BTreeMap::new();
+        hits.iter().for_each(|hit| *in_file.entry(hit.path.clone()).or_insert(0) += 1);
         for hit in hits {
             let is_named = hit.path.to_lowercase().contains(stem(word));
-            *scores.entry((hit.path, hit.line)).or_insert(0) += weight + u32::from(is_named);
+            let defines = hit.text.split_whitespace().take(3).any(|it| DEFINERS.contains(&it));
+            // In percent: the code that is about a thing defines it, and names it often.
+            let bonus =
+                30 * u32::from(defines) + 10 * u32::from(is_named) + in_file[&hit.path].min(30);
+            *scores.entry((hit.path, hit.line)).or_insert(0) += weight * (100 + bonus);
         }
     }
     let mut ranked = Vec::from_iter(scores);
