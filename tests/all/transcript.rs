@@ -28,7 +28,7 @@ const VARYING: &[(&str, &str)] = &[
     (r"(?m)^ +AFTER\b", "AFTER"),
     (r#"Commands ran under (landlock|bubblewrap)[^"\n]*"#, "Commands ran under [sandbox]"),
     (r#""sandbox": "(landlock|bubblewrap)""#, r#""sandbox": "[sandbox]""#),
-    (r#""(seconds|after_seconds|millis|at)": ?[0-9.]+"#, r#""$1": [number]"#),
+    (r#""(seconds|seconds_each|after_seconds|millis|at)": ?[0-9.]+"#, r#""$1": [number]"#),
 ];
 
 pub struct Transcript<'w> {
