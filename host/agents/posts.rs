@@ -8,9 +8,10 @@ use super::{Post, models, plugins, roster::Roster};
 use crate::{
     context::{HostContext, past_stats},
     error::{Error, Result},
-    events::{Candidate, Grant, Identity, Role, TrackRecord, Work},
+    events::{Candidate, Grant, Identity, Role, Source, TrackRecord, Work},
     store::IterId,
     team::choice,
+    text,
 };
 
 #[derive(Deserialize)]
@@ -66,6 +67,35 @@ pub fn rivals(host: &HostContext, post: &str) -> Result<Vec<Candidate>> {
 /// Who would get a task for this post that names no files.
 pub fn first_choice(host: &HostContext, post: &str) -> Result<String> {
     Ok(choice::first(&rivals(host, post)?, None).map_or(post.into(), |it| it.chosen.agent))
+}
+
+/// What keeps a team from working as its user will have meant. `posts` are the contested ones.
+pub fn oversights(
+    host: &HostContext,
+    work: &Work,
+    posts: &BTreeMap<String, Vec<Candidate>>,
+) -> Vec<String> {
+    let role = Role::Implementer;
+    // A plan names no agent, so only the role can give one its tasks.
+    let is_plan = matches!(work.source, Source::Plan { .. } | Source::Mini { .. });
+    let is_idle = |name: &&String| {
+        let is_free = host.config.agents[*name].role.is_none() && name.parse::<Role>().is_err();
+        is_plan && is_free && role_at(host, name).is_ok_and(|own| own == role)
+    };
+    let idle = host.config.agents.keys().filter(is_idle).map(|name| {
+        format!("Agent {name} gets no task of a plan: add `role = \"{role}\"` to [agents.{name}].")
+    });
+    let unpriced = posts.iter().filter_map(|(post, all)| {
+        let names: Vec<_> = all.iter().filter(|it| it.price.is_none()).map(|it| &it.agent).collect();
+        (!names.is_empty() && all.iter().any(|it| it.price > Some(0))).then(|| {
+            format!(
+                "The cost of {} is not known, so it plays no part in choosing it as {post}. Give its \
+                 model a `price`.",
+                text::some(&names)
+            )
+        })
+    });
+    idle.chain(unpriced).collect()
 }
 
 fn candidates(

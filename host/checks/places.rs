@@ -98,7 +98,11 @@ impl Lookup<'_> {
         let (mut marked, mut done) = (String::new(), 0);
         for mention in mentions(text) {
             let Mention { span, path, lines } = &mention;
-            if self.is_meant(&mention, text) && !self.holds(&text[span.clone()], path, *lines) {
+            let written = match &text[span.clone()] {
+                whole if whole.contains(path) => whole.into(),
+                listed => format!("{path}:{listed}"),
+            };
+            if self.is_meant(&mention, text) && !self.holds(&written, path, *lines) {
                 let end = span.end + usize::from(text[span.end..].starts_with('`'));
                 marked.extend([&text[done.min(end)..end], MARK]);
                 done = end;
@@ -205,7 +209,8 @@ fn mentions(text: &str) -> Vec<Mention<'_>> {
     let form = pattern!(
         r"(?xi) \b[a-z][a-z0-9+]*://\S+
         | `(?<spaced>[^`\s:]*[/][^`:\n]*\ [^`:\n]*\.\w+ | [^`\s:]+\ [^`\s:]+\.\w+):(?<at>[0-9]+)(?:[-–](?<to>[0-9]+))?`
-        | (?:\blines?\ (?<early>[0-9]+)(?:(?:[-–]|\ to\ )(?<early_end>[0-9]+))?\ (?:of|in)\ `?)?
+        | (?:\blines?\ (?<early>[0-9]+)(?:(?:[-–]|\ to\ )(?<early_end>[0-9]+))?
+             (?<others>(?:(?:,\ ?|,?\ and\ )[0-9]+(?:[-–][0-9]+)?)*)\ (?:of|in)\ `?)?
           (?<path>(?:[\w@~+./\\-] | \[[\w.]+\][./] | \([\w.]+\)/)*[\w+])
           (?: (?:`?: | \#L | `?,?\ (?:\(|(?:at|on)\ )?lines?\ ) (?<first>[0-9]+)
               (?:(?:[-–]L?|\ to\ )(?<last>[0-9]+) | :[0-9]+)? )?"
@@ -225,11 +230,42 @@ fn mentions(text: &str) -> Vec<Mention<'_>> {
         from = found.get_match().end();
         // In `see line 7 of a.rs`, the line is not that of `see`.
         let word = found.name("path").filter(|it| !it.as_str().contains(['.', '/']));
-        let leads_on = [" of ", " in "].iter().any(|it| text[from..].starts_with(it));
+        let leads_on =
+            pattern!(r"^(?:(?:, ?|,? and )[0-9][0-9–-]*)* (?:of|in) ").is_match(&text[from..]);
         match word.filter(|word| leads_on && text[word.end()..from].contains(' ')) {
             Some(word) => from = word.end(),
-            None => all.extend(mention(found)),
+            None => {
+                let others = found.name("others").map(|it| it.range());
+                let Some(first) = mention(found) else { continue };
+                let (path, has_lines) = (first.path, first.lines.is_some());
+                all.extend(
+                    others.into_iter().flat_map(|at| further(&text[..at.end], at.start, path)),
+                );
+                all.push(first);
+                for next in further(text, from, path).into_iter().filter(|_| has_lines) {
+                    from = next.span.end;
+                    all.push(next);
+                }
+            }
         }
+    }
+    all
+}
+
+/// The lines that go on a list at `from`, as in `a.rs:1, 5 and 7-9`.
+fn further<'t>(text: &str, mut from: usize, path: &'t str) -> Vec<Mention<'t>> {
+    let item = pattern!(r"^(?:, ?|,? and )(?<span>(?<first>[0-9]+)(?:[-–](?<last>[0-9]+))?)");
+    // Not a count, as in `a.rs:1, 500 errors`.
+    let ends = pattern!(r"^(?:$|[,;:)`\n]|\.(?:$|\s)| (?:and|are|in|of|both|all)\b)");
+    let mut all = Vec::new();
+    while let Some(found) = item.captures(&text[from..])
+        && let Some(span) = found.name("span").map(|it| from + it.start()..from + it.end())
+        && ends.is_match(&text[span.end..])
+    {
+        let number = |name| Some(found.name(name)?.as_str().parse().unwrap_or(usize::MAX));
+        let lines = number("first").map(|first| (first, number("last").unwrap_or(first)));
+        from = span.end;
+        all.push(Mention { span, path, lines });
     }
     all
 }
@@ -272,5 +308,19 @@ mod tests {
             assert_eq!(Vec::from_iter(found), [(path, lines)], "{text}");
         }
         assert_eq!(mentions("http://a.example:80/b.rs:1"), []);
+    }
+
+    #[test]
+    fn each_line_of_a_list_is_a_place() {
+        for (text, lines) in [
+            ("a.rs:10,77", &[10, 77][..]),
+            ("`a.rs:10, 20-22, 88`.", &[10, 20, 88]),
+            ("a.rs, lines 10 and 55.", &[10, 55]),
+            ("See lines 10, 12 and 55 of a.rs", &[12, 55, 10]),
+            ("At a.rs:10, 500 errors are caught", &[10]),
+        ] {
+            let found = mentions(text).into_iter().filter(|it| it.path == "a.rs");
+            assert_eq!(Vec::from_iter(found.map(|it| it.lines.unwrap().0)), lines, "{text}");
+        }
     }
 }

@@ -55,6 +55,12 @@ impl Command {
         let (host, folder) = (context.host()?, &context.env.folder);
         let source = files::read_text("proof", &folder.join(&self.file))?;
         let trusted = self.context.map(|path| files::read_text("context", &folder.join(path)));
+        if let Some(path) = self.import.iter().find(|it| it.contains('/') || it.ends_with(".lean"))
+        {
+            let name = path.trim_start_matches("./").trim_end_matches(".lean").replace('/', ".");
+            let message = format!("--import takes a module's name, and `{path}` is a path");
+            return Err(Error::input(message, format!("write it like `--import {name}`")));
+        }
         let imports: String = self.import.iter().map(|it| format!("import {it}\n")).collect();
         let imports = if imports.is_empty() { imports } else { imports + USUAL_CONTEXT };
         let goal = Goal {

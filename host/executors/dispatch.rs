@@ -26,7 +26,7 @@ use crate::{
         Resume, Role, Stop,
     },
     runtime::{Failure, Guest, Turn},
-    session::{Recorder, Session, Stopping},
+    session::{Recorder, Session, Stopping, notes_for},
     store::Kept,
     text,
 };
@@ -77,7 +77,7 @@ pub fn start(
         brief.documents.extend(session.skills()?.listing(&agent.scope));
     }
     if agent.grant.has(Grant::KNOWLEDGE) && agent.identity.role.may_write() {
-        brief.documents.extend(session.notes_for(unit, &brief)?);
+        brief.documents.extend(notes_for(session, unit, &brief)?);
     }
     let blobs = &session.recorder.blobs;
     let texts = brief.documents.iter_mut().map(|document| &mut document.text);

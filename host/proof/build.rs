@@ -16,7 +16,7 @@ use futures_util::{StreamExt, stream};
 use super::{
     Failure,
     imports::{Imports, Module, Search},
-    lean::Source,
+    lean::{Source, is_file},
     project::Origin,
     rejection, stale,
 };
@@ -116,9 +116,4 @@ fn copy_parts(from: &Path, to: impl Fn(&str) -> PathBuf) -> io::Result<()> {
         }
     }
     Ok(())
-}
-
-/// Not a link, which the module's code could have aimed at any file of the user's.
-pub fn is_file(path: &Path) -> bool {
-    fs::symlink_metadata(path).is_ok_and(|it| it.is_file())
 }

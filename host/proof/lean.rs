@@ -1,13 +1,13 @@
 //! An installation of Lean, and the sealed commands that run it.
 
 use std::{
-    env,
+    env, fs,
     path::{Path, PathBuf},
     sync::atomic::{AtomicUsize, Ordering},
     time::Duration,
 };
 
-use super::{build::is_file, header::Name};
+use super::header::Name;
 use crate::{
     error::{Doing, Error, Result},
     files, hash,
@@ -218,4 +218,9 @@ impl Lean<'_> {
         }
         Ok((job.tree.clone(), self.checker.sandbox.run_sealed(job).await?))
     }
+}
+
+/// Not a link, which the module's code could have aimed at any file of the user's.
+pub fn is_file(path: &Path) -> bool {
+    fs::symlink_metadata(path).is_ok_and(|it| it.is_file())
 }

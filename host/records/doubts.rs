@@ -29,6 +29,10 @@ pub fn doubts(state: &State) -> Vec<Doubt> {
         doubts.push(Kind::Unreviewed.says(says));
     }
     doubts.extend(unheard(state));
+    for (id, why) in state.docket.doubted.iter().filter(|it| state.docket.case(it.0).is_none()) {
+        let says = format!("The Warden's check failed: {}", text::short(why, 600));
+        doubts.push(Kind::OpenFinding.says(says).on(id));
+    }
     add_doubts_of_runs(&mut doubts, state, None);
     doubts
 }

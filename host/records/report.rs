@@ -49,6 +49,9 @@ pub struct Summary {
     commits: String,
     tests: TestSummary,
     e2e: Vec<String>,
+    /// The Warden's last check passed, and no work has followed it.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    warden_passed: bool,
     pub blocked: Option<Blocked>,
     doubts: Vec<Doubt>,
     /// No model took part: reviews applied their rules only.
@@ -149,6 +152,7 @@ impl Summary {
             commits: super::commit_range(state),
             tests: TestSummary::of(state.tests.as_ref()),
             e2e: state.finished(TESTER_TASK).map(|tester| tester.files.clone()).unwrap_or_default(),
+            warden_passed: state.docket.registers.warden_valid,
             blocked: stop.map(|stop| Blocked::new(stop, state)),
             doubts: super::doubts(state),
             offline: state.settings.offline,
@@ -208,6 +212,9 @@ impl Summary {
         row("Tests:", self.tests.to_string());
         let e2e = clipped(&self.e2e, room.items.div_ceil(3), room.title).join(", ");
         row("E2E coverage:", if e2e.is_empty() { "none".into() } else { e2e });
+        if self.warden_passed {
+            row("Warden:", "passed".into());
+        }
         let skipped: Vec<_> = self.skipped.iter().map(Skipped::to_string).collect();
         if !skipped.is_empty() {
             row(

@@ -177,7 +177,7 @@ pub fn stats(state: &State, stop: Option<&Stop>) -> String {
         registers: &state.docket.registers,
         failures: &state.staffing.failures,
         proofs: proofs.collect(),
-        notes: state.notes(),
+        notes: Note::accepted(state),
     };
     serde_json::to_string_pretty(&stats).expect("every key is a string") + "\n"
 }

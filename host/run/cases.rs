@@ -70,9 +70,15 @@ pub async fn hear(pipeline: &Pipeline) -> Stopping<()> {
                 "The Warden's check failed and no repair made it pass. The Judge kept the work on the branch. {}",
                 failed.why
             );
-            let overrule = format!(" to have it checked again; `--skip {id}` overrules the Warden");
-            let next = Resume::Plain
-                .between("commit a fix on the branch or add a task, then run ", &overrule);
+            let or_add = match () {
+                () if case.is_last_check() => ", or add a task",
+                () if case.is_planned() => ", or add a task to this one's `needs`",
+                () => "",
+            };
+            let next = Resume::Plain.between(
+                &format!("commit a fix on the branch{or_add}, then run "),
+                &format!(" to have it checked again; {} overrules the Warden", way_round(&case)),
+            );
             return Err(Stop { task, ..Stop::new(Reason::ClaimRefuted, says, next) });
         }
         if !is_ready_for(&pipeline.session, &case, &pipeline.stages) {
@@ -84,8 +90,23 @@ pub async fn hear(pipeline: &Pipeline) -> Stopping<()> {
                 let next = Resume::Answer.between("answer the Judge with ", &overrule);
                 Stop { reason: Reason::Halted, next: next.into(), ..stop }
             }
+            (Route::Warden, Reason::WorkerBlocked) if case.is_last_check() => {
+                let without = format!("; {} does without its check", way_round(&case));
+                Stop {
+                    next: Resume::Answer.between("answer the Warden: ", &without).into(),
+                    ..stop
+                }
+            }
             _ => Stop { task, ..stop },
         })?;
+    }
+}
+
+/// The flag with which the caller passes over a Warden's case.
+fn way_round(case: &Case) -> String {
+    match case.is_last_check() {
+        true => "`--no-require-warden`".into(),
+        false => format!("`--skip {}`", case.id),
     }
 }
 

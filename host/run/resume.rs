@@ -99,6 +99,7 @@ pub fn choices(
     options: &Options,
     work: &Work,
     earlier: Option<&State>,
+    require_warden: bool,
 ) -> Result<Vec<(String, Choice)>> {
     let Some(state) = earlier else { return Ok(Vec::new()) };
     let done = options.done.iter().map(|task| (task.clone(), Choice::Done));
@@ -116,6 +117,19 @@ pub fn choices(
                 format!("`{task}` is not an unfinished task of this iteration, or is named twice"),
                 format!("the unfinished tasks are: {}", text::short(&open.join(", "), 300)),
             ));
+        }
+    }
+    for case in state.docket.open.iter().filter(|case| case.origin.is_final) {
+        match choices.iter().any(|(task, _)| *task == case.id) {
+            false if !require_warden => choices.push((case.id.clone(), Choice::Skip)),
+            // It would only be asked for again.
+            true if require_warden && case.is_last_check() => {
+                return Err(Error::input(
+                    format!("`{}` is the Warden's check, which this run requires", case.id),
+                    "pass --no-require-warden to do without it",
+                ));
+            }
+            _ => {}
         }
     }
     if let Some(answer) = &options.answer {

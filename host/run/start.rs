@@ -10,7 +10,7 @@ use super::{
     round::run_rounds,
 };
 use crate::{
-    agents::{LoadedAgent, Post, Roster},
+    agents::{LoadedAgent, Post, Roster, posts},
     capabilities::joins_the_team,
     checks,
     config::seconds,
@@ -84,7 +84,7 @@ pub async fn run(host: &HostContext, input: Input, options: &Options) -> Result<
     }
     checks::enlist(&mut settings, &work.validation);
     let remarks = resume::carry_over(&mut work, earlier.as_ref(), &input)?;
-    let choices = resume::choices(options, &work, earlier.as_ref())?;
+    let choices = resume::choices(options, &work, earlier.as_ref(), settings.require_warden)?;
     if let Some(state) = earlier.as_ref().filter(|state| resume::is_complete(state, &work))
         && repo.refs().read(&id.branch_ref())?.as_ref() == Some(&state.tip)
         && (!settings.strict || records::doubts(state).is_empty())
@@ -97,6 +97,7 @@ pub async fn run(host: &HostContext, input: Input, options: &Options) -> Result<
     }
 
     let (resources, stages) = equip(host, &id, &mut work, &mut settings, options)?;
+    warnings.extend(posts::oversights(host, &work, &settings.posts));
     repo.check_identity().await?;
     refuse_checked_out(repo, &format!("iter/{id}"))?;
     repo.branches().check_room_for(&format!("iter/{id}"))?;

@@ -40,6 +40,7 @@ pub use budget::{Budget, Promise, Reservation};
 pub use consent::SetupGrant;
 pub use coordinator::Coordinator;
 pub use lack::Lack;
+pub use notes::notes_for;
 pub use recorder::{KILL_AFTER_EVENT, Recorder, refuse_checked_out};
 pub use resources::{Resources, check_agent};
 pub use scratch::Scratch;

@@ -1,6 +1,6 @@
 //! The cases that are before the Builder, the Warden and the Judge.
 
-use std::collections::BTreeSet;
+use std::collections::BTreeMap;
 
 use super::{repair::Refutation, unit::Unit};
 use crate::{
@@ -49,8 +49,8 @@ pub struct Docket {
     pub closed: Vec<Case>,
     /// A failed check and its reason, until the branch has gone back.
     pub refuted: Option<(Case, String)>,
-    /// The Warden's cases whose check has failed, and whose work is still on the branch.
-    pub doubted: BTreeSet<String>,
+    /// The Warden's cases whose work is still on the branch, each with why its check failed.
+    pub doubted: BTreeMap<String, String>,
     /// The finished tasks whose proofs the host has yet to check.
     pub unchecked: Vec<String>,
     /// The latest check of each task's proofs.
@@ -73,14 +73,18 @@ impl Case {
         self.id == self.origin.task
     }
 
-    pub(super) fn is_last_check(&self) -> bool {
+    pub fn is_last_check(&self) -> bool {
         self.origin.is_final && self.route == Route::Warden
     }
 
     pub fn title(&self) -> String {
         match (self.route, &self.origin.check) {
-            (Route::Builder, Some(check)) => return format!("Mend what check {check} found"),
-            (Route::Judge, Some(check)) => return format!("Rule on the failed check {check}"),
+            (Route::Builder, Some(check)) => {
+                return format!("Mend what the Warden found in task {check}");
+            }
+            (Route::Judge, Some(check)) => {
+                return format!("Rule on what the Warden found in task {check}");
+            }
             _ if self.is_last_check() => return "Check the whole branch".into(),
             _ => {}
         }
@@ -113,7 +117,7 @@ impl Docket {
             open,
             closed,
             refuted: None,
-            doubted: BTreeSet::new(),
+            doubted: BTreeMap::new(),
             unchecked,
             proofs,
             minutes,
@@ -133,6 +137,11 @@ impl Docket {
 
     pub fn case(&self, id: &str) -> Option<&Case> {
         self.open.iter().find(|case| case.id == id)
+    }
+
+    /// The latest check of a task's proofs.
+    pub fn proofs_of(&self, task: &str) -> Option<&Proofs> {
+        self.proofs.iter().find(|proofs| proofs.task == task)
     }
 
     /// The cases that are not tasks of the work.

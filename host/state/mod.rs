@@ -435,15 +435,8 @@ impl State {
         tests.is_red() && !tests.named_failures().is_some_and(|failed| failed.iter().all(known))
     }
 
-    /// Whether there is work that the Warden has not passed, and the caller has not spared the check.
     pub fn lacks_wardens_pass(&self) -> bool {
-        let since = self.finished.iter().rev().take_while(|done| done.commit.is_none());
-        let mut spared = since.filter(|done| done.how != How::Done);
-        let is_last_check =
-            |id: &str| self.docket.closed.iter().any(|it| it.id == id && it.is_last_check());
-        self.head != self.start
-            && !self.docket.registers.warden_valid
-            && !spared.any(|done| is_last_check(&done.task))
+        self.head != self.start && !self.docket.registers.warden_valid
     }
 
     /// The theorems that a finished task's report claims to prove, each with its Lean file.

@@ -19,28 +19,29 @@ pub struct Note {
     pub commit: Option<String>,
 }
 
-impl State {
+impl Note {
     /// Those of the finished tasks, oldest first.
-    pub fn notes(&self) -> Vec<Note> {
-        let accepted = self.finished.iter().filter(|done| done.claim.is_some());
+    pub fn accepted(state: &State) -> Vec<Self> {
+        let finished = state.finished.iter().take_while(|_| !state.shared.noted.is_empty());
         let commit = |done: &super::Finished| done.commit.as_ref().map(|it| it.id.clone());
-        accepted.flat_map(|done| self.notes_of(&done.task, commit(done))).collect()
+        let accepted = finished.filter(|done| done.claim.is_some());
+        accepted.flat_map(|done| Self::of(state, &done.task, commit(done))).collect()
     }
 
     /// Those of the candidates that a unit builds on, oldest first.
-    pub fn notes_beneath(&self, unit: &Unit) -> Vec<Note> {
-        let beneath = Vec::from_iter(self.beneath(unit).filter(|below| below.has_candidate()));
+    pub fn beneath(state: &State, unit: &Unit) -> Vec<Self> {
+        let beneath = Vec::from_iter(state.beneath(unit).filter(|below| below.has_candidate()));
         let tasks = beneath.into_iter().rev().flat_map(|below| &below.tasks);
-        tasks.flat_map(|task| self.notes_of(task, None)).collect()
+        tasks.flat_map(|task| Self::of(state, task, None)).collect()
     }
 
-    fn notes_of(&self, task: &str, commit: Option<String>) -> impl Iterator<Item = Note> {
-        let noted = self.shared.noted.get(task).into_iter().flatten();
+    fn of(state: &State, task: &str, commit: Option<String>) -> impl Iterator<Item = Self> {
+        let noted = state.shared.noted.get(task).into_iter().flatten();
         noted.filter_map(move |(id, agent)| {
-            let triple = &self.shared.knowledge.get(*id)?.triple;
+            let triple = &state.shared.knowledge.get(*id)?.triple;
             let (about, fact) = (triple.subject.clone(), triple.object.clone());
             let (agent, task, commit) = (agent.clone(), task.into(), commit.clone());
-            Some(Note { about, fact, agent, task, commit })
+            Some(Self { about, fact, agent, task, commit })
         })
     }
 }

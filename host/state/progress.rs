@@ -5,7 +5,7 @@ use std::{
     sync::Arc,
 };
 
-use super::{Checked, Dispatch, Finished, How, Spending, State, Unit, footing};
+use super::{Checked, Dispatch, Finished, How, Spending, State, Unit, footing, proofs};
 use crate::{
     events::{Act, DoubtKind, Event, Finding, Record, Remote, Rules, Source, Tests},
     review::{Review, Step},
@@ -343,7 +343,7 @@ impl State {
     fn close(&mut self, name: &str, files: &[String]) -> Result<(), String> {
         let unit = self.end_attempt(name)?;
         self.docket.route_findings(&self.work, name, &unit);
-        self.docket.doubt_proofs_in(files);
+        proofs::doubt_those_in(&mut self.docket, files);
         let joined = *unit.review.step() == Step::Join;
         let verdicts = &unit.review.verdicts;
         for (position, task) in unit.tasks.iter().enumerate() {

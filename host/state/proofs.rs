@@ -27,39 +27,32 @@ pub(super) fn provers(tasks: &[Task]) -> HashSet<String> {
     owing.map(|task| task.id.clone()).collect()
 }
 
-impl Docket {
-    /// An accepted proof says nothing of what its file, or one that it imports, has become.
-    pub(super) fn doubt_proofs_in(&mut self, changed: &[String]) {
-        for Proofs { task, checks, .. } in &self.proofs {
-            let imports = checks.iter().flat_map(|check| &check.basis).flat_map(|it| &it.imports);
-            let mut files = checks.iter().flat_map(|check| &check.file).chain(imports);
-            if files.any(|file| changed.contains(file)) && !self.unchecked.contains(task) {
-                self.unchecked.push(task.clone());
-            }
+/// An accepted proof says nothing of what its file, or one that it imports, has become.
+pub(super) fn doubt_those_in(docket: &mut Docket, changed: &[String]) {
+    for Proofs { task, checks, .. } in &docket.proofs {
+        let imports = checks.iter().flat_map(|check| &check.basis).flat_map(|it| &it.imports);
+        let mut files = checks.iter().flat_map(|check| &check.file).chain(imports);
+        if files.any(|file| changed.contains(file)) && !docket.unchecked.contains(task) {
+            docket.unchecked.push(task.clone());
         }
     }
+}
 
-    pub(super) fn enter_proofs(&mut self, work: &Work, proofs: &Proofs) {
-        let task = &proofs.task;
-        self.unchecked.retain(|other| other != task);
-        self.proofs.retain(|earlier| earlier.task != *task);
-        self.proofs.push(proofs.clone());
-        let minute = |line| format!("Lean {} on task {task}: {line}", proofs.lean);
-        self.minutes.extend(proofs.lines().map(minute));
+pub(super) fn enter(docket: &mut Docket, work: &Work, proofs: &Proofs) {
+    let task = &proofs.task;
+    docket.unchecked.retain(|other| other != task);
+    docket.proofs.retain(|earlier| earlier.task != *task);
+    docket.proofs.push(proofs.clone());
+    let minute = |line| format!("Lean {} on task {task}: {line}", proofs.lean);
+    docket.minutes.extend(proofs.lines().map(minute));
 
-        let mut matters: Vec<Matter> = proofs.findings().map(Into::into).collect();
-        let mut cases = self.open.iter_mut();
-        match cases.find(|case| case.route == Route::Warden && case.origin.task == *task) {
-            Some(case) => {
-                matters.retain(|matter| !case.matters.contains(matter));
-                case.matters.extend(matters);
-            }
-            None => self.route(work, matters, &Origin::of(task)),
+    let mut matters: Vec<Matter> = proofs.findings().map(Into::into).collect();
+    let mut cases = docket.open.iter_mut();
+    match cases.find(|case| case.route == Route::Warden && case.origin.task == *task) {
+        Some(case) => {
+            matters.retain(|matter| !case.matters.contains(matter));
+            case.matters.extend(matters);
         }
-    }
-
-    /// The latest check of a task's proofs.
-    pub fn proofs_of(&self, task: &str) -> Option<&Proofs> {
-        self.proofs.iter().find(|proofs| proofs.task == task)
+        None => docket.route(work, matters, &Origin::of(task)),
     }
 }

@@ -52,11 +52,13 @@ impl Docket {
 
         let Some((why, findings)) = failure else {
             self.refuted = None;
+            self.doubted.retain(|_, _| !case.is_last_check());
             return self.set_refutation(&case.id, None);
         };
         if !around.rules.repairs_failed_checks {
             return self.take_off(case, why);
         }
+        self.doubted.insert(case.id.clone(), why.clone());
         let before = case.refutation.as_ref().map_or(0, |it| it.repairs);
         let may_repair = before < around.rules.repair_depth;
         let (commit, matters) =
@@ -64,7 +66,6 @@ impl Docket {
         let repairs = before + u8::from(may_repair);
         let refutation = Refutation { why, by_host, is_kept: false, commit, matters, repairs };
         self.set_refutation(&case.id, Some(refutation));
-        self.doubted.insert(case.id.clone());
         self.pass_on(around.work, &case.id, if may_repair { Route::Builder } else { Route::Judge });
     }
 
@@ -122,13 +123,13 @@ impl Docket {
         self.refuted = Some((case, why));
     }
 
-    /// The run has stopped. Work that was kept gets new repairs when it goes on, and a task of the
-    /// work waits again for what it needs, which the caller may add to.
+    /// The run has stopped. Work that was kept gets new repairs when it goes on, and a check that
+    /// follows other tasks waits for them again, as the caller may add some.
     pub(super) fn rest(&mut self) {
         self.open.retain_mut(|case| {
             let Some(kept) = case.refutation.as_mut().filter(|it| it.is_kept) else { return true };
             (kept.is_kept, kept.repairs) = (false, 0);
-            !case.is_planned()
+            !case.is_planned() && !case.is_last_check()
         });
     }
 

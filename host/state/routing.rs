@@ -49,7 +49,7 @@ impl Docket {
                     _ => _ = self.registers.apply(Tick::Rule(Ruling::Proceed)),
                 }
             }
-            Event::ProofsChecked { proofs } => self.enter_proofs(work, proofs),
+            Event::ProofsChecked { proofs } => super::proofs::enter(self, work, proofs),
             Event::Reverted { reopened, .. } => self.reopen_cases(reopened),
             Event::Unchanged { .. }
             | Event::Joined { .. }
@@ -79,7 +79,7 @@ impl Docket {
             self.open.extract_if(.., |it| finished.find(&it.id).is_some()).collect();
         closed.iter().for_each(|case| self.follow_repair(work, case, head));
         self.closed.extend(closed);
-        self.doubted.retain(|id| finished.find(id).is_none());
+        self.doubted.retain(|id, _| finished.find(id).is_none());
         if self.ticked != head && self.registers.apply(Tick::Add(head.into())).is_ok() {
             head.clone_into(&mut self.ticked);
         }

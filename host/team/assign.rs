@@ -101,7 +101,7 @@ impl fmt::Display for Score {
             self;
         write!(f, "{agent} {field} (")?;
         if *capability != Q16::ONE {
-            write!(f, "capability {capability}, ")?;
+            write!(f, "value for money {capability}, ")?;
         }
         write!(f, "efficiency {efficiency}, reliability {reliability}, load {load})")
     }

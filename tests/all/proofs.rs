@@ -52,6 +52,10 @@ fn verify_refuses_bad_input_and_says_how_to_get_lean() {
         ("a.lean --theorem goal --statement True --context c.lean", "cannot read the context"),
         ("a.lean --theorem '' --statement True", "not the name of a theorem"),
         ("a.lean --theorem goal --statement ' '", "is empty"),
+        (
+            "a.lean --theorem goal --statement True --import Kettle/Basic.lean",
+            "--import Kettle.Basic",
+        ),
     ] {
         without_lean(&world, &format!("verify {words}")).exits(2).says(says);
     }

@@ -6,7 +6,7 @@ use jiff::civil::Date;
 use serde::{Deserialize, Serialize};
 
 use super::fingerprint::DIGITS;
-use crate::{registry::from_toml, text::short};
+use crate::text::short;
 
 pub const FILE: &str = "triumvir-waivers.toml";
 const COMMAND: &str = "/triumvir waive";
@@ -96,7 +96,13 @@ impl fmt::Display for Waiver {
 impl Waivers {
     /// A fault is no error, which would stop the very change that mends it.
     pub fn from_file(text: Result<String, String>) -> Self {
-        let file = text.and_then(|text| from_toml::<File>(&text));
+        let file = text.and_then(|text| {
+            toml::from_str::<File>(&text).map_err(|cause| {
+                let before = cause.span().and_then(|span| text.get(..span.start));
+                let line = before.unwrap_or_default().matches('\n').count() + 1;
+                format!("line {line}: {}", cause.message())
+            })
+        });
         let mut waivers = Self::default();
         match file {
             Ok(file) => (file.waiver.into_iter().zip(1..)).for_each(|(entry, nth)| {

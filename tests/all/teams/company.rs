@@ -174,3 +174,54 @@ fn near_the_limit_the_urgent_task_finishes_and_the_others_wait() {
     assert_eq!(Vec::from_iter(["a", "b", "c", "d"].into_iter().filter(landed)), ["c"]);
     world.run("resume t --limit steps=500").exits(0);
 }
+
+#[test]
+fn work_ahead_hears_that_what_it_builds_on_is_accepted() {
+    let world = World::new();
+    let log = writers(&world, &[("a", ""), ("b", "needs = ['a']")]);
+    let _server = world.model(move |request| match (author(request), request.turn()) {
+        (Some("a"), 0) => Answer::bash("touch a.txt"),
+        (Some("b"), 0) => {
+            await_events(&log, 1, &["\"joined\""]);
+            Answer::bash("true")
+        }
+        (Some("b"), 1) if request.last_user_text().contains("task a, which yours builds on") => {
+            Answer::bash("touch heard.txt")
+        }
+        (Some(_), _) => Answer::success(request),
+        _ => {
+            await_events(&log, 2, &["\"shared\"", "\"listen\""]);
+            Answer::success(request)
+        }
+    });
+    world.run("run team.toml --iter t --jobs 2").exits(0);
+    assert!(world.files("iter/t").contains(&"heard.txt".into()));
+}
+
+#[test]
+fn an_author_hears_that_a_task_has_gone_to_another_agent() {
+    let world = World::new();
+    let log = writers(&world, &[("a", ""), ("b", "")]);
+    let _server = world.model(move |request| {
+        await_events(&log, 2, &["\"shared\"", "\"listen\""]);
+        match (author(request), request.turn()) {
+            (Some("a"), 0) if request.text().contains("earlier-agents.md") => {
+                Answer::bash("touch a.txt")
+            }
+            (Some("a"), 0) => Answer::finish("blocked", "Too hard"),
+            (Some("b"), 0) => {
+                await_events(&log, 1, &["\"escalated\""]);
+                Answer::bash("true")
+            }
+            (Some("b"), 1) if request.last_user_text().contains("goes to another agent") => {
+                Answer::bash("touch heard.txt")
+            }
+            _ => Answer::success(request),
+        }
+    });
+    for name in ["one", "two"] {
+        world.configure(&format!("[agents.{name}]\nrole = 'implementer'\nplugin = 'implementer'"));
+    }
+    world.run("run team.toml --iter t --jobs 2").exits(0);
+    assert_eq!(world.git("diff --name-only main iter/t^"), "a.txt\nheard.txt");
+}

@@ -245,3 +245,13 @@ fn follow_up_work_goes_to_the_agent_that_did_what_it_builds_on() {
         assert_eq!(dispatches(&world, "t"), ["one:a", "two:b", &format!("next:{expected}")]);
     }
 }
+
+#[test]
+fn an_agent_without_its_role_or_its_price_is_named() {
+    let world = World::new();
+    let _server = team(&world, "implementer", &[("dear", 10), ("small", 0)], obedient);
+    world.configure("[agents.spare]\nplugin = 'implementer'\n[agents.other]\nplugin = 'echo'");
+    let ran = world.plan(&["RUN: touch a"]).run("run plan.md").exits(0);
+    assert!(!ran.err.contains("Agent other"));
+    ran.says("Agent spare gets no task of a plan").says("The cost of small is not known");
+}

@@ -144,7 +144,11 @@ fn a_merge_can_require_the_pass_and_a_run_then_ends_with_the_check() {
     world.run("replay plan").exits(0);
     world.run("merge plan").exits(0);
 
-    world.plan(&["RUN: touch b"]).run("run plan.md --iter next").exits(0).says("1 of 1");
+    world
+        .plan(&["RUN: touch b"])
+        .run("run plan.md --iter next")
+        .exits(0)
+        .says("Warden:           passed");
     assert_eq!(of_the_three(&world, "next"), "warden");
     world.run("merge next").exits(0);
 }
@@ -157,4 +161,34 @@ fn a_failed_check_of_the_whole_branch_has_its_tasks_done_again_before_the_next()
     world.plan(&["RUN: touch lid"]).run("resume plan").exits(0).says("1 of 1");
     assert_eq!(of_the_three(&world, "plan"), "warden builder judge warden");
     world.run("merge plan").exits(0);
+}
+
+#[test]
+fn a_task_that_is_added_after_a_failed_check_of_the_whole_branch_goes_before_the_next() {
+    let world = World::new();
+    let _server = three(&world, "true", "approved");
+    world.plan(&["RUN: touch a"]).run("run plan.md --require-warden").exits(3).says("add a task");
+    world.plan(&["RUN: touch a", "RUN: touch lid"]);
+    let report = world.run("resume plan --json").exits(0).json();
+    assert_eq!(of_the_three(&world, "plan"), "warden builder judge warden");
+    assert_eq!(
+        (&report["warden_passed"], report["doubts"].as_array()),
+        (&true.into(), Some(&vec![]))
+    );
+}
+
+#[test]
+fn doing_without_the_required_check_leaves_a_doubt_and_asks_the_warden_no_more() {
+    for (ruling, doubt) in [("approved", GAP), ("blocked", "The caller skipped it")] {
+        let world = World::new();
+        let _server = three(&world, "true", ruling);
+        world.plan(&["RUN: touch a"]).run("run plan.md --require-warden").exits(3);
+        world.run("resume plan --skip warden-1").exits(2);
+        assert_has(&world.run("resume plan --no-require-warden").exits(0).out, doubt);
+        assert_eq!(of_the_three(&world, "plan"), "warden builder judge");
+
+        world.run("merge plan --require-warden").exits(3).says("the Warden's check failed");
+        world.run("resume plan --require-warden").exits(3);
+        assert!(of_the_three(&world, "plan").ends_with("judge warden builder judge"));
+    }
 }
