@@ -1,8 +1,8 @@
 //! Proofs with real Lean.
 
 mod forgeries;
+mod lake;
 mod lemmas;
-mod projects;
 mod runs;
 mod verify;
 
